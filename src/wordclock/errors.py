@@ -1,0 +1,21 @@
+"""Failures that a user can mend. Each message is one line that names the thing and the cause."""
+
+
+class WordclockError(Exception):
+    """The base of every error that wordclock raises on purpose."""
+
+
+class UsageError(WordclockError, ValueError):
+    """Options that are out of range, or that do not fit each other or the model."""
+
+
+class InputError(WordclockError):
+    """A recording, script, subtitle file or transcript that cannot be read."""
+
+
+class ModelError(WordclockError):
+    """A model that cannot be fetched or loaded, or a device that cannot run it."""
+
+
+class OutputError(WordclockError):
+    """A result that cannot be written."""

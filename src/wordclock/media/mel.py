@@ -1,0 +1,47 @@
+"""Whisper's log-mel spectrogram, on any backend."""
+
+from functools import cache
+
+import numpy as np
+
+from wordclock.backends.base import Array, Backend, Floats
+from wordclock.transcript import SAMPLE_RATE
+
+FFT_SIZE = 400
+HOP = 160
+FRAME_RATE = SAMPLE_RATE // HOP
+WINDOW_SECONDS = 30
+WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
+WINDOW_FRAMES = WINDOW_SECONDS * FRAME_RATE
+
+
+@cache
+def mel_filters(bands: int) -> Floats:
+    """Triangles of equal area on Slaney's scale, linear to 1 kHz and logarithmic above: (bins, bands)."""
+    log_step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / log_step, bands + 2)
+    corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
+    low, peak, high = corners[:-2], corners[1:-1], corners[2:]
+    hertz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)[:, None]
+    triangles = np.minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak)).clip(min=0)
+    return (triangles * 2 / (high - low)).astype(np.float32)
+
+
+def power_spectrum(backend: Backend, samples: Array) -> Array:
+    """(batch, samples) -> (batch, frames, bins). Frame t is centred on sample t * HOP."""
+    xp = backend.xp
+    edge = xp.arange(FFT_SIZE // 2, device=backend.device)
+    padded = xp.concatenate([samples[:, FFT_SIZE // 2 - edge], samples, samples[:, -2 - edge]], axis=1)
+    count = samples.shape[1] // HOP
+    hops = padded[:, : (count + 2) * HOP].reshape(len(samples), -1, HOP)
+    frames = xp.concatenate([hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : FFT_SIZE - 2 * HOP]], axis=2)
+    frames *= backend.array(np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32))
+    spectrum = xp.fft.rfft(frames)
+    return spectrum.real**2 + spectrum.imag**2
+
+
+def log_mel(backend: Backend, power: Array, bands: int) -> Array:
+    """(batch, frames, bins) -> (batch, frames, bands): the top 80 dB of each item, 40 dB to the unit."""
+    xp = backend.xp
+    mel = xp.log10(xp.clip(power @ backend.array(mel_filters(bands)), 1e-10, None))
+    return xp.maximum(mel, xp.amax(mel, axis=(1, 2), keepdims=True) - 8) / 4 + 1

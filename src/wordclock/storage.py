@@ -1,0 +1,27 @@
+"""Where wordclock keeps things between runs, and how a file comes to exist whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cache_folder(name: str) -> Path:
+    """A folder of the user's cache, made on first use. It can hold transcripts, so it is private."""
+    folder = Path(os.environ.get("WORDCLOCK_CACHE") or user_cache_path("wordclock")) / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once the block has finished without an error."""
+    scratch = path.with_name(f".wordclock-{secrets.token_hex(8)}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,100 @@
+"""The result of every job: typed dictionaries that are also the JSON file."""
+
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
+
+FORMAT_VERSION = 1
+SAMPLE_RATE = 16_000
+# Formats round to centiseconds at the coarsest, so a word this long keeps a length in all of them.
+SHORTEST_WORD = 0.02
+
+
+class Span(TypedDict):
+    """Seconds on the media's own clock."""
+
+    start: float
+    end: float
+
+
+class Word(TypedDict):
+    word: str  # with the space before it, so that words join to their segment's text
+    start: float
+    end: float
+    probability: float
+    speaker: NotRequired[str]
+    spoken: NotRequired[bool]  # False for a script's word that nobody says; it has no length
+
+
+class Segment(TypedDict):
+    id: int
+    seek: int  # where its window starts, in hundredths of a second
+    start: float
+    end: float
+    text: str
+    tokens: list[int]
+    temperature: float
+    avg_logprob: float
+    compression_ratio: float
+    no_speech_prob: float
+    language: NotRequired[str]
+    words: NotRequired[list[Word]]  # absent when word times are off
+    speaker: NotRequired[str]
+
+
+class Window(TypedDict):
+    """A stretch that the model heard at once. Only its valid interval is its own; the rest is context."""
+
+    start: float
+    end: float
+    overlap: float  # seconds shared with the window before
+    valid_start: float
+    valid_end: float
+
+
+class Notice(TypedDict):
+    """Something that could not be read, transcribed or timed."""
+
+    kind: str
+    start: float
+    end: float
+    message: str
+
+
+class Provenance(TypedDict):
+    model: str
+    revision: str
+    task: str
+    options: dict[str, Any]
+    audio_sha256: str
+    version: str
+
+
+class Transcript(TypedDict):
+    format_version: int
+    text: str
+    language: str
+    duration: float
+    segments: list[Segment]
+    windows: list[Window]
+    warnings: list[Notice]
+    untranscribed: list[Span]  # voiced sounds between words that the text leaves out, such as "um"
+    provenance: NotRequired[Provenance]  # absent in what was read from another tool's file
+
+
+def spoken_words(segments: list[Segment]) -> Iterator[Word]:
+    """Every word that takes time, in order."""
+    for segment in segments:
+        yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
+
+
+def settle_times(words: list[Word], earliest: float, latest: float) -> None:
+    """Move edges, as little as it takes, until words are in order, apart, in bounds and have a length."""
+    shortest = min(SHORTEST_WORD, (latest - earliest) / max(len(words), 1))
+    for word in words:
+        word["start"] = max(word["start"], earliest)
+        word["end"] = earliest = max(word["end"], word["start"] + shortest)
+    for word in reversed(words):
+        if word["end"] <= latest:
+            break
+        word["end"] = latest
+        word["start"] = latest = max(0.0, min(word["start"], latest - shortest))
