@@ -1,0 +1,105 @@
+"""The recordings on which word times are scored, built from the data folder."""
+
+import wave
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+from recordings import Recording, TimedWord, load_set
+
+from wordclock.storage import replacing
+
+RATE = 16_000
+NOISE_BELOW_SPEECH_DB = 10
+
+Samples = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Passage:
+    samples: Samples
+    paragraphs: list[tuple[str, list[TimedWord]]]  # each speaker's text, and its words on the joined clock
+    language: str | None
+
+
+def read_samples(path: Path) -> Samples:
+    """16 kHz mono, decoded apart from wordclock's own reader so that its faults cannot hide."""
+    resampler = av.AudioResampler("flt", "mono", RATE)
+    with av.open(str(path)) as media:
+        frames = [part for frame in (*media.decode(audio=0), None) for part in resampler.resample(frame)]
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames], dtype=np.float32)
+
+
+def joined(folder: str, pattern: str, data: Path) -> Passage:
+    """The recordings end to end: lone short sentences would hide errors at pauses."""
+    recordings = load_set(data / folder, pattern)
+    pieces: list[Samples] = []
+    paragraphs = []
+    for _, sentences in groupby(recordings, key=lambda recording: recording.speaker):
+        lines, words = [], []
+        for sentence in sentences:
+            offset = sum(map(len, pieces)) / RATE
+            lines.append(sentence.text)
+            for word in sentence.words:
+                words.append(
+                    TimedWord(word=word["word"], start=word["start"] + offset, end=word["end"] + offset)
+                )
+            pieces.append(read_samples(sentence.path))
+        paragraphs.append(("\n".join(lines), words))
+    return Passage(np.concatenate(pieces), paragraphs, recordings[0].language)
+
+
+timit = partial(joined, "timit", "*")
+
+
+def noisy_timit(noise_name: str, data: Path) -> Passage:
+    """The noise is looped, and its level is set against the words alone, not the pauses."""
+    clean = timit(data)
+    words = [word for _, words in clean.paragraphs for word in words]
+    speech = np.concatenate([clean.samples[round(w["start"] * RATE) : round(w["end"] * RATE)] for w in words])
+    [source] = load_set(data / "non-speech", f"{noise_name}.*")
+    noise = np.resize(read_samples(source.path), len(clean.samples))
+    gain = speech.std() / noise.std() * 10 ** (-NOISE_BELOW_SPEECH_DB / 20)
+    return replace(clean, samples=clean.samples + gain * noise)
+
+
+def edited_timit(data: Path) -> Passage:
+    """The script lacks the third speaker, and has a paragraph that nobody says before the last two."""
+    passage = timit(data)
+    unspoken = " ".join(load_set(data / "talks")[0].text.split()[:80])
+    kept = passage.paragraphs[:2] + passage.paragraphs[3:]
+    return replace(passage, paragraphs=[*kept[:-2], (unspoken, []), *kept[-2:]])
+
+
+CASES: dict[str, Callable[[Path], Passage]] = {
+    "timit": timit,
+    "ljspeech": partial(joined, "ljspeech", "*"),
+    "timit-jazz": partial(noisy_timit, "music_jazz"),
+    "timit-cafe": partial(noisy_timit, "noise_coffee-shop"),
+    "timit-edited": edited_timit,
+    "mandarin": partial(joined, "languages/zh", "thchs_*"),
+    "song": partial(joined, "song", "*"),
+}
+
+
+def write_wav(path: Path, samples: Samples) -> None:
+    scale = 32767 / max(1.0, float(np.abs(samples).max()))
+    with replacing(path) as scratch, wave.open(str(scratch), "wb") as file:
+        file.setparams((1, 2, RATE, len(samples), "NONE", ""))
+        file.writeframes((samples * scale).round().astype("<i2").tobytes())
+
+
+def build_case(name: str, data: Path, work: Path) -> Recording:
+    """The case as a WAV file in the work folder. Its `text` is the script and its `words` are the truth."""
+    passage = CASES[name](data)
+    path = work / "cases" / f"{name}.wav"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_wav(path, passage.samples)
+    text = "\n\n".join(text for text, _ in passage.paragraphs)
+    words = [word for _, words in passage.paragraphs for word in words]
+    return Recording(path, text, passage.language, None, len(passage.samples) / RATE, words)

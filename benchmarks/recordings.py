@@ -1,0 +1,41 @@
+"""Labelled recordings: a sound file with a JSON file of the same name beside it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+
+class TimedWord(TypedDict):
+    word: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    text: str
+    language: str | None
+    speaker: str | None
+    duration: float
+    words: list[TimedWord]  # empty where nobody timed them
+
+
+def load_recording(path: Path) -> Recording:
+    labels = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    return Recording(
+        path,
+        labels["text"],
+        labels["language"],
+        labels["speaker"],
+        labels["duration"],
+        labels.get("words", []),
+    )
+
+
+def load_set(folder: Path, pattern: str = "*") -> list[Recording]:
+    """The folder's recordings whose names match the pattern, in name order."""
+    if not folder.is_dir():
+        raise SystemExit(f"{folder} is not a folder")
+    return [load_recording(path) for path in sorted(folder.glob(pattern)) if path.suffix != ".json"]
