@@ -1,0 +1,7 @@
+"""`python -m wordclock`."""
+
+import sys
+
+from wordclock.cli import main
+
+sys.exit(main())

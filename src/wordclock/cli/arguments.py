@@ -1,0 +1,115 @@
+"""Flags made from the option groups, in openai-whisper's spelling."""
+
+import argparse
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import fields
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from wordclock.errors import UsageError
+from wordclock.options import OptionGroup
+from wordclock.version import __version__
+
+BOOLEANS = {"true": True, "false": False}
+
+
+class Parser(argparse.ArgumentParser):
+    """Add flags, call `parse(argv)`, then build each group with `Group.pick(vars(arguments))`."""
+
+    def __init__(self, command: str, description: str, **details: Any) -> None:
+        prog = f"wordclock {command}".strip()
+        super().__init__(prog, description=description, formatter_class=_Help, **details)
+        self.add_argument("--version", action="version", version=f"wordclock {__version__}")
+
+    def add_outputs(self, default: str | None) -> None:
+        """`output_dir`, and `output_format` as a list or None. `default` words the latter for the help."""
+        self.add_argument(
+            "-o",
+            "--output_dir",
+            type=Path,
+            default=Path(),
+            metavar="DIR",
+            help="where to write (default: here)",
+        )
+        self.add_argument(
+            "-f",
+            "--output_format",
+            action="append",
+            type=str.lower,
+            required=default is None,
+            metavar="FORMAT",
+            help="txt, vtt, srt, tsv, json, all (those five), ass, ttml, lrc, textgrid, ctm or html; "
+            "can be repeated" + (f" (default: {default})" if default else ""),
+        )
+
+    def add_options(self, group: type[OptionGroup], only: Collection[str] | None = None) -> None:
+        """A flag for every option of the group, or for those named."""
+        section = self.add_argument_group((group.__doc__ or "").rstrip("."))
+        for entry in fields(group):
+            if only is None or entry.name in only:
+                default = "" if entry.default is None else f" (default: {entry.default})"
+                help = (entry.metadata["help"] + default).replace("%", "%%")
+                section.add_argument(
+                    f"--{entry.name}", default=entry.default, help=help, **reading(entry.type)
+                )
+
+    def parse(self, argv: Sequence[str]) -> argparse.Namespace:
+        words = list(argv)
+        end = words.index("--") if "--" in words else len(words)
+        spelled = [
+            self._spelled(word, words[index + 1 : index + 2]) for index, word in enumerate(words[:end])
+        ]
+        if end < len(words):  # argparse's intermixed mode forgets a "--" before Python 3.12.8
+            return self.parse_args(spelled + words[end:])
+        return self.parse_intermixed_args(spelled)
+
+    def _spelled(self, word: str, following: list[str]) -> str:
+        """With underscores for hyphens, and `=True` on a bare switch so that it never eats a file name."""
+        name, equals, value = word.partition("=")
+        name = "--" + name[2:].replace("-", "_")
+        if not word.startswith("--") or not (action := self._option_string_actions.get(name)):
+            return word
+        if action.type is boolean and not equals and not (following and following[0].lower() in BOOLEANS):
+            return f"{name}=True"
+        return name + equals + value
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+class _Help(argparse.HelpFormatter):
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if "\n" in text else super()._fill_text(text, width, indent)
+
+
+def reading(annotation: Any) -> dict[str, Any]:
+    """The keywords of `add_argument` for a type. Of a union, the command line takes the first member."""
+    kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    kind = kinds[0]
+    if get_origin(kind) is Literal:
+        return {"choices": get_args(kind)}
+    if get_origin(kind) is tuple:
+        return {"type": get_args(kind)[0], "nargs": len(get_args(kind)), "action": _Tuple, "metavar": "X"}
+    convert = boolean if kind is bool else kind
+    metavar = {bool: "True|False", int: "N", float: "X", str: "TEXT"}[kind]
+    return {"type": _or_none(convert) if NoneType in kinds else convert, "metavar": metavar}
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in BOOLEANS:
+        raise argparse.ArgumentTypeError(f"must be True or False, not {text!r}")
+    return BOOLEANS[text.lower()]
+
+
+def _or_none(convert: Callable[[str], Any]) -> Callable[[str], Any]:
+    def converted(text: str) -> Any:
+        return None if text == "None" else convert(text)
+
+    converted.__name__ = convert.__name__  # argparse names the type in its error
+    return converted
+
+
+class _Tuple(argparse.Action):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: Any = None) -> None:
+        setattr(namespace, self.dest, tuple(values))

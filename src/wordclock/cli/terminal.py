@@ -1,0 +1,78 @@
+"""What a person sees on standard error: one-line messages, and progress in audio time."""
+
+import io
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("wordclock")
+
+ShowProgress = Callable[[str, float, float | None], None]  # label, seconds done, seconds in all
+
+
+def one_line(text: str) -> str:
+    """Without line breaks or control codes, by which a file name or a tag could steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def clock(seconds: float) -> str:
+    """`M:SS`, or `H:MM:SS` from an hour on."""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time, because the progress bar swaps the stream to keep messages above itself.
+        sys.stderr.write(f"{kind}{one_line(record.getMessage())}\n")
+
+
+@contextmanager
+def messages_shown() -> Iterator[None]:
+    """Print what the library logs. Letters that the terminal's encoding lacks come out as escapes."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    handler, level = _Messages(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
+def progress_bar() -> Iterator[ShowProgress]:
+    """A function that moves a bar. Where standard error is no terminal, it draws nothing."""
+    if not sys.stderr.isatty():
+        yield lambda label, done, total: None
+        return
+
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    with progress.Progress(
+        progress.TextColumn(
+            "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
+        ),
+        progress.BarColumn(bar_width=None),
+        progress.TextColumn("{task.fields[position]}"),
+        progress.TimeRemainingColumn(compact=True),
+        console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
+        redirect_stdout=sys.stdout.isatty(),
+        refresh_per_second=4,
+        transient=True,
+    ) as bar:
+        task = bar.add_task("", total=None, position="")
+
+        def show(label: str, done: float, total: float | None) -> None:
+            position = f"{clock(done)} of {clock(max(done, total))}" if total else clock(done)
+            bar.update(task, description=one_line(label), completed=done, total=total, position=position)
+
+        yield show

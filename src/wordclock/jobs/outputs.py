@@ -1,0 +1,91 @@
+"""Where a result goes, and writing it so that nobody's edits are lost."""
+
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from wordclock.errors import OutputError
+from wordclock.storage import cache_folder, replacing
+
+log = logging.getLogger("wordclock")
+
+
+class Inputs:
+    """The files that a job reads, recognised under any name: links, relative paths, another case."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._identities = {_identity(path) for path in paths} - {None}
+
+    def __contains__(self, path: object) -> bool:
+        return isinstance(path, Path) and _identity(path) in self._identities
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def output_path(folder: Path, stem: str, extension: str, inputs: Inputs | Iterable[Path] = ()) -> Path:
+    """`folder/stem.extension`, with `.new` before the extension if that would be one of the inputs."""
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+    while (path := folder / f"{stem}.{extension}") in inputs:
+        stem += ".new"
+    return path
+
+
+def check_folder(folder: Path) -> None:
+    """Make the folder, and fail now if no file can be written in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise OutputError(f"cannot write in the folder {folder}: {cause}") from error
+
+
+def write_output(path: Path, text: str) -> None:
+    """Write whole or not at all. What was there is kept as a `.bak` unless wordclock wrote it so."""
+    content = text.encode(errors="replace")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # First, so that a kill in between never leaves an output that is taken for somebody's edit.
+        _remember(content)
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+            if path.is_file():
+                shutil.copymode(path, scratch)
+                if (old := path.read_bytes()) != content and not _is_ours(old):
+                    _keep_as_backup(path)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _marker(content: bytes) -> Path:
+    return cache_folder("written") / hashlib.sha256(content).hexdigest()
+
+
+def _remember(content: bytes) -> None:
+    # Without a usable cache every file in the way counts as edited, which errs on the safe side.
+    with suppress(OSError):
+        _marker(content).touch()
+
+
+def _is_ours(content: bytes) -> bool:
+    with suppress(OSError):
+        return _marker(content).exists()
+    return False
+
+
+def _keep_as_backup(path: Path) -> None:
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    backup = path.rename(next(name for name in names if not os.path.lexists(name)))
+    log.warning("%s was edited or is not wordclock's, so it is kept as %s", path, backup.name)
