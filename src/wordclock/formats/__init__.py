@@ -1,0 +1,98 @@
+"""File formats: one module each, with a `render(job)`, behind one table."""
+
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from wordclock.errors import UsageError
+from wordclock.options import WriterOptions
+from wordclock.transcript import Transcript
+
+# Modules are named, not imported, so that a command loads only what it writes.
+FORMATS = {
+    name: f"{__name__}.{name}"
+    for name in ("txt", "vtt", "srt", "tsv", "json", "ass", "ttml", "lrc", "textgrid", "ctm", "html")
+}
+BASIC_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
+
+
+def expand_formats(names: Iterable[str]) -> list[str]:
+    """The formats that `names` ask for, each once, in order. `all` is the five basic ones."""
+    chosen = [each for name in map(str.lower, names) for each in (BASIC_FORMATS if name == "all" else [name])]
+    for name in chosen:
+        if name not in FORMATS:
+            raise UsageError(f"unknown format {name!r}; choose from {', '.join(FORMATS)} or all")
+    return list(dict.fromkeys(chosen))
+
+
+def extension(format: str) -> str:
+    """Without the dot."""
+    return format
+
+
+def render(
+    format: str,
+    transcript: Transcript,
+    options: WriterOptions,
+    media: Path | None = None,
+    output: Path | None = None,
+) -> str:
+    """The text of a file. `media` is the recording, and `output` is where the text will be saved."""
+    from wordclock.formats.job import Job
+
+    (name,) = expand_formats([format])
+    return import_module(FORMATS[name]).render(Job(transcript, options, media, output))
+
+
+class Writer:
+    """Called as openai-whisper's writers are, on our results or on its."""
+
+    def __init__(self, format: str, output_dir: str | PathLike[str]) -> None:
+        self.formats = expand_formats([format])
+        self.output_dir = Path(output_dir)
+
+    def __call__(
+        self,
+        result: Mapping[str, Any],
+        audio_path: str | PathLike[str],
+        options: Mapping[str, Any] | None = None,
+        **writer_options: Any,
+    ) -> None:
+        from wordclock.jobs.outputs import write_output
+
+        media, chosen = Path(fspath(audio_path)), _writer_options(options, writer_options)
+        for format in self.formats:
+            path = self.output_dir / f"{media.stem}.{extension(format)}"
+            write_output(path, render(format, _transcript(result, format), chosen, media, path))
+
+    def write_result(
+        self,
+        result: Mapping[str, Any],
+        file: TextIO,
+        options: Mapping[str, Any] | None = None,
+        **writer_options: Any,
+    ) -> None:
+        if len(self.formats) > 1:
+            raise UsageError("one file holds one format; ask get_writer for that format, not for all")
+        format = self.formats[0]
+        file.write(render(format, _transcript(result, format), _writer_options(options, writer_options)))
+
+
+def _transcript(result: Mapping[str, Any], format: str) -> Transcript:
+    from wordclock.formats.foreign import as_transcript
+
+    return cast(Transcript, result) if format == "json" else as_transcript(result)
+
+
+def _writer_options(options: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> WriterOptions:
+    # openai-whisper's callers pass every command-line argument in the mapping, and None or 0 for "not set".
+    given = {name: value for source in (options or {}, keywords) for name, value in source.items() if value}
+    if unknown := keywords.keys() - WriterOptions.__dataclass_fields__.keys():
+        raise UsageError(f"unknown writer option {min(unknown)!r}")
+    return WriterOptions.pick(given)
+
+
+def get_writer(output_format: str, output_dir: str | PathLike[str]) -> Writer:
+    return Writer(output_format, output_dir)

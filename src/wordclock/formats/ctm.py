@@ -1,0 +1,24 @@
+"""NIST's time-marked words: file, channel, begin, duration, word, confidence."""
+
+from wordclock.errors import OutputError
+from wordclock.formats.job import Job
+from wordclock.formats.stamps import seconds_stamp
+from wordclock.subtitles.pieces import speaker_pieces
+from wordclock.subtitles.text import one_line
+
+
+def _field(text: str) -> str:
+    return "_".join(one_line(text).split())
+
+
+def render(job: Job) -> str:
+    source = job.media or job.output
+    name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
+    rows = []
+    for channel, pieces in enumerate(speaker_pieces(job.transcript).values(), 1):
+        for piece in pieces:
+            if piece.probability is None:
+                raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
+            times = f"{seconds_stamp(piece.start)} {seconds_stamp(piece.end - piece.start)}"
+            rows.append(f"{name} {channel} {times} {_field(piece.text)} {piece.probability:.3f}\n")
+    return "".join(rows)

@@ -1,0 +1,143 @@
+"""Any Whisper tool's result as a transcript of ours: openai-whisper's, WhisperX's, or one edited by hand."""
+
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, cast
+
+from wordclock.errors import InputError
+from wordclock.subtitles.pieces import milliseconds, shares
+from wordclock.subtitles.text import space_between
+from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word
+
+LATEST = 1e8  # seconds; over three years, so anything past it is not a time
+SEGMENT_DEFAULTS = {
+    "seek": 0,
+    "temperature": 0.0,
+    "avg_logprob": 0.0,
+    "compression_ratio": 0.0,
+    "no_speech_prob": 0.0,
+}
+
+
+def _objects(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    """Copies, without the fields that are null."""
+    items = holder.get(key) or []
+    if not isinstance(items, list | tuple) or not all(isinstance(item, dict) for item in items):
+        raise InputError(f'"{key}" must be a list of objects')
+    return [
+        {name: value for name, value in item.items() if value is not None}
+        if None in item.values()
+        else {**item}
+        for item in items
+    ]
+
+
+def _number(holder: Mapping[str, Any], key: str) -> float:
+    try:
+        value = float(holder[key])
+    except KeyError:
+        raise InputError(f'"{key}" is missing') from None
+    except (TypeError, ValueError, OverflowError):
+        value = LATEST
+    if not -LATEST < value < LATEST:
+        raise InputError(f'"{key}" must be a number, not {holder[key]!r:.40}')
+    return value
+
+
+def _text(holder: Mapping[str, Any], key: str) -> str:
+    if not isinstance(holder.get(key), str):
+        raise InputError(f'"{key}" must be text' if key in holder else f'"{key}" is missing')
+    return holder[key]
+
+
+def _spans(result: Mapping[str, Any], key: str) -> list[Any]:
+    return [
+        {**span, "start": _number(span, "start"), "end": _number(span, "end")}
+        for span in _objects(result, key)
+    ]
+
+
+def _restore_spaces(words: list[Word], text: str) -> None:
+    """WhisperX strips its words. The segment's text shows where the spaces were."""
+    position, before = 0, ""
+    for word in words:
+        bare = word["word"].strip()
+        found = text.find(bare, position, position + len(bare) + 8)
+        if found >= 0 and position:
+            lead = " " if text[position:found] else ""
+        else:
+            lead = space_between(before, bare)
+        word["word"], before = lead + bare, bare
+        position = found + len(bare) if found >= 0 else position + len(word["word"])
+
+
+def _fill_times(words: list[Word], start: float, end: float) -> None:
+    """WhisperX cannot time digits and symbols. They share the time between their neighbours."""
+    runs = [
+        (timed, list(run)) for timed, run in groupby(words, lambda word: "start" in word and "end" in word)
+    ]
+    for index, (timed, run) in enumerate(runs):
+        if timed:
+            continue
+        earliest = runs[index - 1][1][-1]["end"] if index else start
+        latest = runs[index + 1][1][0]["start"] if index + 1 < len(runs) else end
+        edges = milliseconds(min(earliest, latest)), milliseconds(latest)
+        for word, (_, first, last) in zip(run, shares([word["word"] for word in run], *edges), strict=True):
+            word["start"], word["end"] = first / 1000, last / 1000
+
+
+def _word(entry: dict[str, Any]) -> Word:
+    _text(entry, "word")
+    for key in ("start", "end"):
+        if key in entry:
+            entry[key] = _number(entry, key)
+    if "speaker" in entry:
+        entry["speaker"] = str(entry["speaker"])
+    entry.setdefault("probability", entry.pop("score", 1.0 if "start" in entry else 0.0))
+    entry["probability"] = _number(entry, "probability")
+    return cast(Word, entry)
+
+
+def _segment(entry: dict[str, Any], number: int) -> Segment:
+    start, end, text = _number(entry, "start"), _number(entry, "end"), _text(entry, "text")
+    segment = {"id": number, "tokens": [], **SEGMENT_DEFAULTS, **entry, "start": start, "end": end}
+    segment.update({key: str(entry[key]) for key in ("speaker", "language") if key in entry})
+    if words := [_word(word) for word in _objects(entry, "words")]:
+        if "".join(word["word"] for word in words) != text and not any(
+            word["word"][:1] == " " for word in words
+        ):
+            _restore_spaces(words, text)
+            segment["text"] = "".join(word["word"] for word in words)
+        _fill_times(words, start, end)
+        segment["words"] = words
+    return cast(Segment, segment)
+
+
+def as_transcript(result: Any) -> Transcript:
+    """A checked copy with every field of ours. What it cannot use is an InputError that says where."""
+    if not isinstance(result, Mapping) or result.get("segments") is None:
+        raise InputError('not a transcript: it has no "segments"')
+    if (version := result.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(
+            f"format_version is {version!r} and this wordclock reads {FORMAT_VERSION}; upgrade it"
+        )
+    segments = []
+    for number, entry in enumerate(_objects(result, "segments")):
+        try:
+            segments.append(_segment(entry, number))
+        except InputError as error:
+            raise InputError(f"segment {number}: {error}") from None
+    last_end = max((segment["end"] for segment in segments), default=0.0)
+    transcript = {
+        "format_version": FORMAT_VERSION,
+        "text": "".join(segment["text"] for segment in segments),
+        "language": str(result.get("language") or ""),
+        "duration": last_end if result.get("duration") is None else _number(result, "duration"),
+        "segments": segments,
+        "windows": _spans(result, "windows"),
+        "warnings": [{"kind": "", "message": "", **notice} for notice in _spans(result, "warnings")],
+        "untranscribed": _spans(result, "untranscribed"),
+    }
+    if "provenance" in result:
+        transcript["provenance"] = result["provenance"]
+    return cast(Transcript, transcript)

@@ -1,0 +1,31 @@
+"""The result itself, with times rounded to milliseconds."""
+
+import json
+from math import isfinite
+from typing import Any
+
+from wordclock.formats.job import Job
+
+TIMES = frozenset({"start", "end", "duration", "overlap", "valid_start", "valid_end"})
+
+
+def _plain(value: Any, scale: int, key: str = "") -> Any:
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        if not isfinite(value):
+            return None  # JSON has no infinity
+        return round(value * scale) / scale if key in TIMES else value
+    if isinstance(value, dict):
+        return {name: _plain(item, scale, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, scale) for item in value]
+    return _plain(value.tolist(), scale, key)  # NumPy's numbers and arrays
+
+
+def render(job: Job) -> str:
+    words = [word for segment in job.transcript["segments"] for word in segment.get("words") or ()]
+    lengths = (word.get("end", 0) - word.get("start", 0) for word in words)
+    # A word of under a millisecond would be rounded away.
+    scale = 10**9 if any(0 < length < 0.00099 for length in lengths) else 1000
+    return json.dumps(_plain(dict(job.transcript), scale), ensure_ascii=False) + "\n"

@@ -1,0 +1,51 @@
+"""Scripts, saved transcripts and subtitle files, as people save them."""
+
+import json
+from pathlib import Path
+
+from wordclock.errors import InputError, UsageError
+from wordclock.formats.document import PARSERS, SubtitleDocument
+from wordclock.formats.foreign import as_transcript
+from wordclock.transcript import Transcript
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """With every kind of line end as a line feed, and no byte-order mark."""
+    try:
+        return Path(path).read_text(encoding or "utf-8-sig").removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path}: not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+        ) from None
+    except LookupError:
+        raise UsageError(f"unknown encoding {encoding!r}") from None
+
+
+def read_transcript(path: Path, encoding: str | None = None) -> Transcript:
+    """Our JSON, openai-whisper's or WhisperX's."""
+    text = read_text(path, encoding)
+    try:
+        return as_transcript(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def subtitle_format(path: Path) -> str | None:
+    """srt, vtt or ass, by the file's extension; None for any other file."""
+    suffix = Path(path).suffix.lower()[1:]
+    return "ass" if suffix == "ssa" else suffix if suffix in PARSERS else None
+
+
+def read_subtitles(path: Path, encoding: str | None = None) -> SubtitleDocument:
+    format = subtitle_format(path)
+    if format is None:
+        raise InputError(f"{path}: subtitles must be an srt, vtt or ass file")
+    text = read_text(path, encoding)
+    try:
+        return SubtitleDocument(format, text, list(PARSERS[format](text)))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

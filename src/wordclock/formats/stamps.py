@@ -1,0 +1,32 @@
+"""Whole milliseconds as each format writes them."""
+
+JOINER = "\u2060"  # has no width; formats without escapes use it to keep text from being read as markup
+
+
+def centiseconds(ms: int) -> int:
+    return (ms + 5) // 10
+
+
+def clock_stamp(ms: int, mark: str = ".") -> str:
+    return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
+
+
+def srt_stamp(ms: int) -> str:
+    return clock_stamp(ms, ",")
+
+
+def vtt_stamp(ms: int) -> str:
+    return clock_stamp(ms).removeprefix("00:")
+
+
+def ass_stamp(ms: int) -> str:
+    return clock_stamp(10 * centiseconds(ms))[:-1].removeprefix("0")
+
+
+def lrc_stamp(ms: int) -> str:
+    minutes, rest = divmod(centiseconds(ms), 6000)
+    return f"{minutes:02}:{rest // 100:02}.{rest % 100:02}"
+
+
+def seconds_stamp(ms: int) -> str:
+    return f"{ms // 1000}.{ms % 1000:03}"

@@ -1,0 +1,103 @@
+"""What it costs a reader when a line or a cue breaks between two pieces."""
+
+from itertools import accumulate, groupby, pairwise
+
+from wordclock.subtitles.grammar import GRAMMARS, NO_GRAMMAR, TITLES, Grammar
+from wordclock.subtitles.pieces import Piece
+from wordclock.subtitles.text import UNSPACED, phrases, uses
+
+SENTENCE = 0
+CLAUSE = 3
+BEFORE_CONJUNCTION = 7
+BEFORE_PREPOSITION = 10
+PHRASE = 10
+PLAIN = 16
+BOUND = 28  # inside a name, a verb group or a prepositional phrase
+INSIDE_PHRASE = 40
+AFTER_ARTICLE = 70
+FORBIDDEN = 1000  # taken only when nothing else fits the line
+
+SENTENCE_MARKS = frozenset(".?!…。？！｡؟।॥۔።")
+CLAUSE_MARKS = frozenset(",;:—–，、；：､،؛")
+CLOSERS = "\"'”’»)]}」』）】》〉〕］｝"
+OPENERS = "“‘([{¿¡「『（【《〈〔［｛"
+NEVER_FIRST = frozenset(
+    "」』）】》〉〕］｝”。，、．！？：；・｡､｣％‰ーｰ〜～々ゝゞヽヾ"
+    "ぁぃぅぇぉっゃゅょゎゕゖァィゥェォッャュョヮヵヶｧｨｩｪｫｬｭｮｯ"
+    "ๆฯะัาำิีึืฺุู็่้๊๋์ํ๎"
+)
+NEVER_LAST = frozenset(OPENERS + "เแโใไ")  # these Thai vowels are written before their consonant
+MARKS = "".join(SENTENCE_MARKS | CLAUSE_MARKS) + CLOSERS + "%"
+
+
+def _phrase_starts(pieces: list[Piece]) -> list[bool]:
+    """Whether each piece opens a phrase, in the scripts that do not show it with a space."""
+    texts = [piece.lead + piece.text for piece in pieces]
+    starts = set(accumulate(map(len, phrases("".join(texts), pieces[0].language))))
+    offsets = accumulate(map(len, texts), initial=0)
+    return [offset in starts for offset, _ in zip(offsets, pieces, strict=False)]
+
+
+def _mark_cost(before: str, after: str) -> int | None:
+    mark = before.rstrip(CLOSERS)[-1:]
+    if mark == ".":
+        stem = before.rstrip(CLOSERS)[:-1]
+        if stem.lower() in TITLES or (len(stem) == 1 and stem.isupper() and stem != "I"):
+            return AFTER_ARTICLE
+        if "." in stem.rstrip(".") and stem[-2:-1] == ".":  # U.S., e.g.
+            return PLAIN
+        return CLAUSE if after[0].islower() else SENTENCE
+    if mark in SENTENCE_MARKS:
+        return SENTENCE
+    return CLAUSE if mark in CLAUSE_MARKS or before[-1] in CLOSERS else None
+
+
+def _word_cost(before: str, after: str, grammar: Grammar) -> int:
+    last, first = before.lower().lstrip(OPENERS + '"'), after.lower()
+    if last in grammar.articles:
+        return AFTER_ARTICLE
+    if last in grammar.prepositions or last in grammar.conjunctions or last in grammar.leaning:
+        return BOUND
+    if first in grammar.conjunctions or after[0] in OPENERS:
+        return BEFORE_CONJUNCTION
+    if first in grammar.prepositions:
+        return PLAIN if first == "of" else BEFORE_PREPOSITION
+    if before[-1].isdigit() or (before[0].isupper() and after[0].isupper() and first not in grammar.leaning):
+        return BOUND
+    return PLAIN - 3 if first in grammar.articles or first in grammar.leaning else PLAIN
+
+
+def _text_cost(before: Piece, after: Piece, opens_phrase: bool, grammar: Grammar) -> int:
+    last, first = before.text, after.text
+    if first[0] in NEVER_FIRST or last[-1] in NEVER_LAST or not first.strip(MARKS):
+        return FORBIDDEN
+    unspaced = uses(UNSPACED, last[-1] + first[0])
+    if not after.lead and not unspaced and last[-1] not in "—–…":
+        return PLAIN if last[-1] == "-" else FORBIDDEN
+    if unspaced and first[0] in MARKS:
+        return FORBIDDEN
+    if not last[-1].isalnum() and (cost := _mark_cost(last, first)) is not None:
+        return cost
+    if unspaced:
+        return BEFORE_CONJUNCTION if after.lead else PHRASE if opens_phrase else INSIDE_PHRASE
+    return _word_cost(last, first, grammar)
+
+
+def break_costs(pieces: list[Piece]) -> list[float]:
+    """The cost of a line break before each piece, and a last 0 for the end."""
+    opens_phrase = [
+        opens
+        for _, run in groupby(pieces, lambda piece: piece.language)
+        for opens in _phrase_starts(list(run))
+    ]
+    costs = [0.0]
+    for (before, after), opens in zip(pairwise(pieces), opens_phrase[1:], strict=True):
+        cost: float = _text_cost(before, after, opens, GRAMMARS.get(after.language, NO_GRAMMAR))
+        if before.speaker != after.speaker:
+            cost = SENTENCE
+        elif cost < AFTER_ARTICLE:
+            # A pause, or the end of a segment, shows a boundary that the text does not mark.
+            cost *= 1 - 0.85 * min(after.start - before.end, 500) / 500
+            cost *= 0.6 if after.place == 0 else 1
+        costs.append(cost)
+    return [*costs, 0.0]

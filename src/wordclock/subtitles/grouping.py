@@ -1,0 +1,136 @@
+"""Cuts a passage into cues: the cheapest of all ways, by dynamic programming over a bounded look-back."""
+
+from itertools import accumulate, pairwise
+from math import inf
+
+from wordclock.subtitles.breaks import CLAUSE, FORBIDDEN, SENTENCE, break_costs
+from wordclock.subtitles.lines import Ruler, Wrapping
+from wordclock.subtitles.pieces import Piece
+from wordclock.subtitles.styles import Style
+
+CUE = 5.0
+FEWEST_CUES = 200.0  # the price of a cue where the segments, or a count of words, already say where cues end
+SENTENCE_BONUS = 8.0
+PAUSE_BONUS = 0.02  # for each ms of a pause, past the first 300, that no cue has to span
+SCRAP = 12.0
+TOO_FAST = 12.0
+TOO_SHORT = 120.0
+TOO_LONG = 400.0
+TWO_SPEAKERS = 30.0
+LONGEST_PAUSE = 2500  # ms inside a cue
+MOST_PIECES = 120  # in a cue, whatever the limits: this keeps the time linear
+
+
+class Passage:
+    """Pieces that share a style, with all that the cost of a cue needs worked out once."""
+
+    def __init__(self, pieces: list[Piece], style: Style, most_words: int | None, until: int) -> None:
+        self.pieces, self.style, self.most_words = pieces, style, most_words
+        self.breaks = break_costs(pieces)
+        self._hold_short_segments()
+        self.ruler = Ruler(pieces, self.breaks, style)
+        self.starts = [piece.start for piece in pieces]
+        # By stop: the time by which a cue that ends there has to go.
+        self.deadlines = [start - style.gap for start in self.starts] + [until]
+        widths = (after - before for before, after in pairwise(self.ruler.right))
+        self.reading = list(accumulate((style.reading_time(width, 1) for width in widths), initial=0.0))
+
+    def _hold_short_segments(self) -> None:
+        """Three words in a long segment were not said slowly; cutting them apart would be a bad guess."""
+        edges = [index for index, piece in enumerate(self.pieces) if piece.place == 0] + [len(self.pieces)]
+        for first, stop in pairwise(edges):
+            if stop - first <= 3 and self.pieces[first].probability is None:
+                self.breaks[first + 1 : stop] = [FORBIDDEN + cost for cost in self.breaks[first + 1 : stop]]
+
+    def _must_open(self, index: int) -> bool:
+        before, piece = self.pieces[index - 1], self.pieces[index]
+        if piece.start - before.end > LONGEST_PAUSE:
+            return True
+        if self.most_words:
+            return piece.speaker != before.speaker or (
+                piece.place >= 0 and piece.place % self.most_words == 0
+            )
+        return piece.place == 0 and None in (piece.probability, before.probability)
+
+    def _opening_cost(self, index: int) -> float:
+        piece, cost = self.pieces[index], self.breaks[index]
+        if self.most_words or piece.probability is None:
+            return cost + FEWEST_CUES
+        pause = piece.start - self.pieces[index - 1].end if index else 0
+        return cost + CUE - (SENTENCE_BONUS if cost == SENTENCE else 0) - PAUSE_BONUS * max(0, pause - 300)
+
+    def _dialogue(self, first: int, turn: int, stop: int) -> Wrapping:
+        """Two speakers share a cue when each fits one line, dash included."""
+        ruler, style = self.ruler, self.style
+        widest = max(ruler.right[turn] - ruler.left[first], ruler.right[stop] - ruler.left[turn])
+        fits = style.line_count > 1 and widest + style.width(style.dash) <= style.line_width
+        return TWO_SPEAKERS if fits else inf, (turn,)
+
+    def _reading_cost(self, first: int, stop: int, leaves: int) -> float:
+        style, start = self.style, self.starts[first]
+        cost, room = 0.0, self.deadlines[stop] - start
+        if room < style.shortest and not self.most_words:
+            cost += TOO_SHORT * (2 - room / style.shortest)
+        haste = (self.reading[stop] - self.reading[first]) / max(leaves - start, style.shortest) - 1
+        if haste > 0:
+            # Weighted by the text, so that fast speech costs the same however many cues it is cut into.
+            cost += TOO_FAST * min(haste, 1) * (self.reading[stop] - self.reading[first]) / 3000
+        fill = (self.ruler.right[stop] - self.ruler.left[first]) / style.line_width
+        if fill < 0.4 or stop - first == 1:
+            whole = self.breaks[first] < CLAUSE / 2 and self.breaks[stop] < CLAUSE / 2
+            cost += SCRAP * (max(0, 1 - fill / 0.4) + (stop - first == 1)) * (0.4 if whole else 1)
+        return cost
+
+    def _last_cue(
+        self, stop: int, floor: int, turn: int, totals: list[float]
+    ) -> tuple[float, tuple[int, ...]]:
+        """The least cost of all up to `stop`, and the first piece of each line of the cue that ends there."""
+        style, end, deadline = self.style, self.pieces[stop - 1].end, self.deadlines[stop]
+        leaves = min(end + style.linger, deadline)
+        # A gap that will be closed counts toward the cue's length.
+        held = deadline if deadline + style.gap - end < style.clear_gap else end
+        earliest = self.ruler.earliest_starts(stop)
+        candidates = []
+        for first in range(stop - 1, max(floor, earliest[-1], stop - MOST_PIECES) - 1, -1):
+            cost = totals[first]
+            if held - self.starts[first] > style.longest and first < stop - 1:
+                if self.breaks[first + 1] < FORBIDDEN:
+                    break
+                cost += TOO_LONG
+            candidates.append((cost, first))
+        best, lines = inf, (stop - 1,)
+        # No cue costs less than nothing, so most starts are ruled out before they are measured or wrapped.
+        for cost, first in sorted(candidates):
+            if cost >= best:
+                break
+            cost += self._reading_cost(first, stop, leaves)
+            if cost < best:
+                extra, cuts = (
+                    self._dialogue(first, turn, stop)
+                    if first < turn
+                    else self.ruler.wrap(first, stop, earliest)
+                )
+                if cost + extra < best:
+                    best, lines = cost + extra, (first, *cuts)
+        return best, lines
+
+    def cues(self) -> list[list[list[Piece]]]:
+        """Each cue as its lines."""
+        pieces = self.pieces
+        totals, chosen = [0.0], [(0,)]  # totals[n]: the first n pieces laid out, and a cue opened after them
+        floor = turn = 0
+        for stop in range(1, len(pieces) + 1):
+            cost, lines = self._last_cue(stop, floor, turn, totals)
+            chosen.append(lines)
+            if stop == len(pieces):
+                break
+            totals.append(cost + self._opening_cost(stop))
+            if pieces[stop].speaker != pieces[stop - 1].speaker:
+                floor, turn = max(floor, turn), stop
+            if self._must_open(stop):
+                floor = stop
+        cues, stop = [], len(pieces)
+        while stop:
+            cues.append([pieces[start:end] for start, end in pairwise((*chosen[stop], stop))])
+            stop = chosen[stop][0]
+        return cues[::-1]

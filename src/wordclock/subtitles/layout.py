@@ -1,0 +1,47 @@
+"""From a transcript to finished cues."""
+
+from functools import cache, partial
+from itertools import groupby
+
+from wordclock.options import WriterOptions
+from wordclock.subtitles.cue import Cue
+from wordclock.subtitles.grouping import Passage
+from wordclock.subtitles.pieces import Piece, in_turns, milliseconds, narrowed, speaker_pieces
+from wordclock.subtitles.schedule import Schedule
+from wordclock.subtitles.styles import Style, house_style
+from wordclock.transcript import Transcript
+
+
+def _cue(lines: list[list[Piece]], style: Style) -> Cue:
+    shared = lines[0][0].speaker != lines[-1][0].speaker
+    for line in lines:
+        line[0].lead = style.dash if shared else ""
+    return Cue(lines[0][0].start, lines[-1][-1].end, lines, style)
+
+
+def _media_end(transcript: Transcript, last_sound: int) -> int:
+    duration = milliseconds(transcript["duration"])
+    # Other tools do not record a duration, so theirs is only the end of the last word.
+    known = duration > last_sound or transcript["windows"] or "provenance" in transcript
+    return max(duration, last_sound) if known else last_sound + 1000
+
+
+def lay_out(transcript: Transcript, options: WriterOptions) -> list[Cue]:
+    style_of = cache(partial(house_style, options))
+    pieces = in_turns(list(speaker_pieces(transcript).values()))
+    if not pieces:
+        return []
+    until = _media_end(transcript, pieces[-1].end)
+    runs = [(style, list(run)) for style, run in groupby(pieces, lambda piece: style_of(piece.language))]
+    deadlines = [run[0].start - style.gap for style, run in runs[1:]] + [until]
+    cues = []
+    for (style, run), deadline in zip(runs, deadlines, strict=True):
+        parts = [part for piece in run for part in narrowed(piece, style)]
+        cues += [
+            _cue(lines, style) for lines in Passage(parts, style, options.max_words_per_line, deadline).cues()
+        ]
+    # Without a house style, cues that the segments or a count of words dictate keep their own times.
+    plain = options.style == "default"
+    as_spoken = [plain and (bool(options.max_words_per_line) or not cue.has_word_times) for cue in cues]
+    Schedule(cues, until, as_spoken).apply()
+    return cues

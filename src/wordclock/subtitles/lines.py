@@ -1,0 +1,75 @@
+"""The best way to wrap any run of pieces into lines."""
+
+from bisect import bisect_left
+from itertools import accumulate
+
+from wordclock.subtitles.pieces import Piece
+from wordclock.subtitles.styles import Style
+
+BREAK_WEIGHT = 0.6  # a line break disturbs less than a new cue
+EXTRA_LINE = 1.0
+IMBALANCE = 24.0
+LONE_WORD = 14.0
+
+Wrapping = tuple[float, tuple[int, ...]]  # its cost, and the pieces that start the second and later lines
+
+
+class Ruler:
+    """Measures pieces[first:stop] in constant time: its width is right[stop] - left[first]."""
+
+    def __init__(self, pieces: list[Piece], breaks: list[float], style: Style) -> None:
+        self.style, self.breaks = style, breaks
+        leads = [style.narrow if piece.lead else 0 for piece in pieces]
+        widths = (lead + style.width(piece.text) for lead, piece in zip(leads, pieces, strict=True))
+        self.right = list(accumulate(widths, initial=0.0))
+        self.left = [edge + lead for edge, lead in zip(self.right, leads, strict=False)]
+        # The first piece of the fullest line that ends at each stop. A word wider than a line gets its own.
+        self.fullest = [
+            max(0, min(bisect_left(self.left, edge - style.line_width), stop - 1))
+            for stop, edge in enumerate(self.right)
+        ]
+
+    def earliest_starts(self, stop: int) -> list[int]:
+        """How far back from `stop` one line reaches, two lines, and so on to the most that a cue has."""
+        starts = [self.fullest[stop]]
+        while len(starts) < self.style.line_count and starts[-1] > 0:
+            starts.append(self.fullest[starts[-1]])
+        return starts
+
+    def wrap(self, first: int, stop: int, earliest: list[int]) -> Wrapping:
+        """The fewest lines that hold the run, or one more where that breaks better."""
+        count = 1
+        while earliest[count - 1] > first:
+            count += 1
+        if count == 1:
+            return 0.0, ()
+        best = self._wrap_into(count, first, stop, earliest)
+        if count < min(len(earliest), stop - first) and best[0] > LONE_WORD:
+            return min(best, self._wrap_into(count + 1, first, stop, earliest))
+        return best
+
+    def _wrap_into(self, count: int, first: int, stop: int, earliest: list[int]) -> Wrapping:
+        left, right, breaks, fullest = self.left, self.right, self.breaks, self.fullest
+        line_width = self.style.line_width
+        mean, weight, stub = (right[stop] - left[first]) / count, IMBALANCE / line_width**2, line_width / 6
+        reached: dict[int, Wrapping] = {first: (EXTRA_LINE * (count - 1), ())}
+        for remaining in range(count - 1, -1, -1):
+            previous, reached = reached, {}
+            for start, (so_far, cuts) in previous.items():
+                for end in range(
+                    max(start + 1, earliest[remaining - 1]) if remaining else stop, stop - remaining + 1
+                ):
+                    if fullest[end] > start:
+                        break
+                    width = right[end] - left[start]
+                    cost = (
+                        so_far
+                        + weight * (width - mean) ** 2
+                        + (BREAK_WEIGHT * breaks[end] if remaining else 0)
+                    )
+                    if width <= stub or (end - start == 1 and width < line_width / 2):
+                        cost += LONE_WORD
+                    if end not in reached or cost < reached[end][0]:
+                        reached[end] = cost, (*cuts, end)
+        cost, cuts = reached[stop]
+        return cost, cuts[:-1]

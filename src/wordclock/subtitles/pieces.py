@@ -1,0 +1,135 @@
+"""A transcript as pieces: clean words on whole milliseconds, which a line may break between."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from wordclock.subtitles.styles import Style
+from wordclock.subtitles.text import BLANKS, UNSPACED, graphemes, one_line, phrases, space_between, uses
+from wordclock.transcript import Segment, Transcript, spoken_words
+
+SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds
+PATIENCE = 2000  # ms that one speaker's words wait for another's phrase to end
+HURRIED_WORD = 120  # ms for each word that is shown late, until its speaker has caught up
+
+
+@dataclass(slots=True)
+class Piece:
+    lead: str  # what stands before it: a space, nothing, or a speaker's dash
+    text: str
+    start: int
+    end: int
+    speaker: str | None
+    language: str
+    place: int  # among its segment's words, from 0; -1 for the later parts of a word that was cut
+    probability: float | None  # None when the time is only its share of a segment's
+
+
+def milliseconds(seconds: float) -> int:
+    return max(0, round(float(seconds) * 1000))
+
+
+def spoken_text(segment: Segment) -> str:
+    """A segment's text on one line, without the words of a script that nobody says."""
+    if all(word.get("spoken", True) for word in segment.get("words", ())):
+        return one_line(segment["text"])
+    return one_line("".join(word["word"] for word in spoken_words([segment])))
+
+
+def shares(texts: list[str], start: int, end: int) -> Iterator[tuple[str, int, int]]:
+    """Each text with its part of the time, in proportion to its length."""
+    totals = list(accumulate(map(len, texts), initial=0))
+    edges = [start + (end - start) * total // max(totals[-1], 1) for total in totals]
+    return zip(texts, edges, edges[1:], strict=False)
+
+
+def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
+    speaker = segment.get("speaker")
+    if not segment.get("words"):
+        texts = [f" {text}" for text in one_line(segment["text"]).split(" ") if text]
+        spans = shares(texts, milliseconds(segment["start"]), milliseconds(segment["end"]))
+        for place, (text, start, end) in enumerate(spans):
+            yield Piece(" ", text[1:], start, end, speaker, language, place, None)
+        return
+    place, before = 0, ""
+    for word in spoken_words([segment]):
+        written = BLANKS.sub(" ", word["word"])
+        if text := written.strip():
+            lead = " " if written[0].isspace() or before[-1:].isspace() else ""
+            start, end = milliseconds(word["start"]), milliseconds(word["end"])
+            voice = word.get("speaker", speaker)
+            yield Piece(lead, text, start, end, voice, language, place, word["probability"])
+            place += 1
+        before = written
+
+
+def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
+    """Each speaker's spoken words, in order and apart, each with a length."""
+    voices: dict[str | None, list[Piece]] = {}
+    for segment in sorted(transcript["segments"], key=lambda segment: segment["start"]):
+        for piece in _segment_pieces(segment, segment.get("language") or transcript["language"]):
+            said = voices.setdefault(piece.speaker, [])
+            if said:
+                piece.start = max(piece.start, said[-1].end)
+                if piece.place == 0 and not piece.lead:
+                    piece.lead = space_between(said[-1].text, piece.text)
+            piece.end = max(piece.end, piece.start + SHORTEST_PIECE)
+            said.append(piece)
+    return voices
+
+
+def _yields_floor(last: Piece, following: Piece, waiting: Piece) -> bool:
+    if waiting.start >= following.start:
+        return False
+    phrase_ends = following.place == 0 or not last.text[-1].isalnum() or following.start - last.end > 250
+    return phrase_ends or following.start - waiting.start > PATIENCE
+
+
+def in_turns(voices: list[list[Piece]]) -> list[Piece]:
+    """One sequence without overlaps. Speakers who talk at once take turns, a phrase at a time."""
+    if len(voices) == 1:
+        return voices[0]
+    queues = [deque(voice) for voice in voices]
+    merged: list[Piece] = []
+    while queues := sorted(filter(None, queues), key=lambda queue: queue[0].start):
+        current, waiting = queues[0], queues[1][0] if len(queues) > 1 else None
+        while True:
+            piece = current.popleft()
+            merged.append(_after(piece, merged[-1].end if merged else 0))
+            if not current or (waiting and _yields_floor(piece, current[0], waiting)):
+                break
+    return merged
+
+
+def _after(piece: Piece, earliest: int) -> Piece:
+    if piece.start >= earliest:
+        return piece
+    least = HURRIED_WORD if earliest - piece.start < 2 * PATIENCE else SHORTEST_PIECE
+    return replace(piece, start=earliest, end=max(piece.end, earliest + min(least, piece.end - piece.start)))
+
+
+def _parts(text: str, language: str, style: Style) -> Iterator[str]:
+    import regex
+
+    for phrase in phrases(text, language):
+        if style.width(phrase) <= style.line_width:
+            yield phrase
+            continue
+        for run in regex.findall(rf"[{UNSPACED}][{UNSPACED}\p{{M}}]*|[^{UNSPACED}]+", phrase):
+            yield from graphemes(run) if uses(UNSPACED, run) else [run]
+
+
+def narrowed(piece: Piece, style: Style) -> list[Piece]:
+    """A long run of a script without spaces, cut so that it can be wrapped. Other words are never cut."""
+    if not uses(UNSPACED, piece.text) or style.width(piece.text) <= style.line_width / 2:
+        return [piece]
+    cut: list[Piece] = []
+    lead = piece.lead
+    for text, start, end in shares(list(_parts(piece.text, piece.language, style)), piece.start, piece.end):
+        if text.strip():
+            lead = " " if text[0].isspace() else lead
+            place = -1 if cut else piece.place
+            cut.append(replace(piece, lead=lead, text=text.strip(), start=start, end=end, place=place))
+        lead = " " if text[-1].isspace() else ""
+    return cut

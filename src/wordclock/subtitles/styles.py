@@ -1,0 +1,107 @@
+"""House styles: how wide, how long and how fast a cue may be, per language."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from unicodedata import category, east_asian_width
+
+from wordclock.errors import UsageError
+from wordclock.options import WriterOptions
+from wordclock.subtitles.text import graphemes
+
+FILM = Fraction(24000, 1001)  # the slowest common rate, so a gap in its frames is long enough at any
+
+
+@dataclass(frozen=True)
+class Style:
+    """Times are milliseconds. Widths are in the style's own characters."""
+
+    line_width: int = 42
+    line_count: int = 2
+    characters_a_second: int = 17
+    words_a_minute: int | None = None  # when set, reading speed is counted in words
+    shortest: int = 834
+    longest: int = 7000
+    linger: int = 500  # how long a cue may stay after its last sound
+    gap_frames: int = 0  # between cues that follow each other directly
+    clear_gap: int = 500  # any gap shorter than this is closed
+    dash: str = "- "  # opens each line of a cue that two speakers share
+    wide: float = 2
+    narrow: float = 1
+    wide_classes: tuple[str, ...] = ("W", "F")  # of Unicode's East Asian width
+    fps: Fraction | None = None
+
+    @property
+    def gap(self) -> int:
+        return ceil(1000 * self.gap_frames / (self.fps or FILM))
+
+    def width(self, text: str) -> float:
+        if text.isascii():
+            return len(text) * self.narrow
+        wide, narrow = _count_graphemes(text, self.wide_classes)
+        return wide * self.wide + narrow * self.narrow
+
+    def reading_time(self, width: float, words: int) -> float:
+        if self.words_a_minute:
+            return 60_000 * words / self.words_a_minute
+        return 1000 * width / self.characters_a_second
+
+
+HOUSES = {
+    "default": Style(),
+    "netflix": Style(gap_frames=2),
+    "bbc": Style(line_width=37, words_a_minute=180, clear_gap=1000),
+    "vertical": Style(line_width=25, line_count=3),
+}
+CHINESE = Style(line_width=16, characters_a_second=9, wide=1)
+SCRIPTS = {
+    "zh": CHINESE,
+    "yue": CHINESE,
+    "ja": Style(line_width=13, characters_a_second=4, wide=1, narrow=0.5, wide_classes=("W", "F", "A")),
+    "ko": Style(line_width=16, characters_a_second=12, wide=1, narrow=0.5),
+    "th": Style(line_width=35),
+}
+
+
+@lru_cache(maxsize=1 << 14)
+def _count_graphemes(text: str, wide_classes: tuple[str, ...]) -> tuple[int, int]:
+    visible = [cluster for cluster in graphemes(text) if category(cluster[0]) != "Cf"]
+    wide = sum(east_asian_width(cluster[0]) in wide_classes for cluster in visible)
+    return wide, len(visible) - wide
+
+
+def frame_rate(text: str | None) -> Fraction | None:
+    """23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
+    if text is None:
+        return None
+    try:
+        rate = Fraction(str(text))
+    except (ValueError, ZeroDivisionError):
+        rate = Fraction(0)
+    if not 1 <= rate <= 1000:
+        raise UsageError(f"fps must be a rate from 1 to 1000, such as 25, 23.976 or 30000/1001, not {text!r}")
+    television = Fraction(round(rate) * 1000, 1001)
+    return television if rate.denominator > 1 and abs(rate - television) < 0.005 else rate
+
+
+def house_style(options: WriterOptions, language: str) -> Style:
+    style, code = HOUSES[options.style], language.lower().replace("_", "-").partition("-")[0]
+    if code == "en":
+        style = replace(style, characters_a_second=20, dash="-" if options.style == "netflix" else style.dash)
+    elif code in SCRIPTS and options.style != "default":
+        script = SCRIPTS[code]
+        fitting = style.line_width * script.wide // style.wide
+        style = replace(
+            script,
+            line_width=min(script.line_width, int(fitting)),
+            line_count=style.line_count,
+            gap_frames=style.gap_frames,
+            clear_gap=style.clear_gap,
+        )
+    return replace(
+        style,
+        line_width=options.max_line_width or style.line_width,
+        line_count=options.max_line_count or style.line_count,
+        fps=frame_rate(options.fps),
+    )
