@@ -1,0 +1,24 @@
+"""Any recording as blocks of 16 kHz mono samples on the media's own clock."""
+
+import io
+import os
+from typing import Any
+
+from wordclock.media.audio import Audio, Samples
+from wordclock.media.source import Source
+
+__all__ = ["Audio", "open_audio"]
+
+
+def open_audio(source: Any, track: str | None = None, channel: int | None = None) -> Audio:
+    """From a path, a binary file object or 16 kHz float samples. Channels count from 0, tracks from 1."""
+    audio: Audio
+    if isinstance(source, bytes | bytearray):
+        source = io.BytesIO(source)
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+        from wordclock.media.recording import Recording  # samples are read without PyAV
+
+        audio = Recording(Source(source), track)
+    else:
+        audio = Samples(source)
+    return audio if channel is None else audio.channel(channel)

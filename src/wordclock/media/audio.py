@@ -1,0 +1,74 @@
+"""What every recording offers, and the plainest kind: samples that are already in memory."""
+
+import copy
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from wordclock.backends.base import Floats
+from wordclock.errors import InputError
+from wordclock.transcript import SAMPLE_RATE, Notice
+
+BLOCK_SECONDS = 4
+BLOCK_SAMPLES = BLOCK_SECONDS * SAMPLE_RATE
+
+
+class Audio(ABC):
+    name: str
+    expected_duration: float | None  # what the file claims; only the blocks tell the truth
+    channels: int
+    warnings: list[Notice]  # complete once the blocks are exhausted
+    only_channel: int | None = None
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Floats]:
+        """16 kHz mono, a few seconds at a time, from time 0 on. Each call starts again. Not to be changed."""
+
+    @abstractmethod
+    def sha256(self) -> str:
+        """Of the file's bytes, or of the samples as float32."""
+
+    def channel(self, index: int) -> Self:
+        """One channel alone, counted from 0. Channels can be read side by side, also those of a pipe."""
+        if not 0 <= index < self.channels:
+            raise InputError(f"{self.name}: it has no channel {index + 1}, only {self.channels}")
+        single = copy.copy(self)
+        single.only_channel, single.warnings = index, []
+        return single
+
+
+class Samples(Audio):
+    def __init__(self, values: Any) -> None:
+        self._samples = _checked(values)
+        self.name, self.channels, self.warnings = "samples", 1, []
+        self.expected_duration = len(self._samples) / SAMPLE_RATE
+
+    def blocks(self) -> Iterator[Floats]:
+        for start in range(0, len(self._samples), BLOCK_SAMPLES):
+            yield np.ascontiguousarray(self._samples[start : start + BLOCK_SAMPLES])
+
+    def sha256(self) -> str:
+        # In one call, which runs without the GIL from start to end.
+        return hashlib.sha256(np.ascontiguousarray(self._samples).data).hexdigest()
+
+
+def _checked(values: Any) -> Floats:
+    wanted = "audio must be a path, a binary file or 16 kHz mono float samples"
+    try:
+        samples = np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{wanted}: {error}") from error
+    if samples.dtype.kind in "iu":
+        raise InputError(f"{wanted}, not {samples.dtype}; scale them to between -1 and 1")
+    if samples.dtype.kind != "f" or samples.ndim == 0:
+        raise InputError(f"{wanted}, not {type(values).__name__}")
+    if samples.size != max(samples.shape) and samples.size:
+        raise InputError(f"{wanted}, not an array of shape {samples.shape}; pick or average the channels")
+    samples = samples.reshape(-1).astype(np.float32, copy=False)
+    with np.errstate(all="ignore"):
+        if not np.isfinite(np.einsum("i,i", samples, samples)):
+            raise InputError(f"{wanted}, but some of these are NaN or infinite")
+    return samples

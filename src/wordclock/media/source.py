@@ -1,0 +1,97 @@
+"""The bytes of a recording, which can be read any number of times and hold no file open in between."""
+
+import hashlib
+import io
+import os
+import shutil
+import stat
+import tempfile
+import threading
+import weakref
+from pathlib import Path
+from typing import IO, Any
+
+from wordclock.errors import InputError
+
+KEPT_IN_MEMORY = 1 << 22
+
+
+class Source:
+    """A file is read in place. Anything else is copied first: MP4 needs seeking, and resuming needs a hash."""
+
+    def __init__(self, origin: str | os.PathLike[str] | IO[bytes]) -> None:
+        self._path: Path | None = None
+        self._sha256: str | None = None
+        try:
+            if isinstance(origin, str | os.PathLike):
+                self.name = os.fspath(origin)
+                self._take_path(Path(origin))
+            else:
+                name = getattr(origin, "name", None)
+                self.name = name if isinstance(name, str) else "<stream>"
+                self._copy(origin)
+        except (OSError, ValueError) as error:
+            raise self.failure(error) from error
+
+    def _take_path(self, path: Path) -> None:
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode):
+            self._path = path.absolute()
+        elif stat.S_ISFIFO(mode):
+            with path.open("rb") as pipe:
+                self._copy(pipe)
+        else:
+            raise self.failure("it is a folder" if stat.S_ISDIR(mode) else "it is neither a file nor a pipe")
+
+    def _copy(self, stream: IO[bytes]) -> None:
+        if isinstance(stream, io.TextIOBase):
+            raise self.failure("it is open as text; open it with mode 'rb'")
+        self._spool = tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._spool.close)
+        shutil.copyfileobj(stream, self._spool)
+
+    def open(self) -> io.RawIOBase:
+        try:
+            return io.FileIO(str(self._path)) if self._path else _Cursor(self.name, self._spool, self._lock)
+        except OSError as error:
+            raise self.failure(error) from error
+
+    def sha256(self) -> str:
+        if self._sha256 is None:
+            with self.open() as file:
+                try:
+                    self._sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+                except OSError as error:
+                    raise self.failure(error) from error
+        return self._sha256
+
+    def failure(self, cause: str | Exception) -> InputError:
+        return InputError(f"{self.name}: {getattr(cause, 'strerror', None) or cause}")
+
+
+class _Cursor(io.RawIOBase):
+    """One reader's place in a file that others read too."""
+
+    def __init__(self, name: str, file: IO[bytes], lock: threading.Lock) -> None:
+        self.name, self._file, self._lock, self._position = name, file, lock, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with self._lock:
+            self._file.seek(self._position)
+            self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        with self._lock:
+            self._file.seek(self._position)
+            data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
