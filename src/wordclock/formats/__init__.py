@@ -1,8 +1,9 @@
 """File formats: one module each, with a `render(job)`, behind one table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from importlib import import_module
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -32,6 +33,22 @@ def extension(format: str) -> str:
     return format
 
 
+def renderer(
+    transcript: Transcript, options: WriterOptions, media: Path | None = None
+) -> Callable[[str, Path | None], str]:
+    """`render` for one transcript, as a function of format and output that lays out its cues only once."""
+    from wordclock.formats.job import Job
+    from wordclock.subtitles.layout import lay_out
+
+    cues = cache(partial(lay_out, transcript, options))
+
+    def text(format: str, output: Path | None) -> str:
+        (name,) = expand_formats([format])
+        return import_module(FORMATS[name]).render(Job(transcript, options, media, output, cues))
+
+    return text
+
+
 def render(
     format: str,
     transcript: Transcript,
@@ -40,10 +57,7 @@ def render(
     output: Path | None = None,
 ) -> str:
     """The text of a file. `media` is the recording, and `output` is where the text will be saved."""
-    from wordclock.formats.job import Job
-
-    (name,) = expand_formats([format])
-    return import_module(FORMATS[name]).render(Job(transcript, options, media, output))
+    return renderer(transcript, options, media)(format, output)
 
 
 class Writer:
@@ -60,12 +74,13 @@ class Writer:
         options: Mapping[str, Any] | None = None,
         **writer_options: Any,
     ) -> None:
-        from wordclock.jobs.outputs import write_output
+        from wordclock.jobs.outputs import output_path, write_output
 
-        media, chosen = Path(fspath(audio_path)), _writer_options(options, writer_options)
+        media = Path(audio_path)
+        text = _result_renderer(result, _writer_options(options, writer_options), media)
         for format in self.formats:
-            path = self.output_dir / f"{media.stem}.{extension(format)}"
-            write_output(path, render(format, _transcript(result, format), chosen, media, path))
+            path = output_path(self.output_dir, media.stem, extension(format), [media])
+            write_output(path, text(format, path))
 
     def write_result(
         self,
@@ -76,14 +91,22 @@ class Writer:
     ) -> None:
         if len(self.formats) > 1:
             raise UsageError("one file holds one format; ask get_writer for that format, not for all")
-        format = self.formats[0]
-        file.write(render(format, _transcript(result, format), _writer_options(options, writer_options)))
+        file.write(
+            _result_renderer(result, _writer_options(options, writer_options), None)(self.formats[0], None)
+        )
 
 
-def _transcript(result: Mapping[str, Any], format: str) -> Transcript:
+def _result_renderer(
+    result: Mapping[str, Any], options: WriterOptions, media: Path | None
+) -> Callable[[str, Path | None], str]:
     from wordclock.formats.foreign import as_transcript
 
-    return cast(Transcript, result) if format == "json" else as_transcript(result)
+    # The json file is the result as it was given, with whatever its caller has added.
+    given, checked = (
+        renderer(cast(Transcript, result), options),
+        renderer(as_transcript(result), options, media),
+    )
+    return lambda format, output: (given if format == "json" else checked)(format, output)
 
 
 def _writer_options(options: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> WriterOptions:

@@ -54,7 +54,7 @@ def _event(cue: Cue, karaoke: bool) -> str:
 
 
 def render(job: Job) -> str:
-    cues = lay_out(job.transcript, job.options)
+    cues = lay_out(job.transcript, job.options, step=10)
     karaoke = job.options.highlight_words and any(cue.has_word_times for cue in cues)
     width, height, margin = (1080, 1920, 420) if job.options.style == "vertical" else (1920, 1080, 60)
     # With -1, libass orders a right-to-left line as a whole, not tag by tag.

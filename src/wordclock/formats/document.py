@@ -35,6 +35,7 @@ class SubtitleCue:
     text: str  # without markup; a line feed between lines
     stamps: tuple[Stamp, ...]  # its start, its end, then any inside its text
     placed: bool = False  # it has a position or a layer of its own, so it may share its time with others
+    underlined: bool = False  # in part, as when each word is highlighted in turn
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class SubtitleDocument:
 
     def retimed(self, spans: Sequence[tuple[float, float]]) -> str:
         """The same file with a new start and end, in seconds, for each cue."""
-        changes = []
+        changes: list[tuple[Stamp, int]] = []
         for cue, (start, end) in zip(self.cues, spans, strict=True):
             first = milliseconds(start)
             last = max(milliseconds(end), first + (10 if self.format == "ass" else 1))
             changes += zip(cue.stamps, _moved(cue.stamps, first, last), strict=True)
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for stamp, ms in sorted(changes, key=lambda change: change[0].first):
             parts += (
                 self.source[position : stamp.first],
@@ -82,9 +84,11 @@ def _stamp(match: re.Match[str], group: int, offset: int) -> Stamp:
     )
 
 
-def _cue(stamps: list[Stamp], text: str, placed: bool) -> SubtitleCue:
+def _cue(stamps: list[Stamp], text: str, placed: bool, underlined: bool = False) -> SubtitleCue:
     lines = filter(None, (line.strip() for line in text.replace(JOINER, "").split("\n")))
-    return SubtitleCue(stamps[0].ms / 1000, stamps[1].ms / 1000, "\n".join(lines), tuple(stamps), placed)
+    return SubtitleCue(
+        stamps[0].ms / 1000, stamps[1].ms / 1000, "\n".join(lines), tuple(stamps), placed, underlined
+    )
 
 
 class Line(NamedTuple):
@@ -125,7 +129,9 @@ def _srt_cues(source: str) -> Iterator[SubtitleCue]:
         if numbered and index < len(blocks) and texts and texts[-1].isdigit():
             texts.pop()  # the next cue's number
         text = "\n".join(texts)
-        yield _cue(stamps, SRT_MARKUP.sub("", text), re.search(r"\{\\(an[4-9]|pos)", text) is not None)
+        yield _cue(
+            stamps, SRT_MARKUP.sub("", text), re.search(r"\{\\(an[4-9]|pos)", text) is not None, "<u>" in text
+        )
 
 
 def _vtt_payload(lines: list[Line], is_last: bool) -> list[Line]:
@@ -150,8 +156,8 @@ def _vtt_cues(source: str) -> Iterator[SubtitleCue]:
     for index, (stamps, settings, lines) in enumerate(blocks, 1):
         lines = _vtt_payload(lines, index == len(blocks))
         inner = [_stamp(match, 1, line.offset) for line in lines for match in INLINE_TIME.finditer(line.text)]
-        text = unescape(VTT_MARKUP.sub("", "\n".join(line.text for line in lines)))
-        yield _cue(stamps + inner, text, "line:" in settings or "region:" in settings)
+        text, placed = "\n".join(line.text for line in lines), "line:" in settings or "region:" in settings
+        yield _cue(stamps + inner, unescape(VTT_MARKUP.sub("", text)), placed, "<u>" in text)
 
 
 def _ass_cue(line: Line, names: list[str]) -> SubtitleCue:

@@ -138,6 +138,6 @@ def as_transcript(result: Any) -> Transcript:
         "warnings": [{"kind": "", "message": "", **notice} for notice in _spans(result, "warnings")],
         "untranscribed": _spans(result, "untranscribed"),
     }
-    if "provenance" in result:
+    if isinstance(result.get("provenance"), dict):
         transcript["provenance"] = result["provenance"]
     return cast(Transcript, transcript)

@@ -17,7 +17,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
         raise InputError(
-            f"{path}: not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+            f"{path}: not {encoding or 'UTF-8'} text; name its encoding with --encoding (cp1252, utf-16, ...)"
         ) from None
     except LookupError:
         raise UsageError(f"unknown encoding {encoding!r}") from None

@@ -5,7 +5,6 @@ import re
 from wordclock.formats.highlight import screens
 from wordclock.formats.job import Job
 from wordclock.formats.stamps import JOINER, srt_stamp
-from wordclock.subtitles.layout import lay_out
 
 # SubRip has no escapes. These would be read as a tag, an ASS code, an arrow or a time.
 MARKUP = re.compile(r"<(?! ?\d)|\\(?=[Nnh{}]|$)|--(?=>)|\d:(?=\d+:\d+[.,]\d)")
@@ -18,8 +17,8 @@ def escape(text: str) -> str:
 
 
 def render(job: Job) -> str:
-    blocks = []
-    for cue in lay_out(job.transcript, job.options):
+    blocks: list[str] = []
+    for cue in job.cues():
         for start, end, lines in screens(cue, escape, job.options.highlight_words):
             text = "\n".join(lines)
             blocks.append(f"{len(blocks) + 1}\n{srt_stamp(start)} --> {srt_stamp(end)}\n{text}\n\n")

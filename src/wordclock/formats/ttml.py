@@ -5,8 +5,7 @@ from html import escape
 from wordclock.formats.job import Job
 from wordclock.formats.stamps import clock_stamp
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.layout import lay_out
-from wordclock.subtitles.text import one_line, reads_right_to_left
+from wordclock.subtitles.text import RIGHT_TO_LEFT, is_mostly, one_line
 
 DOCUMENT = """\
 <?xml version="1.0" encoding="UTF-8"?>
@@ -39,13 +38,14 @@ def _paragraph(cue: Cue, language: str, agents: dict[str, str]) -> str:
         attributes += f' xml:lang="{escape(one_line(own))}"'
     if speakers := dict.fromkeys(agents[line[0].speaker] for line in cue.lines if line[0].speaker):
         attributes += f' ttm:agent="{" ".join(speakers)}"'
-    if reads_right_to_left(" ".join(cue.texts)):
+    if is_mostly(RIGHT_TO_LEFT, " ".join(cue.texts)):
         attributes += ' tts:direction="rtl" tts:unicodeBidi="embed"'
     return f"      <p {attributes}>{'<br/>'.join(escape(text, quote=False) for text in cue.texts)}</p>\n"
 
 
 def render(job: Job) -> str:
-    cues, language = lay_out(job.transcript, job.options), job.transcript["language"]
+    cues = job.cues()
+    language = cues[0].lines[0][0].language if cues else job.transcript["language"]
     names = dict.fromkeys(line[0].speaker for cue in cues for line in cue.lines if line[0].speaker)
     agents = {name: f"speaker{number}" for number, name in enumerate(names, 1)}
     return DOCUMENT.format(

@@ -6,7 +6,6 @@ from wordclock.formats.highlight import Screen, screens
 from wordclock.formats.job import Job
 from wordclock.formats.stamps import vtt_stamp
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.text import one_line
 
 
@@ -35,7 +34,7 @@ def _voice(name: str, text: str, closing: str) -> str:
 
 def render(job: Job) -> str:
     blocks, highlight = ["WEBVTT\n\n"], job.options.highlight_words
-    for cue in lay_out(job.transcript, job.options):
+    for cue in job.cues():
         inline = job.options.inline_timestamps and cue.has_word_times and not highlight
         for start, end, lines in _with_timestamps(cue) if inline else screens(cue, escape, highlight):
             blocks.append(f"{vtt_stamp(start)} --> {vtt_stamp(end)}\n{_voiced(cue, lines)}\n\n")

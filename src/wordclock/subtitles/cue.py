@@ -9,13 +9,13 @@ from wordclock.subtitles.styles import Style
 
 @dataclass(frozen=True)
 class Clock:
-    """Counts in frames when there is a frame rate, else in milliseconds."""
+    """Counts in frames when there is a frame rate, else in steps of whole milliseconds."""
 
     tick: float  # ms
 
     @classmethod
-    def at(cls, fps: Fraction | None) -> "Clock":
-        return cls(float(1000 / fps) if fps else 1.0)
+    def at(cls, fps: Fraction | None, step: int = 1) -> "Clock":
+        return cls(float(1000 / fps if fps else step))
 
     def nearest(self, ms: float) -> int:
         return round(ms / self.tick)
@@ -51,7 +51,7 @@ class Cue:
 
     def word_spans(self) -> list[tuple[int, int]]:
         """When each piece is spoken, moved as little as it takes to lie inside the cue with a length."""
-        pieces, clock = self.pieces, Clock.at(self.style.fps)
+        pieces = self.pieces
         for clock in (Clock.at(self.style.fps), Clock(1.0)):
             earliest, latest = clock.nearest(self.start), clock.nearest(self.end)
             if latest - earliest >= len(pieces):

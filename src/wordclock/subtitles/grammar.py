@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from wordclock.subtitles.text import HAN, HANGUL, KANA, THAI, is_mostly, uses
+
 
 class Grammar(NamedTuple):
     articles: frozenset[str]  # and other determiners: never end a line
@@ -76,3 +78,18 @@ GRAMMARS = {
 }
 # A full stop after one of these does not end a sentence.
 TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "sr", "sra", "mme", "vs", "gen", "sen", "rev"})
+
+
+def guess_language(text: str) -> str:
+    """By its script or its small words; empty when neither tells. Good enough to choose limits by."""
+    sample = text[:4000]
+    if is_mostly(HAN + KANA, sample):
+        return "ja" if uses(KANA, sample) else "zh"
+    for code, script in (("ko", HANGUL), ("th", THAI)):
+        if is_mostly(script, sample):
+            return code
+    words = sample.lower().split()
+    small = {code: frozenset().union(*grammar) for code, grammar in GRAMMARS.items()}
+    hits = {code: sum(word in known for word in words) for code, known in small.items()}
+    best = max(hits, key=hits.__getitem__)
+    return best if 6 * hits[best] > len(words) else ""

@@ -1,5 +1,6 @@
 """Cuts a passage into cues: the cheapest of all ways, by dynamic programming over a bounded look-back."""
 
+from bisect import bisect_left
 from itertools import accumulate, pairwise
 from math import inf
 
@@ -30,6 +31,8 @@ class Passage:
         self._hold_short_segments()
         self.ruler = Ruler(pieces, self.breaks, style)
         self.starts = [piece.start for piece in pieces]
+        # Snapping to frames can lengthen a cue at both ends.
+        self.longest = style.longest - (float(2000 / style.fps) if style.fps else 20)
         # By stop: the time by which a cue that ends there has to go.
         self.deadlines = [start - style.gap for start in self.starts] + [until]
         widths = (after - before for before, after in pairwise(self.ruler.right))
@@ -66,58 +69,56 @@ class Passage:
         fits = style.line_count > 1 and widest + style.width(style.dash) <= style.line_width
         return TWO_SPEAKERS if fits else inf, (turn,)
 
-    def _reading_cost(self, first: int, stop: int, leaves: int) -> float:
+    def _reading_cost(self, first: int, stop: int) -> float:
         style, start = self.style, self.starts[first]
         cost, room = 0.0, self.deadlines[stop] - start
         if room < style.shortest and not self.most_words:
             cost += TOO_SHORT * (2 - room / style.shortest)
-        haste = (self.reading[stop] - self.reading[first]) / max(leaves - start, style.shortest) - 1
-        if haste > 0:
+        needed = self.reading[stop] - self.reading[first]
+        shown = max(min(self.pieces[stop - 1].end + style.linger - start, room), style.shortest)
+        if needed > shown:
             # Weighted by the text, so that fast speech costs the same however many cues it is cut into.
-            cost += TOO_FAST * min(haste, 1) * (self.reading[stop] - self.reading[first]) / 3000
+            cost += TOO_FAST * min(needed / shown - 1, 1) * needed / 3000
         fill = (self.ruler.right[stop] - self.ruler.left[first]) / style.line_width
         if fill < 0.4 or stop - first == 1:
             whole = self.breaks[first] < CLAUSE / 2 and self.breaks[stop] < CLAUSE / 2
             cost += SCRAP * (max(0, 1 - fill / 0.4) + (stop - first == 1)) * (0.4 if whole else 1)
         return cost
 
-    def _last_cue(
-        self, stop: int, floor: int, turn: int, totals: list[float]
-    ) -> tuple[float, tuple[int, ...]]:
+    def _first_in_time(self, stop: int, earliest: int) -> int:
+        """The earliest piece with which a cue that ends at `stop` does not last too long."""
+        end, deadline = self.pieces[stop - 1].end, self.deadlines[stop]
+        if deadline + self.style.gap - end < self.style.clear_gap:
+            end = deadline  # a gap that will be closed counts toward the cue's length
+        return bisect_left(self.starts, end - self.longest, earliest, stop - 1)
+
+    def _last_cue(self, stop: int, floor: int, turn: int, totals: list[float]) -> Wrapping:
         """The least cost of all up to `stop`, and the first piece of each line of the cue that ends there."""
-        style, end, deadline = self.style, self.pieces[stop - 1].end, self.deadlines[stop]
-        leaves = min(end + style.linger, deadline)
-        # A gap that will be closed counts toward the cue's length.
-        held = deadline if deadline + style.gap - end < style.clear_gap else end
-        earliest = self.ruler.earliest_starts(stop)
-        candidates = []
-        for first in range(stop - 1, max(floor, earliest[-1], stop - MOST_PIECES) - 1, -1):
-            cost = totals[first]
-            if held - self.starts[first] > style.longest and first < stop - 1:
-                if self.breaks[first + 1] < FORBIDDEN:
-                    break
-                cost += TOO_LONG
-            candidates.append((cost, first))
-        best, lines = inf, (stop - 1,)
+        reaches = self.ruler.earliest_starts(stop)
+        floor = max(floor, reaches[-1], stop - MOST_PIECES)
+        lowest = in_time = self._first_in_time(stop, floor)
+        while lowest > floor and self.breaks[lowest] >= FORBIDDEN:
+            lowest -= 1
+        best: Wrapping = inf, ()
         # No cue costs less than nothing, so most starts are ruled out before they are measured or wrapped.
-        for cost, first in sorted(candidates):
-            if cost >= best:
+        for first in sorted(range(lowest, stop), key=totals.__getitem__):
+            if totals[first] >= best[0]:
                 break
-            cost += self._reading_cost(first, stop, leaves)
-            if cost < best:
+            cost = totals[first] + self._reading_cost(first, stop) + TOO_LONG * (first < in_time)
+            if cost < best[0]:
+                shared = first < turn
                 extra, cuts = (
-                    self._dialogue(first, turn, stop)
-                    if first < turn
-                    else self.ruler.wrap(first, stop, earliest)
+                    self._dialogue(first, turn, stop) if shared else self.ruler.wrap(first, stop, reaches)
                 )
-                if cost + extra < best:
-                    best, lines = cost + extra, (first, *cuts)
-        return best, lines
+                if cost + extra < best[0]:
+                    best = cost + extra, (first, *cuts)
+        return best
 
     def cues(self) -> list[list[list[Piece]]]:
         """Each cue as its lines."""
         pieces = self.pieces
-        totals, chosen = [0.0], [(0,)]  # totals[n]: the first n pieces laid out, and a cue opened after them
+        totals = [0.0]  # totals[n]: the first n pieces laid out, and a cue opened after them
+        chosen: list[tuple[int, ...]] = [()]
         floor = turn = 0
         for stop in range(1, len(pieces) + 1):
             cost, lines = self._last_cue(stop, floor, turn, totals)

@@ -26,7 +26,8 @@ def _media_end(transcript: Transcript, last_sound: int) -> int:
     return max(duration, last_sound) if known else last_sound + 1000
 
 
-def lay_out(transcript: Transcript, options: WriterOptions) -> list[Cue]:
+def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> list[Cue]:
+    """`step` is the format's unit of time in ms, so that rounding to it breaks no limit."""
     style_of = cache(partial(house_style, options))
     pieces = in_turns(list(speaker_pieces(transcript).values()))
     if not pieces:
@@ -43,5 +44,5 @@ def lay_out(transcript: Transcript, options: WriterOptions) -> list[Cue]:
     # Without a house style, cues that the segments or a count of words dictate keep their own times.
     plain = options.style == "default"
     as_spoken = [plain and (bool(options.max_words_per_line) or not cue.has_word_times) for cue in cues]
-    Schedule(cues, until, as_spoken).apply()
+    Schedule(cues, until, as_spoken, step).apply()
     return cues

@@ -1,14 +1,14 @@
 """The best way to wrap any run of pieces into lines."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 from wordclock.subtitles.pieces import Piece
 from wordclock.subtitles.styles import Style
 
-BREAK_WEIGHT = 0.6  # a line break disturbs less than a new cue
+BREAK_WEIGHT = 0.45  # a line break disturbs less than a new cue
 EXTRA_LINE = 1.0
-IMBALANCE = 24.0
+IMBALANCE = 30.0
 LONE_WORD = 14.0
 
 Wrapping = tuple[float, tuple[int, ...]]  # its cost, and the pieces that start the second and later lines
@@ -28,6 +28,7 @@ class Ruler:
             max(0, min(bisect_left(self.left, edge - style.line_width), stop - 1))
             for stop, edge in enumerate(self.right)
         ]
+        self.furthest = [bisect_right(self.fullest, start) - 1 for start in range(len(pieces))]
 
     def earliest_starts(self, stop: int) -> list[int]:
         """How far back from `stop` one line reaches, two lines, and so on to the most that a cue has."""
@@ -49,27 +50,22 @@ class Ruler:
         return best
 
     def _wrap_into(self, count: int, first: int, stop: int, earliest: list[int]) -> Wrapping:
-        left, right, breaks, fullest = self.left, self.right, self.breaks, self.fullest
-        line_width = self.style.line_width
-        mean, weight, stub = (right[stop] - left[first]) / count, IMBALANCE / line_width**2, line_width / 6
+        mean = (self.right[stop] - self.left[first]) / count
+        # The cheapest way to reach each piece, after one line, after two, and so on.
         reached: dict[int, Wrapping] = {first: (EXTRA_LINE * (count - 1), ())}
-        for remaining in range(count - 1, -1, -1):
+        for remaining in range(count - 1, 0, -1):
             previous, reached = reached, {}
             for start, (so_far, cuts) in previous.items():
-                for end in range(
-                    max(start + 1, earliest[remaining - 1]) if remaining else stop, stop - remaining + 1
-                ):
-                    if fullest[end] > start:
-                        break
-                    width = right[end] - left[start]
-                    cost = (
-                        so_far
-                        + weight * (width - mean) ** 2
-                        + (BREAK_WEIGHT * breaks[end] if remaining else 0)
-                    )
-                    if width <= stub or (end - start == 1 and width < line_width / 2):
-                        cost += LONE_WORD
+                last = min(stop - remaining, self.furthest[start])
+                for end in range(max(start + 1, earliest[remaining - 1]), last + 1):
+                    cost = so_far + BREAK_WEIGHT * self.breaks[end] + self._line_cost(start, end, mean)
                     if end not in reached or cost < reached[end][0]:
                         reached[end] = cost, (*cuts, end)
-        cost, cuts = reached[stop]
-        return cost, cuts[:-1]
+        return min(
+            [(cost + self._line_cost(start, stop, mean), cuts) for start, (cost, cuts) in reached.items()]
+        )
+
+    def _line_cost(self, start: int, end: int, mean: float) -> float:
+        width, most = self.right[end] - self.left[start], self.style.line_width
+        lone = width <= most / 6 or (end - start == 1 and width < most / 2)
+        return IMBALANCE * ((width - mean) / most) ** 2 + (LONE_WORD if lone else 0)

@@ -1,11 +1,12 @@
 """A transcript as pieces: clean words on whole milliseconds, which a line may break between."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from wordclock.subtitles.styles import Style
+from wordclock.subtitles.grammar import guess_language
+from wordclock.subtitles.styles import SCRIPTS, Style
 from wordclock.subtitles.text import BLANKS, UNSPACED, graphemes, one_line, phrases, space_between, uses
 from wordclock.transcript import Segment, Transcript, spoken_words
 
@@ -28,6 +29,19 @@ class Piece:
 
 def milliseconds(seconds: float) -> int:
     return max(0, round(float(seconds) * 1000))
+
+
+def written_language(transcript: Transcript) -> Callable[[Segment], str]:
+    """The language of each segment's text, which in a translation is not the one that was spoken."""
+    stated, provenance = transcript["language"], transcript.get("provenance")
+    if provenance and provenance.get("task") == "translate":
+        return lambda segment: "en"
+    if not provenance:
+        # Other tools leave it out, spell it in full, or do not say that they translated.
+        guess = guess_language(transcript["text"])
+        if not 2 <= len(stated.partition("-")[0]) <= 3 or (stated in SCRIPTS and guess == "en"):
+            stated = guess
+    return lambda segment: segment.get("language") or stated
 
 
 def spoken_text(segment: Segment) -> str:
@@ -67,8 +81,9 @@ def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
 def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
     """Each speaker's spoken words, in order and apart, each with a length."""
     voices: dict[str | None, list[Piece]] = {}
+    language_of = written_language(transcript)
     for segment in sorted(transcript["segments"], key=lambda segment: segment["start"]):
-        for piece in _segment_pieces(segment, segment.get("language") or transcript["language"]):
+        for piece in _segment_pieces(segment, language_of(segment)):
             said = voices.setdefault(piece.speaker, [])
             if said:
                 piece.start = max(piece.start, said[-1].end)

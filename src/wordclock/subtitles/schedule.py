@@ -10,11 +10,11 @@ LATEST_LAG = 250  # ms that the next cue may be held back for the same reason
 class Schedule:
     """One style's limits, in ticks of its clock."""
 
-    def __init__(self, cues: list[Cue], until: int, as_spoken: list[bool]) -> None:
+    def __init__(self, cues: list[Cue], until: int, as_spoken: list[bool], step: int) -> None:
         style = cues[0].style
         self.cues, self.as_spoken = cues, as_spoken
-        self.clock = clock = Clock.at(style.fps)
-        self.gap = style.gap_frames if style.fps else style.gap
+        self.clock = clock = Clock.at(style.fps, step)
+        self.gap = style.gap_frames if style.fps else clock.at_least(style.gap)
         self.shortest = clock.at_least(style.shortest)
         self.longest = clock.at_most(style.longest)
         self.linger = clock.at_most(style.linger)
@@ -25,8 +25,7 @@ class Schedule:
 
     def _least(self, index: int) -> int:
         """What a cue needs for each of its words to have a length."""
-        words = sum(map(len, self.cues[index].lines)) if self.clock.tick == 1 else 1
-        return self.clock.at_least(SHORTEST_PIECE * words)
+        return self.clock.at_least(SHORTEST_PIECE * sum(map(len, self.cues[index].lines)))
 
     def _make_room(self, index: int) -> None:
         starts, needed = self.starts, self.shortest + self.gap

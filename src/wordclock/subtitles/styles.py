@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil
 from unicodedata import category, east_asian_width
 
@@ -32,7 +32,7 @@ class Style:
     wide_classes: tuple[str, ...] = ("W", "F")  # of Unicode's East Asian width
     fps: Fraction | None = None
 
-    @property
+    @cached_property
     def gap(self) -> int:
         return ceil(1000 * self.gap_frames / (self.fps or FILM))
 

@@ -8,6 +8,7 @@ from typing import Any
 BLANKS = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
 THAI = "\u0e00-\u0e7f"
 KANA = "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"
+HANGUL = "\u1100-\u11ff\uac00-\ud7af"
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Also Lao, Tibetan, Burmese, Khmer, and CJK punctuation.
 UNSPACED = f"{THAI}{KANA}{HAN}\u0e80-\u109f\u1780-\u17ff\u3000-\u303f\uff01-\uff65"
@@ -25,6 +26,10 @@ def _any_of(script: str) -> re.Pattern[str]:
 
 def uses(script: str, text: str) -> bool:
     return not text.isascii() and _any_of(script).search(text) is not None
+
+
+def is_mostly(script: str, text: str) -> bool:
+    return uses(script, text) and 2 * len(_any_of(script).findall(text)) > sum(map(str.isalpha, text))
 
 
 def space_between(before: str, after: str) -> str:
@@ -56,10 +61,3 @@ def phrases(text: str, language: str) -> list[str]:
     # Whisper calls both kinds of Chinese "zh"; only simplified text fits the mainland's character set.
     simplified = "?" not in "".join(_any_of(HAN).findall(text)).encode("gb2312", "replace").decode("gb2312")
     return _phrase_parser("simplified_chinese" if simplified else "traditional_chinese").parse(text)
-
-
-def reads_right_to_left(text: str) -> bool:
-    """Whether most of its letters do."""
-    return uses(RIGHT_TO_LEFT, text) and 2 * len(_any_of(RIGHT_TO_LEFT).findall(text)) > sum(
-        map(str.isalpha, text)
-    )

@@ -1,0 +1,123 @@
+"""`wordclock check`: a quality report on subtitles or a saved transcript."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wordclock.cli.arguments import Parser
+from wordclock.cli.terminal import log, one_line
+from wordclock.errors import InputError
+from wordclock.formats.document import SubtitleDocument
+from wordclock.formats.reading import read_subtitles, read_transcript, subtitle_format
+from wordclock.formats.stamps import vtt_stamp
+from wordclock.options import WriterOptions
+from wordclock.subtitles.grammar import guess_language
+from wordclock.subtitles.layout import lay_out
+from wordclock.subtitles.pieces import milliseconds
+from wordclock.subtitles.quality import Caption, Finding, check_cues
+from wordclock.subtitles.review import check_transcript
+from wordclock.subtitles.styles import Style, frame_rate, house_style
+
+LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
+
+
+def _captions(document: SubtitleDocument, style: Style) -> list[Caption]:
+    captions: list[Caption] = []
+    highlighted = False
+    for number, cue in enumerate(document.cues, 1):
+        start, end, lines = milliseconds(cue.start), milliseconds(cue.end), cue.text.split("\n")
+        # Word-by-word highlighting is many entries in the file, but one cue to the eye.
+        if (
+            (highlighted or cue.underlined)
+            and captions
+            and (captions[-1].end, captions[-1].lines) == (start, lines)
+        ):
+            captions[-1] = captions[-1]._replace(end=end)
+        elif cue.text:
+            captions.append(Caption(number, start, end, lines, style, cue.placed))
+        highlighted = cue.underlined
+    # The events of an ASS file may stand in any order.
+    return sorted(captions, key=lambda caption: caption.start) if document.format == "ass" else captions
+
+
+def _findings(
+    path: Path, options: WriterOptions, language: str | None, encoding: str | None
+) -> Iterator[Finding]:
+    if subtitle_format(path):
+        document = read_subtitles(path, encoding)
+        style = house_style(options, language or guess_language(" ".join(cue.text for cue in document.cues)))
+        if not document.cues:
+            yield Finding("warning", "empty", 0, 0, "the file has no cues")
+        yield from check_cues(_captions(document, style), options, 10 if document.format == "ass" else 1)
+    elif path.suffix.lower() == ".json":
+        transcript = read_transcript(path, encoding)
+        transcript["language"] = language or transcript["language"]
+        yield from check_transcript(transcript)
+        cues = lay_out(transcript, options)
+        captions = [
+            Caption(number, cue.start, cue.end, cue.texts, cue.style) for number, cue in enumerate(cues, 1)
+        ]
+        yield from check_cues(captions, options)
+    else:
+        raise InputError(f"{path}: check takes a json, srt, vtt or ass file")
+
+
+def _print_table(findings: list[Finding]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Start", "End", "Cue", "Level"):
+        table.add_column(heading, no_wrap=True, justify="left" if heading == "Level" else "right")
+    for heading in ("Problem", "Text"):
+        table.add_column(heading, overflow="fold")
+    for finding in findings:
+        table.add_row(
+            vtt_stamp(milliseconds(finding.start)),
+            vtt_stamp(milliseconds(finding.end)),
+            str(finding.cue or ""),
+            Text(finding.severity, "bold red" if finding.severity == "error" else "yellow"),
+            Text(one_line(finding.message)),
+            Text(one_line(finding.text), "dim"),
+        )
+    console = Console()
+    if not console.is_terminal:
+        console.width = 400  # a finding a line, for grep
+    console.print(table)
+
+
+def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
+    """Prints it, and returns the number of errors."""
+    errors = sum(finding.severity == "error" for finding in findings)
+    warnings = len(findings) - errors
+    if as_json:
+        listed = [finding._asdict() for finding in findings]
+        print(json.dumps({"file": str(path), "errors": errors, "warnings": warnings, "findings": listed}))
+        return errors
+    if findings:
+        _print_table(findings)
+    counts = f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}"
+    print(f"{one_line(str(path))}: {counts if findings else 'nothing to report'}")
+    return errors
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = Parser("check", "Report what is wrong with subtitles or a transcript. Exits with 1 on an error.")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a json, srt, vtt or ass file")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
+    parser.add_argument("--language", metavar="CODE", help="whose limits apply (default: judged by the text)")
+    parser.add_argument("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
+    parser.add_options(WriterOptions, only=LIMITS)
+    arguments = parser.parse(argv)
+    options = WriterOptions.pick(vars(arguments))
+    frame_rate(options.fps)
+    failed = False
+    for path in arguments.files:
+        try:
+            findings = _findings(path, options, arguments.language, arguments.encoding)
+            failed |= _report(path, sorted(findings, key=lambda finding: finding.start), arguments.json) > 0
+        except InputError as error:
+            log.error("%s", error)
+            failed = True
+    return int(failed)
