@@ -1,14 +1,28 @@
 """Every option once, with its type, default and help. The command line, Python and the server read these."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, get_args, get_origin
+from itertools import pairwise
+from math import inf
+from numbers import Real
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from wordclock.errors import UsageError
+
+T = TypeVar("T")
 
 
 def option(default: Any, help: str, least: float | None = None) -> Any:
     return field(default=default, metadata={"help": help, "least": least})
+
+
+def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
+    """From one number, a sequence of them, or text with commas."""
+    listed = value.split(",") if isinstance(value, str) else [value] if isinstance(value, Real) else value
+    try:
+        return [kind(item) for item in (() if listed is None else listed) if item != ""]
+    except (TypeError, ValueError):
+        raise UsageError(f"{name} must be numbers, not {value!r}") from None
 
 
 @dataclass(frozen=True)
@@ -50,7 +64,9 @@ class Options(OptionGroup):
     language: str | None = option(None, "a code or name, or several with commas; detected by default")
     track: str | None = option(None, "the audio track, by number from 1 or by language")
     split_channels: bool = option(False, "take each channel as one speaker")
-    clip_timestamps: str | tuple[float, ...] = option("0", "start,end,start,... in seconds: the parts to hear")
+    clip_timestamps: str | tuple[float, ...] = option(
+        "0", "start,end,start,... in seconds: the parts to hear"
+    )
     chunk_length_s: float | None = option(None, "cut fixed windows of this length, not at pauses", least=1)
     stride_length_s: tuple[float, float] | None = option(
         None, "seconds of context at the left and right of a fixed window; a sixth of it by default"
@@ -67,7 +83,9 @@ class Options(OptionGroup):
     )
     best_of: int | None = option(5, "samples drawn at a temperature above 0", least=1)
     beam_size: int | None = option(None, "beams at temperature 0; greedy by default", least=1)
-    patience: float | None = option(None, "beam search ends at beam_size x patience finished texts", least=0.1)
+    patience: float | None = option(
+        None, "beam search ends at beam_size x patience finished texts", least=0.1
+    )
     length_penalty: float | None = option(None, "alpha of the length penalty; by default, the mean", least=0)
     suppress_tokens: str | tuple[int, ...] | None = option(
         "-1", "token ids never to choose, with commas; -1 stands for symbols that are not speech"
@@ -81,7 +99,9 @@ class Options(OptionGroup):
 
     compression_ratio_threshold: float | None = option(2.4, "retry text that compresses better than this")
     logprob_threshold: float | None = option(-1.0, "retry text whose mean log probability is below this")
-    no_speech_threshold: float | None = option(0.6, "drop improbable text when no-speech is likelier than this")
+    no_speech_threshold: float | None = option(
+        0.6, "drop improbable text when no-speech is likelier than this"
+    )
     hallucination_silence_threshold: float | None = option(
         None, "drop doubtful segments between silences longer than this many seconds", least=0
     )
@@ -95,6 +115,63 @@ class Options(OptionGroup):
     qk_scale: float = option(1.0, "the classic aligner's factor on attention logits", least=0)
     prepend_punctuations: str = option("\"'“¿([{-", "marks that join the next word")
     append_punctuations: str = option("\"'.。,，!！?？:：”)]}、", "marks that join the word before")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.medfilt_width % 2 == 0:
+            raise UsageError(f"medfilt_width must be odd, not {self.medfilt_width}")
+        if not self.temperatures or not min(self.temperatures) >= 0:
+            raise UsageError(f"temperature must be at least 0, not {self.temperature}")
+        if self.patience is not None and self.beam_size is None:
+            raise UsageError("patience needs a beam_size")
+        if self.length_penalty is not None and self.length_penalty > 1:
+            raise UsageError(f"length_penalty must be between 0 and 1, not {self.length_penalty}")
+        # Reading these is what checks them.
+        _ = self.clips, self.fixed_windows, self.head_pairs, self.suppressed
+
+    @property
+    def temperatures(self) -> tuple[float, ...]:
+        """The first try's, then each retry's."""
+        if not isinstance(self.temperature, Real):
+            return tuple(numbers("temperature", self.temperature, float))
+        first, step = float(self.temperature), self.temperature_increment_on_fallback
+        retries = int((1 - first) / step + 1e-6) if step and 0 <= first < 1 else 0
+        return tuple(round(first + retry * (step or 0), 6) for retry in range(retries + 1))
+
+    @property
+    def clips(self) -> list[tuple[float, float]]:
+        """The parts to hear, in order."""
+        edges = numbers("clip_timestamps", self.clip_timestamps, float) or [0.0]
+        if not all(a <= b for a, b in pairwise([0, *edges])):
+            raise UsageError(f"clip_timestamps must rise from 0, but are {self.clip_timestamps}")
+        return list(zip(edges[::2], [*edges[1::2], inf], strict=False))
+
+    @property
+    def fixed_windows(self) -> tuple[float, float, float] | None:
+        """Length, left context and right context, if windows are not to be cut at pauses."""
+        if self.chunk_length_s is None and self.stride_length_s is None:
+            return None
+        length = self.chunk_length_s or 30
+        strides = numbers("stride_length_s", self.stride_length_s, float) or [length / 6]
+        left, right = strides[0], strides[-1]
+        if length > 30:
+            raise UsageError(f"chunk_length_s must be at most 30, not {length}")
+        if not (left >= 0 and right >= 0 and left + right <= length - 0.5):
+            raise UsageError(f"stride_length_s {left} and {right} do not fit in a window of {length} s")
+        return length, left, right
+
+    @property
+    def head_pairs(self) -> list[tuple[int, int]] | None:
+        heads = self.alignment_heads
+        listed = [pair.split(":") for pair in heads.split(",")] if isinstance(heads, str) else heads or ()
+        pairs = [numbers("alignment_heads", pair, int) for pair in listed]
+        if any(len(pair) != 2 for pair in pairs):
+            raise UsageError(f"alignment_heads must be pairs such as 3:1,4:2, not {heads}")
+        return [(layer, head) for layer, head in pairs] or None
+
+    @property
+    def suppressed(self) -> list[int]:
+        return numbers("suppress_tokens", self.suppress_tokens, int)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What a backend offers. Networks, decoding rules and aligners are written once, against these names."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -12,6 +14,22 @@ Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 Weights: TypeAlias = Mapping[str, NDArray[Any]]
 Head: TypeAlias = tuple[int, int]  # layer, head
+
+
+@dataclass(frozen=True)
+class Dims:
+    """A Whisper network's shapes, under openai-whisper's names."""
+
+    n_mels: int
+    n_vocab: int
+    n_audio_ctx: int
+    n_audio_state: int
+    n_audio_head: int
+    n_audio_layer: int
+    n_text_ctx: int
+    n_text_state: int
+    n_text_head: int
+    n_text_layer: int
 
 
 class Ops(Protocol):
@@ -33,6 +51,50 @@ class Ops(Protocol):
     def lookup(self, ids: Array, name: str) -> Array:
         """Rows of `name.weight`."""
 
+    def attention(self, qkv: Array, heads: int) -> Array:
+        """Every step attends to every step. Queries, keys and values lie side by side along the channels."""
+
+
+class Context(Protocol):
+    """What the decoder attends to: its own tokens so far, and the audio.
+
+    Its rows are the same number of sequences (beams or samples) for each of some windows, window by window.
+    """
+
+    def attend_text(self, layer: int, qkv: Array, positions: Array) -> Array:
+        """Remember these tokens' keys and values at `positions`, and attend to everything up to each."""
+
+    def attend_audio(self, layer: int, queries: Array) -> Array: ...
+
+    def audio_logits(self, layer: int, queries: Array, heads: Sequence[int]) -> Array:
+        """Cross-attention before its softmax: (rows, heads, tokens, 1500)."""
+
+    def follow(self, parents: Array) -> None:
+        """Give each row the history of the row `parents` names, which has the same window."""
+
+    def keep(self, windows: Array) -> None:
+        """Drop the rows of every window but these, given by their present places."""
+
+
+class Memory(Protocol):
+    """The cross-attention keys and values of a batch of windows, one slot each."""
+
+    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> Context:
+        """`group` rows a slot, with room for `capacity` tokens. With no room, texts are read whole."""
+
+
+# (ops, mel) -> for each decoder layer, its keys and values side by side
+EncoderNetwork: TypeAlias = Callable[[Ops, Array], Iterable[Array]]
+
+
+class Engine(Protocol):
+    """One checkpoint, loaded on one device."""
+
+    ops: Ops
+    batch_size: int  # the windows to hear at once, unless the user says otherwise
+
+    def encode(self, mel: Array) -> Memory: ...
+
 
 class Backend(Protocol):
     """A device. Its arrays belong to the namespace `xp`, which is NumPy or PyTorch.
@@ -43,6 +105,8 @@ class Backend(Protocol):
 
     xp: Any
     device: str  # for the `device=` of `xp.zeros`, `xp.arange` and their like
+    check_every: int  # decoding steps between two looks at which windows have finished
+    shrink_at: float  # the share of finished windows at which they are dropped from a search
     pass_size: int  # how many sequences to give `Whisper.read` at once
 
     def array(self, values: NDArray[Any]) -> Array:
@@ -58,3 +122,12 @@ class Backend(Protocol):
 
     def kernel(self, on_cpu: Callable[..., Any]) -> Callable[..., Any]:
         """This device's version of a path-search or filter function, which takes and returns its arrays."""
+
+    def top(self, x: Array, count: int) -> tuple[Array, Array]:
+        """The largest values along the last axis and their places, largest first."""
+
+    def load(self, encoder: EncoderNetwork, weights: Weights, dims: Dims, prepared: Path | None) -> Engine:
+        """`prepared` is a folder in which to keep what is slow to make."""
+
+    def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
+        """`step`, made cheap to call again and again. It changes arrays in place and never waits for them."""

@@ -1,0 +1,195 @@
+"""Attention over keys and values kept in panels, int8 unless precision is full."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange
+
+from wordclock.backends.base import Floats, Ints
+from wordclock.backends.cpu.matrix import (
+    ROW_BUDGET,
+    Matrix,
+    Numbers,
+    activation_type,
+    fill_panels,
+    multiply_panel,
+    padded,
+    panel_shape,
+    quantize_row,
+    store_scaled,
+)
+from wordclock.backends.cpu.pointwise import exp, f32, kernel, largest, parallel_kernel
+from wordclock.backends.cpu.tile import LANES
+
+QUERY_BLOCK = 8  # queries whose scores are in the cache together
+QUERY_TASK = 384
+
+
+class Store(NamedTuple):
+    """Keys and values, with the axes (slot, head) first. Each step has its own scale.
+
+    Both are kept less their mean over the steps, which makes the most of eight bits. The keys' mean does
+    not matter to a softmax, and the values' is added back.
+    """
+
+    keys: Numbers
+    key_scales: Floats
+    key_offsets: Floats
+    values: Numbers
+    value_shares: Floats  # each step's scale, as a share of the largest
+    value_scales: Floats
+    value_means: Floats
+    steps: Ints  # (slot,)
+
+
+def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> Store:
+    steps = padded(steps, LANES)
+    keys, values = (
+        np.empty((slots, heads, *panel_shape(*s, dtype)), dtype) for s in [(steps, size), (size, steps)]
+    )
+    key_scales, key_offsets, value_shares = np.zeros((3, slots, heads, steps), f32)
+    value_scales, value_means = np.zeros((2, slots, heads, size), f32)
+    return Store(
+        keys,
+        key_scales,
+        key_offsets,
+        values,
+        value_shares,
+        value_scales,
+        value_means,
+        np.zeros(slots, np.int64),
+    )
+
+
+@kernel
+def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: Floats) -> None:
+    """The channels from `first` on of every step, less their mean."""
+    size = len(mean)
+    mean[:] = 0
+    for step in range(len(x)):
+        row = x[step, first : first + size]
+        for i in range(size):
+            mean[i] += row[i] * (f32(1) / f32(len(x)))
+    centred = np.empty(size, f32)
+    for step in range(len(x)):
+        row = x[step, first : first + size]
+        for i in range(size):
+            centred[i] = row[i] - mean[i]
+        scales[step] = quantize_row(centred, out[step])
+
+
+@kernel
+def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
+    _, heads, size = store.value_means.shape
+    rows = np.zeros(((len(x) + LANES - 1) // LANES * LANES, size), store.keys.dtype)
+    mean, shares, scales = (
+        store.value_means[slot, head],
+        store.value_shares[slot, head],
+        store.key_scales[slot, head],
+    )
+    first = x.shape[1] - (2 * heads - head) * size
+    quantize_centred(x, first, mean, rows, scales)
+    fill_panels(rows, store.keys[slot, head])
+    quantize_centred(x, first + heads * size, mean, rows, shares)
+    fill_panels(rows.T, store.values[slot, head])
+    peak = largest(shares[: len(x)])
+    store.value_scales[slot, head] = peak
+    for step in range(len(x)):
+        shares[step] /= peak
+        scales[step] /= np.sqrt(f32(size))
+
+
+@parallel_kernel
+def store_heads(x: Floats, slot: int, *store: Any) -> None:
+    for head in prange(store[0].shape[1]):
+        store_head(x, Store(*store), slot, np.intp(head))
+
+
+def fill_store(store: Store, slot: int, x: Floats) -> None:
+    """From (steps, channels), whose last channels are the keys and then the values."""
+    store.steps[slot] = len(x)
+    store_heads(x, slot, *store)
+
+
+@kernel
+def weigh(scores: Floats, shares: Floats, out: Numbers) -> f32:
+    """The softmax of `scores`, times `shares`, into `out`; returns its scale."""
+    best, total = largest(scores), f32(0)
+    for i in range(len(scores)):
+        weight = exp(scores[i] - best)
+        total += weight
+        scores[i] = weight * shares[i]
+    for i in range(len(scores), len(out)):
+        out[i] = 0
+    return store_scaled(scores, min(f32(32767), f32(ROW_BUDGET) / total), out) / total
+
+
+@kernel
+def attend_head(
+    queries: Floats, spans: Ints, store: Store, slot: int, head: int, like: Numbers, out: Floats
+) -> None:
+    _, _, size = store.value_means.shape
+    keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], store.key_offsets[slot, head])
+    values = Matrix(store.values[slot, head], store.value_scales[slot, head], store.value_means[slot, head])
+    shares, first, width = store.value_shares[slot, head], head * size, len(keys.scales)
+    left, weights = np.empty((QUERY_BLOCK, size), like.dtype), np.empty((QUERY_BLOCK, width), like.dtype)
+    scores, mixed = np.empty((QUERY_BLOCK, width), f32), np.empty((QUERY_BLOCK, size), f32)
+    scales = np.empty(QUERY_BLOCK, f32)
+    for start in range(0, len(queries), QUERY_BLOCK):
+        count = min(QUERY_BLOCK, len(queries) - start)
+        reach = 0
+        for row in range(count):
+            scales[row] = quantize_row(queries[start + row, first : first + size], left[row])
+            reach = max(reach, spans[start + row, 1])
+        reach += reach % 2
+        for panel in range((reach + LANES - 1) // LANES):
+            multiply_panel(left, scales, np.intp(0), count, keys, panel, size, scores)
+        for row in range(count):
+            low, high = spans[start + row, 0], spans[start + row, 1]
+            weights[row, :low] = 0
+            scales[row] = weigh(scores[row, low:high], shares[low:high], weights[row, low:reach])
+        for panel in range(size // LANES):
+            multiply_panel(weights, scales, np.intp(0), count, values, panel, reach, mixed)
+        for row in range(count):
+            target = out[start + row, first : first + size]
+            for i in range(size):
+                target[i] = mixed[row, i]
+
+
+@parallel_kernel
+def attend_heads(queries: Floats, spans: Ints, slots: Ints, like: Numbers, out: Floats, *store: Any) -> None:
+    heads, parts = store[0].shape[1], (queries.shape[1] + QUERY_TASK - 1) // QUERY_TASK
+    for task in prange(len(slots) * heads * parts):
+        index, part = divmod(np.intp(task), parts)
+        item, head = divmod(index, heads)
+        low, high = part * QUERY_TASK, (part + 1) * QUERY_TASK
+        attend_head(
+            queries[item, low:high],
+            spans[item, low:high],
+            Store(*store),
+            slots[item],
+            head,
+            like,
+            out[item, low:high],
+        )
+
+
+def attend(queries: Floats, store: Store, slots: Ints, spans: Ints) -> Floats:
+    """Queries are the first channels of (slots, count, channels); each sees the steps in its span."""
+    out = np.empty((*queries.shape[:2], store.value_means[0].size), f32)
+    attend_heads(queries, spans, slots, np.empty(0, activation_type(store.keys)), out, *store)
+    return out
+
+
+def self_attention(
+    qkv: Floats, heads: int, dtype: Any, causal: bool = False, offsets: Floats | None = None
+) -> Floats:
+    batch, steps, channels = qkv.shape
+    store = empty_store(batch, heads, steps, channels // 3 // heads, dtype)
+    for slot in range(batch):
+        fill_store(store, slot, qkv[slot])
+    if offsets is not None:
+        store.key_offsets[:, :, :steps] = offsets
+    spans = np.zeros((batch, steps, 2), np.int64)
+    spans[:, :, 1] = np.arange(1, steps + 1) if causal else steps
+    return attend(qkv, store, np.arange(batch), spans)

@@ -1,0 +1,103 @@
+"""The decoder's view of the audio and of its own tokens, on the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from wordclock.backends.base import Dims, Floats, Ints
+from wordclock.backends.cpu.attention import attend, empty_store, self_attention
+from wordclock.backends.cpu.matrix import Matrix, multiply
+from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel, softmax_row
+
+
+class CpuMemory:
+    def __init__(self, slots: int, dims: Dims, dtype: Any) -> None:
+        self.dims, self.dtype = dims, dtype
+        self.head_size = dims.n_text_state // dims.n_text_head
+        shape = slots, dims.n_text_head, dims.n_audio_ctx, self.head_size
+        self.layers = [empty_store(*shape, dtype) for _ in range(dims.n_text_layer)]
+
+    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> "CpuContext":
+        return CpuContext(self, np.array(slots, np.int64), group, capacity)
+
+
+class CpuContext:
+    """A row writes to its own place in the cache and reads each position from the place that `owners`
+    names, so beams change history, and windows leave, without a key or value being copied."""
+
+    def __init__(self, memory: CpuMemory, slots: Ints, group: int, capacity: int) -> None:
+        self.memory, self.slots, self.group, self.capacity = memory, slots, group, capacity
+        dims, rows = memory.dims, len(slots) * group
+        self.places = np.arange(rows)
+        self.owners = np.repeat(self.places[:, None], capacity, axis=1)
+        # Position first: only the pages that a text reaches are ever touched.
+        self.cache = np.empty((dims.n_text_layer, capacity, rows, 2 * dims.n_text_state), f32)
+
+    def attend_text(self, layer: int, qkv: Floats, positions: Ints) -> Floats:
+        dims = self.memory.dims
+        if self.capacity:
+            self.cache[layer, positions, self.places[:, None]] = qkv[:, :, dims.n_text_state :]
+            self.owners[np.arange(len(qkv))[:, None], positions] = self.places[:, None]
+        if qkv.shape[1] > 1 or not self.capacity:
+            return self_attention(qkv, dims.n_text_head, self.memory.dtype, causal=True)
+        out = np.zeros((len(qkv), 1, dims.n_text_state), f32)
+        attend_cached(
+            qkv[:, 0], self.cache[layer], self.owners, positions[:, 0].copy(), dims.n_text_head, out[:, 0]
+        )
+        return out
+
+    def attend_audio(self, layer: int, queries: Floats) -> Floats:
+        store = self.memory.layers[layer]
+        grouped = queries.reshape(len(self.slots), -1, queries.shape[2])
+        spans = np.zeros((*grouped.shape[:2], 2), np.int64)
+        spans[:, :, 1] = store.steps[self.slots, None]
+        return attend(grouped, store, self.slots, spans).reshape(queries.shape)
+
+    def audio_logits(self, layer: int, queries: Floats, heads: Sequence[int]) -> Floats:
+        store, size, frames = self.memory.layers[layer], self.memory.head_size, self.memory.dims.n_audio_ctx
+        logits = np.empty((len(queries), len(heads), queries.shape[1], frames), f32)
+        for row, slot in enumerate(self.slots):
+            for place, head in enumerate(heads):
+                keys = Matrix(
+                    store.keys[slot, head], store.key_scales[slot, head], store.key_offsets[slot, head]
+                )
+                logits[row, place] = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys)[
+                    :, :frames
+                ]
+        return logits
+
+    def follow(self, parents: Ints) -> None:
+        self.owners = self.owners[parents]
+
+    def keep(self, windows: Ints) -> None:
+        rows = (windows[:, None] * self.group + np.arange(self.group)).ravel()
+        self.slots, self.places, self.owners = self.slots[windows], self.places[rows], self.owners[rows]
+
+
+@kernel
+def attend_row(qkv: Floats, cache: Floats, owners: Ints, heads: int, out: Floats) -> None:
+    size = len(out) // heads
+    weights = np.empty((heads, len(owners)), f32)
+    for position in range(len(owners)):
+        for head in range(heads):
+            query, key = qkv[head * size :], cache[position, owners[position], head * size :]
+            score = f32(0)
+            for i in range(size):
+                score += query[i] * key[i]
+            weights[head, position] = score
+    for head in range(heads):
+        softmax_row(weights[head], f32(size**-0.5), weights[head])
+    for position in range(len(owners)):
+        for head in range(heads):
+            mixed, value = out[head * size :], cache[position, owners[position], (heads + head) * size :]
+            weight = weights[head, position]
+            for i in range(size):
+                mixed[i] += weight * value[i]
+
+
+@parallel_kernel
+def attend_cached(qkv: Floats, cache: Floats, owners: Ints, positions: Ints, heads: int, out: Floats) -> None:
+    for row in prange(len(qkv)):
+        attend_row(qkv[row], cache, owners[row, : positions[row] + 1], heads, out[row])

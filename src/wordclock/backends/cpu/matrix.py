@@ -1,0 +1,139 @@
+"""Matrices in panels, and products with them.
+
+Weights are int8 with a scale for each output. Activations are int16 with a scale for each row, so that
+nothing needs calibrating and outlying channels cost no accuracy.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+
+from wordclock.backends.base import Floats
+from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel
+from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
+
+Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
+BYTE = 127
+# The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
+ROW_BUDGET = 0.99 * 2**31 / BYTE
+BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
+
+
+class Matrix(NamedTuple):
+    panels: Numbers
+    scales: Floats
+    offsets: Floats
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def panel_shape(columns: int, depth: int, dtype: Any) -> tuple[int, int, int, int]:
+    together = 2 if dtype == np.int8 else 1
+    return padded(columns, LANES) // LANES, padded(depth, 2) // together, LANES, together
+
+
+def activation_type(panels: Numbers) -> Any:
+    return np.int16 if panels.dtype == np.int8 else np.float32
+
+
+@kernel
+def store_scaled(x: Floats, factor: f32, out: Numbers) -> f32:
+    """Write x to `out`, times `factor` if that holds whole numbers; return the scale that undoes it."""
+    if out.itemsize == 4:
+        for i in range(len(x)):
+            out[i] = x[i]
+        return f32(1)
+    for i in range(len(x)):
+        out[i] = np.int32(np.rint(x[i] * factor))
+    return f32(1) / factor
+
+
+@kernel
+def quantize_row(x: Floats, out: Numbers) -> f32:
+    peak = total = f32(1e-20)
+    for i in range(len(x)):
+        peak = max(peak, abs(x[i]))
+        total += abs(x[i])
+    limit = f32(BYTE if out.itemsize == 1 else 32767)
+    return store_scaled(x, min(limit / peak, f32(ROW_BUDGET) / total), out)
+
+
+@parallel_kernel
+def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
+    for row in prange(len(x)):
+        scales[row] = quantize_row(x[row], out[row])
+
+
+@kernel
+def fill_panels(columns: Numbers, panels: Numbers) -> None:
+    """(columns, depth), both padded already, into panels."""
+    together = 2 if panels.itemsize == 1 else 1
+    for panel in range(len(columns) // LANES):
+        source, target = columns[panel * LANES : (panel + 1) * LANES], panels[panel].reshape(-1)
+        for step in range(columns.shape[1] // together):
+            for lane in range(LANES):
+                for i in range(together):
+                    target[np.uintp((step * LANES + lane) * together + i)] = source[
+                        lane, np.uintp(step * together + i)
+                    ]
+
+
+def pack(weight: NDArray[Any], bias: NDArray[Any] | None, dtype: Any) -> Matrix:
+    """From (outputs, inputs)."""
+    shape = panel_shape(*weight.shape, dtype)
+    columns = np.zeros((shape[0] * LANES, shape[1] * shape[3]), dtype)
+    scales, offsets = np.zeros((2, len(columns)), f32)
+    quantize_rows(np.array(weight, f32, order="C"), columns, scales)
+    if bias is not None:
+        offsets[: len(bias)] = bias
+    panels = np.empty(shape, dtype)
+    fill_panels(columns, panels)
+    return Matrix(panels, scales, offsets)
+
+
+@kernel
+def multiply_panel(
+    left: Numbers, scales: Floats, row: int, stop: int, right: Matrix, panel: int, depth: int, out: Floats
+) -> None:
+    while row + TILE_ROWS <= stop:
+        tile(TILE_ROWS, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+        row += TILE_ROWS
+    while row + 3 <= stop:
+        tile(3, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+        row += 3
+    if row + 2 == stop:
+        tile(2, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+    elif row + 1 == stop:
+        tile(1, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+
+
+@parallel_kernel
+def multiply_blocks(
+    left: Numbers,
+    scales: Floats,
+    panels: Numbers,
+    column_scales: Floats,
+    offsets: Floats,
+    block: int,
+    out: Floats,
+) -> None:
+    rows, depth = left.shape
+    for task in prange((rows + block - 1) // block * len(panels)):
+        place, panel = divmod(np.intp(task), len(panels))
+        right = Matrix(panels, column_scales, offsets)
+        multiply_panel(left, scales, place * block, min((place + 1) * block, rows), right, panel, depth, out)
+
+
+def multiply(x: Floats, right: Matrix) -> Floats:
+    """(rows, inputs) -> (rows, outputs padded to whole panels)."""
+    rows, depth = x.shape
+    left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
+    scales, out = np.empty(rows, f32), np.empty((rows, len(right.scales)), f32)
+    quantize_rows(x, left, scales)
+    blocks = -(-left.nbytes // BLOCK_BYTES)
+    multiply_blocks(left, scales, *right, padded(-(-rows // blocks), TILE_ROWS), out)
+    return out

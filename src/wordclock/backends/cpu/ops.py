@@ -1,0 +1,73 @@
+"""Layers that run at once on NumPy arrays, through the Numba kernels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from wordclock.backends.base import Floats, Ints, Weights
+from wordclock.backends.cpu import pointwise
+from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.matrix import Matrix, multiply, pack
+from wordclock.backends.cpu.pointwise import f32
+
+
+def as_rows(x: NDArray[Any]) -> Floats:
+    return np.ascontiguousarray(x, f32).reshape(-1, x.shape[-1])
+
+
+def by_rows(kernel: Any, x: NDArray[Any], *arguments: Any) -> Floats:
+    rows = as_rows(x)
+    out = np.empty_like(rows)
+    kernel(rows, *arguments, out)
+    return out.reshape(x.shape)
+
+
+def packed_layer(weights: Weights, name: str, dtype: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+    """A linear layer or a convolution as the kernels read it."""
+    weight = weights[f"{name}.weight"]
+    flat = np.moveaxis(weight, 1, -1).reshape(len(weight), -1)
+    matrix = pack(flat, weights.get(f"{name}.bias"), dtype)
+    yield from ((f"{name}.{part}", values) for part, values in matrix._asdict().items())
+    yield f"{name}.shape", np.array(weight.shape)
+
+
+class CpuOps:
+    """`weights` may hold layers that are packed already; the others are packed when first used."""
+
+    def __init__(self, weights: Weights, dtype: Any = f32) -> None:
+        self.weights, self.dtype = weights, dtype
+        self.layers: dict[str, tuple[Matrix, list[int]]] = {}
+
+    def layer(self, name: str) -> tuple[Matrix, list[int]]:
+        if name not in self.layers:
+            ready = f"{name}.panels" in self.weights
+            packed = self.weights if ready else dict(packed_layer(self.weights, name, self.dtype))
+            matrix = Matrix(*(packed[f"{name}.{part}"] for part in Matrix._fields))
+            self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
+        return self.layers[name]
+
+    def linear(self, x: Floats, name: str) -> Floats:
+        matrix, shape = self.layer(name)
+        return multiply(as_rows(x), matrix).reshape(*x.shape[:-1], -1)[..., : shape[0]]
+
+    def conv(self, x: Floats, name: str, stride: int = 1, dilation: int = 1) -> Floats:
+        reach = (self.layer(name)[1][2] - 1) * dilation
+        padded = np.pad(x, [(0, 0), (reach // 2, reach - reach // 2), (0, 0)])
+        taps = sliding_window_view(padded, reach + 1, axis=1)[:, ::stride, :, ::dilation].swapaxes(2, 3)
+        return self.linear(taps.reshape(*taps.shape[:2], -1), name)
+
+    def norm(self, x: Floats, name: str) -> Floats:
+        gain, bias = (np.asarray(self.weights[f"{name}.{part}"], f32) for part in ("weight", "bias"))
+        return by_rows(pointwise.norm, x, gain, bias)
+
+    def gelu(self, x: Floats) -> Floats:
+        return by_rows(pointwise.gelu, x)
+
+    def lookup(self, ids: Ints, name: str) -> Floats:
+        return self.weights[f"{name}.weight"][ids].astype(f32, copy=False)
+
+    def attention(self, qkv: Floats, heads: int) -> Floats:
+        return self_attention(qkv, heads, self.dtype)

@@ -1,0 +1,73 @@
+"""A checkpoint's weights as the kernels read them, made once and then mapped from the cache."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordclock.backends.base import Weights
+from wordclock.backends.cpu.ops import packed_layer
+from wordclock.backends.cpu.tile import LANES
+from wordclock.storage import replacing
+
+log = logging.getLogger("wordclock")
+ALIGNMENT = 64
+INDEX_SIZE = np.dtype("<i8")
+
+
+def made_once(path: Path, make: Callable[[Path], None]) -> Path:
+    """Of several jobs that want a file at once, one makes it and the others wait."""
+    if not path.exists():
+        from filelock import FileLock
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.parent / "lock"):
+            if not path.exists():
+                log.info("preparing the model for this CPU; this happens once")
+                for abandoned in path.parent.glob(".*.part"):
+                    abandoned.unlink()
+                with replacing(path) as scratch:
+                    make(scratch)
+    return path
+
+
+def kernel_tensors(weights: Weights, dtype: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+    for name in [key.removesuffix(".weight") for key in weights if key.endswith(".weight")]:
+        if "embed" in name:
+            yield f"{name}.weight", weights[f"{name}.weight"]
+        elif "norm" in name:
+            yield from ((key, weights[key].astype(np.float32)) for key in (f"{name}.weight", f"{name}.bias"))
+        else:
+            yield from packed_layer(weights, name, dtype)
+
+
+def write_tensors(tensors: Iterator[tuple[str, NDArray[Any]]], path: Path) -> None:
+    """The values, then their index, then its size. Unlike safetensors, this is written a tensor at a time."""
+    index = {}
+    with path.open("wb") as file:
+        for name, values in tensors:
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            index[name] = values.shape, values.dtype.str, file.tell()
+            file.write(np.ascontiguousarray(values).data)
+        file.write(np.array(file.write(json.dumps(index).encode()), INDEX_SIZE).tobytes())
+
+
+def map_tensors(path: Path) -> dict[str, NDArray[Any]]:
+    # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+    data = np.memmap(path, mode="c")
+    size = int(data[-8:].view(INDEX_SIZE)[0])
+    index = json.loads(data[-8 - size : -8].tobytes())
+    return {name: np.ndarray(shape, dtype, data, offset) for name, (shape, dtype, offset) in index.items()}
+
+
+def kernel_weights(weights: Weights, dtype: Any, folder: Path | None) -> Weights:
+    if folder is None or dtype != np.int8:
+        return dict(kernel_tensors(weights, dtype))
+    path = folder / f"panels-{LANES}.v1"
+    return map_tensors(
+        made_once(path, lambda scratch: write_tensors(kernel_tensors(weights, dtype), scratch))
+    )

@@ -1,0 +1,123 @@
+"""A checkpoint on a device: encode windows, and read a given text over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from wordclock.backends import open_backend
+from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory
+from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
+from wordclock.options import ModelOptions
+from wordclock.transcript import SAMPLE_RATE
+from wordclock.whisper import network
+from wordclock.whisper.checkpoint import Checkpoint, open_checkpoint
+
+
+@dataclass
+class Batch:
+    """Encoded windows, one slot each. Decoding, retries, language detection and alignment all read it."""
+
+    memory: Memory
+    seconds: list[float]  # of audio in each window; the rest is padding
+    power: Array | None  # (slots, 3000, 201), unless the windows came as a mel
+
+
+@dataclass
+class Reading:
+    attention: Array  # logits, (texts, heads, tokens, 1500), each row up to a constant
+    logprobs: Array | None  # (texts, tokens - 1): of each next token, among the text tokens
+
+
+def rectangle(texts: Sequence[Sequence[int]]) -> Ints:
+    """Padded at the end, where no earlier token can see it."""
+    tokens = np.zeros((len(texts), max(map(len, texts))), np.int64)
+    for row, text in zip(tokens, texts, strict=True):
+        row[: len(text)] = text
+    return tokens
+
+
+class Whisper:
+    def __init__(self, checkpoint: Checkpoint, backend: Backend, batch_size: int | None = None) -> None:
+        self.checkpoint, self.backend = checkpoint, backend
+        self.dims, self.tokenizer = checkpoint.dims, checkpoint.tokenizer
+        encoder = partial(network.encoder, self.dims)
+        self.engine = backend.load(encoder, checkpoint.weights, self.dims, checkpoint.prepared)
+        self.batch_size = batch_size or self.engine.batch_size
+        heads = checkpoint.alignment_heads
+        self.alignment_heads = heads if self.has_heads(heads) else None
+
+    def has_heads(self, heads: Sequence[Head]) -> bool:
+        layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)
+        return bool(heads) and all(layer in layers and head in per_layer for layer, head in heads)
+
+    def encode(self, windows: Sequence[Floats]) -> Batch:
+        """Each window is up to 30 s of samples."""
+        backend = self.backend
+        samples = backend.xp.zeros(
+            (len(windows), WINDOW_SAMPLES), dtype=backend.xp.float32, device=backend.device
+        )
+        for row, window in zip(samples, windows, strict=True):
+            row[: len(window)] = backend.array(window)
+        power = power_spectrum(backend, samples)
+        batch = self.encode_mel(
+            log_mel(backend, power, self.dims.n_mels), [len(w) / SAMPLE_RATE for w in windows]
+        )
+        batch.power = power
+        return batch
+
+    def encode_mel(self, mel: Array, seconds: Sequence[float]) -> Batch:
+        """From (windows, 3000, bands) on the device."""
+        return Batch(self.engine.encode(mel), list(seconds), None)
+
+    def states(self, context: Context, tokens: Array, positions: Array) -> Array:
+        return network.decoder(self.dims, self.engine.ops, context, tokens, positions)
+
+    def logits(self, states: Array) -> Array:
+        xp = self.backend.xp
+        return xp.asarray(network.logits(self.engine.ops, states), dtype=xp.float32)
+
+    def placed(self, texts: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+        """Tokens and their positions from 0, on the device."""
+        tokens = rectangle(texts)
+        return self.backend.array(tokens), self.backend.array(np.indices(tokens.shape)[1])
+
+    def read(
+        self,
+        batch: Batch,
+        slots: Sequence[int],
+        texts: Sequence[Sequence[int]],
+        heads: Sequence[Head],
+        scored: bool = False,
+    ) -> Reading:
+        """One pass over given tokens. Unless they are to be scored, it ends at the last of the heads."""
+        xp, context = self.backend.xp, batch.memory.context(slots)
+        tokens, positions = self.placed(texts)
+        maps = xp.empty(
+            (len(texts), len(heads), tokens.shape[1], self.dims.n_audio_ctx),
+            dtype=xp.float32,
+            device=self.backend.device,
+        )
+
+        def watch(layer: int, queries: Array) -> bool:
+            if places := [place for place, head in enumerate(heads) if head[0] == layer]:
+                found = context.audio_logits(layer, queries, [heads[place][1] for place in places])
+                for index, place in enumerate(places):
+                    maps[:, place] = found[:, index]
+            return not scored and layer >= max(heads)[0]
+
+        states = network.decoder(self.dims, self.engine.ops, context, tokens, positions, watch)
+        return Reading(maps, self.text_logprobs(states[:, :-1], tokens[:, 1:]) if scored else None)
+
+    def text_logprobs(self, states: Array, tokens: Array) -> Array:
+        xp, eot = self.backend.xp, self.tokenizer.eot
+        chances = self.backend.softmax(self.logits(states)[:, :, :eot]).reshape(-1, eot)
+        rows = xp.arange(len(chances), device=self.backend.device)
+        chosen = chances[rows, xp.clip(tokens, 0, eot - 1).reshape(-1)].reshape(tokens.shape)
+        return xp.log(xp.clip(chosen, 1e-30, None))
+
+
+def load_whisper(options: ModelOptions) -> Whisper:
+    backend = open_backend(options)
+    return Whisper(open_checkpoint(options.model, options.model_dir), backend, options.batch_size)
