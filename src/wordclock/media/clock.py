@@ -13,7 +13,7 @@ Stamped = tuple[AudioFrame, float | None, bool]
 TOLERANCE = 0.015  # seconds; less than one packet of any common codec, more than timestamps' rounding
 WITNESSES = 16  # frames that must agree before a jump is believed
 LONGEST_OVERLAP = 0.25  # a longer step back is a new clock, not the same sound again
-SHORTEST_REPORTED_GAP = 0.25
+SHORTEST_REPORTED_GAP = 0.05
 MESSAGES = {
     "damage": "the audio is damaged and could not be read",
     "gap": "the file holds no audio",

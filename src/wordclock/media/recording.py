@@ -31,12 +31,16 @@ LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 class Recording(Audio):
     def __init__(self, source: Source, track: str | None) -> None:
         self._source, self.name, self.warnings = source, source.name, []
+        self._options = OPTIONS
         with self._opened() as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
             stream = chosen_track(self.name, container.streams.audio, track)
             self._index, self.channels = stream.index, max(stream.codec_context.channels, 1)
             self.expected_duration = max(container.duration or 0, 0) / av.time_base or None
+            if container.format.name == "aac":
+                # FFmpeg's parser would hide the bytes that damage took, which are the only measure of its length.
+                self._options = OPTIONS | {"fflags": "+noparse+nofillin"}
 
     def sha256(self) -> str:
         return self._source.sha256()
@@ -61,7 +65,9 @@ class Recording(Audio):
     def _opened(self) -> Iterator[InputContainer]:
         with self._source.open() as file:
             try:
-                with av.open(_Lenient(file), "r", container_options=OPTIONS, **_TAG_HANDLING) as container:
+                with av.open(
+                    _Lenient(file), "r", container_options=self._options, **_TAG_HANDLING
+                ) as container:
                     yield container
             except av.FFmpegError as error:
                 cause = self._plain_cause() or f"it is damaged, or not audio or video ({error.strerror})"

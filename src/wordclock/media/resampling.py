@@ -84,7 +84,11 @@ def _floats(frame: AudioFrame) -> Floats:
         raw = raw.reshape(frame.samples, -1).T
     if raw.dtype.kind == "f":
         # Damage decodes to anything, and one NaN or burst would blank a whole window's spectrogram.
-        return np.ascontiguousarray(np.where(np.abs(raw) <= 32768, raw, 0), np.float32)
+        # Lossy codecs are the planar ones; float PCM may rightly be far above full scale.
+        loudest = 2 if frame.format.is_planar else 32768
+        if not -loudest <= raw.min() <= raw.max() <= loudest:
+            raw = np.nan_to_num(raw, posinf=0, neginf=0).clip(-loudest, loudest)
+        return np.ascontiguousarray(raw, np.float32)
     half = 2.0 ** (8 * raw.itemsize - 1)
     block = np.multiply(raw, 1 / half, dtype=np.float32, order="C")
     return block - np.float32(1) if raw.dtype.kind == "u" else block
