@@ -75,4 +75,5 @@ def main(argv: Sequence[str]) -> int:
         raise InputError(f"{arguments.media}: no such file")
     check_folder(arguments.output_dir)
     inputs = Inputs(filter(None, [*arguments.files, arguments.media]))
-    return int(not all([_format(path, formats, options, arguments, inputs) for path in arguments.files]))
+    done = [_format(path, formats, options, arguments, inputs) for path in arguments.files]
+    return 0 if all(done) else 1

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 from wordclock.errors import InputError
 from wordclock.subtitles.pieces import milliseconds, shares
-from wordclock.subtitles.text import space_between
 from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word
 
 LATEST = 1e8  # seconds; over three years, so anything past it is not a time
@@ -57,18 +56,18 @@ def _spans(result: Mapping[str, Any], key: str) -> list[Any]:
     ]
 
 
+def same_letters(words: list[Word], text: str) -> bool:
+    return "".join("".join(word["word"] for word in words).split()) == "".join(text.split())
+
+
 def _restore_spaces(words: list[Word], text: str) -> None:
     """WhisperX strips its words. The segment's text shows where the spaces were."""
-    position, before = 0, ""
+    position = 0
     for word in words:
         bare = word["word"].strip()
-        found = text.find(bare, position, position + len(bare) + 8)
-        if found >= 0 and position:
-            lead = " " if text[position:found] else ""
-        else:
-            lead = space_between(before, bare)
-        word["word"], before = lead + bare, bare
-        position = found + len(bare) if found >= 0 else position + len(word["word"])
+        found = text.find(bare, position)
+        word["word"] = " " * (found > position) + bare
+        position = found + len(bare)
 
 
 def _fill_times(words: list[Word], start: float, end: float) -> None:
@@ -103,11 +102,8 @@ def _segment(entry: dict[str, Any], number: int) -> Segment:
     segment = {"id": number, "tokens": [], **SEGMENT_DEFAULTS, **entry, "start": start, "end": end}
     segment.update({key: str(entry[key]) for key in ("speaker", "language") if key in entry})
     if words := [_word(word) for word in _objects(entry, "words")]:
-        if "".join(word["word"] for word in words) != text and not any(
-            word["word"][:1] == " " for word in words
-        ):
+        if "".join(word["word"] for word in words) != text and same_letters(words, text):
             _restore_spaces(words, text)
-            segment["text"] = "".join(word["word"] for word in words)
         _fill_times(words, start, end)
         segment["words"] = words
     return cast(Segment, segment)

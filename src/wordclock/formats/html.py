@@ -46,13 +46,14 @@ def _word(word: Word) -> str:
 
 def _sounds_before(time: float, sounds: deque[Span]) -> Iterator[str]:
     while sounds and sounds[0]["start"] < time:
-        yield f' <i class="untranscribed" {_times(sounds.popleft())} title="a sound not in the text"></i>'
+        yield f' <i class="untranscribed" {_times(sounds.popleft())} title="not transcribed"></i>'
 
 
 def _article(span: Span, label: str, content: str, attributes: str = "") -> str:
     clock = vtt_stamp(milliseconds(span["start"]))[:-4]
     name = f"<b>{_safe(label)}</b>" if label else ""
-    return f'<article {_times(span)}{attributes}><time>{clock}{name}</time><p dir="auto">{content}</p></article>\n'
+    inside = f'<time>{clock}{name}</time><p dir="auto">{content}</p>'
+    return f"<article {_times(span)}{attributes}>{inside}</article>\n"
 
 
 def _segment(segment: Segment, language: str, sounds: deque[Span], until: float) -> str:

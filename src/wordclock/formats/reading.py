@@ -1,12 +1,15 @@
 """Scripts, saved transcripts and subtitle files, as people save them."""
 
 import json
+import logging
 from pathlib import Path
 
 from wordclock.errors import InputError, UsageError
 from wordclock.formats.document import PARSERS, SubtitleDocument
-from wordclock.formats.foreign import as_transcript
+from wordclock.formats.foreign import as_transcript, same_letters
 from wordclock.transcript import Transcript
+
+log = logging.getLogger("wordclock")
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -27,11 +30,24 @@ def read_transcript(path: Path, encoding: str | None = None) -> Transcript:
     """Our JSON, openai-whisper's or WhisperX's."""
     text = read_text(path, encoding)
     try:
-        return as_transcript(json.loads(text))
+        transcript = as_transcript(json.loads(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON: {error}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    # Which of the two was edited cannot be told.
+    segments = transcript["segments"]
+    if odd := [
+        each["id"] for each in segments if each.get("words") and not same_letters(each["words"], each["text"])
+    ]:
+        log.warning(
+            '%s: "text" and "words" differ in segment %s (%d in all); '
+            "txt and tsv use the text, other formats the words",
+            path,
+            odd[0],
+            len(odd),
+        )
+    return transcript
 
 
 def subtitle_format(path: Path) -> str | None:

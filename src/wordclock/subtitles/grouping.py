@@ -106,10 +106,10 @@ class Passage:
                 break
             cost = totals[first] + self._reading_cost(first, stop) + TOO_LONG * (first < in_time)
             if cost < best[0]:
-                shared = first < turn
-                extra, cuts = (
-                    self._dialogue(first, turn, stop) if shared else self.ruler.wrap(first, stop, reaches)
-                )
+                if first < turn:
+                    extra, cuts = self._dialogue(first, turn, stop)
+                else:
+                    extra, cuts = self.ruler.wrap(first, stop, reaches, best[0] - cost)
                 if cost + extra < best[0]:
                     best = cost + extra, (first, *cuts)
         return best

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
+from math import inf
 
 from wordclock.subtitles.pieces import Piece
 from wordclock.subtitles.styles import Style
@@ -37,35 +38,41 @@ class Ruler:
             starts.append(self.fullest[starts[-1]])
         return starts
 
-    def wrap(self, first: int, stop: int, earliest: list[int]) -> Wrapping:
-        """The fewest lines that hold the run, or one more where that breaks better."""
+    def wrap(self, first: int, stop: int, earliest: list[int], budget: float) -> Wrapping:
+        """The fewest lines that hold the run, or one more where that breaks better.
+
+        When no wrapping costs less than `budget`, the cost returned may be infinite.
+        """
         count = 1
         while earliest[count - 1] > first:
             count += 1
         if count == 1:
             return 0.0, ()
-        best = self._wrap_into(count, first, stop, earliest)
-        if count < min(len(earliest), stop - first) and best[0] > LONE_WORD:
-            return min(best, self._wrap_into(count + 1, first, stop, earliest))
+        best = self._wrap_into(count, first, stop, earliest, budget)
+        if count < len(earliest) and count < stop - first and best[0] > LONE_WORD:
+            return min(best, self._wrap_into(count + 1, first, stop, earliest, budget))
         return best
 
-    def _wrap_into(self, count: int, first: int, stop: int, earliest: list[int]) -> Wrapping:
+    def _wrap_into(self, count: int, first: int, stop: int, earliest: list[int], budget: float) -> Wrapping:
         mean = (self.right[stop] - self.left[first]) / count
-        # The cheapest way to reach each piece, after one line, after two, and so on.
+        # The cheapest way to reach each piece after one line, after two, and so on to all but the last.
         reached: dict[int, Wrapping] = {first: (EXTRA_LINE * (count - 1), ())}
         for remaining in range(count - 1, 0, -1):
             previous, reached = reached, {}
             for start, (so_far, cuts) in previous.items():
-                last = min(stop - remaining, self.furthest[start])
-                for end in range(max(start + 1, earliest[remaining - 1]), last + 1):
-                    cost = so_far + BREAK_WEIGHT * self.breaks[end] + self._line_cost(start, end, mean)
-                    if end not in reached or cost < reached[end][0]:
-                        reached[end] = cost, (*cuts, end)
-        return min(
-            [(cost + self._line_cost(start, stop, mean), cuts) for start, (cost, cuts) in reached.items()]
-        )
+                for end in range(max(start + 1, earliest[remaining - 1]), self.furthest[start] + 1):
+                    cost = so_far + BREAK_WEIGHT * self.breaks[end]
+                    if cost < budget and end <= stop - remaining:
+                        cost += self._line_cost(start, end, mean)
+                        if end not in reached or cost < reached[end][0]:
+                            reached[end] = cost, (*cuts, end)
+        best: Wrapping = inf, ()
+        for start, (cost, cuts) in reached.items():
+            if cost < best[0]:
+                best = min(best, (cost + self._line_cost(start, stop, mean), cuts))
+        return best
 
     def _line_cost(self, start: int, end: int, mean: float) -> float:
-        width, most = self.right[end] - self.left[start], self.style.line_width
-        lone = width <= most / 6 or (end - start == 1 and width < most / 2)
-        return IMBALANCE * ((width - mean) / most) ** 2 + (LONE_WORD if lone else 0)
+        fill = (self.right[end] - self.left[start]) / self.style.line_width
+        cost = IMBALANCE * (fill - mean / self.style.line_width) ** 2
+        return cost + LONE_WORD if fill <= 1 / 6 or (end - start == 1 and fill < 1 / 2) else cost
