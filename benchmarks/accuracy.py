@@ -29,7 +29,7 @@ def chosen_sets(names: list[str], arguments: argparse.Namespace) -> Iterator[tup
 def results_by_system(
     model: str, recordings: list[Recording], arguments: argparse.Namespace
 ) -> Iterator[list[Result]]:
-    for system, flags in map(SYSTEMS.get, arguments.systems):
+    for system, flags in (SYSTEMS[name] for name in arguments.systems):
         run = Run(system, model, recordings, arguments.flags if system == "wordclock" else flags)
         yield transcripts(run, arguments.work)
 

@@ -41,7 +41,7 @@ def looped(hours: float, data: Path, work: Path) -> Recording:
             if clock * packet.time_base >= hours * 3600:
                 break
             packet.stream, packet.pts, packet.dts = stream, clock, clock
-            clock += packet.duration
+            clock += packet.duration or 0
             output.mux(packet)
     return replace(chapters[0], path=path, text="", duration=hours * 3600)
 
