@@ -11,6 +11,7 @@ import numpy as np
 
 from wordclock.backends.base import Array, Backend, Head
 from wordclock.options import Options
+from wordclock.timing.forcing import forced_readings
 from wordclock.timing.median import median_filter_batch
 from wordclock.timing.passage import Line, Passage
 from wordclock.timing.trimming import (
@@ -27,7 +28,6 @@ from wordclock.transcript import Word
 from wordclock.whisper.model import Batch, Whisper
 
 FRAME = 0.02  # seconds
-MOST_TOKENS = 440  # of the decoder's 448 positions; the rest hold the start and the end
 SPOKEN_MARK = re.compile("[%‰&#@]")
 
 
@@ -39,41 +39,27 @@ def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
             options = passage.options
             alike[options.alignment_heads, options.medfilt_width, options.qk_scale].append(passage)
     for group in alike.values():
-        for passage, (times, _) in zip(group, token_times(whisper, batch, group), strict=True):
+        for passage, times in zip(group, token_times(whisper, batch, group), strict=True):
             _time_words(whisper, passage, times)
 
 
-def token_times(
-    whisper: Whisper, batch: Batch, passages: Sequence[Passage], scored: bool = False
-) -> list[tuple[list[float], list[float]]]:
-    """For each passage, its tokens' starts and the last one's end; and, if scored, their log probabilities.
+def token_times(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> list[list[float]]:
+    """For each passage, its tokens' starts and then the last one's end.
 
     The passages share the first one's heads, filter width and scale.
     """
-    backend, tokenizer, options = whisper.backend, whisper.tokenizer, passages[0].options
+    options = passages[0].options
     heads = options.head_pairs or whisper.alignment_heads or _heads_from_audio(whisper, batch, passages)
-    parts = []  # text that is too long for the decoder is read in several
-    for index, passage in enumerate(passages):
-        prefix = [*tokenizer.start_sequence(passage.language, passage.options.task), tokenizer.no_timestamps]
-        tokens = [token for line in passage.lines for token in line.tokens]
-        for first in range(0, len(tokens), MOST_TOKENS):
-            parts.append(
-                (index, passage.slot, [*prefix, *tokens[first : first + MOST_TOKENS], tokenizer.eot])
-            )
-    skipped = len(prefix) - 1  # the row that predicts the first token is the first that counts
-    results: list[tuple[list[float], list[float]]] = [([], []) for _ in passages]
-    for first in range(0, len(parts), backend.pass_size):
-        owners, slots, sequences = map(list, zip(*parts[first : first + backend.pass_size], strict=True))
-        reading = whisper.read(batch, slots, sequences, heads, scored=scored)
-        lengths = [len(sequence) for sequence in sequences]
-        frames = [max(1, int(batch.seconds[slot] / FRAME + 1e-6)) for slot in slots]
-        entries = _entry_frames(backend, reading.attention, lengths, frames, skipped, options)
-        logprobs = backend.host(reading.logprobs) if scored else np.zeros((len(owners), 0))
-        for row, (owner, length) in enumerate(zip(owners, lengths, strict=True)):
-            times, scores = results[owner]
-            own = np.maximum(entries[row, : length - skipped - 1] * FRAME, times[-1] if times else 0.0)
-            times += own[bool(times) :].tolist()
-            scores += logprobs[row, skipped : length - 2].tolist()
+    results: list[list[float]] = [[] for _ in passages]
+    for parts, reading in forced_readings(whisper, batch, passages, heads, scored=False):
+        lengths = [len(part.tokens) for part in parts]
+        frames = [max(1, int(batch.seconds[part.slot] / FRAME + 1e-6)) for part in parts]
+        entries = _entry_frames(
+            whisper.backend, reading.attention, lengths, frames, parts[0].first_row, options
+        )
+        for part, row in zip(parts, entries, strict=True):
+            times, own = results[part.owner], row[: len(part.tokens) - part.first_row - 1] * FRAME
+            times += (np.maximum(own[1:], times[-1]) if times else own).tolist()
     return results
 
 

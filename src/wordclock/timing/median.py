@@ -65,4 +65,4 @@ def _sort_to_middle(lanes: Floats, length: int) -> None:
             low, high = lanes[lane], lanes[lane + 1]
             for frame in range(length):
                 a, b = low[frame], high[frame]
-                low[frame], high[frame] = min(a, b), max(a, b)
+                low[frame], high[frame] = (a if a < b else b), (b if a < b else a)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from wordclock.options import Options
 from wordclock.timing.classic import token_times
+from wordclock.timing.forcing import token_logprobs
 from wordclock.timing.passage import Line, Passage
 from wordclock.timing.trimming import (
     WordTiming,
@@ -43,9 +44,10 @@ def find_alignment(
     language = getattr(tokenizer, "language", None) or "en"
     task = getattr(tokenizer, "task", None) or Options.task
     options = Options(task=task, medfilt_width=medfilt_width, qk_scale=qk_scale)
-    batch = whisper.encode_mel(np.asarray(mel, np.float32)[None], [num_frames / MEL_RATE])
+    frames = np.ascontiguousarray(np.asarray(mel, np.float32).T[None])
+    batch = whisper.encode_mel(whisper.backend.array(frames), [num_frames / MEL_RATE])
     passage = Passage(0, language, options, [Line(list(text_tokens), 0.0, 0.0, [])])
-    [(times, logprobs)] = token_times(whisper, batch, [passage], scored=True)
+    [times], [logprobs] = token_times(whisper, batch, [passage]), token_logprobs(whisper, batch, [passage])
     texts = token_texts(whisper.tokenizer, text_tokens)
     return group_tokens(text_tokens, texts, times, list(map(math.exp, logprobs)), language)
 

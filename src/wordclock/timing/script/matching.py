@@ -1,0 +1,151 @@
+"""Compare what was heard with a script: one window against any part of it, or a recording against it all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from enum import Enum
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from wordclock.backends.base import Ints
+from wordclock.timing.script.path import BOTH, HEARD, HEARD_APART, SCRIPT, SCRIPT_APART, Side, best_path
+from wordclock.timing.script.wording import Wording
+
+# The price of leaving the script or coming back to it, by the kind of break there, in matched words.
+# It decides which copy of a repeated sentence is meant: people cut and add whole paragraphs.
+SCRIPT_TOLLS = np.array([2.0, 1.2, 0.9, 0.3], np.float32)
+HEARD_TOLLS = np.array([0.3, 0.0, 0.0, 0.0], np.float32)
+SHORT_SCRIPT = 600  # units; a window is compared with all of so short a script
+MOST_COPIES = 24  # places remembered for three units in a row
+BAND = 100  # units to each side of the rough path
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "_*")
+
+
+class Kind(Enum):
+    SAME = "same"  # the same letters
+    NEAR = "near"  # a difference inside a passage that matches
+    APART = "apart"  # passages that have nothing in common
+
+
+class Stretch(NamedTuple):
+    """Words of the two texts that stand side by side. Either range may be empty."""
+
+    kind: Kind
+    script: range
+    heard: range
+
+
+class Script(Wording):
+    @cached_property
+    def shouts(self) -> bool:
+        return "".join(self.words).isupper()
+
+    def as_heard(self, index: int) -> str:
+        """A word as the model would write it: on one line, with straight quotes, and not all in capitals."""
+        word = self.words[index]
+        space = " " if word[0].isspace() or not index else ""
+        text = space + " ".join(word.translate(STRAIGHT_QUOTES).split())
+        return text.lower() if self.shouts else text
+
+    @cached_property
+    def places(self) -> dict[int, list[int]]:
+        places = defaultdict(list)
+        for place, triple in enumerate(self.triples()):
+            if len(places[triple]) < MOST_COPIES:
+                places[triple].append(place)
+        return dict(places)
+
+    def compare_window(self, heard: Wording) -> list[Stretch]:
+        """In time that does not depend on the script's length. Any copy of a repeated passage will do."""
+        words = self._words_near(heard)
+        rows = (self.firsts[words + 1] - self.firsts[words]).sum() + 1
+        return self._compare(words, heard, np.zeros(rows, np.int64), np.full(rows, len(heard.codes)))
+
+    def compare_whole(self, heard: Wording) -> list[Stretch]:
+        """Stretches that cover both texts, in order."""
+        guide = np.pad(_rough_path(self, heard), BAND, mode="edge")
+        lows, highs = guide[: -2 * BAND] - BAND, guide[2 * BAND :] + BAND
+        lows[:BAND], highs[-BAND:] = 0, len(heard.codes)
+        band = np.clip([lows, highs], 0, len(heard.codes))
+        return self._compare(np.arange(len(self.words)), heard, *band)
+
+    def _words_near(self, heard: Wording) -> Ints:
+        """The words around the few places that account for most of what was heard."""
+        if len(self.codes) <= SHORT_SCRIPT:
+            return np.arange(len(self.words))
+        reach = len(heard.codes) + 32
+        hits = [self.places[triple] for triple in heard.triples() if triple in self.places]
+        words: set[int] = set()
+        for _ in range(3):
+            votes = Counter(part for places in hits for part in {place // 32 for place in places})
+            for part, _ in votes.most_common(1):
+                low, high = 32 * part - reach, 32 * part + 32 + reach
+                words.update(range(*np.searchsorted(self.firsts[:-1], [low, high])))
+                hits = [places for places in hits if not any(low <= place < high for place in places)]
+        return np.array(sorted(words), np.int64)
+
+    def _compare(self, words: Ints, heard: Wording, lows: Ints, highs: Ints) -> list[Stretch]:
+        script_side = _side(self, words, SCRIPT_TOLLS)
+        heard_side = _side(heard, np.arange(len(heard.words)), HEARD_TOLLS)
+        steps = best_path(script_side, heard_side, lows, highs)
+        numbers = [*words.tolist(), words[-1] + 1 if len(words) else 0]
+        return [
+            Stretch(kind, range(numbers[a], numbers[b - 1] + 1 if b > a else numbers[a]), range(c, d))
+            for kind, a, b, c, d in _pieces(steps, script_side, heard_side)
+        ]
+
+
+def _side(text: Wording, words: Ints, tolls: np.ndarray) -> Side:
+    counts = text.firsts[words + 1] - text.firsts[words]
+    firsts = np.cumsum(counts) - counts
+    units = np.arange(counts.sum()) + np.repeat(text.firsts[words] - firsts, counts)
+    edges = np.full(len(units) + 1, np.inf, np.float32)  # texts never part inside a word
+    edges[firsts] = tolls[[text.breaks[word] for word in words.tolist()]]
+    edges[[0, -1]] = 0
+    return text.codes[units], text.shapes[units], text.weights[units], edges
+
+
+def _pieces(steps: np.ndarray, script: Side, heard: Side) -> Iterator[tuple[Kind, int, int, int, int]]:
+    """The path, cut wherever both texts are between words: a kind, then two ranges of words."""
+    i = np.cumsum(np.isin(steps, (BOTH, SCRIPT, SCRIPT_APART)))
+    j = np.cumsum(np.isin(steps, (BOTH, HEARD, HEARD_APART)))
+    apart = steps >= SCRIPT_APART
+    differs = steps != BOTH
+    differs[~differs] = script[0][i[~differs] - 1] != heard[0][j[~differs] - 1]
+    script_edges, heard_edges = np.isfinite(script[3]), np.isfinite(heard[3])
+    cuts = np.flatnonzero(script_edges[i] & heard_edges[j] & ~(apart & np.append(apart[1:], False)))
+    changed = np.diff(np.cumsum(differs)[cuts], prepend=0) > 0
+    script_words, heard_words = np.cumsum(script_edges)[i[cuts]] - 1, np.cumsum(heard_edges)[j[cuts]] - 1
+    a = c = 0
+    for is_apart, is_changed, b, d in zip(
+        apart[cuts].tolist(), changed.tolist(), script_words.tolist(), heard_words.tolist(), strict=True
+    ):
+        yield Kind.APART if is_apart else Kind.NEAR if is_changed else Kind.SAME, a, b, c, d
+        a, c = b, d
+
+
+def _rough_path(script: Wording, heard: Wording) -> Ints:
+    """For each place in the script, about how many units have been heard by then."""
+    rows, columns = len(script.codes), len(heard.codes)
+    known = [(0, 0), (rows + 1, columns)]
+    if rows > BAND and columns > BAND:
+        from rapidfuzz.distance import Levenshtein
+
+        # With a common filler after every item, the fewest edits keep the longest common subsequence.
+        # That has a function of its own, but only this one works in linear memory.
+        a, b = ([item for triple in text.triples() for item in (triple + 1, 0)] for text in (script, heard))
+        for block in Levenshtein.opcodes(a, b, score_hint=64).as_matching_blocks():
+            if block.size > 1:
+                ends = (0, block.size - 1)
+                known[-1:-1] = [((block.a + step) // 2, (block.b + step) // 2) for step in ends]
+    return np.interp(np.arange(rows + 1), *np.transpose(known)).astype(np.int64)
+
+
+def runs(stretches: list[Stretch]) -> Iterator[tuple[Stretch, list[Stretch]]]:
+    """Neighbouring stretches of one kind as a whole, and one by one."""
+    for kind, group in groupby(stretches, key=lambda stretch: stretch.kind):
+        parts = list(group)
+        script = range(parts[0].script.start, parts[-1].script.stop)
+        yield Stretch(kind, script, range(parts[0].heard.start, parts[-1].heard.stop)), parts

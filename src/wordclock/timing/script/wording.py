@@ -1,0 +1,94 @@
+"""A text prepared for comparing: without case, accents or punctuation, and with its sentence ends."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import lru_cache
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+
+from wordclock.timing.unspaced import HAN, UNSPACED
+
+UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
+SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")
+SENTENCE_END = re.compile(r"[.!?…。！？؟।॥។။]\W*$")
+ABBREVIATION = re.compile(r"\W*(?:[A-Z]\.|Mr\.|Mrs\.|Ms\.|Dr\.|St\.|(?:\w\.){2,})$")
+HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
+
+
+class Break(IntEnum):
+    """What lies between two words."""
+
+    NONE = 0
+    SENTENCE = 1
+    LINE = 2
+    PARAGRAPH = 3
+
+
+class Wording:
+    """Texts are compared unit by unit. A unit is a word, or one character of a script without spaces."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = words
+        self.breaks = [Break.PARAGRAPH, *map(_break_between, words, words[1:]), Break.PARAGRAPH][
+            : len(words) + 1
+        ]
+        by_word = [_units(word) for word in words]
+        self.firsts = np.cumsum([0, *map(len, by_word)])  # each word's first unit
+        units = [unit for each in by_word for unit in each]
+        self.codes = np.array([code for code, _, _ in units], np.int64)
+        self.shapes = np.array([shape for _, shape, _ in units], np.int64)
+        self.weights = np.array([weight for _, _, weight in units], np.float32)
+
+    def triples(self) -> list[int]:
+        """A number for every three units in a row."""
+        return (self.codes[:-2] + 31 * self.codes[1:-1] + 961 * self.codes[2:]).tolist()
+
+    def length(self, words: range) -> int:
+        return sum(spoken_length(self.words[index]) for index in words)
+
+    def has_digits(self, words: range) -> bool:
+        return any(char.isdigit() for index in words for char in self.words[index])
+
+    def sentences(self, words: range) -> list[range]:
+        cuts = [index for index in words[1:] if self.breaks[index]]
+        return [range(*edges) for edges in pairwise([words.start, *cuts, words.stop])]
+
+
+@lru_cache(maxsize=1 << 14)
+def plain(word: str) -> str:
+    letters = unicodedata.normalize("NFKD", word).casefold().translate(HIRAGANA)
+    kept = (
+        char for char in letters if unicodedata.category(char)[0] in "LMN" and not unicodedata.combining(char)
+    )
+    return unicodedata.normalize("NFC", "".join(kept))
+
+
+@lru_cache(maxsize=1 << 14)
+def spoken_length(word: str) -> int:
+    """About how many Latin letters it would take to write its sounds."""
+    return max(1, sum(4 if char.isdigit() else 3 if SYLLABIC.match(char) else 1 for char in plain(word)))
+
+
+@lru_cache(maxsize=1 << 14)
+def _units(word: str) -> list[tuple[int, int, float]]:
+    """Each unit's code, a bit for each pair of letters in it, and how much a match of it proves."""
+    units = []
+    for unit in UNIT.findall(plain(word)) or [""]:
+        pairs = {crc32((a + b).encode()) % 63 for a, b in pairwise(f" {unit} ")}
+        weight = min(1.0, 0.25 + spoken_length(unit) / 6)
+        units.append((crc32(unit.encode()), sum(1 << bit for bit in pairs), weight))
+    return units
+
+
+def _break_between(before: str, after: str) -> Break:
+    line_ends = after[: len(after) - len(after.lstrip())].count("\n")
+    if line_ends > 1:
+        return Break.PARAGRAPH
+    ends = bool(SENTENCE_END.search(before)) and not ABBREVIATION.match(before)
+    if line_ends and (ends or not after.lstrip()[:1].islower()):  # not a line that was only wrapped
+        return Break.LINE
+    return Break.SENTENCE if ends else Break.NONE
