@@ -106,6 +106,8 @@ def _segment(entry: dict[str, Any], number: int) -> Segment:
             _restore_spaces(words, text)
         _fill_times(words, start, end)
         segment["words"] = words
+    else:
+        segment.pop("words", None)
     return cast(Segment, segment)
 
 
@@ -113,9 +115,9 @@ def as_transcript(result: Any) -> Transcript:
     """A checked copy with every field of ours. What it cannot use is an InputError that says where."""
     if not isinstance(result, Mapping) or result.get("segments") is None:
         raise InputError('not a transcript: it has no "segments"')
-    if (version := result.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if "format_version" in result and (version := _number(result, "format_version")) > FORMAT_VERSION:
         raise InputError(
-            f"format_version is {version!r} and this wordclock reads {FORMAT_VERSION}; upgrade it"
+            f"format_version is {version:g} and this wordclock reads {FORMAT_VERSION}; upgrade it"
         )
     segments = []
     for number, entry in enumerate(_objects(result, "segments")):
@@ -123,7 +125,7 @@ def as_transcript(result: Any) -> Transcript:
             segments.append(_segment(entry, number))
         except InputError as error:
             raise InputError(f"segment {number}: {error}") from None
-    last_end = max((segment["end"] for segment in segments), default=0.0)
+    last_end = max((span["end"] for each in segments for span in (each, *each.get("words", ()))), default=0.0)
     transcript = {
         "format_version": FORMAT_VERSION,
         "text": "".join(segment["text"] for segment in segments),

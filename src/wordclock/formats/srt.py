@@ -20,6 +20,7 @@ def render(job: Job) -> str:
     blocks: list[str] = []
     for cue in job.cues():
         for start, end, lines in screens(cue, escape, job.options.highlight_words):
-            text = "\n".join(lines)
+            # A bare number on a last line would be taken for the next cue's.
+            text = "\n".join(lines) + JOINER * (len(lines) > 1 and lines[-1].isdigit())
             blocks.append(f"{len(blocks) + 1}\n{srt_stamp(start)} --> {srt_stamp(end)}\n{text}\n\n")
     return "".join(blocks)

@@ -7,6 +7,7 @@ from math import inf
 from wordclock.subtitles.breaks import CLAUSE, FORBIDDEN, SENTENCE, break_costs
 from wordclock.subtitles.lines import Ruler, Wrapping
 from wordclock.subtitles.pieces import Piece
+from wordclock.subtitles.schedule import EARLIEST_LEAD
 from wordclock.subtitles.styles import Style
 
 CUE = 5.0
@@ -15,6 +16,7 @@ SENTENCE_BONUS = 8.0
 PAUSE_BONUS = 0.02  # for each ms of a pause, past the first 300, that no cue has to span
 SCRAP = 12.0
 TOO_FAST = 12.0
+COMES_EARLY = 15.0
 TOO_SHORT = 120.0
 TOO_LONG = 400.0
 TWO_SPEAKERS = 30.0
@@ -73,7 +75,9 @@ class Passage:
         style, start = self.style, self.starts[first]
         cost, room = 0.0, self.deadlines[stop] - start
         if room < style.shortest and not self.most_words:
-            cost += TOO_SHORT * (2 - room / style.shortest)
+            silence = start - (self.pieces[first - 1].end + style.shortest if first else 0)
+            can_come_early = style.shortest - room <= min(silence, EARLIEST_LEAD)
+            cost += (COMES_EARLY if can_come_early else TOO_SHORT) * (2 - room / style.shortest)
         needed = self.reading[stop] - self.reading[first]
         shown = max(min(self.pieces[stop - 1].end + style.linger - start, room), style.shortest)
         if needed > shown:

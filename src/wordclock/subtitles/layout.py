@@ -41,8 +41,5 @@ def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> li
         cues += [
             _cue(lines, style) for lines in Passage(parts, style, options.max_words_per_line, deadline).cues()
         ]
-    # Without a house style, cues that the segments or a count of words dictate keep their own times.
-    plain = options.style == "default"
-    as_spoken = [plain and (bool(options.max_words_per_line) or not cue.has_word_times) for cue in cues]
-    Schedule(cues, until, as_spoken, step).apply()
+    Schedule(cues, options, until, step).apply()
     return cues

@@ -85,11 +85,14 @@ def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
     for segment in sorted(transcript["segments"], key=lambda segment: segment["start"]):
         for piece in _segment_pieces(segment, language_of(segment)):
             said = voices.setdefault(piece.speaker, [])
-            if said:
-                piece.start = max(piece.start, said[-1].end)
-                if piece.place == 0 and not piece.lead:
-                    piece.lead = space_between(said[-1].text, piece.text)
             piece.end = max(piece.end, piece.start + SHORTEST_PIECE)
+            if said:
+                before = said[-1]
+                if piece.place == 0 and not piece.lead:
+                    piece.lead = space_between(before.text, piece.text)
+                if before.start <= piece.start < before.end:  # a start is surer than the end before it
+                    before.end = max(piece.start, before.start + SHORTEST_PIECE)
+                piece = _after(piece, before.end)
             said.append(piece)
     return voices
 

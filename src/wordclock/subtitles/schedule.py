@@ -1,5 +1,6 @@
 """When each cue comes and goes: with its first sound, long enough to read, and with clean gaps."""
 
+from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Clock, Cue
 from wordclock.subtitles.pieces import SHORTEST_PIECE
 
@@ -10,9 +11,9 @@ LATEST_LAG = 250  # ms that the next cue may be held back for the same reason
 class Schedule:
     """One style's limits, in ticks of its clock."""
 
-    def __init__(self, cues: list[Cue], until: int, as_spoken: list[bool], step: int) -> None:
+    def __init__(self, cues: list[Cue], options: WriterOptions, until: int, step: int) -> None:
         style = cues[0].style
-        self.cues, self.as_spoken = cues, as_spoken
+        self.cues, self.options = cues, options
         self.clock = clock = Clock.at(style.fps, step)
         self.gap = style.gap_frames if style.fps else clock.at_least(style.gap)
         self.shortest = clock.at_least(style.shortest)
@@ -23,6 +24,11 @@ class Schedule:
         # A last entry stands for the end of the media, as if another cue came there.
         self.starts = [clock.nearest(cue.start) for cue in cues] + [clock.at_most(until) + self.gap]
 
+    def _as_spoken(self, index: int) -> bool:
+        """Without a house style, cues that the segments or a count of words dictate keep their own times."""
+        dictated = bool(self.options.max_words_per_line) or not self.cues[index].has_word_times
+        return dictated and self.options.style == "default"
+
     def _least(self, index: int) -> int:
         """What a cue needs for each of its words to have a length."""
         return self.clock.at_least(SHORTEST_PIECE * sum(map(len, self.cues[index].lines)))
@@ -30,7 +36,7 @@ class Schedule:
     def _make_room(self, index: int) -> None:
         starts, needed = self.starts, self.shortest + self.gap
         missing = needed - (starts[index + 1] - starts[index])
-        if missing <= 0 or self.as_spoken[index]:
+        if missing <= 0 or self.options.max_words_per_line or self._as_spoken(index):
             return
         lag = self.clock.at_most(LATEST_LAG)
         free = max(starts[index - 1] + needed, self.ends[index - 1] + self.gap - lag) if index else 0
@@ -43,7 +49,7 @@ class Schedule:
     def _end(self, index: int) -> int:
         start, following, spoken = self.starts[index], self.starts[index + 1], self.ends[index]
         joined, clear = following - self.gap, following - self.clear_gap
-        if self.as_spoken[index]:
+        if self._as_spoken(index):
             return min(max(spoken, start + self._least(index)), joined)
         latest = min(joined, start + self.longest)
         needed = min(max(spoken, start + self.shortest), latest)

@@ -130,15 +130,15 @@ const fold = (text) => text.normalize("NFKD").toLowerCase().replace(/[\u0300-\u0
 let index = null, matches = [], chosen = -1;
 
 function buildIndex() {
-  let text = "";
+  let length = 0;
   const entries = [...main.querySelectorAll("p span[data-start], p del")].map((element) => {
-    const spaced = element.previousSibling?.nodeType !== Node.ELEMENT_NODE;
-    if (spaced && !text.endsWith(" ")) text += " ";
-    const offset = text.length;
-    text += fold(element.textContent);
-    return { element, offset };
+    const folded = fold(element.textContent), offset = length;
+    const spaced = folded && element.previousSibling?.nodeType !== Node.ELEMENT_NODE;
+    const text = spaced ? ` ${folded}` : folded;
+    length += text.length;
+    return { element, offset, text };
   });
-  return { text, entries };
+  return { text: entries.map((entry) => entry.text).join(""), entries };
 }
 
 function find(query) {

@@ -1,0 +1,135 @@
+"""Breaches of Netflix's limits in our subtitles and in openai-whisper's, on the same words.
+
+python benchmarks/subtitles.py DATA --work FOLDER
+"""
+
+import argparse
+import io
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pysubs2
+from whisper.utils import WriteSRT
+
+from wordclock.formats import get_writer
+from wordclock.options import WriterOptions
+from wordclock.subtitles.styles import Style, house_style
+
+SETS = {"talks": "en", "chapters": "en", "meetings": "en", "languages/zh": "zh", "languages/ja": "ja"}
+AUDIO = (".opus", ".flac", ".wav", ".mp3")
+COMMAND = [sys.executable, "-c", "import sys, wordclock.cli; sys.exit(wordclock.cli.main())"]
+FAULTS = ("over line limits", "overlapping", "gap under 2 frames", "under 5/6 s", "over 7 s", "too fast")
+COLUMNS = ("cues", *FAULTS, "one-word cues", "lines ending in an article", "files with text lost")
+
+
+def transcripts(folder: Path, language: str, model: str, work: Path) -> list[dict]:
+    """Transcribed once, and kept in `work`."""
+    recordings = sorted(path for path in folder.iterdir() if path.suffix in AUDIO)
+    if missing := [path for path in recordings if not (work / f"{path.stem}.json").exists()]:
+        options = ["--model", model, "--language", language, "-f", "json", "-o", work]
+        subprocess.run([*COMMAND, *missing, *options], check=True)
+    return [json.loads((work / f"{path.stem}.json").read_text("utf-8")) for path in recordings]
+
+
+def count(srt: str, result: dict, style: Style, spaced: bool) -> Counter[str]:
+    """Read back with pysubs2, so that the file is judged and not our own idea of it."""
+    cues, counts = pysubs2.SSAFile.from_string(srt, "srt").events, Counter[str]()
+    for cue in cues:
+        lines = cue.plaintext.split("\n")
+        widths = [style.width(line) for line in lines]
+        counts["cues"] += 1
+        counts["lines"] += len(lines)
+        counts["over line limits"] += len(lines) > style.line_count or max(widths) > style.line_width
+        counts["under 5/6 s"] += cue.duration < 833
+        counts["over 7 s"] += cue.duration > 7000
+        counts["too fast"] += 1000 * sum(widths) > style.characters_a_second * cue.duration
+        counts["one-word cues"] += spaced and len(cue.plaintext.split()) == 1
+        counts["lines ending in an article"] += sum(
+            line.split()[-1].lower() in ("a", "an", "the") for line in lines if line
+        )
+    for before, after in pairwise(cues):
+        counts["overlapping"] += after.start < before.end
+        counts["gap under 2 frames"] += 0 <= after.start - before.end < 83
+    shown = "".join(cue.plaintext for cue in cues).replace("\u2060", "")
+    counts["files with text lost"] += "".join(shown.split()) != "".join(result["text"].split())
+    return counts
+
+
+def compare(results: list[dict], language: str) -> dict[str, Counter[str]]:
+    style = house_style(WriterOptions(style="netflix"), language)
+    writers = {
+        "wordclock": (get_writer("srt", "."), {"style": "netflix"}),
+        "openai-whisper": (
+            WriteSRT("."),
+            {"max_line_width": style.line_width, "max_line_count": style.line_count},
+        ),
+    }
+    totals = {name: Counter[str]() for name in writers}
+    for result in results:
+        for name, (writer, options) in writers.items():
+            writer.write_result(result, file := io.StringIO(), options)
+            totals[name] += count(file.getvalue(), result, style, language == "en")
+    return totals
+
+
+def an_hour(results: list[dict]) -> dict:
+    """The results one after another, repeated until they last an hour."""
+    segments, offset = [], 0.0
+    while offset < 3600:
+        for result in results:
+            for segment in result["segments"]:
+                moved = [
+                    {**span, "start": span["start"] + offset, "end": span["end"] + offset}
+                    for span in (segment, *segment["words"])
+                ]
+                segments += [{**moved[0], "words": moved[1:]}] if moved[0]["end"] <= 3600 else []
+            offset += result["duration"]
+    return {
+        **results[0],
+        "segments": segments,
+        "duration": 3600,
+        "text": "".join(each["text"] for each in segments),
+    }
+
+
+def time_format(hour: dict, work: Path) -> None:
+    (work / "hour.json").write_text(json.dumps(hour))
+    print(f"\n`wordclock format` on an hour of {len(hour['text'].split())} words, whole process, best of 7:")
+    for format in ("srt", "all", "ass", "textgrid", "html"):
+        seconds = []
+        for _ in range(7):
+            started = time.perf_counter()
+            flags = ["-f", format, "--style", "netflix", "-o", work / "hour"]
+            subprocess.run([*COMMAND, "format", work / "hour.json", *flags], check=True, capture_output=True)
+            seconds.append(time.perf_counter() - started)
+        print(f"- {format}: {min(seconds):.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=f"a folder that holds {', '.join(SETS)}")
+    parser.add_argument("--work", type=Path, required=True, help="where transcripts are kept between runs")
+    parser.add_argument("--model", default="base")
+    arguments = parser.parse_args()
+    sets = {
+        name: transcripts(arguments.data / name, language, arguments.model, arguments.work / name)
+        for name, language in SETS.items()
+    }
+    print("| set | writer |", " | ".join(COLUMNS), "| lines |\n" + "| --- " * (len(COLUMNS) + 3) + "|")
+    for name, results in sets.items():
+        for writer, counts in compare(results, SETS[name]).items():
+            print(
+                f"| {name} | {writer} |",
+                " | ".join(str(counts[column]) for column in (*COLUMNS, "lines")),
+                "|",
+            )
+    time_format(an_hour(sets["chapters"]), arguments.work)
+
+
+if __name__ == "__main__":
+    main()
