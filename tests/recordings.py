@@ -66,7 +66,8 @@ def channels(folder, name, layout, gains, noise):
 def two_tracks(folder):
     return ffmpeg(
         folder,
-        "-f lavfi -i sine=d=24 -i clean.wav -map 0 -map 1 -c:a flac -disposition:a:0 0 -disposition:a:1 default "
+        "-f lavfi -i sine=d=24 -i clean.wav -map 0 -map 1 -c:a flac "
+        "-disposition:a:0 0 -disposition:a:1 default "
         "-metadata:s:a:0 language=ger -metadata:s:a:1 language=eng tracks.mkv",
     )
 

@@ -298,5 +298,5 @@ def test_wrong_samples_are_refused(source, cause):
 
 
 def test_samples_need_no_pyav():
-    code = "import sys; sys.modules['av'] = None; import wordclock.media as m; list(m.open_audio([0.0]).blocks())"
+    code = "import sys; sys.modules['av'] = None; import wordclock.media as m; m.open_audio([0.0]).sha256()"
     subprocess.run([sys.executable, "-c", code], check=True)

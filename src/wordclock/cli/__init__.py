@@ -1,11 +1,10 @@
 """The command line. Each command is a module with `main(argv) -> int`, imported only when it is run."""
 
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from wordclock.cli.terminal import log, messages_shown
+from wordclock.cli.terminal import log, messages_shown, silence_output
 from wordclock.errors import UsageError, WordclockError
 
 COMMANDS = ("align", "format", "check", "serve")
@@ -26,6 +25,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             log.info("interrupted")
             return 130
         except BrokenPipeError:
-            # Python flushes once more as it exits, and would report the same pipe again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            silence_output()
             return 141

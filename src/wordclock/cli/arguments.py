@@ -1,6 +1,7 @@
 """Flags made from the option groups, in openai-whisper's spelling."""
 
 import argparse
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -20,6 +21,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str, **details: Any) -> None:
         prog = f"wordclock {command}".strip()
         super().__init__(prog, description=description, formatter_class=_Help, **details)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so that -1,220 is a value too
         self.add_argument("--version", action="version", version=f"wordclock {__version__}")
 
     def add_outputs(self, default: str | None) -> None:

@@ -5,8 +5,8 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -50,6 +50,16 @@ def check_folder(folder: Path) -> None:
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise OutputError(f"cannot write in the folder {folder}: {cause}") from error
+
+
+@contextmanager
+def tidying(folders: Iterable[Path]) -> Iterator[None]:
+    """Remove the scratch files of a job that was killed as it wrote. A live job's are gone by the end."""
+    found = [path for folder in folders for path in folder.glob(".wordclock-*.part")]
+    yield
+    for path in found:
+        with suppress(OSError):
+            path.unlink()
 
 
 def write_output(path: Path, text: str) -> None:

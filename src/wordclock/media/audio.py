@@ -36,7 +36,7 @@ class Audio(ABC):
         if not 0 <= index < self.channels:
             raise InputError(f"{self.name}: it has no channel {index + 1}, only {self.channels}")
         single = copy.copy(self)
-        single.only_channel, single.warnings = index, []
+        single.name, single.only_channel, single.warnings = f"{self.name}, channel {index + 1}", index, []
         return single
 
 

@@ -39,7 +39,7 @@ class Recording(Audio):
             self._index, self.channels = stream.index, max(stream.codec_context.channels, 1)
             self.expected_duration = max(container.duration or 0, 0) / av.time_base or None
             if container.format.name == "aac":
-                # FFmpeg's parser would hide the bytes that damage took, which are the only measure of its length.
+                # FFmpeg's parser would hide the bytes that damage took, the only measure of its length.
                 self._options = OPTIONS | {"fflags": "+noparse+nofillin"}
 
     def sha256(self) -> str:

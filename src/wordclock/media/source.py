@@ -17,7 +17,7 @@ KEPT_IN_MEMORY = 1 << 22
 
 
 class Source:
-    """A file is read in place. Anything else is copied first: MP4 needs seeking, and resuming needs a hash."""
+    """A file is read in place. Anything else is copied first: MP4 needs seeking and resuming a hash."""
 
     def __init__(self, origin: str | os.PathLike[str] | IO[bytes]) -> None:
         self._path: Path | None = None

@@ -1,0 +1,102 @@
+"""`wordclock FILE...`: the main job."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wordclock.cli.arguments import Parser, reading
+from wordclock.cli.progress import follow
+from wordclock.cli.terminal import log
+from wordclock.errors import InputError, UsageError
+from wordclock.formats import expand_formats
+from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, plan_outputs
+from wordclock.options import ModelOptions, Options, WriterOptions
+
+if TYPE_CHECKING:
+    from wordclock.jobs.speakers import Turn
+
+DESCRIPTION = """\
+Audio or video in; text with an exact start and end for every word out.
+
+  wordclock talk.mp4                        write talk.txt, .vtt, .srt, .tsv and .json
+  wordclock recordings/ -o out -f srt       a whole folder; run it again to resume
+
+Other commands, each with its own --help:
+
+  wordclock align talk.mp4 script.txt       time a given text, or re-time subtitles
+  wordclock format talk.json -f srt         lay out a saved transcript again
+  wordclock check talk.srt                  report on the quality of subtitles
+  wordclock serve                           offer the OpenAI audio API
+
+Hyphens work for underscores, a switch alone means True, and None turns a setting off.
+"""
+
+
+def build_parser() -> Parser:
+    parser = Parser("", DESCRIPTION, usage="wordclock FILE [FILE ...] [options]")
+    parser.add_argument(
+        "audio", nargs="+", type=Path, metavar="FILE", help="a recording, a folder, or - for standard input"
+    )
+    parser.add_outputs(default="all")
+    parser.add_argument(
+        "--verbose", default=True, help="print segments on standard output (default: True)", **reading(bool)
+    )
+    parser.add_argument("--speakers", type=Path, metavar="FILE.rttm", help="who speaks when, from a diarizer")
+    parser.add_argument("--encoding", metavar="NAME", help="of the RTTM file (default: UTF-8)")
+    for group in (ModelOptions, Options, WriterOptions):
+        parser.add_options(group)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse(argv)
+    values = vars(arguments)
+    groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
+    formats = expand_formats(arguments.output_format or ["all"])
+    _check_usage(arguments)
+
+    stems, failures = find_recordings(arguments.audio)
+    turns = _turns(arguments, stems, failures) if arguments.speakers else {}
+    for failure in failures:
+        log.error("%s", failure)
+    if not stems:
+        return 1
+    entries = plan_outputs(
+        stems, arguments.output_dir, lambda path: formats, filter(None, [arguments.speakers])
+    )
+
+    from wordclock.jobs.recipe import Recipe
+    from wordclock.jobs.runner import run_files
+
+    return follow(run_files(Recipe(*groups, turns), entries), entries, arguments.verbose, len(failures))
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    from wordclock.subtitles.styles import frame_rate
+
+    frame_rate(arguments.fps)
+    if arguments.speakers and arguments.split_channels:
+        raise UsageError("--speakers and --split_channels both say who speaks; give one of them")
+    for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):
+        if getattr(arguments, name) and not arguments.word_timestamps:
+            raise UsageError(f"--{name} needs --word_timestamps True")
+    if STANDARD_INPUT in arguments.audio and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("- stands for a recording on standard input, but nothing is piped in")
+
+
+def _turns(
+    arguments: argparse.Namespace, stems: dict[Path, Path], failures: list[InputError]
+) -> "dict[Path, list[Turn]]":
+    """Of each recording. One that the RTTM file does not name moves from `stems` to `failures`."""
+    from wordclock.jobs.speakers import read_rttm, turns_of
+
+    rttm, alone, turns = read_rttm(arguments.speakers, arguments.encoding), len(stems) == 1, {}
+    for path in list(stems):
+        try:
+            turns[path] = turns_of(rttm, path, alone)
+        except InputError as error:
+            failures.append(error)
+            del stems[path]
+    return turns

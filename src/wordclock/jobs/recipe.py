@@ -1,0 +1,45 @@
+"""What a job does with each of its recordings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wordclock.formats import renderer
+from wordclock.jobs.plan import STANDARD_INPUT, Entry
+from wordclock.jobs.resume import Journal
+from wordclock.jobs.speakers import Turn, join_channels, label_speakers
+from wordclock.media import Audio
+from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.pipeline import Job
+from wordclock.transcript import Transcript
+from wordclock.whisper.model import Whisper
+
+Render = Callable[[str, Path | None], str]  # format, output -> text
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Transcription. Another kind of job overrides these steps. It can be sent to another process."""
+
+    model_options: ModelOptions
+    options: Options
+    writer_options: WriterOptions
+    turns: Mapping[Path, list[Turn]] = field(default_factory=dict)  # by recording
+
+    def facts(self, entry: Entry) -> Any:
+        """What shapes a recording's outputs besides its audio, the model and `options`, as JSON values."""
+        return [asdict(self.writer_options), self.turns.get(entry.path), entry.path.name]
+
+    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal) -> Job:
+        """For a recording, or for one of its channels."""
+        return Job(whisper, audio, self.options, journal)
+
+    def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
+        """Of a recording whose jobs are all done."""
+        transcripts, encode = [job.transcript() for job in jobs], whisper.tokenizer.encode
+        transcript = join_channels(transcripts, encode) if self.options.split_channels else transcripts[0]
+        if entry.path in self.turns:
+            transcript = label_speakers(transcript, self.turns[entry.path], encode)
+        media = None if entry.path == STANDARD_INPUT else entry.path
+        return transcript, renderer(transcript, self.writer_options, media)

@@ -1,0 +1,96 @@
+"""What a killed job leaves in the user's cache, so that the next run need not do it again."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wordclock.storage import cache_folder, replacing
+from wordclock.version import __version__
+
+log = logging.getLogger("wordclock")
+
+JOURNAL_DAYS = 30
+
+
+def fingerprint(*facts: Any) -> str:
+    """A name for work that changes with any of its facts, and with wordclock's version."""
+    return hashlib.sha256(json.dumps([__version__, *facts], sort_keys=True).encode()).hexdigest()
+
+
+class Journal:
+    """The finished windows of one recording, a line each. A line that a kill has torn is left out."""
+
+    def __init__(self, key: str) -> None:
+        self._key, self._writable = key, True
+
+    @property
+    def _path(self) -> Path:
+        return cache_folder("journals") / self._key
+
+    @cached_property
+    def _earlier(self) -> dict[int, dict[str, Any]]:
+        records = {}
+        with suppress(OSError), self._path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):
+                    entry = json.loads(line)
+                    records[entry["index"]] = entry["record"]
+        return records
+
+    @property
+    def resumes(self) -> bool:
+        return bool(self._earlier)
+
+    def get(self, index: int) -> dict[str, Any] | None:
+        return self._earlier.get(index)
+
+    def put(self, index: int, record: dict[str, Any]) -> None:
+        if not self._writable:
+            return
+        try:
+            with self._path.open("ab") as file:
+                # The line break comes first, to end a torn line.
+                file.write(b"\n" + json.dumps({"index": index, "record": record}).encode())
+        except OSError as error:
+            self._writable = False
+            log.warning("progress cannot be saved, so this job could not be resumed: %s", error)
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def prune_journals() -> None:
+    oldest = time.time() - JOURNAL_DAYS * 86_400
+    with suppress(OSError):
+        for path in cache_folder("journals").iterdir():
+            if path.stat().st_mtime < oldest:
+                path.unlink()
+
+
+def mark_finished(key: str, outputs: Iterable[Path]) -> None:
+    with suppress(OSError), replacing(cache_folder("finished") / key) as scratch:
+        scratch.write_text("\n".join(sorted(_receipts(key) | set(map(_receipt, outputs)))))
+
+
+def is_finished(key: str, outputs: Iterable[Path]) -> bool:
+    """Whether this same work wrote these files, and they are still as it left them."""
+    with suppress(OSError):
+        return set(map(_receipt, outputs)) <= _receipts(key)
+    return False
+
+
+def _receipts(key: str) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set((cache_folder("finished") / key).read_text().split())
+    return set()
+
+
+def _receipt(output: Path) -> str:
+    return fingerprint(str(output.resolve()), hashlib.sha256(output.read_bytes()).hexdigest())

@@ -1,0 +1,123 @@
+"""Many recordings through one model in shared batches, each with its own progress, failure and resuming."""
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cache, partial
+from itertools import chain
+from statistics import fmean
+
+from wordclock import pipeline
+from wordclock.errors import InputError, WordclockError
+from wordclock.jobs.outputs import write_output
+from wordclock.jobs.plan import STANDARD_INPUT, Entry
+from wordclock.jobs.recipe import Recipe
+from wordclock.jobs.report import Report
+from wordclock.jobs.resume import Journal, fingerprint, is_finished, mark_finished, prune_journals
+from wordclock.media import Audio, open_audio
+from wordclock.pipeline import Job
+from wordclock.transcript import Notice
+from wordclock.whisper.model import Whisper, load_whisper
+
+log = logging.getLogger("wordclock")
+
+
+@dataclass
+class _Work:
+    """A recording on its way: one job, or one for each channel."""
+
+    entry: Entry
+    audio: Audio
+    key: str  # of its outputs
+    jobs: list[Job] = field(default_factory=list)
+    journals: list[Journal] = field(default_factory=list)
+    reported: dict[int, int] = field(default_factory=dict)  # segments, for each job that is not done
+
+
+def run_files(recipe: Recipe, entries: Iterable[Entry], whisper: Whisper | None = None) -> Iterator[Report]:
+    """Write each entry's outputs. Without `whisper`, the model is loaded once a recording can be read."""
+    prune_journals()
+    return _Runner(recipe, cache(lambda: whisper or load_whisper(recipe.model_options))).run(entries)
+
+
+class _Runner:
+    def __init__(self, recipe: Recipe, whisper: Callable[[], Whisper]) -> None:
+        self._recipe, self._whisper = recipe, whisper
+        self._reports: deque[Report] = deque()  # made while the pipeline was asking for its next job
+        self._work: dict[int, _Work] = {}  # by the id of each of its jobs
+
+    def run(self, entries: Iterable[Entry]) -> Iterator[Report]:
+        waiting = map(self._jobs, entries)
+        for first in waiting:
+            yield from self._drained()
+            if first:
+                for job in pipeline.run(self._whisper(), chain(first, chain.from_iterable(waiting))):
+                    yield from self._drained()
+                    yield from self._advanced(job)
+        yield from self._drained()
+
+    def _drained(self) -> Iterator[Report]:
+        while self._reports:
+            yield self._reports.popleft()
+
+    def _jobs(self, entry: Entry) -> list[Job]:
+        try:
+            work = self._started(entry)
+        except InputError as error:
+            self._reports.append(Report(entry.path, "failed", error=str(error)))
+            return []
+        self._work |= {id(job): work for job in work.jobs}
+        state = "working" if work.jobs else "skipped"
+        self._reports.append(Report(entry.path, state, expected_seconds=work.audio.expected_duration))
+        return list(work.jobs)
+
+    def _started(self, entry: Entry) -> _Work:
+        """With no jobs if an earlier run has finished it."""
+        recipe, options = self._recipe, self._recipe.options
+        audio = open_audio(sys.stdin.buffer if entry.path == STANDARD_INPUT else entry.path, options.track)
+        whisper = self._whisper()
+        model = [whisper.checkpoint.revision, whisper.backend.device, recipe.model_options.precision]
+        heard = fingerprint(type(recipe).__name__, audio.sha256(), model, asdict(options))
+        work = _Work(entry, audio, fingerprint(heard, recipe.facts(entry)))
+        if is_finished(work.key, entry.outputs.values()):
+            return work
+        for part in map(audio.channel, range(audio.channels)) if options.split_channels else [audio]:
+            journal = Journal(fingerprint(heard, part.only_channel))
+            if journal.resumes:
+                log.info("%s: going on from where an earlier run stopped", part.name)
+            work.reported[len(work.jobs)] = 0
+            work.jobs.append(recipe.job(whisper, entry, part, journal))
+            work.journals.append(journal)
+        return work
+
+    def _advanced(self, job: Job) -> Iterator[Report]:
+        work = self._work[id(job)]
+        index = work.jobs.index(job)
+        seconds = fmean(each.heard_seconds for each in work.jobs)
+        report = partial(
+            Report, work.entry.path, seconds=seconds, expected_seconds=work.audio.expected_duration
+        )
+        segments = job.segments[work.reported[index] :]
+        work.reported[index] += len(segments)
+        yield report("working", channel=index if len(work.jobs) > 1 else None, segments=segments)
+        if job.done:
+            del self._work[id(job)], work.reported[index]
+        if not work.reported:
+            try:
+                yield report("written", warnings=self._written(work))
+            except WordclockError as error:
+                yield report("failed", error=str(error))
+
+    def _written(self, work: _Work) -> list[Notice]:
+        for job in work.jobs:
+            if job.error:
+                raise job.error
+        transcript, render = self._recipe.result(self._whisper(), work.entry, work.jobs)
+        for format, output in work.entry.outputs.items():
+            write_output(output, render(format, output))
+        mark_finished(work.key, work.entry.outputs.values())
+        for journal in work.journals:
+            journal.remove()
+        return transcript["warnings"]

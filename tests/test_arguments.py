@@ -1,0 +1,116 @@
+"""Flags and messages: what the command line does before it needs a model."""
+
+import argparse
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from speech import silence, write_wav
+
+from wordclock.cli import main
+from wordclock.cli.transcribe import build_parser
+
+
+def parsed(line):
+    return vars(build_parser().parse(line.split()))
+
+
+def test_every_flag_of_openai_whisper_reads_alike(monkeypatch):
+    from whisper.transcribe import cli
+
+    def caught(parser):
+        raise LookupError(parser)
+
+    with monkeypatch.context() as patch, pytest.raises(LookupError) as stop:
+        patch.setattr(argparse.ArgumentParser, "parse_args", caught)
+        cli()
+    (theirs,) = stop.value.args
+    flags = [action for action in theirs._actions if action.option_strings and action.dest != "help"]
+    assert len(flags) == 32
+    for action in flags:
+        kind = getattr(action.type, "__name__", "str")
+        values = {
+            "str2bool": ["True", "False"],
+            "valid_model_name": ["tiny"],
+            "str": ["1,2"],
+            "float": ["0.5"],
+        }
+        tried = action.choices or values.get(kind) or (["3"] if action.dest == "threads" else ["3", "None"])
+        for flag in [*action.option_strings, f"--{action.dest.replace('_', '-')}"]:
+            for value in tried[:6]:
+                ours = build_parser().parse(["a.wav", flag, value])
+                wanted = getattr(theirs.parse_args(["a.wav", action.option_strings[0], value]), action.dest)
+                got = getattr(ours, action.dest)
+                assert got in (wanted, [wanted]) or str(got) == wanted
+    ours = parsed("a.wav")
+    differing = {action.dest for action in flags if str(ours[action.dest]) != str(action.default)}
+    on_purpose = {"beam_size", "condition_on_previous_text", "word_timestamps", "device"}
+    assert differing - {"temperature", "output_format"} == on_purpose
+
+
+def test_files_and_flags_mix_freely():
+    values = parsed(
+        "--split-channels a.wav -f srt b.wav --stride_length_s 4 2 -f JSON --suppress_tokens -1,220 -"
+    )
+    assert list(map(str, values["audio"])) == ["a.wav", "b.wav", "-"]
+    assert (values["split_channels"], values["stride_length_s"]) == (True, (4, 2))
+    assert (values["output_format"], values["suppress_tokens"]) == (["srt", "json"], "-1,220")
+    assert str(parsed("--verbose false -- --odd-name.wav")["audio"][0]) == "--odd-name.wav"
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("", 2, "required: FILE"),
+        ("a.wav --nonsense", 2, "--nonsense"),
+        ("a.wav -f doc", 2, "unknown format"),
+        ("a.wav --beam_size 0", 2, "at least 1"),
+        ("a.wav --beam_size many", 2, "invalid int"),
+        ("a.wav --verbose=maybe", 2, "True or False"),
+        ("a.wav --fps fast", 2, "fps"),
+        ("a.wav --highlight_words --word_timestamps False", 2, "needs --word_timestamps"),
+        ("a.wav --speakers a.rttm --split_channels", 2, "give one of them"),
+        ("a.wav --speakers a.rttm", 1, "a.rttm: No such file"),
+        ("a.wav -o a.wav/out", 1, "cannot write in the folder"),
+        ("[red]\x1b[2Jb.wav", 1, "[red] [2Jb.wav: No such file"),
+        ("empty.wav", 1, "empty.wav: it is empty"),
+        ("a.wav", 1, "no such model"),
+    ],
+)
+def test_a_mistake_is_one_line_and_comes_before_the_model(tmp_path, monkeypatch, capsys, line, status, cause):
+    monkeypatch.chdir(tmp_path)
+    write_wav("a.wav", silence(1))
+    (tmp_path / "empty.wav").touch()
+    assert main(["--model", "absent", *line.split()]) == status
+    out, err = capsys.readouterr()
+    assert not out and err.startswith("error: ") and err.count("\n") == 1 and cause in err
+    assert sorted(os.listdir()) == ["a.wav", "empty.wav"]
+
+
+def test_help_imports_nothing_heavy_and_suits_any_terminal():
+    command = [sys.executable, "-X", "importtime", "-m", "wordclock", "--help"]
+    done = subprocess.run(
+        command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
+    assert b"--max_line_width" in done.stdout and "argparse" in imported
+    assert not imported & {"numpy", "av", "rich", "openvino", "numba", "torch"}
+
+
+def test_the_bar_shows_audio_time_and_takes_no_name_for_markup():
+    code = """from wordclock.cli.terminal import *
+with messages_shown(), progress_bar() as show:
+    show("[/b] :cat: صوت.wav", 75, 3700)
+    log.warning("[/red] stays")"""
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252", "TERM": "xterm", "COLUMNS": "100"}
+    subprocess.run([sys.executable, "-c", code], stderr=terminal, env=environment, check=True)
+    os.close(terminal)
+    shown = b""
+    with open(screen, "rb", buffering=0) as file, pytest.raises(OSError):
+        while True:
+            shown += file.read(4096)
+    for text in (b"[/b] :cat:", b"1:15 of 1:01:40", b"warning: [/red] stays"):
+        assert text in shown

@@ -1,0 +1,141 @@
+"""Labelling words from an RTTM file, and joining channels."""
+
+import copy
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wordclock.errors import InputError
+from wordclock.jobs.speakers import Turn, join_channels, label_speakers, read_rttm, turns_of
+from wordclock.transcript import spoken_words
+
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+
+
+def encode(text):
+    return list(text.encode())
+
+
+def transcript(*sentences, timed=True):
+    """Each sentence is a list of (text, start, end)."""
+    segments = []
+    for number, sentence in enumerate(sentences):
+        words = [
+            {"word": f" {text}", "start": start, "end": end, "probability": 1}
+            for text, start, end in sentence
+        ]
+        text = "".join(word["word"] for word in words)
+        segment = {"id": number, "start": words[0]["start"], "end": words[-1]["end"], "text": text}
+        segments.append(segment | {"tokens": encode(text)} | ({"words": words} if timed else {}))
+    whole = {"text": "".join(segment["text"] for segment in segments), "language": "en", "duration": 99}
+    return whole | {"segments": segments, "windows": [], "warnings": [], "untranscribed": []}
+
+
+@st.composite
+def transcripts(draw):
+    now, sentences = 0, []
+    for steps in draw(
+        st.lists(
+            st.lists(st.tuples(st.integers(0, 9), st.integers(1, 5)), min_size=1, max_size=5), max_size=4
+        )
+    ):
+        sentences.append(
+            [(f"w{now}", (now := now + gap) / 10, (now := now + size) / 10) for gap, size in steps]
+        )
+    return transcript(*sentences)
+
+
+def said(result):
+    return [(segment["speaker"], segment["text"]) for segment in result["segments"]]
+
+
+def assert_whole(result):
+    assert result["text"] == "".join(segment["text"] for segment in result["segments"])
+    for number, segment in enumerate(result["segments"]):
+        words = segment["words"]
+        assert (segment["id"], segment["tokens"]) == (number, encode(segment["text"]))
+        assert segment["text"] == "".join(word["word"] for word in words)
+        assert (segment["start"], segment["end"]) == (words[0]["start"], words[-1]["end"])
+        assert {word["speaker"] for word in words} == {segment["speaker"]}
+    assert all(a["start"] <= b["start"] for a, b in pairwise(spoken_words(result["segments"])))
+
+
+def test_a_segment_is_split_where_the_speaker_changes():
+    source = transcript([("Ready?", 0, 1), ("Yes,", 1.9, 3), ("go", 3, 4), ("now.", 8, 9)])
+    turns = [Turn(0.2, 2, "host"), Turn(2, 4, "guest"), Turn(2.9, 4, "host"), Turn(9.5, 12, "host")]
+    assert said(label_speakers(source, turns, encode)) == [
+        ("host", " Ready?"),
+        ("guest", " Yes, go"),
+        ("host", " now."),
+    ]
+
+
+def test_segments_without_words_get_speakers_too():
+    source = transcript([("One.", 0, 2)], [("Two.", 5, 6)], timed=False)
+    turns = [Turn(0, 0.5, "a"), Turn(0.5, 2, "b"), Turn(5, 6, "a")]
+    assert said(label_speakers(source, turns, encode)) == [("b", " One."), ("a", " Two.")]
+    joined = join_channels([source, transcript([("Hm.", 3, 4)], timed=False)], encode)
+    assert said(joined) == [("Channel 1", " One."), ("Channel 2", " Hm."), ("Channel 1", " Two.")]
+
+
+@quick
+@given(
+    transcripts(),
+    st.lists(st.tuples(st.integers(0, 150), st.integers(1, 60), st.sampled_from("abc")), min_size=1),
+)
+def test_each_word_gets_a_speaker_who_covers_the_most_of_it(source, spans):
+    turns, before = (
+        [Turn(start / 10, (start + size) / 10, who) for start, size, who in spans],
+        copy.deepcopy(source),
+    )
+    result = label_speakers(source, turns, encode)
+    assert_whole(result)
+    assert source == before and result["text"] == source["text"]
+    for word in spoken_words(result["segments"]):
+        covered = dict.fromkeys("abc", 0)
+        for turn in turns:
+            covered[turn.speaker] += max(min(turn.end, word["end"]) - max(turn.start, word["start"]), 0)
+        assert covered[word["speaker"]] == pytest.approx(max(covered.values()))
+
+
+def test_an_interruption_splits_the_other_channel():
+    left = transcript([("As", 0, 1), ("I", 1, 2), ("said.", 2, 3)])
+    right = transcript([("Yes.", 1.5, 2.5)])
+    left["warnings"] = right["warnings"] = [{"kind": "damage", "start": 5, "end": 6, "message": "damaged"}]
+    joined = join_channels([left, right], encode)
+    assert said(joined) == [("Channel 1", " As I"), ("Channel 2", " Yes."), ("Channel 1", " said.")]
+    assert len(joined["warnings"]) == 1
+
+
+@quick
+@given(st.lists(transcripts(), min_size=1, max_size=3))
+def test_joining_keeps_every_word_of_every_channel(channels):
+    joined = join_channels(channels, encode)
+    assert_whole(joined)
+    for number, channel in enumerate(channels, 1):
+        own = [word for word in spoken_words(joined["segments"]) if word["speaker"] == f"Channel {number}"]
+        assert own == [word | {"speaker": f"Channel {number}"} for word in spoken_words(channel["segments"])]
+
+
+def test_rttm_as_people_save_it(tmp_path):
+    path = tmp_path / "who.rttm"
+    path.write_bytes(
+        "\ufeffSPEAKER my_talk 1 0.5 2 <NA> <NA> Zoë <NA> <NA>\r\n\r\n;; a comment\r\n"
+        "SPKR-INFO other 1 <NA> <NA> <NA> unknown b <NA>\r\nSPEAKER\tother 1 3 1 <NA> <NA> b <NA>\r\n".encode()
+    )
+    rttm = read_rttm(path)
+    assert turns_of(rttm, "x/my talk.wav") == [Turn(0.5, 2.5, "Zoë")]
+    assert turns_of({"waveform": rttm["other"]}, "third.wav") == [Turn(3, 4, "b")]
+    with pytest.raises(InputError, match="no turns under the name third"):
+        turns_of({"waveform": rttm["other"]}, "third.wav", alone=False)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1\nhello", "SPEAKER a 1 x 1 - - b", "SPEAKER a 1 nan 1 - - b", "SPEAKER a 1"]
+)
+def test_a_bad_rttm_is_refused(tmp_path, text):
+    (tmp_path / "who.rttm").write_text(text)
+    with pytest.raises(InputError, match="who.rttm: (line 1|not an RTTM)"):
+        read_rttm(tmp_path / "who.rttm")
