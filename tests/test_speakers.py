@@ -122,8 +122,8 @@ def test_joining_keeps_every_word_of_every_channel(channels):
 def test_rttm_as_people_save_it(tmp_path):
     path = tmp_path / "who.rttm"
     path.write_bytes(
-        "\ufeffSPEAKER my_talk 1 0.5 2 <NA> <NA> Zoë <NA> <NA>\r\n\r\n;; a comment\r\n"
-        "SPKR-INFO other 1 <NA> <NA> <NA> unknown b <NA>\r\nSPEAKER\tother 1 3 1 <NA> <NA> b <NA>\r\n".encode()
+        "\ufeffSPEAKER my_talk 1 0.5 2 <NA> <NA> Zoë <NA> <NA>\r\n\r\n;; note\r\n"
+        "SPKR-INFO other 1 <NA> <NA> <NA> unknown b\r\nSPEAKER\tother 1 3 1 <NA> <NA> b <NA>\r\n".encode()
     )
     rttm = read_rttm(path)
     assert turns_of(rttm, "x/my talk.wav") == [Turn(0.5, 2.5, "Zoë")]

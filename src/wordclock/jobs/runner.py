@@ -69,8 +69,8 @@ class _Runner:
             self._reports.append(Report(entry.path, "failed", error=str(error)))
             return []
         self._work |= {id(job): work for job in work.jobs}
-        state = "working" if work.jobs else "skipped"
-        self._reports.append(Report(entry.path, state, expected_seconds=work.audio.expected_duration))
+        expected = work.audio.expected_duration
+        self._reports.append(Report(entry.path, "working" if work.jobs else "skipped", 0.0, expected))
         return list(work.jobs)
 
     def _started(self, entry: Entry) -> _Work:

@@ -103,7 +103,8 @@ class _Speakers:
     def __init__(self, turns: Iterable[Turn]) -> None:
         self._turns = sorted(turns)
         self._starts = [turn.start for turn in self._turns]
-        self._longest = list(accumulate(self._turns, lambda a, b: max(a, b, key=itemgetter(1))))  # so far
+        # For each turn, the one that ends last among those begun so far.
+        self._longest: list[Turn] = list(accumulate(self._turns, lambda a, b: b if b.end > a.end else a))
         self._last: str | None = None
 
     def __call__(self, start: float, end: float) -> str:
