@@ -30,7 +30,7 @@ class Piece:
 
 
 class Draft:
-    """A window's text. Speech that the script lacks stays in it, or the aligner would stretch words over it."""
+    """A window's text. Speech that the script lacks stays in, or the aligner would stretch words over it."""
 
     def __init__(self, script: Script, passage: Passage) -> None:
         self.passage, self.lines, self.pieces = passage, passage.lines, []

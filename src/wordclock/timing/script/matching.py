@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
 from itertools import groupby
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ SCRIPT_TOLLS = np.array([2.0, 1.2, 0.9, 0.3], np.float32)
 HEARD_TOLLS = np.array([0.3, 0.0, 0.0, 0.0], np.float32)
 SHORT_SCRIPT = 600  # units; a window is compared with all of so short a script
 MOST_COPIES = 24  # places remembered for three units in a row
+MOST_TRIPLES = 12_000
 BAND = 100  # units to each side of the rough path
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "_*")
 
@@ -131,15 +133,15 @@ def _rough_path(script: Wording, heard: Wording) -> Ints:
     rows, columns = len(script.codes), len(heard.codes)
     known = [(0, 0), (rows + 1, columns)]
     if rows > BAND and columns > BAND:
-        from rapidfuzz.distance import Levenshtein
+        from rapidfuzz.distance import LCSseq
 
-        # With a common filler after every item, the fewest edits keep the longest common subsequence.
-        # That has a function of its own, but only this one works in linear memory.
-        a, b = ([item for triple in text.triples() for item in (triple + 1, 0)] for text in (script, heard))
-        for block in Levenshtein.opcodes(a, b, score_hint=64).as_matching_blocks():
-            if block.size > 1:
-                ends = (0, block.size - 1)
-                known[-1:-1] = [((block.a + step) // 2, (block.b + step) // 2) for step in ends]
+        # The search takes a bit for every pair, so long texts are thinned, both by the same rule.
+        thinning = 1 + isqrt(rows * columns) // MOST_TRIPLES
+        triples = [np.array(text.triples()) for text in (script, heard)]
+        kept = [np.flatnonzero(each % thinning == 0) for each in triples]
+        ours, theirs = (each[places].tolist() for each, places in zip(triples, kept, strict=True))
+        for a, b, size in LCSseq.opcodes(ours, theirs).as_matching_blocks():
+            known[-1:-1] = zip(kept[0][a : a + size], kept[1][b : b + size], strict=True)
     return np.interp(np.arange(rows + 1), *np.transpose(known)).astype(np.int64)
 
 

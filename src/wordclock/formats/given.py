@@ -1,0 +1,24 @@
+"""A text that is given to be timed: a script, or a subtitle file."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+from wordclock.errors import InputError
+from wordclock.formats.document import SubtitleDocument
+from wordclock.formats.reading import read_subtitles, read_text, subtitle_format
+
+GivenText: TypeAlias = str | SubtitleDocument
+
+
+def read_given_text(path: Path, encoding: str | None = None) -> GivenText:
+    given = read_subtitles(path, encoding) if subtitle_format(path) else read_text(path, encoding)
+    return checked(given, str(path))
+
+
+def checked(given: GivenText, name: str) -> GivenText:
+    if isinstance(given, SubtitleDocument):
+        if not given.cues:
+            raise InputError(f"{name}: it has no cues")
+    elif not any(map(str.isalnum, given)):
+        raise InputError(f"{name}: it has no words")
+    return given

@@ -1,0 +1,59 @@
+"""Lay the whole script over the words of a recording, in order."""
+
+from collections.abc import Iterator
+from itertools import accumulate, groupby, pairwise
+
+import numpy as np
+
+from wordclock.timing.script.correcting import is_settled_in_window
+from wordclock.timing.script.edits import Edit, Verdict, edits
+from wordclock.timing.script.matching import Script
+from wordclock.timing.script.wording import Wording, spoken_length
+from wordclock.transcript import Segment, Word
+
+
+class Placement:
+    """Which timed words stand for which of the script's."""
+
+    def __init__(self, script: Script, segments: list[Segment]) -> None:
+        self.script = script
+        self.heard = [word.copy() for segment in segments for word in segment.get("words", ())]
+        self.sources = [segment for segment in segments for _ in segment.get("words", ())]
+        wording = Wording([word["word"] for word in self.heard])
+        self.edits = list(edits(script, wording, script.compare_whole(wording)))
+        self.found: dict[int, Word] = {}  # by place in the script
+        self.claimed: set[int] = set()  # of the heard words
+        for edit in self.edits:
+            if edit.verdict in (Verdict.AGREED, Verdict.MISHEARD):
+                self.found |= dict(zip(edit.script, self._timed(edit), strict=True))
+                self.claimed.update(edit.heard)
+
+    def open_edits(self) -> Iterator[Edit]:
+        """Those that no single window could settle, or that it settled with another copy of the passage."""
+        windows: list[range] = []
+        for _, sources in groupby(self.sources, lambda segment: segment["seek"]):
+            count = len(list(sources))
+            windows += [range(len(windows), len(windows) + count)] * count
+        for edit in self.edits:
+            window = windows[edit.heard.start] if edit.heard.start < len(windows) else range(0)
+            if edit.verdict in (Verdict.MISHEARD, Verdict.DOUBTFUL) and not is_settled_in_window(
+                edit, window
+            ):
+                yield edit
+
+    def unscripted(self) -> list[list[Word]]:
+        """Runs of heard words that stand for nothing in the script."""
+        groups = groupby(range(len(self.heard)), self.claimed.__contains__)
+        return [[self.heard[index] for index in run] for claimed, run in groups if not claimed]
+
+    def _timed(self, edit: Edit) -> list[Word]:
+        """The heard words, or where the texts divide them otherwise, their time shared out by letters."""
+        heard = self.heard[edit.heard.start : edit.heard.stop]
+        if len(heard) == len(edit.script):
+            return heard
+        own = [spoken_length(self.script.words[index]) for index in edit.script]
+        places = np.array([0, *accumulate(spoken_length(word["word"]) for word in heard)])
+        times = [word["start"] for word in heard] + [heard[-1]["end"]]
+        edges = np.interp(np.cumsum([0, *own]) / sum(own), places / places[-1], times).tolist()
+        chance = float(np.mean([word["probability"] for word in heard]))
+        return [Word(word="", start=start, end=end, probability=chance) for start, end in pairwise(edges)]

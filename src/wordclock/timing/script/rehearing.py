@@ -1,0 +1,184 @@
+"""Listen again where the script and the first hearing still differ: at window edges and in hard passages."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from wordclock.backends.base import Floats
+from wordclock.options import Options
+from wordclock.timing.passage import Passage
+from wordclock.timing.script.edits import Edit, Verdict
+from wordclock.timing.script.placing import Placement
+from wordclock.timing.script.reading import FIRST_SURPRISE, Score, line_of, untimed, word_scores
+from wordclock.timing.script.wording import spoken_length
+from wordclock.transcript import Transcript, Word
+from wordclock.whisper.model import Batch, Whisper
+
+LONGEST_GAP = 22.0  # seconds heard at once; the rest of a window is context
+CONTEXT = 3.5
+MARGIN = 0.25
+EMPTY_ROOM = 1.5  # in a shorter pause with no voice in it, nothing was missed
+FASTEST = 22  # letters a second
+PATIENCE = 3.0  # windows of speech in a row that may fail before the rest is taken to be another text
+
+
+@dataclass
+class Excerpt:
+    """A stretch of a gap, with the heard words in it and around it."""
+
+    start: float
+    end: float
+    before: list[Word]
+    inside: range
+    after: list[Word]
+    is_last: bool
+
+
+@dataclass
+class Rehearing:
+    whisper: Whisper
+    options: Options
+    placement: Placement
+    transcript: Transcript
+    samples: Callable[[float, float], Floats]  # between two times; asked for in order
+    align: Callable[[Batch, Sequence[Passage]], None]
+
+    def run(self) -> None:
+        for edit in self.placement.open_edits():
+            heard = self.placement.heard
+            start = heard[edit.heard.start - 1]["end"] if edit.heard.start else 0.0
+            end = (
+                heard[edit.heard.stop]["start"]
+                if edit.heard.stop < len(heard)
+                else self.transcript["duration"]
+            )
+            voiced = (
+                start < span["end"] and span["start"] < end for span in self.transcript["untranscribed"]
+            )
+            if edit.heard or end - start > EMPTY_ROOM or any(voiced):
+                self._walk(edit, start, end)
+
+    def _walk(self, edit: Edit, start: float, end: float) -> None:
+        """Through a gap of any length. Each window takes as much of the script as it holds."""
+        waiting, inside, patience = edit.script, edit.heard, PATIENCE
+        while waiting and start < end and patience > 0:
+            excerpt = self._excerpt(start, end, inside, inside.start == edit.heard.start)
+            taken = self._hear(excerpt, waiting, edit.verdict is Verdict.MISHEARD and excerpt.is_last)
+            patience = PATIENCE if taken else patience - (1 if excerpt.inside else 0.25)
+            waiting = range(taken.stop if taken else waiting.start, waiting.stop)
+            start, inside = excerpt.end, range(excerpt.inside.stop, inside.stop)
+
+    def _excerpt(self, start: float, end: float, inside: range, is_first: bool) -> Excerpt:
+        heard, after = self.placement.heard, []
+        before = [w for w in heard[max(0, inside.start - 20) : inside.start] if w["start"] > start - CONTEXT]
+        if is_last := end - start <= LONGEST_GAP:
+            after = [word for word in heard[inside.stop : inside.stop + 20] if word["end"] < end + CONTEXT]
+        else:
+            end = _pause_near(heard[inside.start : inside.stop], start + LONGEST_GAP)
+            inside = inside[: bisect_left(inside, end, key=lambda index: heard[index]["end"])]
+        return Excerpt(start, end, before if is_first else [], inside, after, is_last)
+
+    def _hear(self, excerpt: Excerpt, waiting: range, is_sure: bool) -> range:
+        """Time those of the waiting words that are said in the excerpt, and return them."""
+        start, end = self._bounds(excerpt)
+        samples = self.samples(start, end)
+        if not len(samples):
+            return range(0)
+        batch = self.whisper.encode([samples])
+        guesses = [waiting] if is_sure else self._guesses(waiting, excerpt)
+        passages = [self._passage(excerpt, self._words(guess), end - start) for guess in guesses]
+        choices = []
+        for guess, scores in zip(guesses, word_scores(self.whisper, batch, passages), strict=True):
+            own = scores[len(excerpt.before) :][: len(guess)]
+            gain, count = (1.0, len(guess)) if is_sure else self._best_prefix(guess, own, waiting, excerpt)
+            choices.append((gain, guess[:count], own))
+        gain, taken, scores = max(choices, key=lambda choice: choice[0])
+        if gain <= 0:
+            return range(0)
+        words = self._words(taken)
+        for word, score in zip(words, scores, strict=False):
+            word["probability"] = score.probability
+        self._time(batch, excerpt, words, start, leads=taken.start == waiting.start)
+        self.placement.found |= dict(zip(taken, words, strict=True))
+        return taken
+
+    def _bounds(self, excerpt: Excerpt) -> tuple[float, float]:
+        """Of the audio: a little beyond the context, but not into the next word."""
+        heard, start, end = self.placement.heard, excerpt.start, excerpt.end
+        if excerpt.before:
+            outside = excerpt.inside.start - len(excerpt.before) - 1
+            start = max(excerpt.before[0]["start"] - MARGIN, heard[outside]["end"] if outside >= 0 else 0.0)
+        if excerpt.after:
+            outside = excerpt.inside.stop + len(excerpt.after)
+            limit = heard[outside]["start"] if outside < len(heard) else self.transcript["duration"]
+            end = min(excerpt.after[-1]["end"] + MARGIN, limit)
+        return start, end
+
+    def _guesses(self, waiting: range, excerpt: Excerpt) -> list[range]:
+        """As many words as could be said, from the first on; or from a later sentence, if some are skipped."""
+        script, sentences = self.placement.script, self.placement.script.sentences(waiting)
+        room = FASTEST * (excerpt.end - excerpt.start + 0.5)
+        guesses = []
+        for first in sorted({each.start for each in sentences[:3] + sentences[-1:] * excerpt.is_last}):
+            rest = range(first, waiting.stop)[:200]
+            lengths = list(accumulate(spoken_length(script.words[index]) for index in rest))
+            guesses.append(rest[: max(1, bisect_right(lengths, room))])
+        return guesses
+
+    def _best_prefix(
+        self, guess: range, scores: list[Score], waiting: range, excerpt: Excerpt
+    ) -> tuple[float, int]:
+        """The evidence for the likeliest number of words, and that number."""
+        choices = [(0.0, 0)]
+        for count, gain in enumerate(accumulate(score.evidence for score in scores), 1):
+            stop = guess.start + count
+            if guess[:count] == waiting:
+                choices.append((gain + FIRST_SURPRISE, count))
+            elif stop == waiting.stop or self.placement.script.breaks[stop]:
+                choices.append((gain, count))
+            elif not excerpt.is_last:  # a word or two of any text can be likely
+                choices.append((gain - FIRST_SURPRISE, count))
+        return max(choices)
+
+    def _time(self, batch: Batch, excerpt: Excerpt, words: list[Word], offset: float, leads: bool) -> None:
+        """Heard words that the script's cannot account for stay in the text, after them or before."""
+        heard = self.placement.heard
+        inside = excerpt.inside if leads else excerpt.inside[::-1]
+        lengths = list(accumulate(spoken_length(heard[index]["word"]) for index in inside))
+        own = sum(spoken_length(word["word"]) for word in words)
+        count = bisect_right(lengths, own + 2) if lengths and lengths[-1] > 2 * own + 10 else len(inside)
+        self.placement.claimed.update(inside[:count])
+        spare = [heard[index].copy() for index in sorted(inside[count:])]
+        passage = self._passage(excerpt, words + spare if leads else spare + words, batch.seconds[0])
+        self.align(batch, [passage])
+        for word in passage.words:
+            word["start"], word["end"] = word["start"] + offset, word["end"] + offset
+        # The neighbours may have held these words' time.
+        if excerpt.before:
+            excerpt.before[-1]["end"] = passage.words[len(excerpt.before) - 1]["end"]
+        if excerpt.after:
+            excerpt.after[0]["start"] = passage.words[-len(excerpt.after)]["start"]
+
+    def _words(self, places: range) -> list[Word]:
+        return [untimed(self.placement.script.as_heard(index)) for index in places]
+
+    def _passage(self, excerpt: Excerpt, words: list[Word], seconds: float) -> Passage:
+        before, after = ([word.copy() for word in context] for context in (excerpt.before, excerpt.after))
+        sources = self.placement.sources[max(0, excerpt.inside.start - 1) :][:1]
+        language = next((s["language"] for s in sources if "language" in s), self.transcript["language"])
+        return Passage(
+            0, language, self.options, [line_of(self.whisper, before + words + after, 0.0, seconds)]
+        )
+
+
+def _pause_near(words: list[Word], latest: float) -> float:
+    """The middle of the longest pause in the ten seconds before this time."""
+    edges = [
+        (-float("inf"), -float("inf")),
+        *((word["start"], word["end"]) for word in words),
+        (latest, latest),
+    ]
+    pauses = [(max(end, latest - 10), min(start, latest)) for (_, end), (start, _) in pairwise(edges)]
+    start, end = max(pauses, key=lambda pause: pause[1] - pause[0])
+    return (start + end) / 2 if start <= end else latest

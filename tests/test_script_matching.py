@@ -1,0 +1,106 @@
+"""Comparing a script with what was heard, on the texts alone."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wordclock.options import Options
+from wordclock.timing.script.edits import Verdict, edits
+from wordclock.timing.script.matching import Script
+from wordclock.timing.script.wording import Wording
+from wordclock.timing.words import split_text
+
+
+def compared(script, heard, whole=True):
+    script, heard = Script(split_text(script, "en", Options())), Wording(split_text(heard, "en", Options()))
+    stretches = script.compare_whole(heard) if whole else script.compare_window(heard)
+    return script, heard, list(edits(script, heard, stretches))
+
+
+def differences(script, heard, whole=True):
+    script, heard, found = compared(script, heard, whole)
+    return [
+        (edit.verdict.value, text_of(script, edit.script), text_of(heard, edit.heard))
+        for edit in found
+        if edit.verdict is not Verdict.AGREED
+    ]
+
+
+def text_of(wording, places):
+    return "".join(wording.words[index] for index in places).strip()
+
+
+def prose(sentences, seed):
+    """Made-up words, some far more common than others."""
+    chance = random.Random(0)
+    vocabulary = ["".join(chance.choices("abdefgiklmnoprstu", k=chance.randint(2, 8))) for _ in range(800)]
+    chance, weights = random.Random(seed), [1 / rank for rank in range(1, 801)]
+    return " ".join(" ".join(chance.choices(vocabulary, weights, k=12)) + "." for _ in range(sentences))
+
+
+@pytest.mark.parametrize(
+    "script, heard, expected",
+    [
+        ("“DON’T GO,” said Zoë.", "Don't go, said Zoe", []),
+        ("今日はカタカナで書きました。", "今日は かたかな で書きました", []),
+        ("We met Siobhan at the gate.", "We met shove on at the gate.", [("misheard", "Siobhan", "shove on")]),
+        ("It cost forty thousand dollars in May.", "It cost $40,000 in May.", [("misheard", "forty thousand dollars", "$40,000")]),
+        ("It was 1984 when we left.", "It was nineteen eighty four when we left.", [("misheard", "1984", "nineteen eighty four")]),
+        ("他们在北京大学读书", "他们在北京大學读书", [("misheard", "大学读", "大學读")]),
+        ("They sold the old yellow house today.", "They sold the old house today.", [("doubtful", "yellow", "")]),
+        ("They sold the house today.", "They sold the, um, house today.", [("unscripted", "", "um,")]),
+    ],
+)  # fmt: skip
+def test_what_becomes_of_a_difference(script, heard, expected):
+    assert differences(script, heard) == expected
+
+
+@pytest.mark.parametrize("size", [2, 40])
+def test_a_paragraph_added_and_one_removed_leave_the_rest_matched(size):
+    a, removed, b, added, c = (prose(size, seed) for seed in range(5))
+    found = differences("\n\n".join([a, b, added, c]), " ".join([a, removed, b, c]))
+    assert found == [("unscripted", "", removed), ("doubtful", added, "")]
+
+
+def test_a_paragraph_in_place_of_another_is_not_taken_for_it():
+    a, said, written, b = (prose(4, seed) for seed in range(4))
+    assert differences("\n\n".join([a, written, b]), " ".join([a, said, b])) == [("doubtful", written, said)]
+
+
+def test_a_sentence_that_everyone_says_stays_with_its_paragraph():
+    turns = [f"{prose(2, 99)} {prose(3, seed)}" for seed in range(6)]
+    assert differences("\n\n".join(turns[:2] + turns[3:]), " ".join(turns)) == [("unscripted", "", turns[2])]
+
+
+def test_one_chapter_is_found_in_a_whole_book():
+    before, chapter, after = prose(150, 1), prose(30, 2), prose(150, 3)
+    found = differences(" ".join([before, chapter, after]), chapter)
+    assert found == [("doubtful", before, ""), ("doubtful", after, "")]
+
+
+def test_a_passage_said_over_and_over_is_matched_copy_by_copy():
+    script = " ".join([prose(3, 0)] * 100)
+    heard = [word if index % 50 else "wrong" for index, word in enumerate(script.split(), 1)]
+    assert {verdict for verdict, *_ in differences(script, " ".join(heard[:-2] + script.split()[-2:]))} == {
+        "misheard"
+    }
+
+
+def test_a_window_is_found_in_a_long_script_even_across_a_skip():
+    parts = [prose(100, 1), prose(3, 2), prose(100, 3), prose(3, 4), prose(100, 5)]
+    script, heard, found = compared("\n".join(parts), f"{parts[1]} {parts[3]}", whole=False)
+    agreed = [edit.script.start for edit in found if edit.verdict is Verdict.AGREED]
+    assert agreed == [*range(1200, 1236), *range(2436, 2472)]
+
+
+texts = st.lists(st.sampled_from([" a", " cat", " cats.", "\n\nThe", " 12", "今天", "好", " —"]), max_size=30)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(texts.map("".join), texts.map("".join))
+def test_edits_cover_both_texts_in_order(script, heard):
+    script, heard, found = compared(script, heard)
+    assert [index for edit in found for index in edit.script] == list(range(len(script.words)))
+    assert [index for edit in found for index in edit.heard] == list(range(len(heard.words)))
