@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_folder(name: str) -> Path:
     """A folder of the user's cache, made on first use. It can hold transcripts, so it is private."""
-    folder = Path(os.environ.get("WORDCLOCK_CACHE") or user_cache_path("wordclock")) / name
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = Path(os.environ.get("WORDCLOCK_CACHE") or caches / "wordclock") / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

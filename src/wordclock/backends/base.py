@@ -51,6 +51,10 @@ class Ops(Protocol):
     def lookup(self, ids: Array, name: str) -> Array:
         """Rows of `name.weight`."""
 
+    def lstm(self, x: Array, name: str) -> Array:
+        """One layer in both directions. `name.input` is a linear layer that gives the gates of both, in
+        PyTorch's order; `name.forward.weight` and `name.backward.weight` are the recurrent weights."""
+
     def attention(self, qkv: Array, heads: int) -> Array:
         """Every step attends to every step. Queries, keys and values lie side by side along the channels."""
 
@@ -65,6 +69,9 @@ class Context(Protocol):
         """Remember these tokens' keys and values at `positions`, and attend to everything up to each."""
 
     def attend_audio(self, layer: int, queries: Array) -> Array: ...
+
+    def narrow(self, spans: Ints) -> None:
+        """From now on each row hears only the frames from its first up to its second: (rows, 2)."""
 
     def audio_logits(self, layer: int, queries: Array, heads: Sequence[int]) -> Array:
         """Cross-attention before its softmax: (rows, heads, tokens, 1500)."""
@@ -114,8 +121,8 @@ class Backend(Protocol):
 
     def host(self, values: Array) -> NDArray[Any]: ...
 
-    def ops(self, weights: Weights) -> Ops:
-        """Layers that run at once, on arrays of `xp`."""
+    def ops(self, weights: Weights, exact: bool = True) -> Ops:
+        """Layers that run at once, on arrays of `xp`: in float32, or else as the backend runs Whisper."""
 
     def softmax(self, x: Array, scale: float = 1.0) -> Array:
         """Of `scale * x`, over the last axis, in float32."""

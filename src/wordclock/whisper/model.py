@@ -13,6 +13,7 @@ from wordclock.options import ModelOptions
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.whisper import network
 from wordclock.whisper.checkpoint import Checkpoint, open_checkpoint
+from wordclock.whisper.detector import Detector, load_detector
 
 
 @dataclass
@@ -39,8 +40,10 @@ def rectangle(texts: Sequence[Sequence[int]]) -> Ints:
 
 
 class Whisper:
-    def __init__(self, checkpoint: Checkpoint, backend: Backend, batch_size: int | None = None) -> None:
-        self.checkpoint, self.backend = checkpoint, backend
+    def __init__(
+        self, checkpoint: Checkpoint, backend: Backend, detector: Detector, batch_size: int | None = None
+    ) -> None:
+        self.checkpoint, self.backend, self.detector = checkpoint, backend, detector
         self.dims, self.tokenizer = checkpoint.dims, checkpoint.tokenizer
         encoder = partial(network.encoder, self.dims)
         self.engine = backend.load(encoder, checkpoint.weights, self.dims, checkpoint.prepared)
@@ -120,4 +123,5 @@ class Whisper:
 
 def load_whisper(options: ModelOptions) -> Whisper:
     backend = open_backend(options)
-    return Whisper(open_checkpoint(options.model, options.model_dir), backend, options.batch_size)
+    checkpoint = open_checkpoint(options.model, options.model_dir)
+    return Whisper(checkpoint, backend, load_detector(backend, options.model_dir), options.batch_size)

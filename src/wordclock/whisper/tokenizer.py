@@ -61,3 +61,6 @@ class Tokenizer:
 
     def seconds(self, timestamp: int) -> float:
         return (timestamp - self.timestamp_begin) * TIMESTAMP_SECONDS
+
+    def timestamp(self, seconds: float) -> int:
+        return self.timestamp_begin + round(min(max(seconds, 0), 30) / TIMESTAMP_SECONDS)

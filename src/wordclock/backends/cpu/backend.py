@@ -46,8 +46,8 @@ class CpuBackend:
     def host(self, values: NDArray[Any]) -> NDArray[Any]:
         return values
 
-    def ops(self, weights: Weights) -> CpuOps:
-        return CpuOps(weights)
+    def ops(self, weights: Weights, exact: bool = True) -> CpuOps:
+        return CpuOps(weights, np.float32 if exact else self.dtype)
 
     def softmax(self, x: Floats, scale: float = 1.0) -> Floats:
         return by_rows(pointwise.softmax, x, np.float32(scale))

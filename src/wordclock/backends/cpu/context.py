@@ -30,6 +30,7 @@ class CpuContext:
     def __init__(self, memory: CpuMemory, slots: Ints, group: int, capacity: int) -> None:
         self.memory, self.slots, self.group, self.capacity = memory, slots, group, capacity
         dims, rows = memory.dims, len(slots) * group
+        self.spans = np.repeat([(0, dims.n_audio_ctx)], rows, axis=0)
         self.places = np.arange(rows)
         self.owners = np.repeat(self.places[:, None], capacity, axis=1)
         # Position first: only the pages that a text reaches are ever touched.
@@ -52,8 +53,11 @@ class CpuContext:
         store = self.memory.layers[layer]
         grouped = queries.reshape(len(self.slots), -1, queries.shape[2])
         spans = np.zeros((*grouped.shape[:2], 2), np.int64)
-        spans[:, :, 1] = store.steps[self.slots, None]
+        spans.reshape(len(queries), -1, 2)[:] = self.spans[:, None]
         return attend(grouped, store, self.slots, spans).reshape(queries.shape)
+
+    def narrow(self, spans: Ints) -> None:
+        self.spans = spans
 
     def audio_logits(self, layer: int, queries: Floats, heads: Sequence[int]) -> Floats:
         store, size, frames = self.memory.layers[layer], self.memory.head_size, self.memory.dims.n_audio_ctx
@@ -74,6 +78,7 @@ class CpuContext:
     def keep(self, windows: Ints) -> None:
         rows = (windows[:, None] * self.group + np.arange(self.group)).ravel()
         self.slots, self.places, self.owners = self.slots[windows], self.places[rows], self.owners[rows]
+        self.spans = self.spans[rows]
 
 
 @kernel

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
 
@@ -68,6 +69,10 @@ class CpuOps:
 
     def lookup(self, ids: Ints, name: str) -> Floats:
         return self.weights[f"{name}.weight"][ids].astype(f32, copy=False)
+
+    def lstm(self, x: Floats, name: str) -> Floats:
+        forward, backward = (self.layer(f"{name}.{way}")[0] for way in ("forward", "backward"))
+        return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
         return self_attention(qkv, heads, self.dtype)

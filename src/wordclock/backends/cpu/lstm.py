@@ -1,0 +1,55 @@
+"""The recurrence of a two-way LSTM."""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from wordclock.backends.base import Floats
+from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
+from wordclock.backends.cpu.pointwise import exp, f32, kernel, parallel_kernel
+
+
+@kernel
+def sigmoid(x: f32) -> f32:
+    small = exp(-abs(x))
+    return (f32(1) if x > 0 else small) / (f32(1) + small)
+
+
+@kernel
+def tanh(x: f32) -> f32:
+    return f32(2) * sigmoid(f32(2) * x) - f32(1)
+
+
+@kernel
+def sweep(inputs: Floats, recurrent: Matrix, way: int, like: Numbers, out: Floats) -> None:
+    size = out.shape[1] // 2
+    cell, hidden, gates = np.zeros(size, f32), np.zeros((1, size), like.dtype), np.empty((1, 4 * size), f32)
+    scale, row = np.ones(1, f32), gates[0]
+    for count in range(len(inputs)):
+        step = len(inputs) - 1 - count if way else count
+        for panel in range(len(recurrent.panels)):
+            multiply_panel(hidden, scale, np.intp(0), np.intp(1), recurrent, panel, size, gates)
+        given, state = inputs[step, way * 4 * size :], out[step, way * size : (way + 1) * size]
+        for i in range(4 * size):
+            row[i] += given[i]
+        admit, keep, new, show = row[:size], row[size:], row[2 * size :], row[3 * size :]
+        for i in range(size):
+            cell[i] = sigmoid(keep[i]) * cell[i] + sigmoid(admit[i]) * tanh(new[i])
+            state[i] = sigmoid(show[i]) * tanh(cell[i])
+        scale[0] = quantize_row(state, hidden[0])
+
+
+@parallel_kernel
+def sweeps(inputs: Floats, like: Numbers, out: Floats, *both: Any) -> None:
+    for task in prange(2 * len(inputs)):
+        item, way = divmod(np.intp(task), 2)
+        sweep(inputs[item], Matrix(both[0][way], both[1][way], both[2][way]), way, like, out[item])
+
+
+def lstm(inputs: Floats, forward: Matrix, backward: Matrix) -> Floats:
+    """From what the input adds to the gates of both ways: (batch, steps, 8 x size) -> (batch, steps, 2 x size)."""
+    out = np.empty((*inputs.shape[:2], inputs.shape[2] // 4), f32)
+    like = np.empty(0, activation_type(forward.panels))
+    sweeps(np.ascontiguousarray(inputs), like, out, *map(np.stack, zip(forward, backward, strict=True)))
+    return out

@@ -1,0 +1,185 @@
+"""One recording on its way: it hands out windows, takes back what was heard in them, and keeps the result."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol, TypedDict, cast
+
+from wordclock.errors import UsageError, WordclockError
+from wordclock.jobs.ahead import Ahead
+from wordclock.media import Audio
+from wordclock.options import Options
+from wordclock.timing.passage import Passage
+from wordclock.transcript import (
+    FORMAT_VERSION,
+    SAMPLE_RATE,
+    Notice,
+    Provenance,
+    Segment,
+    Span,
+    Transcript,
+    Window,
+)
+from wordclock.version import __version__
+from wordclock.whisper.decoding import Decoded
+from wordclock.whisper.language_choice import LanguageChoice
+from wordclock.whisper.model import Whisper
+from wordclock.whisper.prompts import Prompts
+from wordclock.windows.merge import Timeline
+from wordclock.windows.plan import Clip, Tape, plan
+from wordclock.windows.voice import Voice
+
+TRANSLATED = "the words of a translation were never spoken, so their times are only approximate"
+
+
+class Heard(TypedDict):
+    """All that came of one window, on the media's clock. It is what a journal keeps."""
+
+    segments: list[Segment]
+    untranscribed: list[Span]
+    warnings: list[Notice]
+    languages: dict[str, float]  # the evidence that it gave
+
+
+class Journal(Protocol):
+    def get(self, index: int) -> dict[str, Any] | None: ...
+
+    def put(self, index: int, record: dict[str, Any]) -> None: ...
+
+
+@dataclass(eq=False)
+class Task:
+    """A window, or a part of one that is heard again, and what is known of it so far."""
+
+    job: "Job"
+    clip: Clip
+    prompt: list[int]
+    heard: Heard = field(
+        default_factory=lambda: Heard(segments=[], untranscribed=[], warnings=[], languages={})
+    )
+    failures: int = 0  # hearings in a row, of the stretches around it, that gave no words
+    is_part: bool = False
+    language: str | None = None
+    language_prob: float = 1.0
+    no_speech_prob: float = 0.0
+    decoded: Decoded = field(init=False)
+    passage: Passage = field(init=False)
+    voice: Voice = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.voice = Voice(self.clip)
+
+
+class Job:
+    def __init__(
+        self, whisper: Whisper, audio: Audio, options: Options, journal: Journal | None = None
+    ) -> None:
+        if options.head_pairs and not whisper.has_heads(options.head_pairs):
+            layers, heads = whisper.dims.n_text_layer, whisper.dims.n_text_head
+            raise UsageError(f"alignment_heads must lie within this model's {layers} layers of {heads} heads")
+        self.whisper, self.audio, self.options, self.journal = whisper, audio, options, journal
+        self.languages, self.prompts = LanguageChoice(whisper, options), Prompts(whisper, options)
+        self.timeline = Timeline(whisper.tokenizer.encode, options.word_timestamps)
+        self.segments: list[Segment] = []  # final ones
+        self.windows: list[Window] = []
+        self.untranscribed: list[Span] = []
+        self.warnings = self.prompts.notices()
+        self.heard_seconds, self.done = 0.0, False
+        self.error: WordclockError | None = None
+        self.waiting = 0  # windows handed out and not yet back
+        self.tape = Tape(audio.blocks())
+        self.clips = Ahead(plan(self.tape, options), whisper.batch_size + 1)
+        hasher = ThreadPoolExecutor(1, "wordclock-hash")
+        self.sha256 = hasher.submit(audio.sha256)
+        hasher.shutdown(wait=False)
+
+    def next_task(self) -> Task | None:
+        """None if it has no window for this batch."""
+        if self.waiting and self.options.condition_on_previous_text:
+            return None
+        while clip := self.upcoming():
+            self.clips.pop()
+            earlier = (
+                cast(Heard | None, self.journal.get(len(self.windows)))
+                if self.journal and not self.waiting
+                else None
+            )
+            prompt = self.prompts.take()
+            if earlier is None:
+                self.waiting += 1
+                return Task(self, clip, prompt)
+            self.languages.evidence.update(earlier["languages"])
+            self.absorb(clip, earlier)
+        return None
+
+    def upcoming(self) -> Clip | None:
+        try:
+            return None if self.done else self.clips.peek()
+        except WordclockError as error:
+            self.error = error
+            return None
+
+    def text_to_time(self, task: Task) -> Passage:
+        """What the aligner is given. A job that times a given text puts that text here."""
+        return task.passage
+
+    def accept(self, task: Task) -> None:
+        """Tasks come back in the order in which they were handed out."""
+        self.waiting -= 1
+        if self.journal:
+            self.journal.put(len(self.windows), dict(task.heard))
+        self.absorb(task.clip, task.heard)
+
+    def absorb(self, clip: Clip, heard: Heard) -> None:
+        self.windows.append(clip.window())
+        self.heard_seconds = clip.valid_end
+        self.warnings += heard["warnings"]
+        self.untranscribed += heard["untranscribed"]
+        self.prompts.follow(heard["segments"])
+        for segment in self.timeline.add(clip, heard["segments"]):
+            segment["id"] = len(self.segments)
+            if not self.options.word_timestamps:
+                del segment["words"]
+            self.segments.append(segment)
+
+    def finish_if_over(self) -> None:
+        if not self.waiting and not self.upcoming():
+            self.heard_seconds = self.tape.length / SAMPLE_RATE
+            self.close()
+
+    def close(self) -> None:
+        self.done = True
+        self.clips.close()
+
+    def language(self) -> str:
+        """The one that is spoken longest."""
+        seconds: Counter[str] = Counter()
+        for segment in self.segments:
+            seconds.update({segment["language"]: segment["end"] - segment["start"]})  # type: ignore[dict-item]
+        return max(seconds, key=seconds.__getitem__, default=self.languages.usual)
+
+    def transcript(self) -> Transcript:
+        if self.error:
+            raise self.error
+        options, checkpoint, duration = self.options, self.whisper.checkpoint, self.tape.length / SAMPLE_RATE
+        warnings = [*self.audio.warnings, *self.warnings]
+        if options.task == "translate" and options.word_timestamps and self.segments:
+            warnings.append(Notice(kind="translation", start=0.0, end=duration, message=TRANSLATED))
+        return Transcript(
+            format_version=FORMAT_VERSION,
+            text="".join(segment["text"] for segment in self.segments),
+            language=self.language(),
+            duration=duration,
+            segments=self.segments,
+            windows=self.windows,
+            warnings=sorted(warnings, key=lambda notice: notice["start"]),
+            untranscribed=self.untranscribed,
+            provenance=Provenance(
+                model=checkpoint.name,
+                revision=checkpoint.revision,
+                task=options.task,
+                options={name: list(v) if isinstance(v, tuple) else v for name, v in asdict(options).items()},
+                audio_sha256=self.sha256.result(),
+                version=__version__,
+            ),
+        )

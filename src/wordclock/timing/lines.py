@@ -1,0 +1,60 @@
+"""A window's decoded tokens as lines of words, with times that are only estimated so far."""
+
+from collections.abc import Iterator
+from itertools import accumulate, groupby
+
+from wordclock.options import Options
+from wordclock.timing.passage import Line
+from wordclock.timing.words import has_letters, split_tokens
+from wordclock.whisper.decoding import Decoded
+from wordclock.whisper.tokenizer import Tokenizer
+
+
+def decoded_lines(
+    tokenizer: Tokenizer, decoded: Decoded, seconds: float, language: str, options: Options
+) -> list[Line]:
+    lines = []
+    for first, stop, start, end in stamped_runs(tokenizer, decoded, seconds):
+        tokens = decoded.tokens[first:stop]
+        line = Line(
+            tokens,
+            start,
+            end,
+            split_tokens(tokenizer, tokens, decoded.logprobs[first:stop], language, options),
+        )
+        estimate_times(line)
+        lines.append(line)
+    return lines
+
+
+def stamped_runs(
+    tokenizer: Tokenizer, decoded: Decoded, seconds: float
+) -> list[tuple[int, int, float, float]]:
+    """Each run of text tokens: its first place, the one after its last, and the times around it."""
+    tokens, runs = decoded.tokens, []
+    for first, stop in text_runs(tokens, tokenizer.eot):
+        closed = stop < len(tokens)
+        # Nothing tells how far a text got that was cut short. What it lacks is a hole, and heard again.
+        if has_letters(tokenizer.decode(tokens[first:stop])) and (closed or decoded.ended):
+            start = min(tokenizer.seconds(tokens[first - 1]), seconds) if first else 0.0
+            runs.append(
+                (first, stop, start, min(tokenizer.seconds(tokens[stop]), seconds) if closed else seconds)
+            )
+    return runs
+
+
+def text_runs(tokens: list[int], eot: int) -> Iterator[tuple[int, int]]:
+    first = 0
+    for is_text, run in groupby(tokens, eot.__gt__):
+        stop = first + len(list(run))
+        if is_text:
+            yield first, stop
+        first = stop
+
+
+def estimate_times(line: Line) -> None:
+    """Share the line's time among its words by their length."""
+    places = list(accumulate((len(word["word"]) for word in line.words), initial=0))
+    pace = (line.end - line.start) / places[-1]
+    for word, first, stop in zip(line.words, places, places[1:], strict=False):
+        word["start"], word["end"] = line.start + first * pace, line.start + stop * pace

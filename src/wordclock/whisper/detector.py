@@ -1,0 +1,119 @@
+"""The second opinion on whether a sound is a voice: pyannote's segmentation 3.0 (Plaquet and Bredin, MIT)."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from wordclock.backends.base import Array, Backend, Floats, Ops, Weights
+from wordclock.errors import ModelError
+from wordclock.media.mel import HOP
+from wordclock.storage import replacing
+from wordclock.transcript import SAMPLE_RATE
+from wordclock.whisper.hub import fetch, models_folder
+
+log = logging.getLogger("wordclock")
+
+REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
+PIECE = 10 * SAMPLE_RATE  # what it was trained on
+STEP = 270  # samples to each of its frames
+
+
+class Detector:
+    """Without weights, it takes every sound for a voice."""
+
+    def __init__(self, backend: Backend, weights: Weights | None) -> None:
+        self.backend, self.ops = backend, weights and backend.ops(weights, exact=False)
+        self.norms = {
+            name: backend.array(values) for name, values in (weights or {}).items() if "norm" in name
+        }
+
+    def voice(self, pieces: Sequence[Floats]) -> list[Floats]:
+        """The probability of a voice in every 10 ms of each piece, which lasts up to 10 s."""
+        if not self.ops:
+            return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
+        backend, size = self.backend, self.backend.pass_size * 3
+        found: list[Floats] = []
+        for first in range(0, len(pieces), size):
+            # Silence after a short piece would skew its normalisation, so it is repeated instead.
+            samples = backend.array(
+                np.stack([np.resize(piece, PIECE) for piece in pieces[first : first + size]])
+            )
+            found.extend(1 - backend.host(backend.softmax(self.classes(self.ops, samples))[:, :, 0]))
+        return [
+            row[np.minimum(np.arange(len(piece) // HOP) * HOP // STEP, len(row) - 1)]
+            for piece, row in zip(pieces, found, strict=True)
+        ]
+
+    def classes(self, ops: Ops, samples: Array) -> Array:
+        """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""
+        xp = self.backend.xp
+        x = abs(ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10))
+        for stage in range(3):
+            x = ops.conv(x, f"conv{stage}") if stage else x
+            x = xp.maximum(xp.maximum(x[:, :-2:3], x[:, 1:-1:3]), x[:, 2::3])
+            x = self.standardised(x, f"norm{stage}")
+            x = xp.maximum(x, 0.01 * x)
+        for layer in range(4):
+            x = ops.lstm(x, f"lstm{layer}")
+        for layer in range(2):
+            x = ops.linear(x, f"linear{layer}")
+            x = xp.maximum(x, 0.01 * x)
+        return ops.linear(x, "linear2")
+
+    def standardised(self, x: Array, name: str) -> Array:
+        """Each channel over time."""
+        xp = self.backend.xp
+        x = xp.asarray(x, dtype=xp.float32)
+        x = x - x.mean(axis=1, keepdims=True)
+        spread = xp.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-5)
+        return x * (self.norms[f"{name}.weight"] / spread) + self.norms[f"{name}.bias"]
+
+
+def load_detector(backend: Backend, model_dir: str | None) -> Detector:
+    path = models_folder(model_dir) / "detector.v1.safetensors"
+    if not path.exists():
+        try:
+            weights = onnx_weights(fetch(REPOSITORY, detector_file, model_dir) / FILE)
+        except ModelError as error:
+            log.warning("going on without the speech detector, so music may be taken for words (%s)", error)
+            return Detector(backend, None)
+        with replacing(path) as scratch:
+            save_file({name: np.ascontiguousarray(values) for name, values in weights.items()}, scratch)
+    return Detector(backend, load_file(path))
+
+
+def detector_file(files: list[str]) -> list[str]:
+    if FILE not in files:
+        raise ModelError(f"{REPOSITORY}: it has no {FILE}")
+    return [FILE]
+
+
+def onnx_weights(path: Path) -> dict[str, Floats]:
+    import onnx
+
+    graph = onnx.load(path).graph
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+    def inputs(kind: str) -> list[list[Floats]]:
+        nodes = (node for node in graph.node if node.op_type == kind)
+        return [found for node in nodes if (found := [stored[name] for name in node.input if name in stored])]
+
+    weights = {"conv0.weight": next(values for values in stored.values() if values.shape == (80, 1, 251))}
+    named = zip(
+        ("wave_norm", "norm0", "norm1", "norm2", "conv1", "conv2"),
+        inputs("InstanceNormalization") + inputs("Conv"),
+        strict=True,
+    )
+    for name, (weight, bias) in named:
+        weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
+    for layer, ([weight], [bias]) in enumerate(zip(inputs("MatMul"), inputs("Add"), strict=True)):
+        weights |= {f"linear{layer}.weight": weight.T, f"linear{layer}.bias": bias}
+    for layer, (given, recurrent, biases) in enumerate(inputs("LSTM")):
+        gates = np.arange(512).reshape(4, -1)[[0, 2, 3, 1]].ravel()  # ONNX puts the output gate second
+        weights[f"lstm{layer}.input.weight"] = np.concatenate(given[:, gates])
+        weights[f"lstm{layer}.input.bias"] = biases.reshape(2, 2, -1).sum(axis=1)[:, gates].ravel()
+        weights[f"lstm{layer}.forward.weight"], weights[f"lstm{layer}.backward.weight"] = recurrent[:, gates]
+    return weights

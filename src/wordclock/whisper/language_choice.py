@@ -1,0 +1,60 @@
+"""The language of each window, in the light of the speech before it."""
+
+from collections import Counter
+
+from wordclock.errors import UsageError
+from wordclock.options import Options
+from wordclock.whisper.glance import Glance
+from wordclock.whisper.languages import LANGUAGES, language_codes
+from wordclock.whisper.model import Whisper
+
+# The standing of a language that has not been heard yet, against 1 for the only one that has.
+NEWCOMER = 0.01
+
+
+def allowed_languages(whisper: Whisper, options: Options) -> list[str]:
+    """Refuses what the checkpoint would answer with nonsense."""
+    name, dims, known = whisper.checkpoint.name, whisper.dims, whisper.tokenizer.languages
+    if options.task == "translate" and (
+        len(known) == 1 or (dims.n_audio_layer, dims.n_text_layer) == (32, 4)
+    ):
+        raise UsageError(
+            f"{name} was not trained to translate; use a model such as large-v3, medium or small"
+        )
+    wanted = language_codes(options.language)
+    for code in wanted:
+        if code not in known:
+            raise UsageError(
+                f"{name} does not know {LANGUAGES[code].title()}; use a model such as turbo or large-v3"
+            )
+    return wanted or list(known)
+
+
+class LanguageChoice:
+    """Windows must be shown in their order, so that a choice does not depend on the batch."""
+
+    def __init__(self, whisper: Whisper, options: Options) -> None:
+        self.allowed = allowed_languages(whisper, options)
+        places = {code: place for place, code in enumerate(whisper.tokenizer.languages)}
+        self.places = [places[code] for code in self.allowed]
+        self.evidence: Counter[str] = Counter()
+
+    @property
+    def usual(self) -> str:
+        default = "en" if "en" in self.allowed else self.allowed[0]
+        return max(self.evidence, key=self.evidence.__getitem__, default=default)
+
+    def chances(self, glance: Glance) -> dict[str, float]:
+        chances = glance.languages[self.places] + 1e-30
+        return dict(zip(self.allowed, (chances / chances.sum()).tolist(), strict=True))
+
+    def observe(self, glance: Glance, seconds: float) -> dict[str, float]:
+        """Count a window in; return what it added. Sounds that are not speech leave the model unsure."""
+        weight = seconds * (1 - glance.no_speech_prob)
+        added = {code: weight * chance**4 for code, chance in self.chances(glance).items() if chance > 0.2}
+        self.evidence.update(added)
+        return added
+
+    def choose(self, glance: Glance) -> str:
+        chances, total = self.chances(glance), self.evidence.total() + 1e-9
+        return max(chances, key=lambda code: chances[code] * (NEWCOMER + self.evidence[code] / total))

@@ -1,0 +1,99 @@
+"""Join windows' segments into one timeline. What two windows both heard is kept once."""
+
+import re
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from math import inf
+
+from wordclock.transcript import Segment, Word, settle_times, spoken_words
+from wordclock.windows.plan import Clip
+
+Encode = Callable[[str], list[int]]
+
+ALIGNED_SLACK = 0.05  # seconds by which the same word may miss itself in two windows
+ESTIMATED_SLACK = 1.5  # the same, where times are only shares of a segment
+EDGE = 0.3  # a word this near the edge of its window may be cut
+ENOUGH_CONTEXT = 3  # words that agree in a row
+
+
+class Timeline:
+    """Every segment here has words, timed or estimated."""
+
+    def __init__(self, encode: Encode, aligned: bool) -> None:
+        self.encode, self.slack = encode, ALIGNED_SLACK if aligned else ESTIMATED_SLACK
+        self.open: list[Segment] = []  # those that the next window may have heard too
+        self.settled_until = 0.0
+
+    def add(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
+        """Take a window's segments; return those that no later window can change."""
+        joined = self.joined(clip, segments) if clip.overlap else self.open + segments
+        settle_times(list(spoken_words(joined)), self.settled_until, clip.end)
+        count = next(
+            (i for i, one in enumerate(joined) if one["words"][-1]["end"] > clip.shared_from), len(joined)
+        )
+        final, self.open = joined[:count], joined[count:]
+        for segment in final:
+            words = segment["words"]
+            segment["start"], segment["end"] = words[0]["start"], words[-1]["end"]
+            self.settled_until = segment["end"]
+        return final
+
+    def joined(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
+        early, late = list(spoken_words(self.open)), list(spoken_words(segments))
+        kept, dropped = seam(early, late, clip, self.slack, self.settled_until)
+        before, after = self.cut(self.open, 0, kept), self.cut(segments, dropped, len(late))
+        if before and after and before[-1] not in self.open and after[0] not in segments:
+            # The seam fell inside a segment that both windows heard.
+            before[-1] = self.with_words(before[-1], before[-1]["words"] + after.pop(0)["words"])
+        return before + after
+
+    def cut(self, segments: list[Segment], first: int, stop: int) -> list[Segment]:
+        """What is left of them with only the words from `first` up to `stop`."""
+        left = []
+        for segment in segments:
+            whole = segment["words"]
+            if words := whole[max(first, 0) : max(stop, 0)]:
+                left.append(segment if len(words) == len(whole) else self.with_words(segment, words))
+            first, stop = first - len(whole), stop - len(whole)
+        return left
+
+    def with_words(self, segment: Segment, words: list[Word]) -> Segment:
+        text = "".join(word["word"] for word in words)
+        return {**segment, "text": text, "tokens": self.encode(text), "words": words}
+
+
+def middle(word: Word) -> float:
+    return (word["start"] + word["end"]) / 2
+
+
+def bare(word: Word) -> str:
+    return re.sub(r"[\W_]+", "", word["word"]).casefold()
+
+
+def same_word(one: Word, other: Word, slack: float) -> bool:
+    if one["start"] - slack >= other["end"] or other["start"] - slack >= one["end"]:
+        return False
+    return SequenceMatcher(None, bare(one), bare(other)).ratio() >= 0.8
+
+
+def seam(early: list[Word], late: list[Word], clip: Clip, slack: float, settled: float) -> tuple[int, int]:
+    """How many of the earlier window's words to keep, and how many of the later one's to drop."""
+    boundary, shared_until = clip.valid_start, clip.start + clip.overlap
+    candidates = [(j, word) for j, word in enumerate(late) if word["start"] < shared_until + slack]
+    pairs = {(i, j) for i, one in enumerate(early) for j, other in candidates if same_word(one, other, slack)}
+
+    def merit(pair: tuple[int, int]) -> tuple[float, ...]:
+        i, j = pair
+        agreeing = sum((i + step, j + step) in pairs for step in range(-ENOUGH_CONTEXT, ENOUGH_CONTEXT + 1))
+        apart = abs(middle(early[i]) - middle(late[j]))
+        return min(agreeing, ENOUGH_CONTEXT), -abs(middle(early[i]) - boundary) - 4 * apart, -i, -j
+
+    if pairs:
+        # Cross over at a word that both heard, and take it from the window that it is valid in.
+        i, j = max(pairs, key=merit)
+        return (i + 1, j + 1) if middle(early[i]) < boundary else (i, j)
+    # They agree on nothing. Each keeps its own side, and what it alone heard on the other.
+    first_late = next((word["start"] for word in late if middle(word) >= boundary), inf)
+    kept = sum(middle(w) < boundary or w["end"] <= min(first_late, shared_until - EDGE) for w in early)
+    after = max(early[kept - 1]["end"] if kept else settled, clip.start + EDGE)
+    return kept, sum(middle(word) < boundary and word["start"] < after for word in late)

@@ -1,0 +1,130 @@
+"""Cut a stream of samples into windows: at pauses where there are any, and with overlap where not."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from wordclock.backends.base import Floats
+from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_FRAMES
+from wordclock.options import Options
+from wordclock.transcript import SAMPLE_RATE, Window
+from wordclock.windows.loudness import Loudness, frame_at
+
+# In frames of 10 ms.
+MARGIN = 30  # of silence kept beside sound
+OVERLAP = 500
+EARLIEST_CUT = 1200
+AMPLE_PAUSE = 70  # a longer pause is no better a place to cut
+SHORTEST_CLIP = 10
+PAUSE_PER_FILL = 0.06  # how much longer a pause must be to be worth a window that is one frame less full
+
+
+@dataclass
+class Clip:
+    """A window with its sound. Times are seconds on the media's clock."""
+
+    start: float
+    samples: Floats
+    loudness: Loudness
+    valid_start: float
+    valid_end: float
+    overlap: float = 0.0  # with the window before
+    shared_from: float = inf  # where the next window starts, if that is inside this one
+
+    @property
+    def end(self) -> float:
+        return self.start + len(self.samples) / SAMPLE_RATE
+
+    def window(self) -> Window:
+        edges = self.start, self.end, self.overlap, self.valid_start, self.valid_end
+        return Window(
+            start=edges[0], end=edges[1], overlap=edges[2], valid_start=edges[3], valid_end=edges[4]
+        )
+
+    def part(self, first: int, stop: int) -> "Clip":
+        """Some of its frames, to be heard by themselves."""
+        start, samples = self.start + first / FRAME_RATE, self.samples[first * HOP : stop * HOP]
+        return Clip(
+            start, samples, self.loudness.part(first, stop), start, start + len(samples) / SAMPLE_RATE
+        )
+
+
+class Tape:
+    """Random access to the near future of a stream. What lies before the last place asked for is let go."""
+
+    def __init__(self, blocks: Iterable[Floats]) -> None:
+        self.blocks, self.held = iter(blocks), np.zeros(0, np.float32)
+        self.length = 0  # samples read so far
+
+    def samples(self, start: int, stop: int) -> Floats:
+        parts = [self.held[max(len(self.held) - (self.length - start), 0) :]]
+        while self.length < stop and (block := next(self.blocks, None)) is not None:
+            parts.append(
+                block[max(start - self.length, 0) :] if self.length + len(block) > start else block[:0].copy()
+            )
+            self.length += len(block)
+        self.held = np.concatenate(parts)
+        return self.held[: stop - start]
+
+    def run_out(self) -> None:
+        self.length += sum(map(len, self.blocks))
+
+
+def plan(tape: Tape, options: Options) -> Iterator[Clip]:
+    for start, end in options.clips:
+        last = inf if end == inf else round(end * SAMPLE_RATE)
+        yield from cut(tape, frame_at(start), last, options.fixed_windows)
+    tape.run_out()
+
+
+def cut(
+    tape: Tape, frame: int, last_sample: float, fixed: tuple[float, float, float] | None
+) -> Iterator[Clip]:
+    length, left, right = map(frame_at, fixed) if fixed else (WINDOW_FRAMES, OVERLAP // 2, OVERLAP // 2)
+    overlapping = False
+    while True:
+        ahead = tape.samples(frame * HOP, int(min((frame + length) * HOP + 1, last_sample)))
+        is_last, samples = len(ahead) <= length * HOP, ahead[: length * HOP]
+        loudness = Loudness.of(samples)
+        if loudness.frames < SHORTEST_CLIP:
+            return
+        lead = 0 if fixed or overlapping else silent_lead(loudness)
+        if lead:
+            if is_last and loudness.still.all():
+                return
+            frame += lead
+            continue
+        stop = length if is_last else None if fixed else best_pause(loudness)
+        start = frame / FRAME_RATE
+        clip = Clip(start, samples[: (stop or length) * HOP], loudness.part(0, stop or length), start, inf)
+        clip.valid_end = clip.end
+        if overlapping:
+            clip.overlap, clip.valid_start = (left + right) / FRAME_RATE, (frame + left) / FRAME_RATE
+        overlapping = stop is None
+        frame += stop or length - left - right
+        if overlapping:
+            clip.shared_from, clip.valid_end = frame / FRAME_RATE, (frame + left) / FRAME_RATE
+        yield clip
+        if is_last:
+            return
+
+
+def silent_lead(loudness: Loudness) -> int:
+    """Frames to skip before the first sound."""
+    lead = loudness.frames if loudness.still.all() else int(loudness.still.argmin())
+    return lead - MARGIN if lead > 2 * MARGIN else 0
+
+
+def best_pause(loudness: Loudness) -> int | None:
+    """The frame to cut at: a long pause is likelier to end a sentence, and a late one fills the window."""
+    pauses = loudness.pauses
+    if len(pauses) and pauses[-1, 1] == loudness.frames and loudness.still[-1]:
+        # What follows is skipped anyway, so nothing is lost by ending early.
+        return min(int(np.flatnonzero(~loudness.still).max(initial=0)) + MARGIN, loudness.frames)
+    starts, stops = pauses[pauses[:, 1] > EARLIEST_CUT].T
+    if not len(starts):
+        return None
+    cuts = np.maximum((starts + stops) // 2, stops - MARGIN)
+    return int(cuts[(np.minimum(stops - starts, AMPLE_PAUSE) + PAUSE_PER_FILL * cuts).argmax()])
