@@ -25,6 +25,7 @@ class Passage:
     options: Options
     lines: list[Line]
     untranscribed: list[Span] = field(default_factory=list)  # voiced stretches that no word accounts for
+    speech: list[float] = field(default_factory=list)  # for each word, the chance that its frames are speech
 
     @property
     def words(self) -> list[Word]:

@@ -1,0 +1,72 @@
+"""Chooses a checkpoint's alignment heads without labels.
+
+The score is from Yeh, Meng and Tang, "Whisper Has an Internal Word Aligner" (ASRU 2025).
+"""
+
+import json
+import wave
+from contextlib import suppress
+from importlib.resources import files
+from itertools import product
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from wordclock.backends.base import Floats, Head
+from wordclock.storage import replacing
+from wordclock.whisper.model import Whisper
+
+# What sample.wav says, in eSpeak NG's voice.
+SAMPLE_TEXT = " the morning train was late again so we walked across the bridge and bought some fresh bread for the journey"
+KEPT = 8
+AT_ONCE = 160  # heads, which bounds the memory
+
+_chosen: WeakKeyDictionary[Whisper, list[Head]] = WeakKeyDictionary()
+
+
+def chosen_heads(whisper: Whisper, *_: object) -> list[Head]:
+    """Always from the same sample, so that no result depends on what else is in a job."""
+    if whisper not in _chosen:
+        _chosen[whisper] = _saved_heads(whisper) or _save(whisper, best_heads(whisper))
+    return _chosen[whisper]
+
+
+def best_heads(whisper: Whisper) -> list[Head]:
+    tokenizer, backend = whisper.tokenizer, whisper.backend
+    language = "en" if "en" in tokenizer.languages else next(iter(tokenizer.languages), "en")
+    prefix = [*tokenizer.start_sequence(language, "transcribe"), tokenizer.no_timestamps]
+    tokens = [*prefix, *(token for letter in SAMPLE_TEXT for token in tokenizer.encode(letter))]
+    batch = whisper.encode([_sample()])
+    heads = list(product(range(whisper.dims.n_text_layer), range(whisper.dims.n_text_head)))
+    scores: list[float] = []
+    for first in range(0, len(heads), AT_ONCE):
+        logits = whisper.read(batch, [0], [tokens], heads[first : first + AT_ONCE]).attention
+        attention = backend.host(backend.softmax(logits[0, :, len(prefix) : -1]))
+        scores += head_scores(attention[:, :, : round(batch.seconds[0] * 50)]).tolist()
+    return sorted(heads[index] for index in np.argsort(scores)[-KEPT:])
+
+
+def head_scores(attention: Floats) -> Floats:
+    """How much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
+    # A clean path is sharp along both axes; a head that stares at one frame is sharp along only one.
+    return np.linalg.norm(attention, axis=1).sum(axis=1) + np.linalg.norm(attention, axis=2).sum(axis=1)
+
+
+def _sample() -> Floats:
+    with files("wordclock.timing").joinpath("sample.wav").open("rb") as file, wave.open(file) as sound:
+        return np.frombuffer(sound.readframes(sound.getnframes()), np.uint8).astype(np.float32) / 128 - 1
+
+
+def _saved_heads(whisper: Whisper) -> list[Head] | None:
+    if folder := whisper.checkpoint.prepared:
+        with suppress(OSError, ValueError):
+            return [(layer, head) for layer, head in json.loads((folder / "heads.json").read_bytes())]
+    return None
+
+
+def _save(whisper: Whisper, heads: list[Head]) -> list[Head]:
+    if folder := whisper.checkpoint.prepared:
+        # In a read-only cache they are chosen again on each run, with the same result.
+        with suppress(OSError), replacing(folder / "heads.json") as scratch:
+            scratch.write_text(json.dumps(heads))
+    return heads

@@ -1,0 +1,57 @@
+"""The best path through a window's sounds and pauses, by Viterbi's method."""
+
+import numba
+import numpy as np
+
+from wordclock.backends.base import Array, Floats, Ints
+
+# What `states` says of each state.
+STAY, ENTER, MAP, JUMP = range(4)
+
+
+def best_paths(table: Array, maps: Array, states: Array, counts: Array, frames: Array) -> Array:
+    """The frame at which each state is entered: (windows, states). Past a window's count it is 0.
+
+    `table` is (windows, frames, columns), `maps` is (windows, frames / 2, rows) and `states` is
+    (windows, 4, states). Window w has `counts[w]` states and `frames[w]` frames. A frame t in state s scores
+    `table[t, states[STAY, s]] + maps[t // 2, states[MAP, s]]`, and entering it adds
+    `table[t, states[ENTER, s]]`. The path goes from s - 1 to s, or from s - 2 where `states[JUMP, s]` is 1;
+    a state that is jumped over gets the frame of the next. It stands in state 0 before the first frame, and
+    ends in one of the last two. Ties go to staying, then to the shorter step, and to the last state.
+    """
+    entries = np.zeros((len(states), states.shape[2]), np.int64)
+    for window, (count, length) in enumerate(zip(counts, frames, strict=True)):
+        maps_of_window = np.ascontiguousarray(maps[window])
+        columns = states[window, :, :count].astype(np.uint32)  # unsigned, so no check for negative indices
+        entries[window, :count] = _best_path(table[window, :length], maps_of_window, columns)
+    return entries
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_path(table: Floats, maps: Floats, states: Ints) -> Ints:
+    frames, count = len(table), states.shape[1]
+    stay, enter, rows = states[STAY], states[ENTER], states[MAP]
+    barred = np.where(states[JUMP] == 1, np.float32(0), np.float32(-np.inf))
+    steps = np.empty((frames, count), np.int8)
+    before = np.full(count + 2, -np.inf, np.float32)  # state s is at s + 2
+    before[2] = 0
+    after = before.copy()
+    gains, bonuses = np.empty(count, np.float32), np.empty(count, np.float32)
+    for frame in range(frames):
+        scores, attention, taken = table[frame], maps[frame // 2], steps[frame]
+        for s in range(count):  # apart from the loop below, so that that one is vectorised
+            gains[s], bonuses[s] = scores[stay[s]] + attention[rows[s]], scores[enter[s]]
+        for s in range(count):
+            stayed, stepped, jumped = before[s + 2], before[s + 1], before[s] + barred[s]
+            moved = max(stepped, jumped) + bonuses[s]
+            taken[s] = (moved > stayed) * (1 + (jumped > stepped))
+            after[s + 2] = max(stayed, moved) + gains[s]
+        before, after = after, before
+    entries = np.full(count, frames, np.int64)
+    state = count - 1 if before[-1] >= before[-2] else count - 2
+    for frame in range(frames - 1, -1, -1):
+        for _ in range(steps[frame, state]):
+            entries[state] = frame
+            state -= 1
+    entries[0] = 0
+    return entries

@@ -1,0 +1,89 @@
+"""What a written word sounds like: English by a network, other languages loosely by their letters."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from wordclock.backends.base import Floats
+from wordclock.timing.acoustics import shipped_weights
+from wordclock.timing.phones import PAUSE, PHONES, PHONES_PER_LETTER, UNKNOWN, letter_contexts, phone_logits
+
+# The English phones that a Latin letter may resemble in some language, the likeliest first.
+_LOOSE_TABLE = """
+    a AA AE AH AY AW | b B P V | c K S CH T TH | d D T DH | e EH EY IH AH IY ER | f F V | g G K JH NG HH
+    | h HH K SH | i IY IH Y EY | j JH Y ZH HH CH | k K G | l L Y | m M N | n N NG M | o OW AO AA UW AH | p P B F
+    | q K CH SH | r R ER D HH ZH | s S Z SH | t T D TH CH | u UW UH W AH OW IY | v V F B | w W V UW
+    | x SH S K HH | y Y IY IH | z Z S T TH JH | ch CH SH K HH | sh SH S | zh JH ZH CH | ng NG N | th T TH DH
+    | ph F P | kh K HH
+"""
+LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
+# A sound is a phone, UNKNOWN, or one of these.
+LOOSE_SOUNDS = {letters: UNKNOWN + 1 + index for index, letters in enumerate(LOOSE)}
+NEAREST_PHONE = np.array([*range(UNKNOWN + 1), *(phones[0] for phones in LOOSE.values())])
+
+_LOOSE_LETTERS = re.compile("(" + "|".join(sorted(LOOSE, key=len, reverse=True)) + r")\1*")
+_ENGLISH = re.compile("([a-z][a-z']*)|[^a-z]")
+_SAID_SIGNS = "%‰&#@°+=×÷"
+_VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
+_HAN_FROM = 0x3400
+
+Sound = tuple[int, int]  # which sound, and the place of the character that it comes from
+
+
+def said_characters(word: str) -> str:
+    """Letters, marks, digits, apostrophes and the signs that are read out, in lower case."""
+    plain = unicodedata.normalize("NFC", word).lower().replace("’", "'")
+    return "".join(filter(_is_said, plain)).strip("'")
+
+
+def sounds_of(characters: str, language: str) -> list[Sound]:
+    """At least one."""
+    sounds = _english(characters) if language == "en" else _loose(characters, language)
+    return list(sounds) or [(UNKNOWN, 0)]
+
+
+def likenesses() -> Floats:
+    """How each sound is shared among the phones: (sounds, phones). UNKNOWN's row is empty."""
+    shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
+    for letters, phones in LOOSE.items():
+        weights = 1 / np.arange(2, len(phones) + 2)
+        shares[LOOSE_SOUNDS[letters], phones] = weights / weights.sum()
+    return shares
+
+
+def _is_said(character: str) -> bool:
+    kind = unicodedata.category(character)
+    return kind[0] in "LMN" or kind == "Sc" or character in _SAID_SIGNS or character == "'"
+
+
+def _english(characters: str) -> Iterator[Sound]:
+    for run in _ENGLISH.finditer(characters):
+        if not run[1]:
+            yield from ((sound, run.start()) for sound, _ in _loose(run[0], "en"))
+            continue
+        phones = phone_logits(shipped_weights(), np, letter_contexts(run[0])).argmax(axis=1).tolist()
+        for slot, phone in enumerate(phones):
+            if phone != PAUSE and (slot == 0 or phone != phones[slot - 1]):
+                yield phone, run.start() + slot // PHONES_PER_LETTER
+
+
+def _loose(characters: str, language: str) -> Iterator[Sound]:
+    spellings = [_in_latin(character, language) for character in characters]
+    places = [place for place, letters in enumerate(spellings) for _ in letters]
+    latin = "".join(spellings)
+    for match in re.finditer(rf"{_LOOSE_LETTERS.pattern}|\?", latin):
+        yield LOOSE_SOUNDS.get(match[1], UNKNOWN), places[match.start()]
+
+
+def _in_latin(character: str, language: str) -> str:
+    """With a question mark for each sound that the writing does not give away."""
+    kind = unicodedata.category(character)
+    if character == "'" or "a" <= character <= "z":
+        return character
+    if kind[0] not in "LM" or (ord(character) >= _HAN_FROM and language in ("ja", "yue")):
+        return "??"  # digits, signs, and Chinese characters that are not read as in Mandarin
+    from anyascii import anyascii
+
+    return anyascii(character).lower() + "?" * (kind == "Lo" and ord(character) in _VOWELLESS)

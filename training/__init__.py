@@ -1,0 +1,1 @@
+"""Makes the precise aligner's weights: `python -m training --help`."""

@@ -1,0 +1,94 @@
+"""Speech from eSpeak NG in many voices and accents, with the phone times that it reports."""
+
+import ctypes
+import ctypes.util
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy.signal import resample_poly
+
+from training.ipa import nearest_phones
+from training.landmarks import STOPS
+from training.recordings import Phone, Recording
+from wordclock.backends.base import Floats
+from wordclock.transcript import SAMPLE_RATE
+
+# The other languages read the English sentences by their own rules, which gives words of their sounds.
+LANGUAGES = "en-us en-us en-us en-us en-gb en-gb es it pt fi pl cs tr id hu sw ro".split()
+VARIANTS = ["", "", "", *(f"+m{n}" for n in range(1, 8)), *(f"+f{n}" for n in range(1, 5)), "+whisper"]
+WORD_EVENT, PHONE_EVENT = 1, 7
+RATE_SETTING, PITCH_SETTING = 1, 3
+SYNCHRONOUS, IPA_EVENTS = 2, 3
+
+
+class Event(ctypes.Structure):
+    _fields_ = [
+        *((name, ctypes.c_int) for name in ("kind", "message", "place", "length", "milliseconds", "sample")),
+        ("user", ctypes.c_void_p),
+        ("name", ctypes.c_char * 8),
+    ]
+
+
+Listener = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.POINTER(Event))
+
+
+def synthesise(texts: list[list[str]], work: Path, random: np.random.Generator) -> Iterator[Recording]:
+    espeak = ctypes.CDLL(ctypes.util.find_library("espeak-ng"))
+    rate = espeak.espeak_Initialize(SYNCHRONOUS, 0, None, IPA_EVENTS)
+    ctypes.CDLL(None).srand(int(random.integers(2**31)))  # it seeds its breath noise from the clock
+    (work / "synthetic").mkdir(exist_ok=True)
+    for index, words in enumerate(texts):
+        espeak.espeak_SetVoiceByName((random.choice(LANGUAGES) + random.choice(VARIANTS)).encode())
+        espeak.espeak_SetParameter(RATE_SETTING, int(random.integers(120, 210)), 0)
+        espeak.espeak_SetParameter(PITCH_SETTING, int(random.integers(25, 90)), 0)
+        marks = random.choice(["", ",", "."], len(words), p=[0.86, 0.08, 0.06])
+        samples, events = _speak(
+            espeak, " ".join(word + mark for word, mark in zip(words, marks, strict=True))
+        )
+        samples = resample_poly(samples, SAMPLE_RATE, rate)
+        path = f"synthetic/{index}.opus"
+        soundfile.write(work / path, samples, SAMPLE_RATE, "OPUS", format="OGG", compression_level=0.9)
+        yield Recording(path, "synthetic", 0, len(samples) / SAMPLE_RATE, [], _phones(samples, events))
+
+
+def _speak(espeak: ctypes.CDLL, text: str) -> tuple[Floats, list[tuple[int, float, str]]]:
+    samples: list[int] = []
+    events = []
+
+    def collect(sound: ctypes.Array, count: int, reported: ctypes.Array) -> int:
+        samples.extend(sound[:count] if count else [])
+        for event in reported:
+            if not event.kind:
+                break
+            name = event.name.decode(errors="ignore") if event.kind == PHONE_EVENT else ""
+            events.append((event.kind, event.milliseconds / 1000, name))
+        return 0
+
+    listener = Listener(collect)
+    espeak.espeak_SetSynthCallback(listener)
+    espeak.espeak_Synth(text.encode(), ctypes.c_size_t(len(text.encode()) + 1), 0, 1, 0, 1, None, None)
+    return np.array(samples, np.float32) / 32768, events
+
+
+def _phones(samples: Floats, events: list[tuple[int, float, str]]) -> list[Phone]:
+    sounding = np.flatnonzero(np.abs(samples) > 0.003) / SAMPLE_RATE
+    reported = [event for event in events if event[0] == PHONE_EVENT]
+    ends = iter([time for _, time, _ in reported[1:]] + [len(samples) / SAMPLE_RATE])
+    phones: list[Phone] = []
+    word = -1
+    for kind, start, ipa in events:
+        word += kind == WORD_EVENT
+        if kind != PHONE_EVENT:
+            continue
+        heard = sounding[slice(*np.searchsorted(sounding, [start, next(ends)]))]
+        if not (names := nearest_phones(ipa)) or len(heard) < 2:
+            continue
+        start = heard[0]
+        # It reports a stop at its burst; within a phrase the closure belongs to the stop.
+        if phones and start - phones[-1].end < (0.12 if names[0] in STOPS else 0.025):
+            start = phones[-1].end
+        borders = np.linspace(start, heard[-1], len(names) + 1).tolist()
+        phones += [Phone(name, word, *borders[at : at + 2]) for at, name in enumerate(names)]
+    return phones
