@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import groupby
+from typing import Literal
 
+from wordclock.options import Options, option
 from wordclock.timing.passage import Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
@@ -13,6 +16,35 @@ from wordclock.transcript import Word
 from wordclock.whisper.model import Batch, Whisper
 
 MOST_DOUBTFUL = 24  # words in a row that are put to the model here; a longer run would not fit the window
+
+
+@dataclass(frozen=True)
+class Correction(Options):
+    """Makes the pipeline take this module for a passage's aligner."""
+
+    aligner: Literal["script.correcting"] = option("script.correcting", "")  # type: ignore[assignment]
+
+
+class ScriptedPassage(Passage):
+    """What was heard in a window, with the script that is to correct it."""
+
+    def __init__(self, script: Script, heard: Passage) -> None:
+        super().__init__(heard.slot, heard.language, Correction(), heard.lines, heard.untranscribed)
+        self.script, self.heard = script, heard
+
+
+def align(whisper: Whisper, batch: Batch, passages: Sequence[ScriptedPassage]) -> None:
+    """Correct each passage's text, then time it."""
+    correct(whisper, batch, [(passage.script, passage.heard) for passage in passages])
+    time_words(whisper, batch, [passage.heard for passage in passages])
+    for passage in passages:
+        passage.lines, passage.untranscribed = passage.heard.lines, passage.heard.untranscribed
+
+
+def time_words(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
+    for name in sorted({passage.options.aligner for passage in passages}):
+        own = [passage for passage in passages if passage.options.aligner == name]
+        import_module(f"wordclock.timing.{name}").align(whisper, batch, own)
 
 
 def is_settled_in_window(edit: Edit, window: range) -> bool:

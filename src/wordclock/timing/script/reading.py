@@ -14,8 +14,8 @@ from wordclock.whisper.model import Batch, Whisper
 
 # A spoken token is likelier than this even where the model would have written another; one that
 # nobody says is left to the model's knowledge of the language, against the sound.
-CHANCE = -2.5
-FIRST_SURPRISE = 5.0  # allowed once for each run of words: the model did choose otherwise there
+CHANCE = -3.2
+FIRST_SURPRISE = 4.5  # allowed once for each run of words: the model did choose otherwise there
 
 
 class Score(NamedTuple):

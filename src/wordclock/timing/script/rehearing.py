@@ -1,13 +1,14 @@
 """Listen again where the script and the first hearing still differ: at window edges and in hard passages."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.timing.passage import Passage
+from wordclock.timing.script.correcting import time_words
 from wordclock.timing.script.edits import Edit, Verdict
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.reading import FIRST_SURPRISE, Score, line_of, untimed, word_scores
@@ -42,7 +43,6 @@ class Rehearing:
     placement: Placement
     transcript: Transcript
     samples: Callable[[float, float], Floats]  # between two times; asked for in order
-    align: Callable[[Batch, Sequence[Passage]], None]
 
     def run(self) -> None:
         for edit in self.placement.open_edits():
@@ -116,7 +116,7 @@ class Rehearing:
         return start, end
 
     def _guesses(self, waiting: range, excerpt: Excerpt) -> list[range]:
-        """As many words as could be said, from the first on; or from a later sentence, if some are skipped."""
+        """As many words as could be said, from the first on, or from a later sentence."""
         script, sentences = self.placement.script, self.placement.script.sentences(waiting)
         room = FASTEST * (excerpt.end - excerpt.start + 0.5)
         guesses = []
@@ -151,7 +151,7 @@ class Rehearing:
         self.placement.claimed.update(inside[:count])
         spare = [heard[index].copy() for index in sorted(inside[count:])]
         passage = self._passage(excerpt, words + spare if leads else spare + words, batch.seconds[0])
-        self.align(batch, [passage])
+        time_words(self.whisper, batch, [passage])
         for word in passage.words:
             word["start"], word["end"] = word["start"] + offset, word["end"] + offset
         # The neighbours may have held these words' time.

@@ -1,0 +1,73 @@
+"""What `wordclock align` does with each of its recordings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wordclock.aligning import AlignJob, retimed
+from wordclock.formats import renderer
+from wordclock.formats.given import GivenText
+from wordclock.jobs.job import Job
+from wordclock.jobs.plan import Entry
+from wordclock.jobs.recipe import Recipe, Render
+from wordclock.jobs.resume import Journal, fingerprint
+from wordclock.media import Audio
+from wordclock.transcript import Segment, Transcript
+from wordclock.whisper.model import Whisper
+
+CUE_FORMATS = ("srt", "vtt", "ass", "ttml", "lrc", "tsv")
+
+
+@dataclass(frozen=True)
+class AlignRecipe(Recipe):
+    texts: Mapping[Path, GivenText] = field(default_factory=dict)  # by recording
+
+    def facts(self, entry: Entry) -> Any:
+        return [super().facts(entry), self._text_key(entry)]
+
+    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal) -> Job:
+        own = _TextJournal(journal, self._text_key(entry))
+        return AlignJob(whisper, audio, self.options, self.texts[entry.path], own)
+
+    def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
+        transcript, render = super().result(whisper, entry, jobs)
+        given = self.texts[entry.path]
+        if isinstance(given, str):
+            return transcript, render
+        # Without words, a layout keeps to the segments, which are the cues.
+        as_cues = transcript.copy()
+        as_cues["segments"] = list(map(_without_words, transcript["segments"]))
+        render_cues = renderer(as_cues, self.writer_options)
+
+        def text(format: str, output: Path | None) -> str:
+            if format == given.format:
+                return retimed(given, transcript)
+            return (render_cues if format in CUE_FORMATS else render)(format, output)
+
+        return transcript, text
+
+    def _text_key(self, entry: Entry) -> str:
+        given = self.texts[entry.path]
+        return fingerprint(given if isinstance(given, str) else given.source)
+
+
+def _without_words(segment: Segment) -> Segment:
+    bare = segment.copy()
+    del bare["words"]
+    return bare
+
+
+@dataclass
+class _TextJournal:
+    """Windows hold a text's words, so those that were finished with another text do not count."""
+
+    journal: Journal
+    key: str
+
+    def get(self, index: int) -> dict[str, Any] | None:
+        record = self.journal.get(index)
+        return record if record and record.get("text") == self.key else None
+
+    def put(self, index: int, record: dict[str, Any]) -> None:
+        self.journal.put(index, record | {"text": self.key})

@@ -1,0 +1,217 @@
+"""Timing a given text from end to end, with whisper-tiny."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pysubs2
+import pytest
+from speech import RATE, say, silence, write_wav
+
+from wordclock import aligning, pipeline
+from wordclock.cli import main
+from wordclock.errors import InputError, UsageError
+from wordclock.jobs import runner
+from wordclock.options import ModelOptions, Options
+from wordclock.transcript import spoken_words
+from wordclock.whisper.model import load_whisper
+
+SENTENCES = [
+    "Please open the window and close the door.",
+    "We are going to the station in the morning.",
+    "My brother paid forty three dollars for a new computer.",
+    "Thank you very much for the coffee, Siobhan.",
+    "The children are playing in the garden.",
+    "I would like a glass of water.",
+    "Nobody knows where the old road goes.",
+    "She will call her mother on Sunday evening.",
+]
+PAUSES = [1.0, 0.6, 1.9, 0.8, 2.6, 0.7, 1.4, 0.9]
+UNSPOKEN = "Parliament rejected the budget after a stormy debate. Several ministers resigned."
+OPTIONS = Options(language="en")
+load_once = cache(load_whisper)
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "load_whisper", load_once)
+
+
+@pytest.fixture
+def whisper():
+    return load_once(ModelOptions(model="tiny"))
+
+
+@cache
+def talk(count=8):
+    """Samples, and when each sentence is said. All eight fill more than one window."""
+    samples, spans = silence(0), []
+    for text, pause in zip(SENTENCES[:count], PAUSES, strict=False):
+        samples = np.concatenate([samples, silence(pause), speech := say(text, "en-gb", 150)])
+        spans.append(((len(samples) - len(speech)) / RATE, len(samples) / RATE))
+    return np.concatenate([samples, silence(1)]), np.array(spans)
+
+
+def run(line):
+    return main(["align", "--model", "tiny", "--language", "en", *line.split()])
+
+
+def spans_of(result):
+    said = [segment for segment in result["segments"] if any(spoken_words([segment]))]
+    return np.array([(segment["start"], segment["end"]) for segment in said])
+
+
+def unspoken(result):
+    words = (word for segment in result["segments"] for word in segment["words"])
+    return "".join(word["word"] for word in words if word.get("spoken") is False).strip()
+
+
+def assert_whole(result, script):
+    assert result["text"] == "".join(segment["text"] for segment in result["segments"]) == script
+    end = 0
+    for segment in result["segments"]:
+        assert segment["text"] == "".join(word["word"] for word in segment["words"])
+        for word in segment["words"]:
+            if word.get("spoken", True):
+                assert (
+                    end <= word["start"] < word["end"] <= result["duration"] and 0 < word["probability"] <= 1
+                )
+            else:
+                assert end == word["start"] == word["end"]
+            end = word["end"]
+
+
+def test_a_script_is_kept_and_timed_without_hearing_anything_twice(whisper, monkeypatch):
+    samples, spans = talk()
+    script = "“" + "\n".join(SENTENCES).replace("the door.", "the  DOOR.”\n") + "\n"
+    encoded, encode = [], whisper.encode
+    monkeypatch.setattr(whisper, "encode", lambda windows: encoded.extend(windows) or encode(windows))
+    result = aligning.align(whisper, samples, script, OPTIONS)
+    assert_whole(result, script)
+    assert result["warnings"] == [] and not unspoken(result)
+    np.testing.assert_allclose(spans_of(result), spans, atol=0.2)
+    assert len(encoded) == len(result["windows"]) == 2
+
+
+def test_a_paragraph_added_and_one_removed_do_not_displace_the_rest(whisper):
+    samples, spans = talk()
+    script = "\n\n".join([SENTENCES[0], *SENTENCES[2:5], UNSPOKEN, *SENTENCES[5:]])
+    result = aligning.align(whisper, samples, script, OPTIONS)
+    assert_whole(result, script)
+    assert unspoken(result) == UNSPOKEN
+    np.testing.assert_allclose(spans_of(result), np.delete(spans, 1, axis=0), atol=0.2)
+    assert [notice["kind"] for notice in result["warnings"]] == ["unscripted", "unspoken"]
+    assert any(abs(span["start"] - spans[1, 0]) < 0.2 for span in result["untranscribed"])
+
+
+def test_an_added_word_is_unspoken_and_a_wrong_one_is_improbable(whisper):
+    script = " ".join(SENTENCES[:2]).replace("window", "enormous window").replace("station", "airport")
+    result = aligning.align(whisper, talk(2)[0], script, OPTIONS)
+    assert_whole(result, script)
+    assert unspoken(result) == "enormous"
+    doubtful = [word["word"] for word in spoken_words(result["segments"]) if word["probability"] < 0.02]
+    assert doubtful == [" airport"]
+
+
+@pytest.mark.parametrize("lost", [slice(-1, None), slice(None)])
+def test_speech_that_the_first_hearing_lost_is_found_again(whisper, monkeypatch, lost):
+    def forgetful(*arguments):
+        lines = decoded_lines(*arguments)
+        del lines[lost]
+        return lines
+
+    decoded_lines = pipeline.decoded_lines
+    monkeypatch.setattr(pipeline, "decoded_lines", forgetful)
+    monkeypatch.setattr(pipeline, "missed_parts", lambda whisper, tasks: [])
+    samples, spans = talk()
+    result = aligning.align(whisper, samples, " ".join(SENTENCES), OPTIONS)
+    assert_whole(result, " ".join(SENTENCES))
+    np.testing.assert_allclose(spans_of(result), spans, atol=0.25)
+
+
+@pytest.mark.parametrize("samples", [silence(0), silence(3), talk(1)[0]], ids=["empty", "silent", "another"])
+def test_a_script_that_nobody_says_gets_no_times(whisper, samples):
+    result = aligning.align(whisper, samples, UNSPOKEN, OPTIONS)
+    assert_whole(result, UNSPOKEN)
+    assert unspoken(result) == UNSPOKEN
+
+
+def test_what_cannot_be_aligned_is_refused(whisper):
+    with pytest.raises(InputError, match="no words"):
+        aligning.align(whisper, silence(1), " ... \n", OPTIONS)
+    with pytest.raises(UsageError, match="translate"):
+        aligning.align(whisper, silence(1), "Hello", Options(task="translate"))
+
+
+def save_subtitles(name, texts, spans):
+    """Six seconds late, and at the wrong frame rate."""
+    subtitles = pysubs2.SSAFile()
+    for text, (start, end) in zip(texts, np.round((spans * 25 / 23.976 + 6) * 1000).astype(int), strict=True):
+        subtitles.append(pysubs2.SSAEvent(start, end, text))
+    subtitles.save(name)
+    return [cue.text for cue in pysubs2.load(name)]
+
+
+def read_cues(name):
+    cues = pysubs2.load(name)
+    return [cue.text for cue in cues], np.array([(cue.start, cue.end) for cue in cues]) / 1000
+
+
+@pytest.mark.parametrize("format, other", [("srt", "vtt"), ("vtt", "ass"), ("ass", "srt")])
+def test_subtitles_keep_their_cues_and_styling(format, other):
+    samples, spans = talk(6)
+    texts = [
+        rf"{{\i1}}{SENTENCES[0]}{{\i0}}",
+        "ANNA: " + SENTENCES[1].replace(" in ", r"\Nin "),
+        *SENTENCES[2:6],
+    ]
+    texts[2], texts[4] = "My brother paid $43 for a computer.", "Die Kinder spielen draußen."
+    sound = spans[3, 1] + [0.5, 1.7]
+    spans, texts = np.insert(spans, 4, sound, axis=0), [*texts[:4], "[door slams]", *texts[4:]]
+    written = save_subtitles(f"talk.{format}", texts, spans)
+    assert run(f"{write_wav('talk.wav', samples)} talk.{format} -f {format} -f {other}") == 0
+    found, times = read_cues(f"talk.new.{format}")
+    assert found == written
+    np.testing.assert_allclose(times, spans, atol=0.25)
+    np.testing.assert_allclose(read_cues(f"talk.{other}")[1][:, 0], times[:, 0], atol=0.02)
+
+
+def test_translated_subtitles_are_fitted_to_the_pauses(capsys):
+    samples, spans = talk()
+    save_subtitles("de.srt", ["Hier wird etwas ganz anderes gesagt."] * len(spans), spans)
+    assert run(f"{write_wav('talk.wav', samples)} de.srt -o out") == 0
+    assert [path.name for path in Path("out").iterdir()] == ["talk.srt"]
+    np.testing.assert_allclose(read_cues("out/talk.srt")[1], spans, atol=0.2)
+    assert "to fit the pauses" in capsys.readouterr().err
+
+
+def test_a_folder_pairs_by_stem_and_survives_bad_texts(capsys):
+    Path("in").mkdir()
+    for name in ("marked", "cues", "alone", "latin", "blank"):
+        write_wav(f"in/{name}.wav", talk(1)[0])
+    Path("in/marked.TXT").write_bytes(f"\ufeff{SENTENCES[0]}\r\n\r\n".encode())
+    save_subtitles("in/cues.vtt", SENTENCES[:1], talk(1)[1])
+    Path("in/latin.txt").write_bytes(f"“{SENTENCES[0]}”".encode("cp1252"))
+    Path("in/blank.txt").write_text("\n")
+    assert run("in -o out") == 1
+    assert {path.name for path in Path("out").iterdir()} == {"marked.json", "marked.srt", "cues.vtt"}
+    assert json.loads(Path("out/marked.json").read_text())["text"] == f"{SENTENCES[0]}\n\n"
+    errors = [line for line in capsys.readouterr().err.splitlines() if line.startswith("error")]
+    assert len(errors) == 3 and "alone.txt" in errors[0] and "no words" in errors[1] and "UTF-8" in errors[2]
+    assert run("in/latin.wav in/latin.txt --encoding cp1252 -f txt") == 0
+    assert Path("latin.txt").read_text(encoding="utf-8") == f"“{SENTENCES[0]}”\n"
+
+
+def test_a_changed_script_is_aligned_afresh():
+    write_wav("talk.wav", talk(1)[0])
+    for script in (SENTENCES[0], SENTENCES[0].upper()):
+        Path("script.txt").write_text(script)
+        assert run("talk.wav script.txt") == 0
+        assert json.loads(Path("talk.json").read_text())["text"] == script
+
+
+@pytest.mark.parametrize("line", ["script.txt talk.wav", "a.wav b.wav script.txt", ". script.txt", "-"])
+def test_inputs_in_the_wrong_order_are_wrong_usage(line):
+    assert run(line) == 2
