@@ -14,6 +14,7 @@ from wordclock.backends.cpu.attention import fill_store
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps, by_rows
 from wordclock.backends.cpu.prepared import kernel_weights
+from wordclock.backends.cpu.threads import share_openvino_pool, use_threads
 
 
 class CpuEngine:
@@ -39,6 +40,9 @@ class CpuBackend:
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
+        self.threads = threads
+        share_openvino_pool()
+        use_threads(threads)
 
     def array(self, values: NDArray[Any]) -> NDArray[Any]:
         return values
