@@ -1,9 +1,5 @@
-"""Breaches of Netflix's limits in our subtitles and in openai-whisper's, on the same words.
+"""Breaches of Netflix's limits in our subtitles and in openai-whisper's, on the same words."""
 
-python benchmarks/subtitles.py DATA --work FOLDER
-"""
-
-import argparse
 import io
 import json
 import subprocess
@@ -14,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import pysubs2
+from console import new_parser, parse, print_header, print_row
+from recordings import load_set
 from whisper.utils import WriteSRT
 
 from wordclock.formats import get_writer
@@ -21,17 +19,16 @@ from wordclock.options import WriterOptions
 from wordclock.subtitles.styles import Style, house_style
 
 SETS = {"talks": "en", "chapters": "en", "meetings": "en", "languages/zh": "zh", "languages/ja": "ja"}
-AUDIO = (".opus", ".flac", ".wav", ".mp3")
-COMMAND = [sys.executable, "-c", "import sys, wordclock.cli; sys.exit(wordclock.cli.main())"]
+COMMAND = [sys.executable, "-m", "wordclock"]
 FAULTS = ("over line limits", "overlapping", "gap under 2 frames", "under 5/6 s", "over 7 s", "too fast")
 COLUMNS = ("cues", *FAULTS, "one-word cues", "lines ending in an article", "files with text lost")
 
 
-def transcripts(folder: Path, language: str, model: str, work: Path) -> list[dict]:
+def transcripts(folder: Path, language: str, flags: list[str], work: Path) -> list[dict]:
     """Transcribed once, and kept in `work`."""
-    recordings = sorted(path for path in folder.iterdir() if path.suffix in AUDIO)
+    recordings = [recording.path for recording in load_set(folder)]
     if missing := [path for path in recordings if not (work / f"{path.stem}.json").exists()]:
-        options = ["--model", model, "--language", language, "-f", "json", "-o", work]
+        options = [*flags, "--language", language, "-f", "json", "-o", work]
         subprocess.run([*COMMAND, *missing, *options], check=True)
     return [json.loads((work / f"{path.stem}.json").read_text("utf-8")) for path in recordings]
 
@@ -111,24 +108,16 @@ def time_format(hour: dict, work: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"a folder that holds {', '.join(SETS)}")
-    parser.add_argument("--work", type=Path, required=True, help="where transcripts are kept between runs")
-    parser.add_argument("--model", default="base")
-    arguments = parser.parse_args()
-    sets = {
-        name: transcripts(arguments.data / name, language, arguments.model, arguments.work / name)
-        for name, language in SETS.items()
-    }
-    print("| set | writer |", " | ".join(COLUMNS), "| lines |\n" + "| --- " * (len(COLUMNS) + 3) + "|")
-    for name, results in sets.items():
-        for writer, counts in compare(results, SETS[name]).items():
-            print(
-                f"| {name} | {writer} |",
-                " | ".join(str(counts[column]) for column in (*COLUMNS, "lines")),
-                "|",
-            )
-    time_format(an_hour(sets["chapters"]), arguments.work)
+    arguments = parse(new_parser(__doc__))
+    for model in arguments.models:
+        flags = ["--model", model, *arguments.flags]
+        work = arguments.work / "subtitles" / "_".join(flag.lstrip("-") for flag in flags[1:])
+        sets = {name: transcripts(arguments.data / name, SETS[name], flags, work / name) for name in SETS}
+        print_header("set", f"writer, on {model}'s words", *COLUMNS, "lines")
+        for name, results in sets.items():
+            for writer, counts in compare(results, SETS[name]).items():
+                print_row(name, writer, *(counts[column] for column in (*COLUMNS, "lines")))
+        time_format(an_hour(sets["chapters"]), work)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ PLAIN = 16
 BOUND = 28  # inside a name, a verb group or a prepositional phrase
 INSIDE_PHRASE = 40
 AFTER_ARTICLE = 70
+STRANDED = 10  # added where a break would part a word or two from the rest of their clause
 FORBIDDEN = 1000  # taken only when nothing else fits the line
 
 SENTENCE_MARKS = frozenset(".?!…。？！｡؟।॥۔።")
@@ -90,14 +91,20 @@ def break_costs(pieces: list[Piece]) -> list[float]:
         for _, run in groupby(pieces, lambda piece: piece.language)
         for opens in _phrase_starts(list(run))
     ]
+    by_text = [
+        _text_cost(before, after, opens, GRAMMARS.get(after.language, NO_GRAMMAR))
+        for (before, after), opens in zip(pairwise(pieces), opens_phrase[1:], strict=True)
+    ]
+    marked = [False, False, *(cost <= CLAUSE for cost in by_text), False, False]
     costs = [0.0]
-    for (before, after), opens in zip(pairwise(pieces), opens_phrase[1:], strict=True):
-        cost: float = _text_cost(before, after, opens, GRAMMARS.get(after.language, NO_GRAMMAR))
-        if before.speaker != after.speaker:
-            cost = SENTENCE
-        elif cost < AFTER_ARTICLE:
+    for index, (before, after) in enumerate(pairwise(pieces)):
+        cost: float = by_text[index] if before.speaker == after.speaker else SENTENCE
+        if cost < AFTER_ARTICLE:
             # A pause, or the end of a segment, shows a boundary that the text does not mark.
-            cost *= 1 - 0.85 * min(after.start - before.end, 500) / 500
+            cost *= 1 - (0.6 if cost == BOUND else 0.85) * min(after.start - before.end, 500) / 500
             cost *= 0.6 if after.place == 0 else 1
+        if by_text[index] > CLAUSE and before.speaker == after.speaker:
+            near, next_to = marked[index] or marked[index + 4], marked[index + 1] or marked[index + 3]
+            cost += STRANDED if next_to else STRANDED / 2 if near else 0
         costs.append(cost)
     return [*costs, 0.0]

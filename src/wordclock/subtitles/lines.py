@@ -7,9 +7,9 @@ from math import inf
 from wordclock.subtitles.pieces import Piece
 from wordclock.subtitles.styles import Style
 
-BREAK_WEIGHT = 0.45  # a line break disturbs less than a new cue
+BREAK_WEIGHT = 0.55  # a line break disturbs less than a new cue
 EXTRA_LINE = 1.0
-IMBALANCE = 30.0
+IMBALANCE = 22.0
 LONE_WORD = 14.0
 
 Wrapping = tuple[float, tuple[int, ...]]  # its cost, and the pieces that start the second and later lines
