@@ -13,10 +13,10 @@ from speech import RATE, say, silence, write_wav
 SENTENCES = [
     "Please open the window and close the door.",
     "We are going to the station in the morning.",
-    "My brother bought a new computer last week.",
+    "See you next week in the office.",
     "Thank you very much for the coffee.",
-    "The children are playing in the garden.",
-    "I would like a glass of water.",
+    "Please send me some more information.",
+    "It is important to understand the question.",
 ]
 PICTURE = "-f lavfi -i color=s=32x32:r=10:d=30"
 

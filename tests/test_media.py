@@ -20,6 +20,7 @@ from speech import RATE, silence, write_wav
 
 from wordclock.errors import InputError
 from wordclock.media import open_audio
+from wordclock.media.clock import Clock
 
 
 def heard(audio):
@@ -70,9 +71,9 @@ def test_a_warning_covers_what_is_missing():
     assert np.array_equal(heard(audio), samples) and len(audio.warnings) == 1
 
 
-@pytest.mark.parametrize("name", ["joined.aac", "joined.mp3", "joined.ts"])
+@pytest.mark.parametrize("name", ["joined.aac", "joined.mp3", "joined.ts", "joined.ogg", "joined.opus"])
 def test_rate_and_channels_change_between_files_joined_end_to_end(folder, name):
-    audio = open_audio(joined(folder, name, "-ar 44100 -ac 2", "-ar 32000 -ac 1", "-ar 48000 -ac 2"))
+    audio = open_audio(joined(folder, name, "-ar 24000 -ac 2", "-ar 16000 -ac 1", "-ar 48000 -ac 2"))
     samples = heard(audio)
     for at in (0, 12, 20):
         lateness, likeness = match(samples, at)
@@ -108,6 +109,22 @@ def test_jitter_moves_nothing(folder):
     audio = restamped(folder, lambda time: time + 0.04 * (round(time * 10) % 7 in (2, 3, 4)))
     assert np.array_equal(heard(audio), passage())
     assert not audio.warnings
+
+
+def test_a_clock_that_stalls_eats_no_speech(folder):
+    audio = restamped(folder, lambda time: time / 100)
+    assert len(heard(audio)) > 23.7 * RATE
+    assert kinds(audio) == ["clock"]
+
+
+def test_stray_timestamps_move_nothing():
+    frames = [av.AudioFrame("flt", "mono", RATE // 10) for _ in range(40)]
+    for frame in frames:
+        frame.rate = RATE
+    times, warnings = [{0: 500, 7: 90, 20: -3, 39: 800}.get(index, index / 10) for index in range(40)], []
+    stamped = zip(frames, times, [False] * 40, strict=True)
+    assert list(Clock(warnings, 3600).placed(stamped)) == frames
+    assert not warnings
 
 
 @pytest.mark.parametrize("pace", [0.995, 1.005])

@@ -29,7 +29,8 @@ def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, f
             label = (
                 f"{states.total() - failed} of {len(entries)} files" if len(entries) > 1 else report.path.name
             )
-            show(label, tally.heard, tally.expected())
+            if report.state != "failed":  # which can come before the model's download and its own bar
+                show(label, tally.heard, tally.expected())
     if states.total() > 1:
         counts = ", ".join(
             f"{states[state]} {state}" for state in ("written", "skipped", "failed") if states[state]

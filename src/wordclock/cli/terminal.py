@@ -54,7 +54,7 @@ def messages_shown() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[ShowProgress]:
-    """A function that moves a bar. Where standard error is no terminal, it draws nothing."""
+    """A function that moves a bar, drawn from its first call on if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield lambda label, done, total: None
         return
@@ -63,7 +63,7 @@ def progress_bar() -> Iterator[ShowProgress]:
     from rich.console import Console
     from rich.table import Column
 
-    with progress.Progress(
+    bar = progress.Progress(
         progress.TextColumn(
             "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
         ),
@@ -74,11 +74,15 @@ def progress_bar() -> Iterator[ShowProgress]:
         redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=4,
         transient=True,
-    ) as bar:
-        task = bar.add_task("", total=None, position="")
+    )
+    task = bar.add_task("", total=None, position="")
 
-        def show(label: str, done: float, total: float | None) -> None:
-            position = f"{clock(done)} of {clock(max(done, total))}" if total else clock(done)
-            bar.update(task, description=one_line(label), completed=done, total=total, position=position)
+    def show(label: str, done: float, total: float | None) -> None:
+        position = f"{clock(done)} of {clock(max(done, total))}" if total else clock(done)
+        bar.update(task, description=one_line(label), completed=done, total=total, position=position)
+        bar.start()
 
+    try:
         yield show
+    finally:
+        bar.stop()

@@ -104,7 +104,7 @@ class _Speakers:
         self._turns = sorted(turns)
         self._starts = [turn.start for turn in self._turns]
         # For each turn, the one that ends last among those begun so far.
-        self._longest: list[Turn] = list(accumulate(self._turns, lambda a, b: b if b.end > a.end else a))
+        self._longest = list(accumulate(self._turns, _later))
         self._last: str | None = None
 
     def __call__(self, start: float, end: float) -> str:
@@ -123,6 +123,10 @@ class _Speakers:
         after = bisect_left(self._starts, end)
         near = self._longest[max(after - 1, 0) : after] + self._turns[after : after + 1]
         return min(near, key=lambda turn: max(turn.start - end, start - turn.end)).speaker
+
+
+def _later(one: Turn, other: Turn) -> Turn:
+    return other if other.end > one.end else one
 
 
 def _said_by(word: Word, speaker: str) -> Word:

@@ -13,6 +13,7 @@ Stamped = tuple[AudioFrame, float | None, bool]
 TOLERANCE = 0.015  # seconds; less than one packet of any common codec, more than timestamps' rounding
 WITNESSES = 16  # frames that must agree before a jump is believed
 LONGEST_OVERLAP = 0.25  # a longer step back is a new clock, not the same sound again
+MOST_DRIFT = 0.01  # the share of the sound that may be skipped to keep up with a slow clock
 SHORTEST_REPORTED_GAP = 0.05
 MESSAGES = {
     "damage": "the audio is damaged and could not be read",
@@ -29,7 +30,7 @@ class Clock:
         self.now = 0.0
         self._warnings, self._longest_gap = warnings, longest_gap
         self._ignored = 0.0  # the sum of the jumps that were not followed
-        self._silence = 0.0
+        self._silence = self._skipped = 0.0
 
     def placed(self, frames: Iterable[Stamped]) -> Iterator[AudioFrame | float]:
         """The frames, and between them seconds of silence to add or, if negative, of sound to skip."""
@@ -67,14 +68,19 @@ class Clock:
             return 0.0
         # A later jump, the other way and far larger, says nothing about this one.
         jumps = jumps[:2] + [jump for jump in jumps[2:] if abs(jump) < abs(jumps[0]) + 1]
-        return max(min(jumps), 0.0) + min(max(jumps), 0.0)
+        agreed = max(min(jumps), 0.0) + min(max(jumps), 0.0)
+        return agreed if abs(agreed) > (TOLERANCE if self.now else 1e-6) else 0.0
 
     def _followed(self, jump: float) -> float:
         # The allowance keeps a small file with many wild timestamps from turning into days of silence.
         allowance = self._longest_gap + 10 * (self.now - self._silence) - self._silence
-        if -LONGEST_OVERLAP <= jump <= min(self._longest_gap, allowance):
-            self._silence += max(jump, 0.0)
+        if 0 <= jump <= min(self._longest_gap, allowance):
+            self._silence += jump
             return jump
+        if -LONGEST_OVERLAP <= jump < 0:
+            self._skipped -= jump if self.now else 0.0
+            if self._skipped <= LONGEST_OVERLAP + MOST_DRIFT * self.now:
+                return jump
         self._ignored += jump
         self.report("clock", self.now, self.now)
         return 0.0
@@ -82,7 +88,7 @@ class Clock:
     def report(self, kind: str, start: float, end: float) -> None:
         """Add a warning, or lengthen the last one if it says the same of nearly the same place."""
         last = self._warnings[-1] if self._warnings else None
-        if last and last["kind"] == kind and start - last["end"] < 1:
+        if last and last["kind"] in (kind, "damage" if kind == "gap" else kind) and start - last["end"] < 1:
             last["end"] = max(last["end"], end)
         else:
             self._warnings.append(Notice(kind=kind, start=max(start, 0.0), end=end, message=MESSAGES[kind]))

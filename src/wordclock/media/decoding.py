@@ -24,12 +24,12 @@ Decoded = tuple[av.Packet, list[av.AudioFrame] | None]  # None where decoding fa
 
 
 class Decoder:
-    """Iterate over it once."""
+    """Iterate over it once. Its times count from `start`."""
 
-    def __init__(self, container: InputContainer, track: AudioStream) -> None:
+    def __init__(self, container: InputContainer, track: AudioStream, start: float) -> None:
         self._container, self._track, self._tick = container, track, float(track.time_base or 0)
         self.damaged = False  # since the last frame
-        self.origin = 0.0  # the timestamp of time 0, known from the first frame on
+        self.origin = -start  # the timestamp of time 0, known from the first frame on
         if track.codec_context.name == "flac":  # or its damage would be played as noise, and never known
             track.codec_context.options = {"err_detect": "crccheck+explode"}
         for stream in container.streams:
@@ -40,7 +40,7 @@ class Decoder:
         packets = self._packets()
         if (first := next(packets, None)) is None:
             return
-        self.origin = self._origin(first)
+        self.origin += self._origin(first)
         decoded = self._decoded(chain([first], packets))
         sync = SYNC_BYTES.get(self._container.format.name)
         for frame, time in self._counted(decoded, sync) if sync else self._stamped(decoded):

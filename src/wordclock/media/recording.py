@@ -1,18 +1,22 @@
 """A media file, read through PyAV."""
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
+from math import inf
 
 import av
+from av import AudioFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from wordclock.backends.base import Floats
+from wordclock.errors import InputError
 from wordclock.media.audio import Audio
 from wordclock.media.clock import Clock
 from wordclock.media.decoding import Decoder
+from wordclock.media.excerpt import Excerpt, ogg_links
 from wordclock.media.resampling import mono_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
@@ -24,6 +28,8 @@ OPTIONS = {
     "analyzeduration": "30000000",
     "probesize": "30000000",
 }
+# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise; 19 has no such keyword.
+TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Seconds. Broadcast streams change their clock at every splice, so a long jump there is no pause.
 LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 
@@ -31,43 +37,59 @@ LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 class Recording(Audio):
     def __init__(self, source: Source, track: str | None) -> None:
         self._source, self.name, self.warnings = source, source.name, []
-        self._options = OPTIONS
+        self._kind = ""
         with self._opened() as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
             stream = chosen_track(self.name, container.streams.audio, track)
             self._index, self.channels = stream.index, max(stream.codec_context.channels, 1)
             self.expected_duration = max(container.duration or 0, 0) / av.time_base or None
-            if container.format.name == "aac":
-                # FFmpeg's parser would hide the bytes that damage took, the only measure of its length.
-                self._options = OPTIONS | {"fflags": "+noparse+nofillin"}
+            self._kind = container.format.name
 
     def sha256(self) -> str:
         return self._source.sha256()
 
     def blocks(self) -> Iterator[Floats]:
         self.warnings.clear()
-        with self._opened() as container:
-            track = next(stream for stream in container.streams.audio if stream.index == self._index)
-            broadcast = container.format.name in ("mpegts", "mpeg")
-            clock = Clock(self.warnings, LONGEST_BROADCAST_GAP if broadcast else LONGEST_GAP)
-            decoder = Decoder(container, track)
-            yield from mono_blocks(clock.placed(decoder), self.only_channel)
-            promised = _promised_end(container, track) - decoder.origin
-            if not clock.now and (decoder.damaged or promised > 1):
-                raise self._source.failure(self._plain_cause() or "none of its audio can be decoded")
-            if promised > clock.now + 1 and all(notice["kind"] != "clock" for notice in self.warnings):
-                clock.report("damage" if decoder.damaged else "truncated", clock.now, promised)
-            elif decoder.damaged:
-                clock.report("damage", clock.now, clock.now)
+        clock = Clock(
+            self.warnings, LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
+        )
+        with self._source.open() as file:
+            links = ogg_links(file) if self._kind == "ogg" else [(0, None)]
+        items = chain.from_iterable(self._placed(clock, *link) for link in links)
+        yield from mono_blocks(items, self.only_channel)
+
+    def _placed(self, clock: Clock, start: int, stop: int | None) -> Iterator[AudioFrame | float]:
+        """The frames in these bytes, going on from where the clock stands."""
+        try:
+            with self._opened(start, stop) as container:
+                tracks = {stream.index: stream for stream in container.streams.audio}
+                if not tracks:
+                    raise self._source.failure("it has no audio track")
+                track = tracks.get(self._index, container.streams.audio[0])
+                decoder = Decoder(container, track, clock.now)
+                yield from clock.placed(decoder)
+                self._check_end(clock, decoder.damaged, _promised_end(container, track) - decoder.origin)
+        except InputError:
+            if not start:
+                raise
+            clock.report("damage", clock.now, clock.now)
+
+    def _check_end(self, clock: Clock, damaged: bool, promised: float) -> None:
+        if not clock.now and (damaged or promised > 1):
+            raise self._source.failure(self._plain_cause() or "none of its audio can be decoded")
+        if promised > clock.now + 1 and all(notice["kind"] != "clock" for notice in self.warnings):
+            clock.report("damage" if damaged else "truncated", clock.now, promised)
+        elif damaged:
+            clock.report("damage", clock.now, clock.now)
 
     @contextmanager
-    def _opened(self) -> Iterator[InputContainer]:
+    def _opened(self, start: int = 0, stop: int | None = None) -> Iterator[InputContainer]:
+        # FFmpeg's AAC parser would hide the bytes that damage took, the only measure of its length.
+        options = OPTIONS | ({"fflags": "+noparse+nofillin"} if self._kind == "aac" else {})
         with self._source.open() as file:
             try:
-                with av.open(
-                    _Lenient(file), "r", container_options=self._options, **_TAG_HANDLING
-                ) as container:
+                with av.open(Excerpt(file, start, stop), "r", container_options=options, **TAGS) as container:
                     yield container
             except av.FFmpegError as error:
                 cause = self._plain_cause() or f"it is damaged, or not audio or video ({error.strerror})"
@@ -86,35 +108,15 @@ class Recording(Audio):
         return None
 
 
-class _Lenient:
-    """A file that answers an impossible seek as FFmpeg expects, with -1. Damaged files ask for those."""
-
-    def __init__(self, file: io.RawIOBase) -> None:
-        self._file, self.name, self.read, self.tell = file, getattr(file, "name", ""), file.read, file.tell
-
-    def seek(self, offset: int, whence: int) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):
-            return -1
-
-
-# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise; 19 has no such keyword.
-_TAG_HANDLING: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-
-
 def _promised_end(container: InputContainer, track: AudioStream) -> float:
     """The timestamp at which the header says that the track ends; 0 where FFmpeg only guesses."""
-    kind = container.format.name.split(",")[0]
-    if kind == "matroska" and len(container.streams) == 1:
-        return (container.duration or 0) / av.time_base
-    if kind == "matroska" and (
-        tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", track.metadata.get("DURATION", ""))
-    ):
-        return min(
-            int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]), (container.duration or 0) / av.time_base
-        )
-    # An MP3 has a start time only if it has the header that counts its frames.
-    if kind in ("mov", "flac") or (kind == "mp3" and track.start_time):
+    kind, whole = container.format.name.split(",")[0], (container.duration or 0) / av.time_base
+    if kind == "matroska":
+        if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", track.metadata.get("DURATION", "")):
+            return min(int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]), whole)
+        return whole if len(container.streams) == 1 else 0.0
+    # An MP3's length may be a guess from its size, unless it is more than that size can hold.
+    overlong = whole * (track.codec_context.bit_rate or 0) / 8 > 1.01 * (container.size or inf)
+    if kind in ("mov", "flac") or (kind == "mp3" and overlong):
         return float(((track.start_time or 0) + (track.duration or 0)) * (track.time_base or 0))
     return 0.0
