@@ -15,9 +15,9 @@ def best_paths(table: Array, maps: Array, states: Array, counts: Array, frames: 
     `table` is (windows, frames, columns), `maps` is (windows, frames / 2, rows) and `states` is
     (windows, 4, states). Window w has `counts[w]` states and `frames[w]` frames. A frame t in state s scores
     `table[t, states[STAY, s]] + maps[t // 2, states[MAP, s]]`, and entering it adds
-    `table[t, states[ENTER, s]]`. The path goes from s - 1 to s, or from s - 2 where `states[JUMP, s]` is 1;
-    a state that is jumped over gets the frame of the next. It stands in state 0 before the first frame, and
-    ends in one of the last two. Ties go to staying, then to the shorter step, and to the last state.
+    `table[t, states[ENTER, s]]`. The path goes from s - 1 to s, and where `states[JUMP, s]` is 1 also from s - 2
+    or s - 3; a state that is jumped over gets the frame of the next. It stands in state 0 before the first
+    frame, and ends in one of the last three. Ties go to staying, to the shorter step and to the earlier end.
     """
     entries = np.zeros((len(states), states.shape[2]), np.int64)
     for window, (count, length) in enumerate(zip(counts, frames, strict=True)):
@@ -33,8 +33,8 @@ def _best_path(table: Floats, maps: Floats, states: Ints) -> Ints:
     stay, enter, rows = states[STAY], states[ENTER], states[MAP]
     barred = np.where(states[JUMP] == 1, np.float32(0), np.float32(-np.inf))
     steps = np.empty((frames, count), np.int8)
-    before = np.full(count + 2, -np.inf, np.float32)  # state s is at s + 2
-    before[2] = 0
+    before = np.full(count + 3, -np.inf, np.float32)  # state s is at s + 3
+    before[3] = 0
     after = before.copy()
     gains, bonuses = np.empty(count, np.float32), np.empty(count, np.float32)
     for frame in range(frames):
@@ -42,13 +42,14 @@ def _best_path(table: Floats, maps: Floats, states: Ints) -> Ints:
         for s in range(count):  # apart from the loop below, so that that one is vectorised
             gains[s], bonuses[s] = scores[stay[s]] + attention[rows[s]], scores[enter[s]]
         for s in range(count):
-            stayed, stepped, jumped = before[s + 2], before[s + 1], before[s] + barred[s]
-            moved = max(stepped, jumped) + bonuses[s]
-            taken[s] = (moved > stayed) * (1 + (jumped > stepped))
-            after[s + 2] = max(stayed, moved) + gains[s]
+            stayed, one, two, three = before[s + 3], before[s + 2], before[s + 1], before[s]
+            jumped = max(two, three) + barred[s]
+            moved = max(one, jumped) + bonuses[s]
+            taken[s] = (moved > stayed) * (1 + (jumped > one) * (1 + (three > two)))
+            after[s + 3] = max(stayed, moved) + gains[s]
         before, after = after, before
     entries = np.full(count, frames, np.int64)
-    state = count - 1 if before[-1] >= before[-2] else count - 2
+    state = count - 3 + np.argmax(before[-3:])
     for frame in range(frames - 1, -1, -1):
         for _ in range(steps[frame, state]):
             entries[state] = frame
