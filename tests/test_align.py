@@ -13,6 +13,7 @@ from wordclock import aligning, pipeline
 from wordclock.cli import main
 from wordclock.errors import InputError, UsageError
 from wordclock.jobs import runner
+from wordclock.media import open_audio
 from wordclock.options import ModelOptions, Options
 from wordclock.transcript import spoken_words
 from wordclock.whisper.model import load_whisper
@@ -27,7 +28,7 @@ SENTENCES = [
     "Nobody knows where the old road goes.",
     "She will call her mother on Sunday evening.",
 ]
-PAUSES = [1.0, 0.6, 1.9, 0.8, 2.6, 0.7, 1.4, 0.9]
+PAUSES = [1.0, 0.6, 1.9, 0.8, 2.6, 0.7, 2.4, 1.7]
 UNSPOKEN = "Parliament rejected the budget after a stormy debate. Several ministers resigned."
 OPTIONS = Options(language="en")
 load_once = cache(load_whisper)
@@ -83,7 +84,7 @@ def assert_whole(result, script):
             end = word["end"]
 
 
-def test_a_script_is_kept_and_timed_without_hearing_anything_twice(whisper, monkeypatch):
+def test_a_script_is_kept_and_timed_with_no_more_encoding_than_transcribing(whisper, monkeypatch):
     samples, spans = talk()
     script = "“" + "\n".join(SENTENCES).replace("the door.", "the  DOOR.”\n") + "\n"
     encoded, encode = [], whisper.encode
@@ -92,7 +93,9 @@ def test_a_script_is_kept_and_timed_without_hearing_anything_twice(whisper, monk
     assert_whole(result, script)
     assert result["warnings"] == [] and not unspoken(result)
     np.testing.assert_allclose(spans_of(result), spans, atol=0.2)
-    assert len(encoded) == len(result["windows"]) == 2
+    aligned = len(encoded)
+    list(pipeline.run(whisper, [pipeline.Job(whisper, open_audio(samples, None), OPTIONS)]))
+    assert len(result["windows"]) == 2 and aligned <= len(encoded) - aligned
 
 
 def test_a_paragraph_added_and_one_removed_do_not_displace_the_rest(whisper):

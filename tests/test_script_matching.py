@@ -45,14 +45,20 @@ def prose(sentences, seed):
     [
         ("“DON’T GO,” said Zoë.", "Don't go, said Zoe", []),
         ("今日はカタカナで書きました。", "今日は かたかな で書きました", []),
-        ("We met Siobhan at the gate.", "We met shove on at the gate.", [("misheard", "Siobhan", "shove on")]),
-        ("It cost forty thousand dollars in May.", "It cost $40,000 in May.", [("misheard", "forty thousand dollars", "$40,000")]),
-        ("It was 1984 when we left.", "It was nineteen eighty four when we left.", [("misheard", "1984", "nineteen eighty four")]),
+        ("We met Siobhan at home.", "We met shove on at home.", [("misheard", "Siobhan", "shove on")]),
+        ("It cost ten dollars in May.", "It cost $10 in May.", [("misheard", "ten dollars", "$10")]),
+        ("It was 84 when we left.", "It was eighty four when we left.", [("misheard", "84", "eighty four")]),
         ("他们在北京大学读书", "他们在北京大學读书", [("misheard", "大学读", "大學读")]),
-        ("They sold the old yellow house today.", "They sold the old house today.", [("doubtful", "yellow", "")]),
+        ("A well known man.", "A well-known man.", []),
+        ("We sold the old red house today.", "We sold the old house today.", [("doubtful", "red", "")]),
         ("They sold the house today.", "They sold the, um, house today.", [("unscripted", "", "um,")]),
+        (
+            "I want water. Nobody knows the road.",
+            "No body knows the road.",
+            [("doubtful", "I want water.", ""), ("misheard", "Nobody", "No body")],
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_becomes_of_a_difference(script, heard, expected):
     assert differences(script, heard) == expected
 

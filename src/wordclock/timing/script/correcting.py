@@ -38,7 +38,7 @@ def align(whisper: Whisper, batch: Batch, passages: Sequence[ScriptedPassage]) -
     correct(whisper, batch, [(passage.script, passage.heard) for passage in passages])
     time_words(whisper, batch, [passage.heard for passage in passages])
     for passage in passages:
-        passage.lines, passage.untranscribed = passage.heard.lines, passage.heard.untranscribed
+        vars(passage).update(vars(passage.heard))
 
 
 def time_words(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:

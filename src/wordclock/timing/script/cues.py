@@ -11,12 +11,13 @@ import numpy as np
 from wordclock.options import Options
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.result import Encode, quoted, timed_words, transcript_of
+from wordclock.timing.script.result import quoted, timed_words, transcript_of
 from wordclock.timing.script.retiming import Speech, fitted, retime
 from wordclock.timing.script.rhythm import PAUSE, Spans, fit_rhythm
 from wordclock.timing.script.wording import Break, spoken_length
 from wordclock.timing.words import has_letters, split_text
 from wordclock.transcript import Notice, Transcript, Word
+from wordclock.windows.merge import Encode
 
 # Sounds, stage directions and speakers' names: [door], (SIGHS), a line in brackets, JOHN:
 NOTE = re.compile(

@@ -10,6 +10,7 @@ from wordclock.backends.base import Floats, Ints
 BOTH, SCRIPT, HEARD, SCRIPT_APART, HEARD_APART = range(5)
 SWITCH = 3  # in the trace only: the texts part or meet here
 MISMATCH, OMISSION = 0.4, 0.5  # as shares of a unit's weight; a match earns all of it
+EDGE_SHARE = 0.3  # a window may end anywhere in a script, though it is likelier to end with a sentence
 
 Side = tuple[Ints, Ints, Floats, Floats]  # of each unit its code, shape and weight; of each edge its toll
 
@@ -18,7 +19,7 @@ Side = tuple[Ints, Ints, Floats, Floats]  # of each unit its code, shape and wei
 def best_path(script: Side, heard: Side, lows: Ints, highs: Ints) -> NDArray[np.uint8]:
     """Steps from the start of both texts to their end. After i script units, lows[i] to highs[i] are heard.
 
-    Parting and meeting each cost the tolls of that place, except before and after all that is heard.
+    Parting and meeting each cost the tolls of that place, or less at the ends of what is heard.
     """
     codes, shapes, weights, tolls = script
     heard_codes, heard_shapes, heard_weights, heard_tolls = heard
@@ -40,9 +41,7 @@ def best_path(script: Side, heard: Side, lows: Ints, highs: Ints) -> NDArray[np.
             if j and left - OMISSION * heard_weights[j - 1] > score:
                 score, step = left - OMISSION * heard_weights[j - 1], HEARD
             away, away_step = (apart[j], SCRIPT) if apart[j] >= left_apart else (left_apart, HEARD)
-            toll = tolls[i] + heard_tolls[j]
-            if (j == 0 or j == columns) and toll < np.inf:
-                toll = 0.0
+            toll = tolls[i] + heard_tolls[j] if 0 < j < columns else EDGE_SHARE * tolls[i]
             if score - toll > away:
                 away, away_step = score - toll, SWITCH
             elif away - toll > score:

@@ -34,12 +34,18 @@ class Placement:
         for _, sources in groupby(self.sources, lambda segment: segment["seek"]):
             count = len(list(sources))
             windows += [range(len(windows), len(windows) + count)] * count
-        for edit in self.edits:
-            window = windows[edit.heard.start] if edit.heard.start < len(windows) else range(0)
-            if edit.verdict in (Verdict.MISHEARD, Verdict.DOUBTFUL) and not is_settled_in_window(
-                edit, window
-            ):
-                yield edit
+        windows.append(range(0))
+
+        def is_open(edit: Edit) -> bool:
+            # A window takes or leaves an edit whole, but of several sentences some may have been said.
+            is_mixed = edit.heard and len(self.script.sentences(edit.script)) > 1
+            is_settled = is_settled_in_window(edit, windows[edit.heard.start]) and not is_mixed
+            return edit.verdict in (Verdict.MISHEARD, Verdict.DOUBTFUL) and not is_settled
+
+        for run in (list(group) for opened, group in groupby(self.edits, is_open) if opened):
+            script = range(run[0].script.start, run[-1].script.stop)
+            heard = range(run[0].heard.start, run[-1].heard.stop)
+            yield Edit(run[0].verdict if len(run) == 1 else Verdict.DOUBTFUL, script, heard)
 
     def unscripted(self) -> list[list[Word]]:
         """Runs of heard words that stand for nothing in the script."""

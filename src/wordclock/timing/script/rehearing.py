@@ -16,11 +16,13 @@ from wordclock.timing.script.wording import spoken_length
 from wordclock.transcript import Transcript, Word
 from wordclock.whisper.model import Batch, Whisper
 
-LONGEST_GAP = 22.0  # seconds heard at once; the rest of a window is context
-CONTEXT = 3.5
+LONGEST_GAP = 20.0  # seconds heard at once; the rest of a window is context
+CONTEXT = 6.0  # before the gap; after it, half as much
 MARGIN = 0.25
 EMPTY_ROOM = 1.5  # in a shorter pause with no voice in it, nothing was missed
 FASTEST = 22  # letters a second
+HOPELESS = 18.0  # a fall in the evidence
+NEIGHBOURS = 3  # words to each side of a gap that are timed anew
 PATIENCE = 3.0  # windows of speech in a row that may fail before the rest is taken to be another text
 
 
@@ -56,15 +58,21 @@ class Rehearing:
             voiced = (
                 start < span["end"] and span["start"] < end for span in self.transcript["untranscribed"]
             )
-            if edit.heard or end - start > EMPTY_ROOM or any(voiced):
+            # Half a sentence is seldom left unsaid, and its neighbours may have taken its time.
+            is_torn = not all(
+                self.placement.script.breaks[edge] for edge in (edit.script.start, edit.script.stop)
+            )
+            if edit.heard or is_torn or end - start > EMPTY_ROOM or any(voiced):
                 self._walk(edit, start, end)
 
     def _walk(self, edit: Edit, start: float, end: float) -> None:
         """Through a gap of any length. Each window takes as much of the script as it holds."""
         waiting, inside, patience = edit.script, edit.heard, PATIENCE
-        while waiting and start < end and patience > 0:
+        while waiting and patience > 0:
             excerpt = self._excerpt(start, end, inside, inside.start == edit.heard.start)
             taken = self._hear(excerpt, waiting, edit.verdict is Verdict.MISHEARD and excerpt.is_last)
+            if excerpt.is_last:
+                return
             patience = PATIENCE if taken else patience - (1 if excerpt.inside else 0.25)
             waiting = range(taken.stop if taken else waiting.start, waiting.stop)
             start, inside = excerpt.end, range(excerpt.inside.stop, inside.stop)
@@ -73,7 +81,9 @@ class Rehearing:
         heard, after = self.placement.heard, []
         before = [w for w in heard[max(0, inside.start - 20) : inside.start] if w["start"] > start - CONTEXT]
         if is_last := end - start <= LONGEST_GAP:
-            after = [word for word in heard[inside.stop : inside.stop + 20] if word["end"] < end + CONTEXT]
+            after = [
+                word for word in heard[inside.stop : inside.stop + 20] if word["end"] < end + CONTEXT / 2
+            ]
         else:
             end = _pause_near(heard[inside.start : inside.stop], start + LONGEST_GAP)
             inside = inside[: bisect_left(inside, end, key=lambda index: heard[index]["end"])]
@@ -118,7 +128,7 @@ class Rehearing:
     def _guesses(self, waiting: range, excerpt: Excerpt) -> list[range]:
         """As many words as could be said, from the first on, or from a later sentence."""
         script, sentences = self.placement.script, self.placement.script.sentences(waiting)
-        room = FASTEST * (excerpt.end - excerpt.start + 0.5)
+        room = FASTEST * (excerpt.end - excerpt.start + 1.5)
         guesses = []
         for first in sorted({each.start for each in sentences[:3] + sentences[-1:] * excerpt.is_last}):
             rest = range(first, waiting.stop)[:200]
@@ -130,8 +140,11 @@ class Rehearing:
         self, guess: range, scores: list[Score], waiting: range, excerpt: Excerpt
     ) -> tuple[float, int]:
         """The evidence for the likeliest number of words, and that number."""
-        choices = [(0.0, 0)]
+        choices, peak = [(0.0, 0)], 0.0
         for count, gain in enumerate(accumulate(score.evidence for score in scores), 1):
+            # What follows text that nobody says proves nothing: a repeat of it is likely to the model.
+            if gain < (peak := max(peak, gain)) - HOPELESS:
+                break
             stop = guess.start + count
             if guess[:count] == waiting:
                 choices.append((gain + FIRST_SURPRISE, count))
@@ -155,10 +168,10 @@ class Rehearing:
         for word in passage.words:
             word["start"], word["end"] = word["start"] + offset, word["end"] + offset
         # The neighbours may have held these words' time.
-        if excerpt.before:
-            excerpt.before[-1]["end"] = passage.words[len(excerpt.before) - 1]["end"]
-        if excerpt.after:
-            excerpt.after[0]["start"] = passage.words[-len(excerpt.after)]["start"]
+        before = list(zip(excerpt.before, passage.words, strict=False))[-NEIGHBOURS:]
+        after = list(zip(excerpt.after[::-1], passage.words[::-1], strict=False))[-NEIGHBOURS:]
+        for old, new in before + after:
+            old["start"], old["end"] = new["start"], new["end"]
 
     def _words(self, places: range) -> list[Word]:
         return [untimed(self.placement.script.as_heard(index)) for index in places]

@@ -1,15 +1,19 @@
 """A placed script as a transcript: the script's own text, with the times that were found for it."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from wordclock.timing.script.placing import Placement
 from wordclock.transcript import Notice, Segment, Span, Transcript, Word, settle_times
+from wordclock.windows.merge import Encode
 
 LONG_SEGMENT = 20.0  # seconds after which a text without sentence ends is parted at a pause
 FEWEST_REPORTED = 4  # words of speech in a row that the script lacks
-Encode = Callable[[str], list[int]]
+UNHEARD = Segment(
+    id=0, seek=0, start=0.0, end=0.0, text="", tokens=[],
+    temperature=0.0, avg_logprob=0.0, compression_ratio=0.0, no_speech_prob=1.0,
+)  # fmt: skip
 
 
 def script_transcript(placement: Placement, heard: Transcript, encode: Encode) -> Transcript:
@@ -58,26 +62,25 @@ def transcript_of(
         segments.append((sources[-1] if sources else UNHEARD) | own)  # type: ignore[operator]
     result = heard.copy()
     result["text"], result["segments"] = "".join(segment["text"] for segment in segments), segments
-    result["warnings"] = sorted(heard["warnings"] + notices, key=lambda each: each["start"])
+    starts = sorted(word["start"] for word in placement.found.values())
+
+    def is_wordless(span: Span | Notice) -> bool:  # a second hearing may have found words in it
+        return bisect_left(starts, span["start"] - 0.05) == bisect_left(starts, span["end"] - 0.05)
+
+    earlier = [notice for notice in heard["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
+    result["warnings"] = sorted(earlier + notices, key=lambda notice: notice["start"])
     extra = [Span(start=run[0]["start"], end=run[-1]["end"]) for run in placement.unscripted()]
-    result["untranscribed"] = _uncovered(heard["untranscribed"] + extra, list(placement.found.values()))
+    result["untranscribed"] = _joined(filter(is_wordless, heard["untranscribed"] + extra))
     return result
 
 
-UNHEARD = Segment(
-    id=0, seek=0, start=0.0, end=0.0, text="", tokens=[],
-    temperature=0.0, avg_logprob=0.0, compression_ratio=0.0, no_speech_prob=1.0,
-)  # fmt: skip
-
-
-def _uncovered(spans: list[Span], words: list[Word]) -> list[Span]:
-    """In order and apart, without those that a second hearing has given words."""
-    starts = sorted(word["start"] for word in words)
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    """In order and apart."""
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: span["start"]):
         if kept and span["start"] < kept[-1]["end"]:
             kept[-1]["end"] = max(kept[-1]["end"], span["end"])
-        elif bisect_left(starts, span["start"] - 0.05) == bisect_left(starts, span["end"] - 0.05):
+        else:
             kept.append(span.copy())
     return kept
 

@@ -29,7 +29,7 @@ class Break(IntEnum):
 
 
 class Wording:
-    """Texts are compared unit by unit. A unit is a word, or one character of a script without spaces."""
+    """Texts are compared unit by unit. A unit ends at a space or hyphen, or is one unspaced character."""
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = words
@@ -77,7 +77,7 @@ def spoken_length(word: str) -> int:
 def _units(word: str) -> list[tuple[int, int, float]]:
     """Each unit's code, a bit for each pair of letters in it, and how much a match of it proves."""
     units = []
-    for unit in UNIT.findall(plain(word)) or [""]:
+    for unit in [unit for part in word.split("-") for unit in UNIT.findall(plain(part))] or [""]:
         pairs = {crc32((a + b).encode()) % 63 for a, b in pairwise(f" {unit} ")}
         weight = min(1.0, 0.25 + spoken_length(unit) / 6)
         units.append((crc32(unit.encode()), sum(1 << bit for bit in pairs), weight))
