@@ -8,11 +8,23 @@ from wordclock.transcript import Segment, Transcript, Word
 from wordclock.version import __version__
 
 if TYPE_CHECKING:
+    from wordclock.audio import load_audio, log_mel_spectrogram, pad_or_trim
+    from wordclock.decoding import DecodingOptions, DecodingResult, decode, detect_language
     from wordclock.formats import get_writer
-    from wordclock.model import Model, load_model
+    from wordclock.model import Model, Whisper, available_models, load_model, transcribe
 
-_HOMES = {"Model": "model", "load_model": "model", "get_writer": "formats"}
+_NAMES = {
+    "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
+    "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
+    "formats": ("get_writer",),
+    "model": ("Model", "Whisper", "available_models", "load_model", "transcribe"),
+    "timing": (),
+    "tokenizer": (),
+    "utils": (),
+}
 __all__ = [
+    "DecodingOptions",
+    "DecodingResult",
     "InputError",
     "Model",
     "ModelError",
@@ -20,16 +32,30 @@ __all__ = [
     "Segment",
     "Transcript",
     "UsageError",
+    "Whisper",
     "Word",
     "WordclockError",
     "__version__",
+    "available_models",
+    "decode",
+    "detect_language",
     "get_writer",
+    "load_audio",
     "load_model",
+    "log_mel_spectrogram",
+    "pad_or_trim",
+    "transcribe",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # The engine takes a second to import, and `--help`, `format` and `check` do without it.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _NAMES.items():
+        if name == home or name in names:
+            module = import_module(f"{__name__}.{home}")
+            return module if name == home else getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_NAMES]

@@ -1,71 +1,169 @@
 """The Python interface."""
 
-import logging
-from collections.abc import Iterator
+import base64
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from os import PathLike, fspath
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from wordclock import pipeline
+import numpy as np
+
+from wordclock import decoding, pipeline
+from wordclock.audio import on_host
 from wordclock.errors import UsageError
 from wordclock.media import open_audio
-from wordclock.options import ModelOptions, Options
+from wordclock.options import ModelOptions, OptionGroup, Options
 from wordclock.transcript import Segment, Transcript
-from wordclock.whisper.model import Whisper, load_whisper
+from wordclock.utils import format_timestamp, log_warnings
+from wordclock.whisper import model as engine
+from wordclock.whisper.hub import MODELS
 
-log = logging.getLogger("wordclock")
+
+class Device(str):
+    """Such as "cpu" or "cuda:0". PyTorch takes it wherever it takes a device."""
+
+    @property
+    def type(self) -> str:
+        return self.partition(":")[0]
 
 
 class Model:
     """`audio` is a path, a binary file or 16 kHz float samples. `options` are the fields of `Options`."""
 
-    def __init__(self, whisper: Whisper) -> None:
-        self.whisper = whisper
+    def __init__(self, whisper: engine.Whisper) -> None:
+        self.whisper, self.dims, self.device = whisper, whisper.dims, Device(whisper.backend.device)
+        self.is_multilingual = whisper.tokenizer.multilingual
 
     def transcribe(
-        self, audio: Any, *, speakers: str | PathLike[str] | None = None, **options: Any
+        self,
+        audio: Any,
+        *,
+        verbose: bool | None = None,
+        speakers: str | PathLike[str] | None = None,
+        **options: Any,
     ) -> Transcript:
-        """`speakers` is an RTTM file that says who speaks when."""
+        """`verbose` prints segments if True and draws a progress bar if False. `speakers` is an RTTM file."""
         from wordclock.jobs.speakers import join_channels, label_speakers, read_rttm, turns_of
 
-        settings, encode = checked(options), self.whisper.tokenizer.encode
-        source = open_audio(audio, settings.track)
+        settings, encode = _options(options), self.whisper.tokenizer.encode
+        source = open_audio(on_host(audio), settings.track)
         turns = turns_of(read_rttm(Path(speakers)), source.name) if speakers else None
         parts = list(map(source.channel, range(source.channels))) if settings.split_channels else [source]
         jobs = [pipeline.Job(self.whisper, part, settings) for part in parts]
-        for _ in pipeline.run(self.whisper, jobs):
-            pass
+        _run(self.whisper, jobs, verbose)
         results = [job.transcript() for job in jobs]
         result = join_channels(results, encode) if settings.split_channels else results[0]
-        report(source.name, result)
+        log_warnings(source.name, result["warnings"])
         return label_speakers(result, turns, encode) if turns else result
 
     def stream(self, audio: Any, **options: Any) -> Iterator[Segment]:
         """Segments as they become final."""
-        settings, sent = checked(options), 0
+        settings = _options(options)
         if settings.split_channels:
             raise UsageError(
                 "channels are put in order only at the end, so split_channels needs transcribe()"
             )
-        job = pipeline.Job(self.whisper, open_audio(audio, settings.track), settings)
-        for _ in pipeline.run(self.whisper, [job]):
-            fresh, sent = job.segments[sent:], len(job.segments)
+        job = pipeline.Job(self.whisper, open_audio(on_host(audio), settings.track), settings)
+        for fresh in _fresh_segments(self.whisper, [job]):
             yield from fresh
-        report(job.audio.name, job.transcript())
+        log_warnings(job.audio.name, job.transcript()["warnings"])
+
+    def align(self, audio: Any, text: str | PathLike[str], **options: Any) -> Transcript:
+        """Time a given text, word by word. A `Path` names a script or a subtitle file."""
+        from wordclock.aligning import align
+
+        settings = _options(options)
+        source = open_audio(on_host(audio), settings.track)
+        result = align(self.whisper, source, text, settings)
+        log_warnings(source.name, result["warnings"])
+        return result
+
+    def set_alignment_heads(self, dump: Any) -> None:
+        """The classic aligner's heads: (layer, head) pairs, or openai-whisper's packed mask."""
+        layers, per_layer = self.dims.n_text_layer, self.dims.n_text_head
+        try:
+            if isinstance(dump, bytes | str):
+                mask = np.frombuffer(gzip.decompress(base64.b85decode(dump)), bool)
+                dump = np.argwhere(mask.reshape(layers, per_layer)).tolist()
+            heads = [(int(layer), int(head)) for layer, head in dump]
+        except (ValueError, TypeError, OSError, EOFError, zlib.error):
+            heads = []
+        if not self.whisper.has_heads(heads):
+            raise UsageError(f"these are not heads of a model with {layers} layers of {per_layer} heads")
+        self.whisper.alignment_heads = heads
+
+    detect_language = decoding.detect_language
+    decode = decoding.decode
 
 
-def checked(options: dict[str, Any]) -> Options:
-    if unknown := options.keys() - {entry.name for entry in fields(Options)}:
+Whisper = Model
+transcribe = Model.transcribe
+
+
+def available_models() -> list[str]:
+    return list(MODELS)
+
+
+def load_model(
+    name: str | PathLike[str] = ModelOptions.model,
+    device: Any = None,
+    download_root: str | PathLike[str] | None = None,
+    in_memory: bool = False,
+    **options: Any,
+) -> Model:
+    """By size name, Hugging Face id, folder or `.pt` file. `options` are fields of `ModelOptions`."""
+    _check_names(ModelOptions, options)
+    given = {"model": fspath(name), "device": str(device or ModelOptions.device)}
+    given |= {"model_dir": fspath(download_root)} if download_root else {}
+    return Model(engine.load_whisper(ModelOptions.pick(given | options)))
+
+
+def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
+    if unknown := options.keys() - {entry.name for entry in fields(group)}:
         raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+
+
+def _options(keywords: dict[str, Any]) -> Options:
+    """With the meaning that these keywords have in openai-whisper's `transcribe`."""
+    options = {name: _frozen(value) for name, value in keywords.items()}
+    if (prompt := options.pop("prompt", None)) and not options.get("initial_prompt"):
+        options["initial_prompt"] = prompt
+    if options.pop("prefix", None):
+        raise UsageError("a prefix begins one window, so it is for decode(); try initial_prompt or hotwords")
+    if "temperature" in options:
+        options.setdefault("temperature_increment_on_fallback", None)
+    _check_names(Options, options)
     return Options(**options)
 
 
-def report(name: str, result: Transcript) -> None:
-    for notice in result["warnings"]:
-        log.warning("%s: %.1f to %.1f s: %s", name, notice["start"], notice["end"], notice["message"])
+def _frozen(value: Any) -> Any:
+    """Plain Python values, with tuples for lists: options are compared, hashed and saved as JSON."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
-def load_model(name: str | PathLike[str] = "turbo", device: str | None = None, **options: Any) -> Model:
-    """By size name, Hugging Face id or folder. `options` are the other fields of `ModelOptions`."""
-    return Model(load_whisper(ModelOptions(model=fspath(name), device=str(device or "auto"), **options)))
+def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[pipeline.Job]) -> Iterator[list[Segment]]:
+    """Each time that a job has advanced, the segments that it has made final."""
+    sent = dict.fromkeys(jobs, 0)
+    for job in pipeline.run(whisper, jobs):
+        fresh, sent[job] = job.segments[sent[job] :], len(job.segments)
+        yield fresh
+
+
+def _run(whisper: engine.Whisper, jobs: Sequence[pipeline.Job], verbose: bool | None) -> None:
+    if verbose is False:
+        from wordclock.cli.terminal import progress_bar
+
+        with progress_bar() as show:
+            for _ in pipeline.run(whisper, jobs):
+                show("", fmean(job.heard_seconds for job in jobs), jobs[0].audio.expected_duration)
+        return
+    for fresh in _fresh_segments(whisper, jobs):
+        for segment in fresh if verbose else ():
+            start, end = format_timestamp(segment["start"]), format_timestamp(segment["end"])
+            print(f"[{start} --> {end}] {segment['text'].strip()}")

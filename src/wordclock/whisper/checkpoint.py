@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from tokenizers.models import BPE
 
 from wordclock.backends.base import Dims, Head, Weights
 from wordclock.errors import ModelError
+from wordclock.whisper import pt
 from wordclock.whisper.hub import MODELS, fetch, models_folder
 from wordclock.whisper.tensors import LazyTensor, open_tensors
 from wordclock.whisper.tokenizer import Tokenizer
@@ -41,9 +42,11 @@ class Checkpoint:
 
 
 def open_checkpoint(name: str, model_dir: str | None = None) -> Checkpoint:
-    """By size name, Hugging Face id or folder."""
+    """By size name, Hugging Face id, folder or `.pt` file."""
     folder = Path(name).expanduser()
     with reading(name):
+        if name not in MODELS and folder.is_file():
+            return read_pt(folder, model_dir)
         if name not in MODELS and folder.is_dir():
             name = folder.resolve().name
             files = model_files(name, [path.name for path in folder.iterdir()])
@@ -54,7 +57,7 @@ def open_checkpoint(name: str, model_dir: str | None = None) -> Checkpoint:
             revision = folder.name
         else:
             raise ModelError(
-                f"{name}: no such model; give a folder, a Hugging Face id or one of {', '.join(MODELS)}"
+                f"{name}: no such model; give a folder, a .pt file, a Hugging Face id or one of {', '.join(MODELS)}"
             )
         return read_folder(name, revision, folder, models_folder(model_dir) / revision)
 
@@ -122,6 +125,13 @@ def read_folder(name: str, revision: str, folder: Path, prepared: Path) -> Check
     return Checkpoint(name, revision, dims, tokenizer, weights, heads, symbols, prepared)
 
 
+def read_pt(path: Path, model_dir: str | None) -> Checkpoint:
+    dims, revision = pt.read_dims(path), folder_revision(path.parent, [path.name])
+    prepared = models_folder(model_dir) / revision
+    relative = read_folder(path.name, revision, pt.tokenizer_folder(dims, model_dir), prepared)
+    return replace(relative, dims=dims, weights=NetworkWeights(path.name, [path]), alignment_heads=[])
+
+
 def read_dims(config: dict[str, Any]) -> Dims:
     return Dims(
         n_mels=config["num_mel_bins"],
@@ -167,7 +177,9 @@ class NetworkWeights(Mapping[str, NDArray[Any]]):
     def tensors(self) -> dict[str, LazyTensor]:
         with reading(self.name):
             stored = {
-                k.removeprefix("model."): v for file in self.files for k, v in open_tensors(file).items()
+                k.removeprefix("model."): v
+                for file in self.files
+                for k, v in pt.renamed(open_tensors(file)).items()
             }
             return network_tensors(stored)
 
