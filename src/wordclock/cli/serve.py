@@ -1,0 +1,50 @@
+"""`wordclock serve`: the OpenAI audio API."""
+
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from wordclock.cli.arguments import Parser
+from wordclock.errors import UsageError
+from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.server.settings import KEY_VARIABLE, ServerOptions
+
+DESCRIPTION = """\
+Offer the OpenAI audio API: transcriptions and translations, with word times and streaming.
+
+  wordclock serve --model small --port 8000
+  curl localhost:8000/v1/audio/transcriptions -F file=@talk.mp4 -F response_format=srt
+"""
+OPTIONS = (
+    *("language", "initial_prompt", "carry_initial_prompt", "hotwords", "condition_on_previous_text"),
+    *("beam_size", "patience", "length_penalty", "best_of", "seed", "aligner"),
+    *("compression_ratio_threshold", "logprob_threshold", "no_speech_threshold"),
+)
+
+
+def build_parser() -> Parser:
+    parser = Parser("serve", DESCRIPTION, usage="wordclock serve [options]")
+    parser.add_options(ServerOptions)
+    parser.add_options(ModelOptions)
+    parser.add_options(Options, only=OPTIONS)
+    parser.add_options(WriterOptions)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    values = vars(build_parser().parse(argv))
+    values["api_key"] = values["api_key"] or os.environ.get(KEY_VARIABLE)
+    settings, model = ServerOptions.pick(values), ModelOptions.pick(values)
+    defaults, layout = Options.pick(values), WriterOptions.pick(values)
+    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
+        raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
+
+    from wordclock.server.app import create_app
+    from wordclock.server.listening import listen, serve
+    from wordclock.subtitles.styles import frame_rate
+    from wordclock.whisper.model import load_whisper
+
+    frame_rate(layout.fps)
+    with listen(settings) as listener:  # first, so that a port in use is known before a download
+        serve(create_app(load_whisper(model), settings, defaults, layout), listener)
+    return 0

@@ -1,0 +1,1 @@
+"""The OpenAI audio API over one loaded model."""

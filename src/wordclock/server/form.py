@@ -1,0 +1,76 @@
+"""A request's fields, checked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import IO, Any, Literal
+
+from starlette.datastructures import FormData, UploadFile
+
+from wordclock.options import Options
+from wordclock.server.refusals import Refusal
+
+Task = Literal["transcribe", "translate"]
+RESPONSE_FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
+LONGEST_FIELD = 16_384  # bytes; far more than the tokens that a prompt has room for
+MOST_FIELDS = 256
+
+
+@dataclass(frozen=True)
+class Wishes:
+    options: Options
+    response_format: str
+    words: bool
+    stream: bool
+
+
+def uploaded(form: FormData) -> IO[bytes]:
+    """Its bytes alone: the name that a client gives is never used."""
+    if not isinstance(upload := form.get("file"), UploadFile):
+        raise _invalid("file", "must be uploaded as a file in multipart/form-data; no path or URL is opened")
+    return upload.file
+
+
+def read_wishes(form: FormData, task: Task, defaults: Options) -> Wishes:
+    """Fields that are not known here, `model` among them, are ignored."""
+    response_format = [*_choices(form, "response_format", RESPONSE_FORMATS), "json"][0]
+    stream = bool({"true", "1"} & set(_choices(form, "stream", ("true", "false", "1", "0"))))
+    if stream and response_format in ("srt", "vtt"):
+        raise _invalid("stream", f"cannot be used with {response_format}, whose cues are laid out at the end")
+    given: dict[str, Any] = {
+        "language": ",".join(_texts(form, "language") + _texts(form, "languages")),
+        "initial_prompt": " ".join(_texts(form, "prompt")),
+        "hotwords": ", ".join(filter(None, [defaults.hotwords, *_texts(form, "keywords")])),
+        "temperature": _temperature(form),
+    }
+    options = replace(defaults, task=task, **{name: value for name, value in given.items() if value})
+    words = "word" in _choices(form, "timestamp_granularities", ("word", "segment"))
+    return Wishes(options, response_format, words, stream)
+
+
+def _texts(form: FormData, name: str) -> list[str]:
+    values = [*form.getlist(name), *form.getlist(f"{name}[]")]
+    if not all(isinstance(value, str) for value in values):
+        raise _invalid(name, "must be text, not a file")
+    return [text for value in values if (text := str(value).strip())]
+
+
+def _choices(form: FormData, name: str, allowed: Collection[str]) -> list[str]:
+    chosen = [text.lower() for text in _texts(form, name)]
+    for text in chosen:
+        if text not in allowed:
+            raise _invalid(name, f"must be one of {', '.join(allowed)}, not {text!r}")
+    return chosen
+
+
+def _temperature(form: FormData) -> float:
+    text = [*_texts(form, "temperature"), "0"][0]
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise _invalid("temperature", f"must be a number from 0 to 1, not {text!r}")
+
+
+def _invalid(name: str, rule: str) -> Refusal:
+    return Refusal(400, "invalid_value", f"{name} {rule}", name)

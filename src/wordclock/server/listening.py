@@ -1,0 +1,34 @@
+"""The socket, and uvicorn on it."""
+
+import logging
+import os
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from wordclock.errors import WordclockError
+from wordclock.server.settings import ServerOptions
+
+log = logging.getLogger("wordclock")
+
+GRACE_SECONDS = 30  # for requests in progress, once the server is told to stop
+
+
+def listen(settings: ServerOptions) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise WordclockError(f"cannot listen on {settings.host}, port {settings.port}: {cause}") from error
+
+
+def serve(app: FastAPI, listener: socket.socket) -> None:
+    """Until the process is interrupted."""
+    host, port = listener.getsockname()[:2]
+    log.info("serving at http://%s:%d/v1", f"[{host}]" if ":" in host else host, port)
+    # So that a small event or a header is sent at once; accepted connections inherit it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+    uvicorn.Server(config).run([listener])
