@@ -73,6 +73,7 @@ def progress_bar() -> Iterator[ShowProgress]:
         console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
         redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=4,
+        speed_estimate_period=3600,  # a large model on a CPU moves the bar less than once a minute
         transient=True,
     )
     task = bar.add_task("", total=None, position="")

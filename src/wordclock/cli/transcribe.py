@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wordclock.backends import chosen_device
 from wordclock.cli.arguments import Parser, reading
 from wordclock.cli.progress import follow
 from wordclock.cli.terminal import log
@@ -52,6 +53,9 @@ def build_parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse(argv)
+    # As in openai-whisper, where it changes nothing on a CPU.
+    if not arguments.fp16 and chosen_device(arguments.device) != "cpu":
+        arguments.precision = "full"
     values = vars(arguments)
     groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
     formats = expand_formats(arguments.output_format or ["all"])
