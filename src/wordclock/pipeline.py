@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
+from itertools import chain
 from math import inf
 from threading import RLock
 
-from wordclock.jobs.job import Job, Task
-from wordclock.media.mel import FRAME_RATE, WINDOW_SECONDS
+from wordclock.jobs.job import Job
+from wordclock.jobs.task import Task
+from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.timing.lines import decoded_lines
-from wordclock.timing.passage import Line, Passage
-from wordclock.transcript import Notice, Segment, Span, Word
-from wordclock.whisper.decoding import Request, decode, silent
+from wordclock.timing.passage import Passage
+from wordclock.whisper.decoding import decode, silent
 from wordclock.whisper.glance import glance
 from wordclock.whisper.model import Batch, Whisper
 from wordclock.windows import holes, invented
-from wordclock.windows.loudness import frame_at
 from wordclock.windows.voice import ask, audible
 
 __all__ = ["Job", "advance", "run"]
@@ -22,7 +22,8 @@ __all__ = ["Job", "advance", "run"]
 # One batch at a time: each uses every core, and Numba's plainest thread pool cannot be shared.
 ENGINE = RLock()
 LEAST_VOICE = 10  # frames, for a window to be worth decoding
-SHORTEST_HALF = 300  # frames
+LANGUAGE_STRETCHES = 9
+TRUSTED = 0.8  # below this, the detector is asked about the whole window
 
 
 def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
@@ -58,7 +59,7 @@ def advance(whisper: Whisper, jobs: Sequence[Job]) -> list[Job]:
     with ENGINE:
         hear(whisper, tasks)
     for task in tasks:
-        task.heard["segments"].sort(key=lambda segment: segment["start"])
+        task.finish()
         task.job.accept(task)
     served = {task.job for task in tasks}
     asked = [job for job in jobs if job in served or job not in offering]
@@ -79,12 +80,14 @@ def hear_once(whisper: Whisper, tasks: list[Task]) -> list[Task]:
     """Returns the parts to hear again."""
     batch = whisper.encode([audible(task.clip) for task in tasks])
     tasks = choose_languages(whisper, batch, tasks)
+    bilingual = {task: parts for task in tasks if (parts := task.parts_by_language())}
+    tasks = [task for task in tasks if task not in bilingual]
     write_text(whisper, batch, tasks)
     time_words(whisper, batch, tasks)
     drop_invented(whisper, tasks)
     for task in tasks:
-        keep_text(whisper, task)
-    return missed_parts(whisper, tasks)
+        task.keep_text()
+    return [*chain.from_iterable(bilingual.values()), *missed_parts(whisper, tasks)]
 
 
 def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> list[Task]:
@@ -95,38 +98,21 @@ def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> lis
 
 def choose_languages(whisper: Whisper, batch: Batch, tasks: list[Task]) -> list[Task]:
     """Returns the tasks in which someone may speak."""
-    glances = dict(zip(tasks, glance(whisper, batch, range(len(tasks))), strict=True))
-    for slot, (task, seen) in enumerate(glances.items()):
-        task.passage = Passage(slot, "", task.job.options, [])
-        task.no_speech_prob, task.language_prob = seen.no_speech_prob, float(seen.languages.max())
-    tasks = with_voice(whisper, tasks, [t for t in tasks if t.no_speech_prob > 0.3 or t.language_prob < 0.8])
+    stretches = LANGUAGE_STRETCHES if any(len(task.job.languages.allowed) > 1 for task in tasks) else 0
+    for slot, seen in enumerate(glance(whisper, batch, range(len(tasks)), stretches)):
+        tasks[slot].glance, tasks[slot].passage = seen, Passage(slot, "", tasks[slot].job.options, [])
+    tasks = with_voice(whisper, tasks, [task for task in tasks if task.trust < TRUSTED])
     for task in tasks:
-        if not task.is_part:
-            task.heard["languages"] = task.job.languages.observe(
-                glances[task], batch.seconds[task.passage.slot]
-            )
-        task.passage.language = task.language or task.job.languages.choose(glances[task])
+        task.choose_language()
     return tasks
 
 
 def write_text(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
-    requests = [
-        Request(
-            t.passage.slot,
-            t.passage.language,
-            t.job.options,
-            t.prompt,
-            frame_at(t.clip.start),
-            t.no_speech_prob,
-        )
-        for t in tasks
-    ]
+    requests = [task.request() for task in tasks]
     for task, request, decoded in zip(tasks, requests, decode(whisper, batch, requests), strict=True):
         task.decoded = decoded
         if not silent(decoded, request):
-            written = "en" if request.options.task == "translate" else request.language
-            seconds = batch.seconds[request.slot]
-            task.passage.lines = decoded_lines(whisper.tokenizer, decoded, seconds, written, request.options)
+            task.passage.lines = decoded_lines(whisper.tokenizer, request, decoded, task.clip.seconds)
         task.passage = task.job.text_to_time(task)
 
 
@@ -138,82 +124,17 @@ def time_words(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
 
 
 def drop_invented(whisper: Whisper, tasks: list[Task]) -> None:
-    doubts = [invented.doubtful(task.passage.lines, task.clip.end - task.clip.start) for task in tasks]
-    ask(
-        whisper.detector,
-        [(task.voice, map(invented.frames, lines)) for task, lines in zip(tasks, doubts, strict=True)],
-    )
+    ask(whisper.detector, [(task.voice, invented.doubtful(task.clip, task.passage.lines)) for task in tasks])
     for task in tasks:
-        trust = (1 - task.no_speech_prob) * task.language_prob**0.5
-        lines = [line for line in task.passage.lines if invented.spoken(task.voice, line, trust)]
+        lines = [line for line in task.passage.lines if invented.spoken(task.voice, line, task.trust)]
         if (silence := task.job.options.hallucination_silence_threshold) is not None:
-            lines = invented.without_strays(lines, task.clip.end - task.clip.start, silence)
+            lines = invented.without_strays(task.clip, lines, silence)
         task.passage.lines = lines
 
 
-def keep_text(whisper: Whisper, task: Task) -> None:
-    """Move the window's lines to the media's clock."""
-    clip = task.clip
-    task.heard["segments"] += [segment(whisper, task, line) for line in task.passage.lines]
-    sounds = (
-        Span(start=clip.start + one["start"], end=clip.start + one["end"])
-        for one in task.passage.untranscribed
-    )
-    task.heard["untranscribed"] += [
-        one for one in sounds if clip.valid_start <= one["start"] < clip.valid_end
-    ]
-
-
-def segment(whisper: Whisper, task: Task, line: Line) -> Segment:
-    start, decoded, stamp = task.clip.start, task.decoded, whisper.tokenizer.timestamp
-    words: list[Word] = [
-        {**word, "start": start + word["start"], "end": start + word["end"]} for word in line.words
-    ]
-    return Segment(
-        id=0,
-        seek=frame_at(start),
-        start=words[0]["start"],
-        end=words[-1]["end"],
-        text="".join(word["word"] for word in words),
-        tokens=line.tokens
-        if task.job.options.without_timestamps
-        else [stamp(line.start), *line.tokens, stamp(line.end)],
-        temperature=decoded.temperature,
-        avg_logprob=decoded.avg_logprob,
-        compression_ratio=decoded.compression_ratio,
-        no_speech_prob=task.no_speech_prob,
-        language=task.passage.language,
-        words=words,
-    )
-
-
 def missed_parts(whisper: Whisper, tasks: list[Task]) -> list[Task]:
-    gaps = [holes.gaps(task.clip, task.passage.lines) for task in tasks]
-    ask(whisper.detector, [(task.voice, spans) for task, spans in zip(tasks, gaps, strict=True)])
+    gaps = {task: holes.gaps(task.clip, task.passage.lines) for task in tasks}
+    ask(whisper.detector, [(task.voice, gaps[task]) for task in tasks])
     return [
-        part
-        for task, spans in zip(tasks, gaps, strict=True)
-        for hole in holes.holes(task.voice, spans)
-        for part in retries(task, hole)
-    ]
-
-
-def retries(task: Task, hole: holes.Frames) -> list[Task]:
-    """A hole by itself; in halves if nothing came of it whole; and a warning when that leads nowhere."""
-    failures = 0 if task.passage.lines else task.failures + 1
-    cut_short = not task.decoded.ended and not task.decoded.looped
-    if not failures:
-        spans = [hole]
-    elif (failures == 1 and hole[1] - hole[0] >= 2 * SHORTEST_HALF) or (
-        cut_short and hole[1] - hole[0] >= FRAME_RATE
-    ):
-        spans = holes.halves(task.clip, hole)
-    else:
-        start, end = (task.clip.start + frame / FRAME_RATE for frame in hole)
-        message = "a voice is heard here, but no words could be made out"
-        task.heard["warnings"].append(Notice(kind="hole", start=start, end=end, message=message))
-        return []
-    return [
-        Task(task.job, task.clip.part(*span), task.prompt, task.heard, failures, is_part=True)
-        for span in spans
+        part for task in tasks for hole in holes.holes(task.voice, gaps[task]) for part in task.retries(hole)
     ]

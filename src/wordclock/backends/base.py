@@ -90,8 +90,8 @@ class Memory(Protocol):
         """`group` rows a slot, with room for `capacity` tokens. With no room, texts are read whole."""
 
 
-# (ops, mel) -> for each decoder layer, its keys and values side by side
-EncoderNetwork: TypeAlias = Callable[[Ops, Array], Iterable[Array]]
+# (ops, mel, and perhaps the frames to keep) -> for each decoder layer, its keys and values side by side
+EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
 
 
 class Engine(Protocol):

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol, TypedDict, cast
+from dataclasses import asdict
+from typing import Any, Protocol, cast
 
 from wordclock.errors import UsageError, WordclockError
 from wordclock.jobs.ahead import Ahead
+from wordclock.jobs.task import Heard, Task
 from wordclock.media import Audio
 from wordclock.options import Options
 from wordclock.timing.passage import Passage
@@ -21,53 +22,19 @@ from wordclock.transcript import (
     Window,
 )
 from wordclock.version import __version__
-from wordclock.whisper.decoding import Decoded
 from wordclock.whisper.language_choice import LanguageChoice
 from wordclock.whisper.model import Whisper
 from wordclock.whisper.prompts import Prompts
 from wordclock.windows.merge import Timeline
 from wordclock.windows.plan import Clip, Tape, plan
-from wordclock.windows.voice import Voice
 
 TRANSLATED = "the words of a translation were never spoken, so their times are only approximate"
-
-
-class Heard(TypedDict):
-    """All that came of one window, on the media's clock. It is what a journal keeps."""
-
-    segments: list[Segment]
-    untranscribed: list[Span]
-    warnings: list[Notice]
-    languages: dict[str, float]  # the evidence that it gave
 
 
 class Journal(Protocol):
     def get(self, index: int) -> dict[str, Any] | None: ...
 
     def put(self, index: int, record: dict[str, Any]) -> None: ...
-
-
-@dataclass(eq=False)
-class Task:
-    """A window, or a part of one that is heard again, and what is known of it so far."""
-
-    job: "Job"
-    clip: Clip
-    prompt: list[int]
-    heard: Heard = field(
-        default_factory=lambda: Heard(segments=[], untranscribed=[], warnings=[], languages={})
-    )
-    failures: int = 0  # hearings in a row, of the stretches around it, that gave no words
-    is_part: bool = False
-    language: str | None = None
-    language_prob: float = 1.0
-    no_speech_prob: float = 0.0
-    decoded: Decoded = field(init=False)
-    passage: Passage = field(init=False)
-    voice: Voice = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.voice = Voice(self.clip)
 
 
 class Job:

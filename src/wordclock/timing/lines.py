@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
-from wordclock.options import Options
 from wordclock.timing.passage import Line
 from wordclock.timing.words import has_letters, split_tokens
-from wordclock.whisper.decoding import Decoded
+from wordclock.whisper.decoding import Decoded, Request
 from wordclock.whisper.tokenizer import Tokenizer
 
 
-def decoded_lines(
-    tokenizer: Tokenizer, decoded: Decoded, seconds: float, language: str, options: Options
-) -> list[Line]:
-    lines = []
+def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, seconds: float) -> list[Line]:
+    options, lines = request.options, []
+    language = "en" if options.task == "translate" else request.language
     for first, stop, start, end in stamped_runs(tokenizer, decoded, seconds):
         tokens = decoded.tokens[first:stop]
         line = Line(

@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import numpy as np
+
+from wordclock.backends.base import Floats
 from wordclock.errors import UsageError
 from wordclock.options import Options
 from wordclock.whisper.glance import Glance
@@ -9,7 +12,9 @@ from wordclock.whisper.languages import LANGUAGES, language_codes
 from wordclock.whisper.model import Whisper
 
 # The standing of a language that has not been heard yet, against 1 for the only one that has.
-NEWCOMER = 0.01
+NEWCOMER = 0.05
+DOUBT_SECONDS = 5  # of evidence, with which a language has half its standing
+CHANGE_SECONDS = 1.2  # of sure speech in each of two languages, for a window to be split
 
 
 def allowed_languages(whisper: Whisper, options: Options) -> list[str]:
@@ -55,6 +60,26 @@ class LanguageChoice:
         self.evidence.update(added)
         return added
 
-    def choose(self, glance: Glance) -> str:
-        chances, total = self.chances(glance), self.evidence.total() + 1e-9
-        return max(chances, key=lambda code: chances[code] * (NEWCOMER + self.evidence[code] / total))
+    def choose(self, glance: Glance, before: Counter[str] | None = None) -> str:
+        """`before` is the evidence of the windows before this one; by default, of all that were observed."""
+        evidence = self.evidence if before is None else before
+        chances, total = self.chances(glance), evidence.total() + DOUBT_SECONDS
+        return max(chances, key=lambda code: chances[code] * (NEWCOMER + evidence[code] / total))
+
+    def change(self, glance: Glance, sounding: Floats) -> int | None:
+        """The stretch at which a window goes over to another language, if it does.
+
+        `sounding` is the seconds of sound in each stretch.
+        """
+        if len(self.allowed) == 1:
+            return None
+        chances = glance.stretches[:, self.places]
+        second, first = np.argsort(sounding @ chances**2)[-2:]
+        # Languages that the model confuses share the same stretches; two that are both spoken do not.
+        lead = chances[:, first] - chances[:, second]
+        if (
+            sounding @ np.minimum(lead, 0) ** 2 < CHANGE_SECONDS
+            or sounding @ np.maximum(lead, 0) ** 2 < CHANGE_SECONDS
+        ):
+            return None
+        return int(np.abs(2 * np.cumsum(lead * sounding)[:-1] - lead @ sounding).argmax()) + 1

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wordclock.backends.base import Array, Context, Dims, Ops
+from wordclock.backends.base import Array, Context, Dims, Ints, Ops
 
 
 def feed_forward(ops: Ops, x: Array, block: str) -> Array:
@@ -16,11 +16,12 @@ def queries_keys_values(ops: Ops, x: Array, block: str) -> Array:
     return ops.linear(ops.norm(x, f"{block}.self_attn_layer_norm"), f"{block}.self_attn.qkv")
 
 
-def audio_states(dims: Dims, ops: Ops, mel: Array) -> Array:
-    """(batch, 3000, bands) -> (batch, 1500, channels)"""
+def audio_states(dims: Dims, ops: Ops, mel: Array, frames: Ints | None = None) -> Array:
+    """(batch, 3000, bands) -> (batch, 1500, channels), or only some `frames` of the 1500."""
     x = ops.gelu(ops.conv(mel, "encoder.conv1"))
     x = ops.gelu(ops.conv(x, "encoder.conv2", stride=2))
     x = x + ops.lookup(np.arange(dims.n_audio_ctx), "encoder.embed_positions")
+    x = x if frames is None else x[:, frames]
     for layer in range(dims.n_audio_layer):
         block = f"encoder.layers.{layer}"
         heard = ops.attention(queries_keys_values(ops, x, block), dims.n_audio_head)
@@ -28,9 +29,9 @@ def audio_states(dims: Dims, ops: Ops, mel: Array) -> Array:
     return ops.norm(x, "encoder.layer_norm")
 
 
-def encoder(dims: Dims, ops: Ops, mel: Array) -> Iterator[Array]:
+def encoder(dims: Dims, ops: Ops, mel: Array, frames: Ints | None = None) -> Iterator[Array]:
     """All that the decoder needs of the audio: each of its layers' keys and values."""
-    states = audio_states(dims, ops, mel)
+    states = audio_states(dims, ops, mel, frames)
     for layer in range(dims.n_text_layer):
         yield ops.linear(states, f"decoder.layers.{layer}.encoder_attn.kv")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wordclock.timing.passage import Line
 from wordclock.windows.loudness import frame_at, runs
-from wordclock.windows.plan import MARGIN, Clip
+from wordclock.windows.plan import MARGIN, Clip, pause_near
 from wordclock.windows.voice import Voice
 
 Frames = tuple[int, int]
@@ -44,9 +44,6 @@ def holes(voice: Voice, among: Sequence[Frames]) -> list[Frames]:
 
 
 def halves(clip: Clip, hole: Frames) -> list[Frames]:
-    """Split at the deepest lull in its middle third."""
     first, stop = hole
-    third = (stop - first) // 3
-    levels = clip.loudness.levels[:, first + third : stop - third].sum(axis=0)
-    cut = first + third + int(np.convolve(levels - levels.max(), np.hanning(21), "same").argmin())
+    cut = first + pause_near(clip.loudness.part(first, stop), (stop - first) // 2, (stop - first) // 4)
     return [(first, cut), (cut, stop)]

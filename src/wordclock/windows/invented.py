@@ -1,44 +1,44 @@
 """Tell text that was spoken from text that the model made up, by the sound under it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
 
 from wordclock.timing.passage import Line
 from wordclock.windows.loudness import frame_at
+from wordclock.windows.plan import Clip
 from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
 FEW_WORDS = 8
+UNSURE = 0.55
 
 
 def frames(line: Line) -> tuple[int, int]:
-    first = frame_at(line.words[0]["start"])
-    return first, max(frame_at(line.words[-1]["end"]), first + 1)
+    return frame_at(line.words[0]["start"]), frame_at(line.words[-1]["end"]) + 1
 
 
 def confidence(line: Line) -> float:
     return fmean(word["probability"] for word in line.words)
 
 
-def room_around(lines: Sequence[Line], seconds: float) -> list[tuple[float, float]]:
-    """The time without words before and after each line."""
-    ends, starts = (
-        [0.0, *(line.words[-1]["end"] for line in lines)],
-        [*(line.words[0]["start"] for line in lines), seconds],
-    )
+def room_around(clip: Clip, lines: Sequence[Line]) -> list[tuple[Line, float, float]]:
+    """Each line with the time that has no words before it and after it."""
+    ends = [0.0, *(line.words[-1]["end"] for line in lines)]
+    starts = [*(line.words[0]["start"] for line in lines), clip.seconds]
     between = [start - end for end, start in zip(ends, starts, strict=True)]
-    return list(zip(between, between[1:], strict=False))
+    return [(line, *room) for line, room in zip(lines, pairwise(between), strict=True)]
 
 
-def doubtful(lines: Sequence[Line], seconds: float) -> list[Line]:
-    """Lines that the detector should be asked about: the model is unsure, or they are short and stand apart."""
+def doubtful(clip: Clip, lines: Sequence[Line]) -> list[tuple[int, int]]:
+    """The frames of lines that the model is unsure of, or that are short and stand apart."""
     return [
-        line
-        for line, room in zip(lines, room_around(lines, seconds), strict=True)
-        if confidence(line) < 0.55
-        or (len(line.words) <= FEW_WORDS and (len(lines) == 1 or max(room) > ALONE))
+        frames(line)
+        for line, before, after in room_around(clip, lines)
+        if confidence(line) < UNSURE
+        or (len(line.words) <= FEW_WORDS and (len(lines) == 1 or max(before, after) > ALONE))
     ]
 
 
@@ -49,25 +49,17 @@ def voice_under(voice: Voice, line: Line) -> float:
 
 
 def spoken(voice: Voice, line: Line, trust: float) -> bool:
-    """`trust` is how far the model took the whole window for speech. The weaker it is, and the less sure
+    """`trust` is how far the model took the whole window for speech. The weaker that is, and the less sure
     the model is of the line, the clearer the voice has to be."""
     return voice_under(voice, line) >= 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3
 
 
-def without_strays(lines: Sequence[Line], seconds: float, silence: float) -> list[Line]:
-    """Drop lines with unsure or oddly long words that have more than `silence` seconds on both sides."""
+def without_strays(clip: Clip, lines: Sequence[Line], silence: float) -> list[Line]:
+    """Drop lines of unsure or oddly long words that have only silence or the window's edge beside them."""
 
-    def odd(line: Line) -> bool:
-        return confidence(line) < 0.4 or fmean(word["end"] - word["start"] for word in line.words) > 2
+    def stray(line: Line, before: float, after: float) -> bool:
+        odd = confidence(line) < 0.4 or fmean(word["end"] - word["start"] for word in line.words) > 2
+        apart = (before > silence or line is lines[0]) and (after > silence or line is lines[-1])
+        return odd and apart and max(before, after) > silence
 
-    rooms = room_around(lines, seconds)
-    return [
-        line
-        for index, (line, (before, after)) in enumerate(zip(lines, rooms, strict=True))
-        if not (
-            odd(line)
-            and (before > silence or index == 0)
-            and (after > silence or index == len(lines) - 1)
-            and max(before, after) > silence
-        )
-    ]
+    return [line for line, before, after in room_around(clip, lines) if not stray(line, before, after)]

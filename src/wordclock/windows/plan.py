@@ -34,8 +34,12 @@ class Clip:
     shared_from: float = inf  # where the next window starts, if that is inside this one
 
     @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+    @property
     def end(self) -> float:
-        return self.start + len(self.samples) / SAMPLE_RATE
+        return self.start + self.seconds
 
     def window(self) -> Window:
         edges = self.start, self.end, self.overlap, self.valid_start, self.valid_end
@@ -46,9 +50,8 @@ class Clip:
     def part(self, first: int, stop: int) -> "Clip":
         """Some of its frames, to be heard by themselves."""
         start, samples = self.start + first / FRAME_RATE, self.samples[first * HOP : stop * HOP]
-        return Clip(
-            start, samples, self.loudness.part(first, stop), start, start + len(samples) / SAMPLE_RATE
-        )
+        valid = max(start, self.valid_start), min(start + len(samples) / SAMPLE_RATE, self.valid_end)
+        return Clip(start, samples, self.loudness.part(first, stop), *valid)
 
 
 class Tape:
@@ -70,6 +73,19 @@ class Tape:
 
     def run_out(self) -> None:
         self.length += sum(map(len, self.blocks))
+
+
+def pause_near(loudness: Loudness, frame: int, reach: int) -> int:
+    """The best place to cut within `reach` of a frame: a long pause close by, or else the deepest lull."""
+    middles = loudness.pauses.mean(axis=1)
+    away = np.maximum(abs(middles - frame) - np.diff(loudness.pauses)[:, 0] / 2, 0)
+    inside = (loudness.pauses[:, 0] > 0) & (loudness.pauses[:, 1] < loudness.frames) & (away <= reach)
+    if inside.any():
+        merit = np.minimum(np.diff(loudness.pauses)[:, 0], AMPLE_PAUSE) - AMPLE_PAUSE / 2 * away / reach
+        return int(middles[inside][merit[inside].argmax()])
+    first = max(frame - reach // 2, 0)
+    levels = loudness.levels[:, first : frame + reach // 2].sum(axis=0)
+    return first + int(np.convolve(levels - levels.max(), np.hanning(15), "same").argmin())
 
 
 def plan(tape: Tape, options: Options) -> Iterator[Clip]:

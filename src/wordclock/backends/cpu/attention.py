@@ -105,9 +105,11 @@ def store_heads(x: Floats, slot: int, *store: Any) -> None:
         store_head(x, Store(*store), slot, np.intp(head))
 
 
-def fill_store(store: Store, slot: int, x: Floats) -> None:
+def fill_store(store: Store, slot: int, x: Floats, offsets: Floats | None) -> None:
     """From (steps, channels), whose last channels are the keys and then the values."""
     store.steps[slot] = len(x)
+    if offsets is not None:
+        store.key_offsets[slot, :, : len(x)] = offsets
     store_heads(x, slot, *store)
 
 
@@ -187,9 +189,7 @@ def self_attention(
     batch, steps, channels = qkv.shape
     store = empty_store(batch, heads, steps, channels // 3 // heads, dtype)
     for slot in range(batch):
-        fill_store(store, slot, qkv[slot])
-    if offsets is not None:
-        store.key_offsets[:, :, :steps] = offsets
+        fill_store(store, slot, qkv[slot], offsets)
     spans = np.zeros((batch, steps, 2), np.int64)
     spans[:, :, 1] = np.arange(1, steps + 1) if causal else steps
     return attend(qkv, store, np.arange(batch), spans)

@@ -1,7 +1,6 @@
 """The CPU as a backend."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +9,9 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Dims, EncoderNetwork, Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
-from wordclock.backends.cpu.attention import fill_store
-from wordclock.backends.cpu.context import CpuMemory
+from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, by_rows
-from wordclock.backends.cpu.prepared import kernel_weights
 from wordclock.backends.cpu.threads import share_openvino_pool, use_threads
-
-
-class CpuEngine:
-    batch_size = 8
-
-    def __init__(self, ops: CpuOps, encoder: Any, dims: Dims) -> None:
-        self.ops, self.encoder, self.dims = ops, encoder, dims
-
-    def encode(self, mel: Floats) -> CpuMemory:
-        memory = CpuMemory(len(mel), self.dims, self.ops.dtype)
-        for slot in range(len(mel)):
-            for store, keys_and_values in zip(memory.layers, self.encoder(mel[slot : slot + 1]), strict=True):
-                fill_store(store, slot, keys_and_values[0])
-        return memory
 
 
 class CpuBackend:
@@ -69,8 +52,7 @@ class CpuBackend:
         return np.take_along_axis(x, places, axis=-1), places
 
     def load(self, encoder: EncoderNetwork, weights: Weights, dims: Dims, prepared: Path | None) -> CpuEngine:
-        ops = CpuOps(kernel_weights(weights, self.dtype, prepared), self.dtype)
-        return CpuEngine(ops, partial(encoder, ops), dims)
+        return CpuEngine(encoder, weights, dims, prepared, self.dtype, self.threads)
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         return step

@@ -1,15 +1,16 @@
 """The decoder's view of the audio and of its own tokens, on the CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numba import prange
 
 from wordclock.backends.base import Dims, Floats, Ints
-from wordclock.backends.cpu.attention import attend, empty_store, self_attention
+from wordclock.backends.cpu.attention import attend, empty_store, fill_store, self_attention
 from wordclock.backends.cpu.matrix import Matrix, multiply
 from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel, softmax_row
+from wordclock.backends.cpu.thinning import Thinning
 
 
 class CpuMemory:
@@ -18,6 +19,12 @@ class CpuMemory:
         self.head_size = dims.n_text_state // dims.n_text_head
         shape = slots, dims.n_text_head, dims.n_audio_ctx, self.head_size
         self.layers = [empty_store(*shape, dtype) for _ in range(dims.n_text_layer)]
+        self.stand_ins = np.zeros((slots, dims.n_audio_ctx), np.int64)
+
+    def fill(self, slot: int, thinning: Thinning, layers: Iterable[Floats]) -> None:
+        self.stand_ins[slot] = thinning.stand_ins
+        for store, keys_and_values in zip(self.layers, layers, strict=True):
+            fill_store(store, slot, keys_and_values[0], thinning.offsets)
 
     def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> "CpuContext":
         return CpuContext(self, np.array(slots, np.int64), group, capacity)
@@ -30,7 +37,7 @@ class CpuContext:
     def __init__(self, memory: CpuMemory, slots: Ints, group: int, capacity: int) -> None:
         self.memory, self.slots, self.group, self.capacity = memory, slots, group, capacity
         dims, rows = memory.dims, len(slots) * group
-        self.spans = np.repeat([(0, dims.n_audio_ctx)], rows, axis=0)
+        self.narrow(np.repeat([(0, dims.n_audio_ctx)], rows, axis=0))
         self.places = np.arange(rows)
         self.owners = np.repeat(self.places[:, None], capacity, axis=1)
         # Position first: only the pages that a text reaches are ever touched.
@@ -57,19 +64,23 @@ class CpuContext:
         return attend(grouped, store, self.slots, spans).reshape(queries.shape)
 
     def narrow(self, spans: Ints) -> None:
-        self.spans = spans
+        self.spans = self.memory.stand_ins[np.repeat(self.slots, self.group)[:, None], spans - (0, 1)] + (
+            0,
+            1,
+        )
 
     def audio_logits(self, layer: int, queries: Floats, heads: Sequence[int]) -> Floats:
         store, size, frames = self.memory.layers[layer], self.memory.head_size, self.memory.dims.n_audio_ctx
         logits = np.empty((len(queries), len(heads), queries.shape[1], frames), f32)
+        no_offsets = np.zeros_like(store.key_scales[0, 0])
         for row, slot in enumerate(self.slots):
+            stand_ins = self.memory.stand_ins[slot]
+            whole = np.count_nonzero(stand_ins == np.arange(frames))  # a slice is far quicker to copy
             for place, head in enumerate(heads):
-                keys = Matrix(
-                    store.keys[slot, head], store.key_scales[slot, head], store.key_offsets[slot, head]
-                )
-                logits[row, place] = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys)[
-                    :, :frames
-                ]
+                keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], no_offsets)
+                found = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys)
+                logits[row, place, :, :whole] = found[:, :whole]
+                logits[row, place, :, whole:] = found[:, stand_ins[whole:]]
         return logits
 
     def follow(self, parents: Ints) -> None:

@@ -1,6 +1,7 @@
 """Layers that run at once on NumPy arrays, through the Numba kernels."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,14 @@ class CpuOps:
 
     def __init__(self, weights: Weights, dtype: Any = f32) -> None:
         self.weights, self.dtype = weights, dtype
+        self.offsets: Floats | None = None
         self.layers: dict[str, tuple[Matrix, list[int]]] = {}
+
+    def counting(self, offsets: Floats) -> "CpuOps":
+        """The same layers, whose attention adds `offsets` to each step's logits."""
+        ops = copy(self)
+        ops.offsets = offsets
+        return ops
 
     def layer(self, name: str) -> tuple[Matrix, list[int]]:
         if name not in self.layers:
@@ -75,4 +83,4 @@ class CpuOps:
         return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
-        return self_attention(qkv, heads, self.dtype)
+        return self_attention(qkv, heads, self.dtype, offsets=self.offsets)

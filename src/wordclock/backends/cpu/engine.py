@@ -1,0 +1,72 @@
+"""A checkpoint loaded on the CPU, and the choice of what runs its encoder."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wordclock.backends.base import Dims, EncoderNetwork, Floats, Weights
+from wordclock.backends.cpu.context import CpuMemory
+from wordclock.backends.cpu.ops import CpuOps
+from wordclock.backends.cpu.prepared import kernel_weights
+from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.cpu.threads import use_threads
+from wordclock.backends.cpu.tile import CPU_FEATURES
+
+# OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
+GRAPH_FRAMES = 1000
+
+
+def graph_is_faster() -> bool:
+    """Without an instruction for multiplying bytes, OpenVINO's int8 is slower than the kernels' int16."""
+    if forced := os.environ.get("WORDCLOCK_ENCODER"):
+        return forced == "openvino"
+    held_back = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in {"SSE41", "AVX", "AVX2", "AVX512_CORE"}
+    return bool(CPU_FEATURES & {"avx512vnni", "avxvnni"}) and not held_back
+
+
+class CpuEngine:
+    batch_size = 8
+
+    def __init__(
+        self,
+        network: EncoderNetwork,
+        weights: Weights,
+        dims: Dims,
+        folder: Path | None,
+        dtype: Any,
+        threads: int,
+    ) -> None:
+        self.network, self.weights, self.dims, self.folder, self.threads = (
+            network,
+            weights,
+            dims,
+            folder,
+            threads,
+        )
+        self.ops = CpuOps(kernel_weights(weights, dtype, folder), dtype)
+        self.exact = dtype == np.float32
+        self.uses_graph = not self.exact and graph_is_faster()
+
+    @cached_property
+    def graph(self) -> Callable[[Floats], Iterable[Floats]]:
+        from wordclock.backends.cpu.graph import GraphEncoder
+
+        return GraphEncoder(self.network, self.weights, self.dims, self.folder, self.threads)
+
+    def encode(self, mel: Floats) -> CpuMemory:
+        use_threads(self.threads)
+        memory = CpuMemory(len(mel), self.dims, self.ops.dtype)
+        for slot, window in enumerate(mel):
+            memory.fill(slot, *self.encode_window(window))
+        return memory
+
+    def encode_window(self, mel: Floats) -> tuple[Thinning, Iterable[Floats]]:
+        whole = Thinning.none(self.dims.n_audio_ctx)
+        thinning = whole if self.exact else Thinning.of(mel)
+        if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
+            return whole, self.graph(mel[None])
+        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thinning.kept)

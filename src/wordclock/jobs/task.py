@@ -1,0 +1,144 @@
+"""A window on its way through the model, and the parts of it that have to be heard again."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+
+from wordclock.media.mel import FRAME_RATE
+from wordclock.timing.passage import Line, Passage
+from wordclock.transcript import Notice, Segment, Span, Word
+from wordclock.whisper.decoding import Decoded, Request
+from wordclock.whisper.glance import Glance
+from wordclock.windows.holes import Frames, halves
+from wordclock.windows.loudness import frame_at
+from wordclock.windows.plan import Clip, pause_near
+from wordclock.windows.voice import Voice
+
+if TYPE_CHECKING:
+    from wordclock.jobs.job import Job
+
+SHORTEST_HALF = 300  # frames
+SHORTEST_BILINGUAL = 8  # seconds
+HOLE = "a voice is heard here, but no words could be made out"
+
+
+class Heard(TypedDict):
+    """All that came of one window, on the media's clock. It is what a journal keeps."""
+
+    segments: list[Segment]
+    untranscribed: list[Span]
+    warnings: list[Notice]
+    languages: dict[str, float]  # the evidence that it gave
+
+
+def nothing_heard() -> Heard:
+    return Heard(segments=[], untranscribed=[], warnings=[], languages={})
+
+
+@dataclass(eq=False)
+class Task:
+    job: "Job"
+    clip: Clip
+    prompt: list[int]
+    heard: Heard = field(default_factory=nothing_heard)  # shared by a window and its parts
+    languages_before: Counter[str] | None = None  # the evidence of the windows before, once it is known
+    failures: int = 0  # hearings in a row that gave no words for this stretch
+    is_hole: bool = False
+    # Filled in on the way.
+    glance: Glance = field(init=False)
+    decoded: Decoded = field(init=False)
+    passage: Passage = field(init=False)
+    voice: Voice = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.voice = Voice(self.clip)
+
+    @property
+    def trust(self) -> float:
+        """How far the model takes it for speech. Not every checkpoint has a useful no-speech token, but all
+        are unsure of the language of a noise."""
+        return (1 - self.glance.no_speech_prob) * float(self.glance.languages.max()) ** 0.5
+
+    def part(self, span: Frames, failures: int = 0, is_hole: bool = False) -> "Task":
+        clip = self.clip.part(*span)
+        return Task(self.job, clip, self.prompt, self.heard, self.languages_before, failures, is_hole)
+
+    def choose_language(self) -> None:
+        languages = self.job.languages
+        if self.languages_before is None:
+            self.languages_before = languages.evidence.copy()
+            self.heard["languages"] = languages.observe(self.glance, self.clip.seconds)
+        self.passage.language = languages.choose(self.glance, self.languages_before)
+
+    def parts_by_language(self) -> list["Task"]:
+        """Two, if its language changes on the way. Whisper would translate one of them, or leave it out."""
+        loudness, count = self.clip.loudness, len(self.glance.stretches)
+        if not count or self.clip.seconds < SHORTEST_BILINGUAL:
+            return []
+        edges = np.linspace(0, loudness.frames, count + 1).astype(int)
+        sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32) / FRAME_RATE
+        if (stretch := self.job.languages.change(self.glance, sounding)) is None:
+            return []
+        cut = pause_near(loudness, int(edges[stretch]), int(edges[1]))
+        return [self.part(span, self.failures, self.is_hole) for span in ((0, cut), (cut, loudness.frames))]
+
+    def request(self) -> Request:
+        passage, seed = self.passage, frame_at(self.clip.start)
+        return Request(
+            passage.slot, passage.language, self.job.options, self.prompt, seed, self.glance.no_speech_prob
+        )
+
+    def keep_text(self) -> None:
+        """Move what was heard to the media's clock."""
+        clip = self.clip
+        self.heard["segments"] += map(self.segment, self.passage.lines)
+        sounds = (
+            Span(start=clip.start + s["start"], end=clip.start + s["end"]) for s in self.passage.untranscribed
+        )
+        self.heard["untranscribed"] += [s for s in sounds if clip.valid_start <= s["start"] < clip.valid_end]
+
+    def segment(self, line: Line) -> Segment:
+        start, decoded, stamp = self.clip.start, self.decoded, self.job.whisper.tokenizer.timestamp
+        words: list[Word] = [{**w, "start": start + w["start"], "end": start + w["end"]} for w in line.words]
+        stamped = [stamp(line.start), *line.tokens, stamp(line.end)]
+        return Segment(
+            id=0,
+            seek=frame_at(start),
+            start=words[0]["start"],
+            end=words[-1]["end"],
+            text="".join(word["word"] for word in words),
+            tokens=line.tokens if self.job.options.without_timestamps else stamped,
+            temperature=decoded.temperature,
+            avg_logprob=decoded.avg_logprob,
+            compression_ratio=decoded.compression_ratio,
+            no_speech_prob=self.glance.no_speech_prob,
+            language=self.passage.language,
+            words=words,
+        )
+
+    def retries(self, hole: Frames) -> list["Task"]:
+        """A hole by itself; in halves if nothing came of it whole; and a warning when that leads nowhere."""
+        length = hole[1] - hole[0]
+        if self.passage.lines:
+            return [self.part(hole, is_hole=True)]
+        out_of_tokens = not self.decoded.ended and not self.decoded.looped
+        if (not self.failures and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
+            return [self.part(half, self.failures + 1, is_hole=True) for half in halves(self.clip, hole)]
+        if not self.is_hole and length < self.clip.loudness.frames / 2:
+            return [self.part(hole, self.failures + 1, is_hole=True)]
+        start, end = (self.clip.start + frame / FRAME_RATE for frame in hole)
+        self.heard["warnings"].append(Notice(kind="hole", start=start, end=end, message=HOLE))
+        return []
+
+    def finish(self) -> None:
+        """Put the parts' text in order. What a part has given words to is no longer untranscribed."""
+        segments = self.heard["segments"]
+        segments.sort(key=lambda segment: segment["start"])
+        words = [word for segment in segments for word in segment["words"]]
+        self.heard["untranscribed"] = [
+            sound
+            for sound in sorted(self.heard["untranscribed"], key=lambda sound: sound["start"])
+            if not any(min(w["end"], sound["end"]) - max(w["start"], sound["start"]) > 0.01 for w in words)
+        ]
