@@ -2,9 +2,9 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
-import time
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -29,7 +29,7 @@ def transcripts(folder: Path, language: str, flags: list[str], work: Path) -> li
     recordings = [recording.path for recording in load_set(folder)]
     if missing := [path for path in recordings if not (work / f"{path.stem}.json").exists()]:
         options = [*flags, "--language", language, "-f", "json", "-o", work]
-        subprocess.run([*COMMAND, *missing, *options], check=True)
+        subprocess.run([*COMMAND, *missing, *options], check=True, stdout=subprocess.DEVNULL)
     return [json.loads((work / f"{path.stem}.json").read_text("utf-8")) for path in recordings]
 
 
@@ -94,17 +94,31 @@ def an_hour(results: list[dict]) -> dict:
     }
 
 
+def seconds_of(command: list) -> tuple[float, float]:
+    """On the clock, and on the processor."""
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
 def time_format(hour: dict, work: Path) -> None:
     (work / "hour.json").write_text(json.dumps(hour))
     print(f"\n`wordclock format` on an hour of {len(hour['text'].split())} words, whole process, best of 7:")
     for format in ("srt", "all", "ass", "textgrid", "html"):
-        seconds = []
-        for _ in range(7):
-            started = time.perf_counter()
-            flags = ["-f", format, "--style", "netflix", "-o", work / "hour"]
-            subprocess.run([*COMMAND, "format", work / "hour.json", *flags], check=True, capture_output=True)
-            seconds.append(time.perf_counter() - started)
-        print(f"- {format}: {min(seconds):.2f} s")
+        command = [
+            *COMMAND,
+            "format",
+            work / "hour.json",
+            "-f",
+            format,
+            "--style",
+            "netflix",
+            "-o",
+            work / "hour",
+        ]
+        walls, processors = zip(*(seconds_of(command) for _ in range(7)), strict=True)
+        print(f"- {format}: {min(walls):.2f} s, {min(processors):.2f} s of it on the processor")
 
 
 def main() -> None:

@@ -115,6 +115,7 @@ def test_what_we_write_reads_back(result, format):
         ("a.srt", "Just some prose.", "not SubRip"),
         ("a.vtt", "Just some prose.", "not WebVTT"),
         ("a.ass", ASS.replace("0:00:03.00", "soon"), "line 13"),
+        ("a.ass", ASS.replace("Start, End", "Start, Start"), "line 10: the Format line"),
         ("a.ass", SRT, "not ASS"),
         ("a.doc", SRT, "srt, vtt or ass"),
     ],

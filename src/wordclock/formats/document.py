@@ -17,7 +17,7 @@ INLINE_TIME = re.compile(rf"<({TIME})>")
 SRT_MARKUP = re.compile(r"</?[a-zA-Z][^<>\n]*>|\{\\[^{}]*\}")
 VTT_MARKUP = re.compile(r"<rt\b.*?(?:</rt>|(?=</ruby>))|<[^<>]*>")
 VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
-ASS_FIELDS = ["layer", "start", "end", "style", "name", "marginl", "marginr", "marginv", "effect", "text"]
+ASS_FORMAT = "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 
 
 class Stamp(NamedTuple):
@@ -160,20 +160,21 @@ def _vtt_cues(source: str) -> Iterator[SubtitleCue]:
         yield _cue(stamps + inner, unescape(VTT_MARKUP.sub("", text)), placed, "<u>" in text)
 
 
-def _ass_cue(line: Line, names: list[str]) -> SubtitleCue:
+def _event_pattern(line: Line) -> re.Pattern[str]:
+    """What the events under a Format line look like."""
+    names = [name.strip() for name in line.text.lower().partition(":")[2].split(",")]
+    if len(set(names)) < len(names) or not {"start", "end", "text"} <= set(names):
+        raise InputError(f"line {line.number}: the Format line must name Start, End and Text, once each")
+    time = TIME.replace("[.,]", "[.]")  # here a comma ends the field
+    shapes = {"start": time, "end": time, "text": ".*", "layer": "[^,]*"}
+    fields = (f"(?P<{name}>{shapes[name]})" if name in shapes else "[^,]*" for name in names)
+    return re.compile(r"[^:]*:\s*" + r"\s*,\s*".join(fields))
+
+
+def _ass_cue(line: Line, pattern: re.Pattern[str]) -> SubtitleCue:
     from pysubs2 import SSAEvent
 
-    fields = {
-        "start": rf"(?P<start>{TIME})",
-        "end": rf"(?P<end>{TIME})",
-        "text": "(?P<text>.*)",
-        "layer": "(?P<layer>[^,]*)",
-    }
-    pattern = r"[^:]*:\s*" + r"\s*,\s*".join(
-        fields.get(name, "[^,]*").replace("[.,]", "[.]") for name in names
-    )
-    match = re.match(pattern, line.text)
-    if not match or not {"start", "end", "text"} <= set(names):
+    if not (match := pattern.match(line.text)):
         raise InputError(f"line {line.number}: cannot read the event {line.text.strip()[:60]!r}")
     event = SSAEvent(text=match["text"])
     stamps = [_stamp(match, match.re.groupindex[name], line.offset) for name in ("start", "end")]
@@ -185,15 +186,15 @@ def _ass_cue(line: Line, names: list[str]) -> SubtitleCue:
 def _ass_cues(source: str) -> Iterator[SubtitleCue]:
     if "[events]" not in source.lower():
         raise InputError("not ASS: it has no [Events] section")
-    section, names = "", ASS_FIELDS
+    section, pattern = "", _event_pattern(Line(0, 0, ASS_FORMAT))
     for line in _lines(source):
-        key, _, value = line.text.strip().lower().partition(":")
+        key = line.text.strip().lower().partition(":")[0]
         if key.startswith("["):
             section = key
         elif section == "[events]" and key == "format":
-            names = [name.strip() for name in value.split(",")]
+            pattern = _event_pattern(line)
         elif section == "[events]" and key == "dialogue":
-            yield _ass_cue(line, names)
+            yield _ass_cue(line, pattern)
 
 
 PARSERS: dict[str, Callable[[str], Iterator[SubtitleCue]]] = {

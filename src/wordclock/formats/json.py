@@ -7,10 +7,11 @@ from typing import Any
 from wordclock.formats.job import Job
 
 TIMES = frozenset({"start", "end", "duration", "overlap", "valid_start", "valid_end"})
+AS_THEY_ARE = (str, int, type(None))
 
 
 def _plain(value: Any, scale: int, key: str = "") -> Any:
-    if isinstance(value, str | int | None):
+    if isinstance(value, AS_THEY_ARE):
         return value
     if isinstance(value, float):
         if not isfinite(value):
@@ -19,7 +20,7 @@ def _plain(value: Any, scale: int, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _plain(item, scale, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item, scale) for item in value]
+        return [item if isinstance(item, AS_THEY_ARE) else _plain(item, scale) for item in value]
     return _plain(value.tolist(), scale, key)  # NumPy's numbers and arrays
 
 

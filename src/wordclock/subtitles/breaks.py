@@ -10,6 +10,7 @@ SENTENCE = 0
 CLAUSE = 3
 BEFORE_CONJUNCTION = 7
 BEFORE_PREPOSITION = 10
+BEFORE_GROUP = 12  # of a noun or a verb
 PHRASE = 10
 PLAIN = 16
 BOUND = 28  # inside a name, a verb group or a prepositional phrase
@@ -65,7 +66,7 @@ def _word_cost(before: str, after: str, grammar: Grammar) -> int:
         return PLAIN if first == "of" else BEFORE_PREPOSITION
     if before[-1].isdigit() or (before[0].isupper() and after[0].isupper() and first not in grammar.leaning):
         return BOUND
-    return PLAIN - 3 if first in grammar.articles or first in grammar.leaning else PLAIN
+    return BEFORE_GROUP if first in grammar.articles or first in grammar.leaning else PLAIN
 
 
 def _text_cost(before: Piece, after: Piece, opens_phrase: bool, grammar: Grammar) -> int:
