@@ -95,7 +95,7 @@ class Options(OptionGroup):
     max_initial_timestamp: float | None = option(1.0, "the latest first timestamp of a window", least=0)
     sample_len: int | None = option(None, "the most tokens in one decoding; 224 by default", least=4)
     seed: int = option(0, "the seed of sampling", least=0)
-    fp16: bool = option(True, "accepted for openai-whisper's sake; see precision")
+    fp16: bool = option(True, "on the command line, False asks a GPU for full precision")
 
     compression_ratio_threshold: float | None = option(2.4, "retry text that compresses better than this")
     logprob_threshold: float | None = option(-1.0, "retry text whose mean log probability is below this")

@@ -21,7 +21,6 @@ __all__ = ["Job", "advance", "run"]
 
 # One batch at a time: each uses every core, and Numba's plainest thread pool cannot be shared.
 ENGINE = RLock()
-LEAST_VOICE = 10  # frames, for a window to be worth decoding
 LANGUAGE_STRETCHES = 9
 TRUSTED = 0.8  # below this, the detector is asked about the whole window
 
@@ -93,7 +92,7 @@ def hear_once(whisper: Whisper, tasks: list[Task]) -> list[Task]:
 def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> list[Task]:
     """Without those of `in_doubt` in which the detector hears nobody."""
     ask(whisper.detector, [(task.voice, [(0, task.clip.loudness.frames)]) for task in in_doubt])
-    return [task for task in tasks if task not in in_doubt or task.voice.heard.sum() >= LEAST_VOICE]
+    return [task for task in tasks if task not in in_doubt or task.voice.present]
 
 
 def choose_languages(whisper: Whisper, batch: Batch, tasks: list[Task]) -> list[Task]:
@@ -126,10 +125,7 @@ def time_words(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
 def drop_invented(whisper: Whisper, tasks: list[Task]) -> None:
     ask(whisper.detector, [(task.voice, invented.doubtful(task.clip, task.passage.lines)) for task in tasks])
     for task in tasks:
-        lines = [line for line in task.passage.lines if invented.spoken(task.voice, line, task.trust)]
-        if (silence := task.job.options.hallucination_silence_threshold) is not None:
-            lines = invented.without_strays(task.clip, lines, silence)
-        task.passage.lines = lines
+        task.drop_invented()
 
 
 def missed_parts(whisper: Whisper, tasks: list[Task]) -> list[Task]:

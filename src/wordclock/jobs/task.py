@@ -11,6 +11,7 @@ from wordclock.timing.passage import Line, Passage
 from wordclock.transcript import Notice, Segment, Span, Word
 from wordclock.whisper.decoding import Decoded, Request
 from wordclock.whisper.glance import Glance
+from wordclock.windows import invented
 from wordclock.windows.holes import Frames, halves
 from wordclock.windows.loudness import frame_at
 from wordclock.windows.plan import Clip, pause_near
@@ -81,7 +82,8 @@ class Task:
         sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32) / FRAME_RATE
         if (stretch := self.job.languages.change(self.glance, sounding)) is None:
             return []
-        cut = pause_near(loudness, int(edges[stretch]), int(edges[1]))
+        cut = pause_near(loudness, round(stretch * edges[1]), int(edges[1]))
+        cut = min(max(cut, FRAME_RATE), loudness.frames - FRAME_RATE)
         return [self.part(span, self.failures, self.is_hole) for span in ((0, cut), (cut, loudness.frames))]
 
     def request(self) -> Request:
@@ -89,6 +91,16 @@ class Task:
         return Request(
             passage.slot, passage.language, self.job.options, self.prompt, seed, self.glance.no_speech_prob
         )
+
+    def drop_invented(self) -> None:
+        lines, trust = self.passage.lines, self.trust
+        lines = [line for line in lines if invented.spoken(self.voice, line, trust)]
+        retried = self.decoded.looped or self.decoded.temperature != self.job.options.temperatures[0]
+        if invented.is_a_cry(self.voice, lines, trust, retried):
+            lines = []
+        if (silence := self.job.options.hallucination_silence_threshold) is not None:
+            lines = invented.without_strays(self.clip, lines, silence)
+        self.passage.lines = lines
 
     def keep_text(self) -> None:
         """Move what was heard to the media's clock."""
@@ -124,19 +136,18 @@ class Task:
         if self.passage.lines:
             return [self.part(hole, is_hole=True)]
         out_of_tokens = not self.decoded.ended and not self.decoded.looped
-        if (not self.failures and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
+        worth_more = not self.failures and self.trust >= invented.BELIEVED
+        if (worth_more and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
             return [self.part(half, self.failures + 1, is_hole=True) for half in halves(self.clip, hole)]
-        if not self.is_hole and length < self.clip.loudness.frames / 2:
+        if worth_more and not self.is_hole and length < self.clip.loudness.frames / 2:
             return [self.part(hole, self.failures + 1, is_hole=True)]
         start, end = (self.clip.start + frame / FRAME_RATE for frame in hole)
         self.heard["warnings"].append(Notice(kind="hole", start=start, end=end, message=HOLE))
         return []
 
     def finish(self) -> None:
-        """Put the parts' text in order. What a part has given words to is no longer untranscribed."""
-        segments = self.heard["segments"]
-        segments.sort(key=lambda segment: segment["start"])
-        words = [word for segment in segments for word in segment["words"]]
+        """What a part has given words to is no longer untranscribed."""
+        words = [word for segment in self.heard["segments"] for word in segment["words"]]
         self.heard["untranscribed"] = [
             sound
             for sound in sorted(self.heard["untranscribed"], key=lambda sound: sound["start"])

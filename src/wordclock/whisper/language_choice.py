@@ -66,8 +66,8 @@ class LanguageChoice:
         chances, total = self.chances(glance), evidence.total() + DOUBT_SECONDS
         return max(chances, key=lambda code: chances[code] * (NEWCOMER + evidence[code] / total))
 
-    def change(self, glance: Glance, sounding: Floats) -> int | None:
-        """The stretch at which a window goes over to another language, if it does.
+    def change(self, glance: Glance, sounding: Floats) -> float | None:
+        """Where a window goes over to another language, if it does, counted in stretches.
 
         `sounding` is the seconds of sound in each stretch.
         """
@@ -82,4 +82,7 @@ class LanguageChoice:
             or sounding @ np.maximum(lead, 0) ** 2 < CHANGE_SECONDS
         ):
             return None
-        return int(np.abs(2 * np.cumsum(lead * sounding)[:-1] - lead @ sounding).argmax()) + 1
+        contrast = 2 * np.cumsum(lead * sounding)[:-1] - lead @ sounding
+        last = int(np.abs(contrast).argmax())
+        # A stretch that holds the change is partly in each language.
+        return last + float((1 + np.sign(contrast[last]) * lead[last : last + 2]).sum() / 2)

@@ -13,7 +13,9 @@ from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
 FEW_WORDS = 8
+LONGEST_WORD = 150  # frames
 UNSURE = 0.55
+BELIEVED = 0.75  # the trust from which a window counts as speech, whatever its text
 
 
 def frames(line: Line) -> tuple[int, int]:
@@ -52,6 +54,17 @@ def spoken(voice: Voice, line: Line, trust: float) -> bool:
     """`trust` is how far the model took the whole window for speech. The weaker that is, and the less sure
     the model is of the line, the clearer the voice has to be."""
     return voice_under(voice, line) >= 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3
+
+
+def is_a_cry(voice: Voice, lines: Sequence[Line], trust: float, retried: bool) -> bool:
+    """An animal or an instrument can pass for a voice, and the model then has a word or two for all of it.
+
+    A word or two that someone did say come at the first try, and fill the time that the voice takes.
+    """
+    words = [word for line in lines for word in line.words]
+    if trust >= BELIEVED or not words or len({token for line in lines for token in line.tokens}) > FEW_WORDS:
+        return False
+    return retried or fmean(map(confidence, lines)) < 0.3 or voice.heard.sum() > LONGEST_WORD * len(words)
 
 
 def without_strays(clip: Clip, lines: Sequence[Line], silence: float) -> list[Line]:

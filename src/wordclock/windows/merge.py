@@ -1,8 +1,10 @@
 """Join windows' segments into one timeline. What two windows both heard is kept once."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from difflib import SequenceMatcher
+from itertools import groupby
 from math import inf
 
 from wordclock.transcript import Segment, Word, settle_times, spoken_words
@@ -26,6 +28,7 @@ class Timeline:
 
     def add(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
         """Take a window's segments; return those that no later window can change."""
+        segments = self.in_order(segments)
         joined = self.joined(clip, segments) if clip.overlap else self.open + segments
         settle_times(list(spoken_words(joined)), self.settled_until, clip.end)
         count = next(
@@ -37,6 +40,19 @@ class Timeline:
             segment["start"], segment["end"] = words[0]["start"], words[-1]["end"]
             self.settled_until = segment["end"]
         return final
+
+    def in_order(self, segments: list[Segment]) -> list[Segment]:
+        """The text of a hole that was heard again may lie inside a segment, which is then split."""
+        segments = sorted(segments, key=lambda segment: segment["start"])
+        ordered = []
+        for index, segment in enumerate(segments):
+            later = [other["start"] for other in segments[index + 1 :] if other["start"] < segment["end"]]
+            for _, run in groupby(segment["words"], lambda word: bisect_left(later, word["start"])):  # noqa: B023
+                words = list(run)
+                ordered.append(
+                    segment if len(words) == len(segment["words"]) else self.with_words(segment, words)
+                )
+        return sorted(ordered, key=lambda segment: segment["words"][0]["start"])
 
     def joined(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
         early, late = list(spoken_words(self.open)), list(spoken_words(segments))

@@ -38,6 +38,11 @@ class Voice:
     def heard(self) -> Flags:
         return self.chance > 0.5
 
+    @property
+    def present(self) -> bool:
+        """Whether there is as much as a syllable."""
+        return np.count_nonzero(self.chance > 0.7) >= 10
+
     def pieces(self, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """The fewest pieces that cover what is unknown of these spans of frames."""
         wanted, pieces = np.zeros(len(self.chance), bool), []
