@@ -61,7 +61,7 @@ class CueScript:
     def transcript(self, placement: Placement, heard: Transcript, encode: Encode) -> Transcript:
         """A segment for each cue, with the cue's new times."""
         unscripted = [word for run in placement.unscripted() for word in run]
-        edges = sorted(word[edge] for word in unscripted for edge in ("start", "end"))  # type: ignore[literal-required]
+        edges = sorted(edge for word in unscripted for edge in (word["start"], word["end"]))
         found = [self._speech(list(places.values()), placement, edges) for places in self.places]
         speech = sum(word["end"] - word["start"] for word in placement.heard)
         is_same_text = sum(map(bool, found)) > FILE_SHARE * sum(map(bool, self.places))
@@ -79,7 +79,8 @@ class CueScript:
         ]
         words = iter(timed_words([word for words in self.words for word in words], timed, heard))
         parts = [
-            (*span, [next(words) for _ in own]) for span, own in zip(spans.tolist(), self.words, strict=True)
+            (start, end, [next(words) for _ in own])
+            for (start, end), own in zip(spans.tolist(), self.words, strict=True)
         ]
         return transcript_of(parts, notices, placement, heard, encode)
 
@@ -90,8 +91,7 @@ class CueScript:
             return None
         start, end = placement.found[said[0]]["start"], placement.found[said[-1]]["end"]
         opens = said[0] == places[0] and not _any_between(unscripted, start - PAUSE, start + 0.01)
-        closes = said[-1] == places[-1] and not _any_between(unscripted, end - 0.01, end + PAUSE)
-        return Speech(start, end, opens, closes, len(said))
+        return Speech(start, end, opens, not _any_between(unscripted, start + 0.01, end - 0.01), len(said))
 
     def _unmatched_notices(self, spans: Spans, matched: list[bool]) -> Iterator[Notice]:
         worded = [index for index, places in enumerate(self.places) if places]

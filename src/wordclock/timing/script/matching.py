@@ -53,7 +53,7 @@ class Script(Wording):
 
     @cached_property
     def places(self) -> dict[int, list[int]]:
-        places = defaultdict(list)
+        places: dict[int, list[int]] = defaultdict(list)
         for place, triple in enumerate(self.triples()):
             if len(places[triple]) < MOST_COPIES:
                 places[triple].append(place)

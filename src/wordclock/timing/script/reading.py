@@ -1,8 +1,9 @@
 """Ask the model how well given words fit a window's sound."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
+from unicodedata import category
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from wordclock.whisper.model import Batch, Whisper
 # A spoken token is likelier than this even where the model would have written another; one that
 # nobody says is left to the model's knowledge of the language, against the sound.
 CHANCE = -3.2
+UNEXPLAINED = 0.8  # of a spoken text's surprise over silence, at most this share is left when it is heard
 FIRST_SURPRISE = 4.5  # allowed once for each run of words: the model did choose otherwise there
 
 
@@ -35,17 +37,30 @@ def line_of(whisper: Whisper, words: list[Word], start: float, end: float) -> Li
     return Line(whisper.tokenizer.encode("".join(word["word"] for word in words)), start, end, words)
 
 
-def word_scores(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> list[list[Score]]:
-    """For every word of every passage."""
-    results = []
-    for passage, logprobs in zip(passages, token_logprobs(whisper, batch, passages), strict=True):
-        scores, remaining = [], iter(logprobs)
-        for line in passage.lines:
-            own = np.array(list(islice(remaining, len(line.tokens))))
-            texts = token_texts(whisper.tokenizer, line.tokens)
-            # The sound has no say in how a script is punctuated.
-            evidence = np.where([not text or any(map(str.isalnum, text)) for text in texts], own - CHANCE, 0)
-            for first, stop in token_spans(texts, [word["word"] for word in line.words]):
-                scores.append(Score(float(np.exp(own[first:stop]).mean()), float(evidence[first:stop].sum())))
-        results.append(scores)
-    return results
+def word_scores(
+    whisper: Whisper, batch: Batch, passages: Sequence[Passage], silent_slot: int | None = None
+) -> list[list[Score]]:
+    """For every word of every passage.
+
+    Text that runs on past the speech is as likely as it is over silence, which varies with the language
+    and the text. Given a silent window, evidence is measured against that.
+    """
+    heard = token_logprobs(whisper, batch, passages)
+    if silent_slot is None:
+        bars = [np.full(len(logprobs), CHANCE) for logprobs in heard]
+    else:
+        unheard = token_logprobs(whisper, batch, [replace(passage, slot=silent_slot) for passage in passages])
+        bars = [UNEXPLAINED * np.array(logprobs) for logprobs in unheard]
+    return [
+        list(_scores(whisper, passage, np.array(logprobs), bar))
+        for passage, logprobs, bar in zip(passages, heard, bars, strict=True)
+    ]
+
+
+def _scores(whisper: Whisper, passage: Passage, logprobs: np.ndarray, bar: np.ndarray) -> Iterator[Score]:
+    texts = [text for line in passage.lines for text in token_texts(whisper.tokenizer, line.tokens)]
+    # The sound has no say in how a script is punctuated.
+    is_sound = [not text or any(category(char)[0] != "P" for char in text) for text in texts]
+    evidence, chances = np.where(is_sound, logprobs - bar, 0), np.exp(logprobs)
+    for first, stop in token_spans(texts, [word["word"] for word in passage.words]):
+        yield Score(float(chances[first:stop].mean()), float(evidence[first:stop].sum()))

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.timing.passage import Passage
@@ -13,7 +15,7 @@ from wordclock.timing.script.edits import Edit, Verdict
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.reading import FIRST_SURPRISE, Score, line_of, untimed, word_scores
 from wordclock.timing.script.wording import spoken_length
-from wordclock.transcript import Transcript, Word
+from wordclock.transcript import SAMPLE_RATE, Transcript, Word
 from wordclock.whisper.model import Batch, Whisper
 
 LONGEST_GAP = 20.0  # seconds heard at once; the rest of a window is context
@@ -95,11 +97,12 @@ class Rehearing:
         samples = self.samples(start, end)
         if not len(samples):
             return range(0)
-        batch = self.whisper.encode([samples])
+        batch = self.whisper.encode([samples] if is_sure else [samples, np.zeros(SAMPLE_RATE, np.float32)])
         guesses = [waiting] if is_sure else self._guesses(waiting, excerpt)
         passages = [self._passage(excerpt, self._words(guess), end - start) for guess in guesses]
         choices = []
-        for guess, scores in zip(guesses, word_scores(self.whisper, batch, passages), strict=True):
+        readings = word_scores(self.whisper, batch, passages, None if is_sure else 1)
+        for guess, scores in zip(guesses, readings, strict=True):
             own = scores[len(excerpt.before) :][: len(guess)]
             gain, count = (1.0, len(guess)) if is_sure else self._best_prefix(guess, own, waiting, excerpt)
             choices.append((gain, guess[:count], own))
@@ -146,7 +149,7 @@ class Rehearing:
             if gain < (peak := max(peak, gain)) - HOPELESS:
                 break
             stop = guess.start + count
-            if guess[:count] == waiting:
+            if guess[:count] == waiting and excerpt.inside:
                 choices.append((gain + FIRST_SURPRISE, count))
             elif stop == waiting.stop or self.placement.script.breaks[stop]:
                 choices.append((gain, count))

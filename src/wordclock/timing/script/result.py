@@ -58,8 +58,10 @@ def transcript_of(
         while len(sources) > 1 and sources[-1]["end"] <= start:
             sources.pop()
         text = "".join(word["word"] for word in words)
-        own = {"id": number, "start": start, "end": end, "text": text, "tokens": encode(text), "words": words}
-        segments.append((sources[-1] if sources else UNHEARD) | own)  # type: ignore[operator]
+        segment = (sources[-1] if sources else UNHEARD).copy()
+        segment.update({"id": number, "start": start, "end": end})
+        segment.update({"text": text, "tokens": encode(text), "words": words})
+        segments.append(segment)
     result = heard.copy()
     result["text"], result["segments"] = "".join(segment["text"] for segment in segments), segments
     starts = sorted(word["start"] for word in placement.found.values())

@@ -1,7 +1,7 @@
 """New times for subtitle cues, from the speech that was found for some of them."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from wordclock.timing.script.rhythm import Spans
 NEIGHBOURS = 3  # matched cues to each side that say how far a cue must move
 STEADY = 0.25  # seconds; in a well-timed file, one cue's error is typically this near to the next one's
 CUT = 1.0  # a larger step in the error is an edit of the recording, or a false match
-LONGEST_LINGER, USUAL_LINGER = 2.0, 0.5
+USUAL_LINGER = 0.5
 SHORTEST_CUE = 0.02
 
 
@@ -23,7 +23,7 @@ class Speech(NamedTuple):
     start: float
     end: float
     opens: bool  # the cue's speech surely begins here; a condensed cue's may begin earlier
-    closes: bool
+    whole: bool  # nothing else is said between them
     words: int
 
 
@@ -74,27 +74,31 @@ def retime(cues: Spans, found: Sequence[Speech | None]) -> tuple[Spans, list[boo
     linger = float(np.clip(np.median(lingers or [0]), 0, USUAL_LINGER))
     spans = np.stack([expected[:, 0], expected[:, 0] + cues[:, 1] - cues[:, 0]], axis=1)
     for index, speech in matched.items():
-        trusted = drift.steady and abs(speech.start - expected[index, 0]) < (CUT if speech.opens else 3 * CUT)
-        spans[index] = (
-            _as_authored(speech, *expected[index]) if trusted else (speech.start, speech.end + linger)
-        )
+        start, end = expected[index]
+        if drift.steady and abs(speech.start - start) < (CUT if speech.opens and speech.whole else 4 * CUT):
+            matched[index] = speech = _as_authored(speech, start, end)
+            spans[index] = speech.start, max(end, speech.end)
+        else:
+            spans[index] = speech.start, speech.end + linger
     _make_room(cues, spans, matched)
     return spans, [index in matched for index in range(len(cues))]
 
 
-def _as_authored(speech: Speech, start: float, end: float) -> tuple[float, float]:
-    """The file's own times say how long a cue lingers, and where the speech of a condensed one begins."""
-    first = speech.start if speech.opens else min(start, speech.start)
-    return first, max(speech.end, min(end, speech.end + LONGEST_LINGER) if speech.closes else end)
+def _as_authored(speech: Speech, start: float, end: float) -> Speech:
+    """A condensed cue's words may lack its edges, or match a little way off. The file's own times tell."""
+    is_near = speech.whole or abs(speech.start - start) < STEADY
+    first = speech.start if speech.opens and is_near else start
+    last = speech.end if speech.whole else min(speech.end, end)
+    return speech._replace(start=first, end=last) if first < last else speech
 
 
 def _make_room(cues: Spans, spans: Spans, matched: dict[int, Speech]) -> None:
     """Cues that followed one another still do, and those that shared their times still share them."""
     twins = {tuple(cues[index]): index for index in [*range(len(cues)), *matched]}
     own = sorted({*twins.values(), *matched})
-    for before, index in zip(matched, list(matched)[1:], strict=False):
-        spans[index, 0] = max(spans[index, 0], min(matched[before].end, matched[index].start))
-    before = None
+    for earlier, index in pairwise(matched):
+        spans[index, 0] = max(spans[index, 0], spans[earlier, 0] + SHORTEST_CUE)
+    before: int | None = None
     for is_matched, group in groupby(own, matched.__contains__):
         run = list(group)
         if is_matched:
