@@ -15,13 +15,17 @@ SILENCE, ASIDE = 0, 1  # an aside is whatever the text leaves out, with the paus
 # Then come the gains for entering a state.
 PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = 2 * len(NEAREST_PHONE) + np.arange(5)
 
-MISREAD = 0.03  # the share of a phone's frames that may sound like any other speech
+MISREAD = 0.01  # the share of a phone's frames that may sound like any other speech
 KINDRED = 0.1
-LOOSENESS = 0.3  # the same for a letter of another language
+LOOSENESS = 0.5  # the same for a letter of another language
 UNHEARD = 0.01  # a word's likelihood where the network hears no speech
-QUIET = 12.0
-NOT_QUIET = 0.1
-UNWRITTEN = 1.5  
+QUIET = 32.0
+NOT_QUIET = 0.035
+UNWRITTEN = 1.7
+GAP_BONUS = 0.25
+SOUND_WEIGHT = 1.4
+TRUSTED = 0.55
+DOUBT = 3.0
 ASIDE_COST = 15.0
 GAP_COST = 3.0
 BORDER_WEIGHT = 2.5
@@ -29,6 +33,7 @@ WORD_WEIGHT = 3.5
 END_WEIGHT = 2.0
 BORDER_FLOOR = 0.01
 KIN = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW|S Z|T D|SH ZH CH JH|M N NG|TH DH F V|K G|P B"
+
 
 def states_of(sounds: Ints, frames: int) -> Ints:
     """(4, states): two for each pause, and two for each other sound if the frames are enough for that."""
@@ -44,13 +49,23 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     return states
 
 
-def score_table(backend: Backend, halves: Array, borders: Array) -> Array:
+def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
     """From the chances of the phones' halves and the borders' logits: (passages, frames, columns)."""
     xp = backend.xp
-    sounds = xp.log(halves @ backend.array(_likelihoods()))
+    trust = backend.array(SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1).astype(np.float32) ** DOUBT)[
+        :, None, None
+    ]
+    sounds = trust * xp.log(halves @ backend.array(_likelihoods()))
+    sounds[:, :, [SILENCE, ASIDE]] += GAP_BONUS
     borders = xp.log(1 / (1 + xp.exp(-xp.clip(borders, -20, 20))) + BORDER_FLOOR)
     phone, start, end = borders[:, :, :1], borders[:, :, 1:2], borders[:, :, 2:]
-    gains = [BORDER_WEIGHT * phone, WORD_WEIGHT * start, END_WEIGHT * end - GAP_COST, 0 * end, 0 * end - ASIDE_COST]
+    gains = [
+        BORDER_WEIGHT * phone,
+        WORD_WEIGHT * start,
+        END_WEIGHT * end - GAP_COST,
+        0 * end,
+        0 * end - ASIDE_COST,
+    ]
     return xp.concatenate([sounds, *gains], axis=2)
 
 
@@ -58,6 +73,7 @@ def score_table(backend: Backend, halves: Array, borders: Array) -> Array:
 def _likelihoods() -> Floats:
     """How much likelier than speech in general a state makes each class: (classes, 2 * sounds)."""
     from wordclock.timing.phones import PHONES
+
     kin = np.eye(len(PHONES))
     for group in KIN.split("|"):
         members = [PHONES.index(name) for name in group.split()]

@@ -37,10 +37,15 @@ def _align_together(whisper: Whisper, batch: Batch, passages: Sequence[Passage])
     frames = [max(1, round(batch.seconds[passage.slot] * FRAME_RATE)) for passage in passages]
     heard = _listen(backend, batch, [passage.slot for passage in passages], max(frames))
     halves = backend.softmax(heard.halves)
-    spellings = [spell(whisper.tokenizer, passage, whisper.dims.n_text_ctx) for passage in passages]
+    speech, clarities = _speech_and_clarity(backend, halves, frames)
+    spellings = [
+        spell(whisper.tokenizer, passage, clarity, whisper.dims.n_text_ctx)
+        for passage, clarity in zip(passages, clarities, strict=True)
+    ]
     maps = sound_maps(whisper, batch, [p.slot for p in passages], spellings, chosen_heads(whisper))
-    entries = _sound_entries(backend, score_table(backend, halves, heard.borders), maps, spellings, frames)
-    speech = [row[:length] for row, length in zip(1 - backend.host(halves[:, :, PAUSE]), frames, strict=True)]
+    entries = _sound_entries(
+        backend, score_table(backend, halves, heard.borders, clarities), maps, spellings, frames
+    )
     edges = list(map(path_edges, (spelling.sounds for spelling in spellings), entries, speech))
     places = refined_frames(backend, _ops(backend), heard.features, edges)
     for passage, words, voice in zip(passages, places, speech, strict=True):
@@ -57,6 +62,19 @@ def _listen(backend: Backend, batch: Batch, slots: list[int], frames: int) -> He
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
     mel = log_mel(backend, batch.power[slots, : (frames + CONTEXT) // 2 * 2], BANDS)
     return hear(_ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel, axis=(1, 2), keepdims=True))
+
+
+def _speech_and_clarity(backend: Backend, halves: Array, frames: list[int]) -> tuple[list[Floats], Floats]:
+    """Each frame's chance of being speech; and how sure of its phones the network is in each window.
+
+    The clarity of clean speech is about 0.65, and that of song is under 0.4.
+    """
+    xp = backend.xp
+    chances = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)], axis=1))
+    heard = [row[:, :length] for row, length in zip(chances, frames, strict=True)]
+    return [speech for speech, _ in heard], np.array(
+        [best.sum() / (speech.sum() + 1) for speech, best in heard]
+    )
 
 
 def _sound_entries(

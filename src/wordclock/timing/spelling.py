@@ -15,7 +15,7 @@ from wordclock.timing.sounds import said_characters, sounds_of
 from wordclock.whisper.tokenizer import Tokenizer
 
 LONGEST_WORD = 48  # characters: even at four tokens each, one word fits in half of the decoder
-PLAIN_LANGUAGES: set[str] = set()
+CLEAR = 0.55  # the clarity from which English needs no spelling
 
 
 class SpelledWord(NamedTuple):
@@ -37,13 +37,16 @@ class Spelling(NamedTuple):
     spans: Ints  # (sounds, 2): the tokens of each, counted through all parts
 
 
-def spell(tokenizer: Tokenizer, passage: Passage, positions: int) -> Spelling:
-    words = [_spelled(tokenizer, word["word"], passage.language) for word in passage.words]
+def spell(tokenizer: Tokenizer, passage: Passage, clarity: float, positions: int) -> Spelling:
+    """A token for each character, unless the phones alone place the words as well at a quarter of the cost."""
+    clear = passage.language == "en" and clarity >= CLEAR
+    words = [_spelled(tokenizer, word["word"], passage.language, clear) for word in passage.words]
     rows = np.concatenate([[[PAUSE, 0, 0]], *(word.sounds for word in words)])
     offsets = np.cumsum([0, *(len(word.tokens) for word in words[:-1])])
     rows[1:, 1:] += np.repeat(offsets, [len(word.sounds) for word in words])[:, None]
     prefix = [*tokenizer.start_sequence(passage.language, passage.options.task), tokenizer.no_timestamps]
-    return Spelling(list(_parts(words, prefix, positions)), rows[:, 0], rows[:, 1:])
+    spans = np.minimum(rows[:, 1:], offsets[-1] + len(words[-1].tokens))
+    return Spelling(list(_parts(words, prefix, positions)), rows[:, 0], spans)
 
 
 def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Iterator[Part]:
@@ -61,12 +64,12 @@ def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Itera
 
 
 @lru_cache(maxsize=20_000)
-def _spelled(tokenizer: Tokenizer, word: str, language: str) -> SpelledWord:
+def _spelled(tokenizer: Tokenizer, word: str, language: str, clear: bool) -> SpelledWord:
     characters = said_characters(word)[:LONGEST_WORD] or "-"
     space = " " if word[:1].isspace() else ""
     plain = tokenizer.encode(space + characters)
     tokens = plain
-    if language not in PLAIN_LANGUAGES:
+    if not (whole := clear and characters.isascii() and characters.replace("'", "").isalpha()):
         tokens = [token for character in space + characters for token in _character(tokenizer, character)]
     token_edges = list(accumulate((len(tokenizer.token_bytes(token)) for token in tokens), initial=0))
     edges = list(accumulate((len(character.encode()) for character in characters), initial=len(space)))
@@ -80,7 +83,9 @@ def _spelled(tokenizer: Tokenizer, word: str, language: str) -> SpelledWord:
         )
         for sound, first, stop in zip(sounds, [0, *places[1:]], [*places[1:], len(characters)], strict=True)
     ]
-    return SpelledWord(tokens, plain, np.array([*rows, (PAUSE, 0, 0)]))
+    table = np.array([*rows, (PAUSE, 0, 0)])
+    table[:-1, 2] += whole  # attention for the next token already rests on the end of a whole one
+    return SpelledWord(tokens, plain, table)
 
 
 @lru_cache(maxsize=20_000)

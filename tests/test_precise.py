@@ -1,0 +1,236 @@
+"""The precise aligner on synthetic speech, whose pieces are put together at known times."""
+
+import subprocess
+from copy import copy
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from speech import RATE, say, silence
+
+from wordclock.options import ModelOptions, Options
+from wordclock.timing import heads, precise
+from wordclock.timing.passage import Line, Passage
+from wordclock.timing.path import ENTER, JUMP, MAP, STAY, best_paths
+from wordclock.timing.phones import PHONES
+from wordclock.timing.sounds import said_characters, sounds_of
+from wordclock.timing.spelling import spell
+from wordclock.timing.words import split_text
+from wordclock.whisper.model import Whisper, load_whisper
+
+SENTENCES = [
+    "Nobody expected the river to rise so quickly after the storm.",
+    "Several farmers moved their animals to higher ground before dark.",
+    "By Monday the water had covered most of the lower village.",
+    "Children watched from the school as boats passed the windows.",
+    "A doctor arrived on Tuesday with medicine and dry blankets.",
+    "Slowly the fields appeared again under a layer of brown mud.",
+    "Families returned to see what was left of their kitchens.",
+    "Every neighbour offered tools, soup or a place to sleep.",
+    "Within a month the market was open and the bridge was mended.",
+]
+
+
+@cache
+def tiny():
+    return load_whisper(ModelOptions(model="tiny"))
+
+
+def scene(*pieces):
+    """Pauses in seconds and sounds, end to end: the samples, and each sound's start and end."""
+    parts = [piece if isinstance(piece, np.ndarray) else silence(piece) for piece in pieces]
+    edges = np.cumsum([0, *map(len, parts)]) / RATE
+    spans = [edges[at : at + 2] for at, piece in enumerate(pieces) if isinstance(piece, np.ndarray)]
+    return np.concatenate(parts), np.array(spans)
+
+
+def passage_of(lines, language="en", slot=0):
+    def words(text):
+        return [
+            {"word": w, "start": 0.0, "end": 0.0, "probability": 1.0}
+            for w in split_text(text, language, Options())
+        ]
+
+    return Passage(slot, language, Options(), [Line([], 0.0, 0.0, words(" " + text)) for text in lines])
+
+
+def aligned(samples, lines, language="en"):
+    passage = passage_of(lines, language)
+    precise.align(tiny(), tiny().encode([samples]), [passage])
+    assert_in_order(passage, len(samples) / RATE)
+    return passage
+
+
+def times(passage):
+    return np.array([(word["start"], word["end"]) for word in passage.words])
+
+
+def line_times(passage):
+    return np.array([(line.start, line.end) for line in passage.lines])
+
+
+def assert_in_order(passage, seconds):
+    edges = times(passage)
+    assert (edges[:, 1] > edges[:, 0]).all()
+    assert (np.diff([0, *edges.ravel(), seconds]) >= 0).all()
+
+
+def faster(samples, tempo):
+    raw = ["-f", "f32le", "-ar", str(RATE), "-ac", "1"]
+    command = ["ffmpeg", "-v", "error", *raw, "-i", "-", "-af", f"atempo={tempo}", *raw, "-"]
+    return np.frombuffer(subprocess.check_output(command, input=samples.tobytes()), np.float32)
+
+
+@pytest.mark.parametrize("noise", [0, 0.015])
+def test_starts_are_at_the_onsets_after_long_silences(noise):
+    samples, spans = scene(9, say(SENTENCES[0]), 6, say("Morning."), 2)
+    samples += np.random.default_rng(0).normal(0, noise, len(samples)).astype(np.float32)
+    passage = aligned(samples, [SENTENCES[0], "Morning."])
+    assert line_times(passage)[:, 0] == pytest.approx(spans[:, 0], abs=0.04)
+    assert line_times(passage)[:, 1] == pytest.approx(spans[:, 1], abs=0.08)
+    assert passage.untranscribed == []
+    assert min(passage.speech) > 0.8
+
+
+def test_an_end_covers_the_last_consonant():
+    lines = ["We have used five sixths.", "It is a long process.", "He found the desk."]
+    samples, spans = scene(0.5, say(lines[0]), 1, say(lines[1]), 1, say(lines[2]), 1)
+    assert line_times(aligned(samples, lines))[:, 1] == pytest.approx(spans[:, 1], abs=0.04)
+
+
+def test_fast_speech_past_the_decoders_positions():
+    samples, spans = scene(*(piece for text in SENTENCES for piece in (0.25, faster(say(text), 1.6))))
+    passage = aligned(samples, SENTENCES)
+    assert len(spell(tiny().tokenizer, passage, 0, tiny().dims.n_text_ctx).parts) > 1
+    assert line_times(passage) == pytest.approx(spans, abs=0.06)
+    assert np.diff(times(passage)).min() >= 0.0199
+
+
+def test_a_file_cut_in_mid_word():
+    before, word = say("They talked about"), say("international")
+    samples, spans = scene(before, 0.1, word[: len(word) // 2])
+    assert times(aligned(samples, ["They talked about international"]))[-1] == pytest.approx(
+        spans[1], abs=0.06
+    )
+
+
+@pytest.mark.parametrize("pause", [0, 0.2])
+def test_numbers_span_their_spoken_length(pause):
+    said = ["It cost", "forty three thousand dollars", "in", "twenty fourteen", "or", "fifty percent", "more"]
+    samples, spans = scene(0.5, *(piece for text in said for piece in (say(text), pause)), 0.5)
+    passage = aligned(samples, ["It cost $43,000 in 2014, or 50% more."])
+    assert times(passage)[[2, 4, 6]] == pytest.approx(spans[[1, 3, 5]], abs=0.08)
+    assert passage.untranscribed == []
+
+
+@pytest.mark.parametrize("pause", [0.03, 0.3])
+def test_an_omitted_filler_is_listed_and_not_absorbed(pause):
+    lines = ["I think that", "we should leave early."]
+    samples, spans = scene(0.5, say(lines[0]), pause, say("[['V:m]]", speed=90), pause, say(lines[1]), 0.5)
+    passage = aligned(samples, lines)
+    assert line_times(passage) == pytest.approx(spans[[0, 2]], abs=0.06)
+    [filler] = passage.untranscribed
+    assert [filler["start"], filler["end"]] == pytest.approx(spans[1], abs=0.08)
+
+
+def test_speech_that_the_text_skips_drags_no_word():
+    samples, spans = scene(*(piece for text in SENTENCES[:5] for piece in (0.4, say(text))))
+    passage = aligned(samples, SENTENCES[1:5:2])
+    assert line_times(passage) == pytest.approx(spans[1::2], abs=0.06)
+    assert np.array([(s["start"], s["end"]) for s in passage.untranscribed]) == pytest.approx(
+        spans[::2], abs=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("language", "voice", "lines"),
+    [
+        ("es", "es", ["¿Qué hora es?", "Mañana vamos al mercado."]),
+        ("ru", "ru", ["Доброе утро.", "Мы идём в театр."]),
+        ("hi", "hi", ["यह बड़ा क्षेत्र है", "मेरा नाम राम है"]),
+        ("ja", "ja", ["おはようございます。", "わたしはねこがすきです。"]),
+    ],
+)
+def test_other_scripts(language, voice, lines):
+    samples, spans = scene(1, say(lines[0], voice), 1, say(lines[1], voice), 1)
+    assert line_times(aligned(samples, lines, language)) == pytest.approx(spans, abs=0.08)
+
+
+def test_words_over_noise_are_not_heard_as_speech():
+    noise = np.random.default_rng(0).normal(0, 0.05, 5 * RATE).astype(np.float32)
+    assert max(aligned(noise, ["Thanks for watching."]).speech) < 0.2
+
+
+@pytest.mark.parametrize("seconds", [0.01, 0.4, 1.7])
+def test_more_text_than_the_sound_can_hold_stays_in_order(seconds):
+    aligned(say(SENTENCES[0])[: int(seconds * RATE)], [*SENTENCES[:3], "♪ " + "字" * 200])
+
+
+def test_a_batch_gives_each_window_the_result_it_has_alone(monkeypatch):
+    texts = [SENTENCES[:1], [], SENTENCES[1:3]]
+    batch = tiny().encode([say(" ".join(lines) or "Hello.") for lines in texts])
+    alone, together = ([passage_of(lines, slot=slot) for slot, lines in enumerate(texts)] for _ in range(2))
+    precise.align(tiny(), batch, alone)
+    monkeypatch.setattr(tiny().backend, "pass_size", 4)
+    precise.align(tiny(), batch, together)
+    for one, other in zip(alone, together, strict=True):
+        assert times(one) == pytest.approx(times(other), abs=0.002)
+
+
+def test_heads_are_chosen_once_for_a_checkpoint(tmp_path, monkeypatch):
+    def fresh():
+        whisper = copy(tiny())
+        whisper.checkpoint = replace(whisper.checkpoint, prepared=tmp_path)
+        return whisper
+
+    chosen = heads.chosen_heads(fresh())
+    assert len(set(chosen) & set(tiny().alignment_heads)) >= 2
+    monkeypatch.setattr(Whisper, "encode", None)
+    assert heads.chosen_heads(fresh()) == chosen
+
+
+@pytest.mark.parametrize(
+    ("word", "phones"),
+    [(" Through,", "TH R UW"), (" one", "W AH N"), (" box", "B AA K S"), (" it’s", "IH T S")],
+)
+def test_english_words_are_read_as_phones(word, phones):
+    assert [PHONES[sound] for sound, _ in sounds_of(said_characters(word), "en")] == phones.split()
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.lists(st.text(min_size=1, max_size=70), min_size=1, max_size=20), st.sampled_from(["en", "zh", "ja"])
+)
+def test_any_text_is_spelled_within_the_decoder(words, language):
+    line = Line([], 0, 0, [{"word": word} for word in words])
+    spelling = spell(tiny().tokenizer, Passage(0, language, Options(), [line]), len(words) % 2, 448)
+    assert max(len(part.tokens) for part in spelling.parts) <= 448
+    assert (spelling.sounds == 0).sum() == len(words) + 1
+    spans = spelling.spans[spelling.sounds > 0]
+    assert (spans[:, 0] < spans[:, 1]).all() and (np.diff(spans[:, 0]) >= 0).all()
+    assert spans.max() == sum(part.count for part in spelling.parts)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 10**6))
+def test_the_path_is_the_best_of_all_paths(seed):
+    random, count, frames = np.random.default_rng(seed), 7, 8
+    table, maps = (random.normal(size=(length, count)).astype(np.float32) for length in (frames, frames // 2))
+    states = np.array([random.permutation(count) for _ in range(4)])
+    states[JUMP] = random.integers(2, size=count) * (np.arange(count) >= 3)
+
+    def walks(frame, state):
+        if frame == frames:
+            yield from [(0.0, [])] if state >= count - 3 else []
+            return
+        for to in range(state, min(state + 4, count)):
+            if to - state < 2 or states[JUMP, to]:
+                gain = table[frame, states[STAY, to]] + maps[frame // 2, states[MAP, to]]
+                gain += table[frame, states[ENTER, to]] * (to > state)
+                yield from ((gain + rest, [to, *path]) for rest, path in walks(frame + 1, to))
+
+    [entries] = best_paths(table[None], maps[None], states[None], [count], [frames])
+    assert entries.tolist() == np.searchsorted(max(walks(0, 0))[1], np.arange(count)).tolist()
