@@ -111,7 +111,7 @@ def write_text(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
     for task, request, decoded in zip(tasks, requests, decode(whisper, batch, requests), strict=True):
         task.decoded = decoded
         if not silent(decoded, request):
-            task.passage.lines = decoded_lines(whisper.tokenizer, request, decoded, task.clip.seconds)
+            task.passage.lines = decoded_lines(whisper.tokenizer, request, decoded, task.clip)
         task.passage = task.job.text_to_time(task)
 
 
@@ -129,8 +129,6 @@ def drop_invented(whisper: Whisper, tasks: list[Task]) -> None:
 
 
 def missed_parts(whisper: Whisper, tasks: list[Task]) -> list[Task]:
-    gaps = {task: holes.gaps(task.clip, task.passage.lines) for task in tasks}
-    ask(whisper.detector, [(task.voice, gaps[task]) for task in tasks])
-    return [
-        part for task in tasks for hole in holes.holes(task.voice, gaps[task]) for part in task.retries(hole)
-    ]
+    gaps = [(task, gap) for task in tasks for gap in holes.gaps(task.voice, task.passage.lines)]
+    ask(whisper.detector, [(gap.voice, [gap.span]) for _, gap in gaps])
+    return [part for task, gap in gaps if (hole := holes.hole(gap)) for part in task.retries(hole)]

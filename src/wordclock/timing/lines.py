@@ -3,16 +3,25 @@
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+import numpy as np
+
+from wordclock.media.mel import FRAME_RATE
 from wordclock.timing.passage import Line
 from wordclock.timing.words import has_letters, split_tokens
 from wordclock.whisper.decoding import Decoded, Request
 from wordclock.whisper.tokenizer import Tokenizer
+from wordclock.windows.loudness import Loudness
+from wordclock.windows.plan import Clip
+
+STAMP_ERROR = 0.3  # seconds
 
 
-def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, seconds: float) -> list[Line]:
+def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, clip: Clip) -> list[Line]:
     options, lines = request.options, []
     language = "en" if options.task == "translate" else request.language
-    for first, stop, start, end in stamped_runs(tokenizer, decoded, seconds):
+    for first, stop, start, end in stamped_runs(tokenizer, decoded, clip.seconds):
+        if not options.word_timestamps:
+            start, end = fitted(clip.loudness, start, end)
         tokens = decoded.tokens[first:stop]
         line = Line(
             tokens,
@@ -48,6 +57,18 @@ def text_runs(tokens: list[int], eot: int) -> Iterator[tuple[int, int]]:
         if is_text:
             yield first, stop
         first = stop
+
+
+def fitted(loudness: Loudness, start: float, end: float) -> tuple[float, float]:
+    """The model's timestamps take in pauses and overshoot them; move each to the edge of a pause close by."""
+    pauses = loudness.pauses / FRAME_RATE
+
+    def edge(time: float, side: int) -> float:
+        away = np.maximum(pauses[:, 0] - time, time - pauses[:, 1])
+        return float(pauses[away.argmin(), side]) if len(away) and away.min() <= STAMP_ERROR else time
+
+    first, last = edge(start, 1), edge(end, 0)
+    return (first, last) if last - first >= STAMP_ERROR else (start, end)
 
 
 def estimate_times(line: Line) -> None:

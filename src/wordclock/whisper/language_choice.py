@@ -73,7 +73,8 @@ class LanguageChoice:
         """
         if len(self.allowed) == 1:
             return None
-        chances = glance.stretches[:, self.places]
+        chances = glance.stretches[:, self.places] + 1e-30
+        chances /= chances.sum(axis=1, keepdims=True)
         second, first = np.argsort(sounding @ chances**2)[-2:]
         # Languages that the model confuses share the same stretches; two that are both spoken do not.
         lead = chances[:, first] - chances[:, second]

@@ -1,6 +1,7 @@
 """Stretches of a window that hold a voice but got no words."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,13 @@ LEAST_VOICE = 70  # less is a filler, a cough or a laugh
 WORD_GUARD = 8  # a word's own sound may reach this far past its edges
 
 
-def gaps(clip: Clip, lines: Sequence[Line]) -> list[Frames]:
+class Gap(NamedTuple):
+    voice: Voice
+    offset: int  # of the voice's frames in the window
+    span: Frames  # in the voice's frames
+
+
+def wordless(clip: Clip, lines: Sequence[Line]) -> list[Frames]:
     """Where there is sound but no word, within the window's valid interval."""
     loudness = clip.loudness
     bare = np.zeros(loudness.frames, bool)
@@ -33,17 +40,27 @@ def gaps(clip: Clip, lines: Sequence[Line]) -> list[Frames]:
     return found
 
 
-def holes(voice: Voice, among: Sequence[Frames]) -> list[Frames]:
-    """Those gaps in which the detector hears a voice, drawn in around it."""
-    found = []
-    for first, stop in among:
-        if np.count_nonzero(voice.chance[first:stop] > 0.8) >= LEAST_VOICE:
-            heard = first + np.flatnonzero(voice.heard[first:stop])
-            found.append((max(int(heard[0]) - MARGIN, first), min(int(heard[-1]) + MARGIN, stop)))
-    return found
+def gaps(voice: Voice, lines: Sequence[Line]) -> list[Gap]:
+    """A long gap is judged by itself: beside loud speech, the detector would miss a quiet voice."""
+    whole = 0, len(voice.chance)
+    return [
+        Gap(Voice(voice.clip.part(first, stop)), first, (0, stop - first))
+        if stop - first >= LONG_GAP and (first, stop) != whole
+        else Gap(voice, 0, (first, stop))
+        for first, stop in wordless(voice.clip, lines)
+    ]
 
 
-def halves(clip: Clip, hole: Frames) -> list[Frames]:
-    first, stop = hole
+def hole(gap: Gap) -> Frames | None:
+    """The gap, drawn in around the voice that the detector hears in it."""
+    first, stop = gap.span
+    if np.count_nonzero(gap.voice.chance[first:stop] > 0.8) < LEAST_VOICE:
+        return None
+    heard = first + np.flatnonzero(gap.voice.heard[first:stop])
+    return gap.offset + max(int(heard[0]) - MARGIN, first), gap.offset + min(int(heard[-1]) + MARGIN, stop)
+
+
+def halves(clip: Clip, span: Frames) -> list[Frames]:
+    first, stop = span
     cut = first + pause_near(clip.loudness.part(first, stop), (stop - first) // 2, (stop - first) // 4)
     return [(first, cut), (cut, stop)]

@@ -8,11 +8,13 @@ import numpy as np
 
 from wordclock.timing.passage import Line
 from wordclock.windows.loudness import frame_at
+from wordclock.windows.merge import bare
 from wordclock.windows.plan import Clip
 from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
 FEW_WORDS = 8
+CRY_WORDS = 3  # different ones
 LONGEST_WORD = 150  # frames
 UNSURE = 0.55
 BELIEVED = 0.75  # the trust from which a window counts as speech, whatever its text
@@ -62,7 +64,7 @@ def is_a_cry(voice: Voice, lines: Sequence[Line], trust: float, retried: bool) -
     A word or two that someone did say come at the first try, and fill the time that the voice takes.
     """
     words = [word for line in lines for word in line.words]
-    if trust >= BELIEVED or not words or len({token for line in lines for token in line.tokens}) > FEW_WORDS:
+    if trust >= BELIEVED or not 0 < len({bare(word) for word in words}) <= CRY_WORDS:
         return False
     return retried or fmean(map(confidence, lines)) < 0.3 or voice.heard.sum() > LONGEST_WORD * len(words)
 

@@ -1,5 +1,6 @@
 """What the speech detector thinks of a window. It is asked only about the stretches that are in doubt."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -26,7 +27,7 @@ def audible(clip: Clip) -> Floats:
     )
 
 
-@dataclass
+@dataclass(eq=False)
 class Voice:
     clip: Clip
     chance: Floats = field(init=False)  # for every frame; NaN until the detector has been asked
@@ -59,7 +60,10 @@ class Voice:
 
 def ask(detector: Detector, questions: Iterable[tuple[Voice, Iterable[tuple[int, int]]]]) -> None:
     """Fill in each voice's chances over its spans of frames, all in one batch."""
-    pieces = [(voice, first, stop) for voice, spans in questions for first, stop in voice.pieces(spans)]
+    wanted = defaultdict[Voice, list[tuple[int, int]]](list)
+    for voice, spans in questions:
+        wanted[voice] += spans
+    pieces = [(voice, first, stop) for voice, spans in wanted.items() for first, stop in voice.pieces(spans)]
     answers = detector.voice([audible(voice.clip.part(first, stop)) for voice, first, stop in pieces])
     for (voice, first, stop), answer in zip(pieces, answers, strict=True):
         known = voice.chance[first:stop]
