@@ -190,6 +190,15 @@ def test_translated_subtitles_are_fitted_to_the_pauses(capsys):
     assert "to fit the pauses" in capsys.readouterr().err
 
 
+def test_a_cue_from_before_the_recording_is_kept_with_a_warning(capsys):
+    samples, spans = talk(2)
+    written = save_subtitles("cut.srt", ["[music]", *SENTENCES[:2]], np.vstack([[-5, -3], spans]))
+    assert run(f"{write_wav('talk.wav', samples)} cut.srt") == 0
+    found, times = read_cues("talk.srt")
+    assert found == written and 0 <= times[0, 0] < times[0, 1] <= times[1, 0]
+    assert "no time for 1 of the cues" in capsys.readouterr().err
+
+
 def test_a_folder_pairs_by_stem_and_survives_bad_texts(capsys):
     Path("in").mkdir()
     for name in ("marked", "cues", "alone", "latin", "blank"):

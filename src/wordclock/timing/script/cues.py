@@ -23,6 +23,7 @@ from wordclock.windows.merge import Encode
 NOTE = re.compile(
     r"\[[^\]]*\]|（[^）]*）|\([^a-z)]*\)|^[-\s]*\([^)]*\)|^[->\s]*[A-Z][A-Z .#\d]+:(?=\s)", re.MULTILINE
 )
+BLINK = 0.1  # seconds
 CUE_SHARE = 0.4  # of a cue's letters must be found for it to stand on its own speech
 CUE_LETTERS = 20  # or this many, as the rest may be a second language
 FILE_SHARE = 0.2  # of the cues must; fewer are names and numbers in a translation
@@ -72,6 +73,7 @@ class CueScript:
             spans, message = _by_rhythm(self.spans, placement.heard)
             matched = [False] * len(spans)
             notices = [Notice(kind="unmatched", start=0.0, end=heard["duration"], message=message)]
+        notices += _squeezed_notices(self.spans, spans)
         timed = [
             placement.found.get(places.get(index, -1)) if is_matched else None
             for words, places, is_matched in zip(self.words, self.places, matched, strict=True)
@@ -103,6 +105,15 @@ class CueScript:
                 message = f"{cues} no speech, and moved with the cues around: {text}"
                 start, end = spans[run[0], 0], spans[run, 1].max()
                 yield Notice(kind="unmatched", start=float(start), end=float(end), message=message)
+
+
+def _squeezed_notices(old: Spans, new: Spans) -> list[Notice]:
+    squeezed = new[(np.ptp(new, axis=1) < BLINK) & (np.ptp(old, axis=1) > 2 * BLINK)].tolist()
+    message = "there is no time for {} of the cues in this recording, so they only flash"
+    if not squeezed:
+        return []
+    start, end = squeezed[0][0], squeezed[-1][1]
+    return [Notice(kind="squeezed", start=start, end=end, message=message.format(len(squeezed)))]
 
 
 def _sayable(words: list[str]) -> list[int]:

@@ -1,7 +1,7 @@
 """Listen again where the script and the first hearing still differ: at window edges and in hard passages."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -26,6 +26,7 @@ FASTEST = 22  # letters a second
 HOPELESS = 18.0  # a fall in the evidence
 NEIGHBOURS = 3  # words to each side of a gap that are timed anew
 PATIENCE = 3.0  # windows of speech in a row that may fail before the rest is taken to be another text
+FAR = 15  # the same, and the sentences that may be skipped, once some of the gap was found
 
 
 @dataclass
@@ -72,10 +73,11 @@ class Rehearing:
         waiting, inside, patience = edit.script, edit.heard, PATIENCE
         while waiting and patience > 0:
             excerpt = self._excerpt(start, end, inside, inside.start == edit.heard.start)
-            taken = self._hear(excerpt, waiting, edit.verdict is Verdict.MISHEARD and excerpt.is_last)
+            is_sure = edit.verdict is Verdict.MISHEARD and excerpt.is_last
+            taken = self._hear(excerpt, waiting, is_sure, reach=3 if waiting == edit.script else FAR)
             if excerpt.is_last:
                 return
-            patience = PATIENCE if taken else patience - (1 if excerpt.inside else 0.25)
+            patience = FAR if taken else patience - (1 if excerpt.inside else 0.25)
             waiting = range(taken.stop if taken else waiting.start, waiting.stop)
             start, inside = excerpt.end, range(excerpt.inside.stop, inside.stop)
 
@@ -91,30 +93,36 @@ class Rehearing:
             inside = inside[: bisect_left(inside, end, key=lambda index: heard[index]["end"])]
         return Excerpt(start, end, before if is_first else [], inside, after, is_last)
 
-    def _hear(self, excerpt: Excerpt, waiting: range, is_sure: bool) -> range:
+    def _hear(self, excerpt: Excerpt, waiting: range, is_sure: bool, reach: int) -> range:
         """Time those of the waiting words that are said in the excerpt, and return them."""
         start, end = self._bounds(excerpt)
         samples = self.samples(start, end)
         if not len(samples):
             return range(0)
         batch = self.whisper.encode([samples] if is_sure else [samples, np.zeros(SAMPLE_RATE, np.float32)])
-        guesses = [waiting] if is_sure else self._guesses(waiting, excerpt)
-        passages = [self._passage(excerpt, self._words(guess), end - start) for guess in guesses]
-        choices = []
+        for guesses in [[waiting]] if is_sure else self._guesses(waiting, excerpt, reach):
+            gain, taken, scores = self._best_guess(batch, guesses, waiting, excerpt, is_sure)
+            if gain > 0:
+                words = self._words(taken)
+                for word, score in zip(words, scores, strict=False):
+                    word["probability"] = score.probability
+                self._time(batch, excerpt, words, start, leads=taken.start == waiting.start)
+                self.placement.found |= dict(zip(taken, words, strict=True))
+                return taken
+        return range(0)
+
+    def _best_guess(
+        self, batch: Batch, guesses: list[range], waiting: range, excerpt: Excerpt, is_sure: bool
+    ) -> tuple[float, range, list[Score]]:
+        """The evidence for it, the part of it that is said, and its words' scores."""
+        passages = [self._passage(excerpt, self._words(guess), batch.seconds[0]) for guess in guesses]
         readings = word_scores(self.whisper, batch, passages, None if is_sure else 1)
+        choices = []
         for guess, scores in zip(guesses, readings, strict=True):
             own = scores[len(excerpt.before) :][: len(guess)]
             gain, count = (1.0, len(guess)) if is_sure else self._best_prefix(guess, own, waiting, excerpt)
             choices.append((gain, guess[:count], own))
-        gain, taken, scores = max(choices, key=lambda choice: choice[0])
-        if gain <= 0:
-            return range(0)
-        words = self._words(taken)
-        for word, score in zip(words, scores, strict=False):
-            word["probability"] = score.probability
-        self._time(batch, excerpt, words, start, leads=taken.start == waiting.start)
-        self.placement.found |= dict(zip(taken, words, strict=True))
-        return taken
+        return max(choices, key=lambda choice: choice[0])
 
     def _bounds(self, excerpt: Excerpt) -> tuple[float, float]:
         """Of the audio: a little beyond the context, but not into the next word."""
@@ -128,16 +136,16 @@ class Rehearing:
             end = min(excerpt.after[-1]["end"] + MARGIN, limit)
         return start, end
 
-    def _guesses(self, waiting: range, excerpt: Excerpt) -> list[range]:
-        """As many words as could be said, from the first on, or from a later sentence."""
-        script, sentences = self.placement.script, self.placement.script.sentences(waiting)
-        room = FASTEST * (excerpt.end - excerpt.start + 1.5)
+    def _guesses(self, waiting: range, excerpt: Excerpt, reach: int) -> Iterator[list[range]]:
+        """A few at a time: as many words as could be said, from the start of each of the next sentences."""
+        script, room = self.placement.script, FASTEST * (excerpt.end - excerpt.start + 1.5)
+        sentences = script.sentences(waiting)
         guesses = []
-        for first in sorted({each.start for each in sentences[:3] + sentences[-1:] * excerpt.is_last}):
+        for first in sorted({each.start for each in sentences[:reach] + sentences[-1:] * excerpt.is_last}):
             rest = range(first, waiting.stop)[:200]
             lengths = list(accumulate(spoken_length(script.words[index]) for index in rest))
             guesses.append(rest[: max(1, bisect_right(lengths, room))])
-        return guesses
+        return (guesses[first : first + 3] for first in range(0, len(guesses), 3))
 
     def _best_prefix(
         self, guess: range, scores: list[Score], waiting: range, excerpt: Excerpt
