@@ -12,7 +12,7 @@ from wordclock.transcript import Notice, Segment, Span, Word
 from wordclock.whisper.decoding import Decoded, Request
 from wordclock.whisper.glance import Glance
 from wordclock.windows import invented
-from wordclock.windows.holes import Frames, halves
+from wordclock.windows.holes import Frames, halves, without_echoes
 from wordclock.windows.loudness import frame_at
 from wordclock.windows.plan import Clip, pause_near
 from wordclock.windows.voice import Voice
@@ -100,6 +100,10 @@ class Task:
             lines = []
         if (silence := self.job.options.hallucination_silence_threshold) is not None:
             lines = invented.without_strays(self.clip, lines, silence)
+        if self.is_hole:
+            lines = without_echoes(
+                self.clip, lines, self.heard["segments"], self.job.whisper.tokenizer.encode
+            )
         self.passage.lines = lines
 
     def keep_text(self) -> None:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.timing.passage import Line
+from wordclock.transcript import Segment
 from wordclock.windows.loudness import frame_at, runs
+from wordclock.windows.merge import Encode, bare
 from wordclock.windows.plan import MARGIN, Clip, pause_near
 from wordclock.windows.voice import Voice
 
 Frames = tuple[int, int]
 
+ECHO_SECONDS = 0.12
 # In frames of 10 ms.
 SHORTEST_GAP = 120
 LONG_GAP = 300  # worth a look even if it is far quieter than the speech around it
@@ -64,3 +67,20 @@ def halves(clip: Clip, span: Frames) -> list[Frames]:
     first, stop = span
     cut = first + pause_near(clip.loudness.part(first, stop), (stop - first) // 2, (stop - first) // 4)
     return [(first, cut), (cut, stop)]
+
+
+def without_echoes(clip: Clip, lines: list[Line], around: Sequence[Segment], encode: Encode) -> list[Line]:
+    """A hole may begin or end inside a word that the window has already, and would give it a second time."""
+    known = [word for segment in around for word in segment["words"]]
+    before = {bare(word) for word in known if abs(word["end"] - clip.start) < ECHO_SECONDS}
+    after = {bare(word) for word in known if abs(word["start"] - clip.end) < ECHO_SECONDS}
+    for side, neighbours in (0, before), (-1, after):
+        if not lines:
+            break
+        line, word = lines[side], lines[side].words[side]
+        room = word["start"] if side == 0 else clip.seconds - word["end"]
+        if room < ECHO_SECONDS and bare(word) in neighbours:
+            del line.words[side]
+            line.tokens = encode("".join(word["word"] for word in line.words))
+            lines = [line for line in lines if line.words]
+    return lines

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+import wordclock
+from wordclock.storage import cache_folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Journals and receipts stay out of the user's cache. Prepared models are shared with it."""
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "models").symlink_to(cache_folder("models"))
+    os.environ["WORDCLOCK_CACHE"] = str(cache)
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return wordclock.load_model("tiny", "cpu")
+
+
+@pytest.fixture(scope="session")
+def base():
+    return wordclock.load_model("base", "cpu")

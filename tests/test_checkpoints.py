@@ -1,0 +1,138 @@
+"""Models from folders in every layout, the cache, and the CPU's two encoders."""
+
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+from oracle import model_folder
+from recordings import SENTENCES, passage
+from safetensors.torch import load_file, save_file
+from speech import say, write_wav
+
+import wordclock
+from wordclock.options import Options
+from wordclock.whisper.checkpoint import model_files, open_checkpoint
+from wordclock.whisper.language_choice import allowed_languages
+
+TEXT = "Please open the window and close the door."
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """tiny without its weights."""
+    for name in "config.json", "generation_config.json", "tokenizer.json":
+        shutil.copy(model_folder("tiny") / name, tmp_path / name)
+    return tmp_path
+
+
+def weights():
+    return load_file(model_folder("tiny") / "model.safetensors")
+
+
+def heard(folder, **options):
+    model = wordclock.load_model(folder, model_dir=str(folder / "cache"))
+    return model.transcribe(say(TEXT, "en-gb", 150), **options)
+
+
+def python(code, *arguments, **variables):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
+
+
+def printed(process):
+    output, _ = process.communicate()
+    assert process.returncode == 0
+    return output.strip()
+
+
+def test_shards_in_bfloat16(folder):
+    tensors = [(name, tensor.bfloat16()) for name, tensor in weights().items()]
+    for index in 0, 1:
+        save_file(dict(tensors[index::2]), folder / f"model-0000{index + 1}-of-00002.safetensors")
+    assert heard(folder)["text"].strip() == TEXT
+
+
+def test_a_pytorch_file_with_heads_out_of_range(folder):
+    torch.save(weights(), folder / "pytorch_model.bin")
+    (folder / "generation_config.json").write_text(json.dumps({"alignment_heads": [[20, 3]]}))
+    result = heard(folder, aligner="classic")
+    assert result["text"].strip() == TEXT
+    assert result["segments"][-1]["end"] == pytest.approx(result["duration"], abs=0.3)
+
+
+def test_a_pytorch_file_cannot_run_code(folder):
+    with zipfile.ZipFile(folder / "pytorch_model.bin", "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps(os.getcwd))
+    with pytest.raises(wordclock.ModelError, match="getcwd, which is not a weight"):
+        heard(folder)
+
+
+def test_a_damaged_file_is_named(folder):
+    (folder / "model.safetensors").write_bytes(
+        (model_folder("tiny") / "model.safetensors").read_bytes()[:100_000]
+    )
+    with pytest.raises(wordclock.ModelError, match="cannot load the model"):
+        heard(folder)
+
+
+def test_a_missing_shard_is_named():
+    with pytest.raises(wordclock.ModelError, match="model-00002-of-00002.safetensors"):
+        model_files("x", ["config.json", "tokenizer.json", "model-00001-of-00002.safetensors"])
+
+
+def test_only_one_copy_of_the_weights_is_downloaded():
+    files = ["config.json", "tokenizer.json", "model.safetensors", "pytorch_model.bin", "flax_model.msgpack"]
+    assert model_files("x", [*files, "model.fp32-00001-of-00002.safetensors"]) == files[:3]
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(wordclock.ModelError, match="large-v3"):
+        open_checkpoint("huge")
+
+
+def test_turbo_refuses_to_translate(tiny):
+    dims = replace(tiny.whisper.dims, n_audio_layer=32, n_text_layer=4)
+    turbo = SimpleNamespace(checkpoint=tiny.whisper.checkpoint, tokenizer=tiny.whisper.tokenizer, dims=dims)
+    with pytest.raises(wordclock.UsageError, match="not trained to translate; use a model such as large-v3"):
+        allowed_languages(turbo, Options(task="translate"))
+
+
+TRANSCRIBE = """
+import sys
+def no_network(event, arguments):
+    assert not event.startswith(("socket.connect", "socket.getaddrinfo")), (event, arguments)
+sys.addaudithook(no_network)
+import wordclock
+print(wordclock.load_model(sys.argv[1], "cpu").transcribe(sys.argv[2], language="en")["text"])
+unwanted = "torch", "huggingface_hub", "openvino_telemetry"
+assert not [name for name in sys.modules if name.startswith(unwanted)]
+"""
+
+
+@pytest.mark.parametrize("encoder", ["", "openvino"])
+def test_correct_text_on_avx2_with_no_network_torch_or_telemetry(base, tmp_path, encoder):
+    audio = write_wav(tmp_path / "a.wav", passage())
+    process = python(TRANSCRIBE, "base", audio, ONEDNN_MAX_CPU_ISA="AVX2", WORDCLOCK_ENCODER=encoder)
+    assert printed(process) == " ".join(SENTENCES)
+
+
+def test_two_jobs_prepare_one_model_at_once(tmp_path):
+    code = """
+import sys, hashlib, pathlib
+from wordclock.backends.cpu.prepared import kernel_weights
+from wordclock.whisper.checkpoint import open_checkpoint
+import numpy
+tensors = kernel_weights(open_checkpoint("tiny").weights, numpy.int8, pathlib.Path(sys.argv[1]))
+print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).hexdigest())
+"""
+    first, second = map(printed, [python(code, tmp_path), python(code, tmp_path)])
+    assert first == second
+    assert len([path for path in tmp_path.iterdir() if path.name != "lock"]) == 1

@@ -1,0 +1,101 @@
+"""The CPU kernels against the same arithmetic in plain NumPy and PyTorch."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.backend import CpuBackend
+from wordclock.backends.cpu.ops import CpuOps
+from wordclock.backends.cpu.thinning import Thinning
+
+quick = settings(derandomize=True, deadline=None, max_examples=25)
+precisions = pytest.mark.parametrize(("dtype", "tolerance"), [(np.int8, 0.02), (np.float32, 1e-5)])
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+
+
+def error(found, true):
+    return np.linalg.norm(found - np.asarray(true)) / np.linalg.norm(true)
+
+
+@precisions
+@quick
+@given(rows=st.integers(1, 40), inputs=st.integers(4, 130), outputs=st.integers(4, 70))
+def test_linear_of_any_shape(dtype, tolerance, rows, inputs, outputs):
+    weight, bias, x = normal(outputs, inputs), normal(outputs), normal(1, rows, inputs)
+    ops = CpuOps({"a.weight": weight, "a.bias": bias}, dtype)
+    assert error(ops.linear(x, "a"), x @ weight.T + bias) < tolerance
+
+
+def test_sums_do_not_overflow_when_every_product_is_the_largest():
+    ops = CpuOps({"a.weight": np.ones((16, 5120), np.float32)}, np.int8)
+    assert ops.linear(np.ones((1, 3, 5120), np.float32), "a") == pytest.approx(5120, rel=1e-3)
+
+
+def test_an_outlying_channel_does_not_drown_the_others():
+    weight, x = normal(32, 256), normal(1, 4, 256)
+    weight[:, 0], x[:, :, 0] = 0, 300
+    assert error(CpuOps({"a.weight": weight}, np.int8).linear(x, "a"), x @ weight.T) < 0.02
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 4)])
+def test_convolution(stride, dilation):
+    weight, x = normal(20, 6, 3), normal(2, 50, 6)
+    true = torch.conv1d(torch.tensor(x).mT, torch.tensor(weight), None, stride, dilation, dilation).mT
+    assert error(CpuOps({"a.weight": weight}).conv(x, "a", stride, dilation), true) < 1e-5
+
+
+@precisions
+@quick
+@given(steps=st.integers(2, 420), causal=st.booleans())
+def test_attention(dtype, tolerance, steps, causal):
+    qkv = normal(2, steps, 3 * 128)
+    parts = torch.tensor(qkv).unflatten(2, (3, 2, 64)).permute(2, 0, 3, 1, 4)
+    true = (
+        torch.nn.functional.scaled_dot_product_attention(*parts, is_causal=causal).transpose(1, 2).flatten(2)
+    )
+    assert error(self_attention(qkv, 2, dtype, causal), true) < tolerance
+
+
+def test_a_step_with_an_offset_counts_as_its_copies():
+    qkv, copies = normal(1, 5, 3 * 64), np.array([1, 1, 7, 3, 1])
+    weighted = self_attention(qkv, 1, np.float32, offsets=np.log(copies, dtype=np.float32))
+    assert (
+        error(weighted.repeat(copies, axis=1), self_attention(qkv.repeat(copies, axis=1), 1, np.float32))
+        < 1e-5
+    )
+
+
+def test_pointwise_layers():
+    x, gain, bias = 6 * normal(1, 9, 100), normal(100), normal(100, seed=1)
+    ops, tensor = CpuOps({"a.weight": gain, "a.bias": bias}), torch.tensor(x)
+    assert abs(ops.gelu(x) - torch.nn.functional.gelu(tensor).numpy()).max() < 1e-5
+    assert (
+        error(ops.norm(x, "a"), torch.layer_norm(tensor, [100], torch.tensor(gain), torch.tensor(bias)))
+        < 1e-5
+    )
+
+
+def test_softmax_gives_a_masked_token_no_chance():
+    x = 6 * normal(3, 1000)
+    x[:, ::2] = -np.inf
+    found = CpuBackend().softmax(x, 0.5)
+    assert not found[:, ::2].any()
+    assert error(found, torch.softmax(0.5 * torch.tensor(x), -1)) < 1e-5
+
+
+@quick
+@given(sounding=st.integers(0, 3000))
+def test_thinning_keeps_every_frame_with_sound_and_accounts_for_the_rest(sounding):
+    mel = np.full((3000, 80), -1.5, np.float32)
+    mel[:sounding] = np.abs(normal(sounding, 80))
+    thinning = Thinning.of(mel)
+    assert thinning.sizes.sum() == 1500
+    assert (thinning.kept[: (sounding + 1) // 2] == np.arange((sounding + 1) // 2)).all()
+    assert (thinning.stand_ins[thinning.kept] == np.arange(len(thinning.kept))).all()
+    assert len(thinning.kept) <= sounding / 2 + 35 + (1500 - sounding / 2) / 7
