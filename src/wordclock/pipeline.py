@@ -1,6 +1,6 @@
 """The main job: windows of many recordings are encoded, decoded, timed, checked and handed back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain
 from math import inf
@@ -79,14 +79,20 @@ def hear_once(whisper: Whisper, tasks: list[Task]) -> list[Task]:
     """Returns the parts to hear again."""
     batch = whisper.encode([audible(task.clip) for task in tasks])
     tasks = choose_languages(whisper, batch, tasks)
-    bilingual = {task: parts for task in tasks if (parts := task.parts_by_language())}
-    tasks = [task for task in tasks if task not in bilingual]
+    tasks, bilingual = split(tasks, Task.parts_by_language)
     write_text(whisper, batch, tasks)
     time_words(whisper, batch, tasks)
+    tasks, miscounted = split(tasks, Task.parts_by_repeat)
     drop_invented(whisper, tasks)
     for task in tasks:
         task.keep_text()
-    return [*chain.from_iterable(bilingual.values()), *missed_parts(whisper, tasks)]
+    return bilingual + miscounted + missed_parts(whisper, tasks)
+
+
+def split(tasks: list[Task], parts_of: Callable[[Task], list[Task]]) -> tuple[list[Task], list[Task]]:
+    """The tasks that stay whole, and the parts of the others."""
+    parts = {task: parts_of(task) for task in tasks}
+    return [task for task in tasks if not parts[task]], list(chain.from_iterable(parts.values()))
 
 
 def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> list[Task]:

@@ -97,8 +97,10 @@ EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
 class Engine(Protocol):
     """One checkpoint, loaded on one device."""
 
-    ops: Ops
     batch_size: int  # the windows to hear at once, unless the user says otherwise
+
+    @property
+    def ops(self) -> Ops: ...
 
     def encode(self, mel: Array) -> Memory: ...
 
@@ -110,7 +112,9 @@ class Backend(Protocol):
     `xp.where`, `xp.concatenate`, indexing), works on whole batches, and calls `host` as seldom as it can.
     """
 
-    xp: Any
+    @property
+    def xp(self) -> Any: ...
+
     device: str  # for the `device=` of `xp.zeros`, `xp.arange` and their like
     check_every: int  # decoding steps between two looks at which windows have finished
     shrink_at: float  # the share of finished windows at which they are dropped from a search

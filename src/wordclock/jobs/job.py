@@ -122,7 +122,7 @@ class Job:
         """The one that is spoken longest."""
         seconds: Counter[str] = Counter()
         for segment in self.segments:
-            seconds.update({segment["language"]: segment["end"] - segment["start"]})  # type: ignore[dict-item]
+            seconds.update({segment["language"]: segment["end"] - segment["start"]})
         return max(seconds, key=seconds.__getitem__, default=self.languages.usual)
 
     def transcript(self) -> Transcript:

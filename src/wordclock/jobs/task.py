@@ -12,7 +12,7 @@ from wordclock.transcript import Notice, Segment, Span, Word
 from wordclock.whisper.decoding import Decoded, Request
 from wordclock.whisper.glance import Glance
 from wordclock.windows import invented
-from wordclock.windows.holes import Frames, halves, without_echoes
+from wordclock.windows.holes import Frames, halves, skipped_repeat, without_echoes
 from wordclock.windows.loudness import frame_at
 from wordclock.windows.plan import Clip, pause_near
 from wordclock.windows.voice import Voice
@@ -79,12 +79,20 @@ class Task:
         if not count or self.clip.seconds < SHORTEST_BILINGUAL:
             return []
         edges = np.linspace(0, loudness.frames, count + 1).astype(int)
-        sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32) / FRAME_RATE
+        sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32) / np.float32(FRAME_RATE)
         if (stretch := self.job.languages.change(self.glance, sounding)) is None:
             return []
-        cut = pause_near(loudness, round(stretch * edges[1]), int(edges[1]))
-        cut = min(max(cut, FRAME_RATE), loudness.frames - FRAME_RATE)
-        return [self.part(span, self.failures, self.is_hole) for span in ((0, cut), (cut, loudness.frames))]
+        return self.parts_at(pause_near(loudness, round(stretch * edges[1]), int(edges[1])))
+
+    def parts_by_repeat(self) -> list["Task"]:
+        """Two, if the model has lost count of a repeated phrase. Each part has fewer to count."""
+        cut = skipped_repeat(self.passage)
+        return [] if cut is None or self.clip.seconds < 3 else self.parts_at(cut)
+
+    def parts_at(self, frame: int) -> list["Task"]:
+        frames = self.clip.loudness.frames
+        cut = min(max(frame, FRAME_RATE // 2), frames - FRAME_RATE // 2)
+        return [self.part(span, self.failures, self.is_hole) for span in ((0, cut), (cut, frames))]
 
     def request(self) -> Request:
         passage, seed = self.passage, frame_at(self.clip.start)

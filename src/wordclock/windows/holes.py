@@ -1,11 +1,12 @@
 """Stretches of a window that hold a voice but got no words."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.timing.passage import Line
+from wordclock.timing.passage import Line, Passage
 from wordclock.transcript import Segment
 from wordclock.windows.loudness import frame_at, runs
 from wordclock.windows.merge import Encode, bare
@@ -15,6 +16,7 @@ from wordclock.windows.voice import Voice
 Frames = tuple[int, int]
 
 ECHO_SECONDS = 0.12
+SHORTEST_PHRASE = 0.35  # seconds
 # In frames of 10 ms.
 SHORTEST_GAP = 120
 LONG_GAP = 300  # worth a look even if it is far quieter than the speech around it
@@ -67,6 +69,22 @@ def halves(clip: Clip, span: Frames) -> list[Frames]:
     first, stop = span
     cut = first + pause_near(clip.loudness.part(first, stop), (stop - first) // 2, (stop - first) // 4)
     return [(first, cut), (cut, stop)]
+
+
+def skipped_repeat(passage: Passage) -> int | None:
+    """The frame at which speech with no words begins, if the phrase beside it is said twice in a row."""
+    for sound in passage.untranscribed:
+        if sound["end"] - sound["start"] >= SHORTEST_PHRASE:
+            texts = [bare(word) for word in passage.words]
+            place = sum(word["start"] < sound["start"] for word in passage.words)
+            for size, before in product(range(2, 13), range(3)):
+                first = place - before * size
+                if (
+                    0 <= first < len(texts)
+                    and texts[first : first + size] == texts[first + size : first + 2 * size]
+                ):
+                    return frame_at(sound["start"])
+    return None
 
 
 def without_echoes(clip: Clip, lines: list[Line], around: Sequence[Segment], encode: Encode) -> list[Line]:

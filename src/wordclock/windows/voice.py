@@ -42,7 +42,7 @@ class Voice:
     @property
     def present(self) -> bool:
         """Whether there is as much as a syllable."""
-        return np.count_nonzero(self.chance > 0.7) >= 10
+        return bool(np.count_nonzero(self.chance > 0.7) >= 10)
 
     def pieces(self, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """The fewest pieces that cover what is unknown of these spans of frames."""
