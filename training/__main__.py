@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="for labels and synthetic speech, which later runs reuse")
     parser.add_argument("--output", type=Path, default=SHIPPED)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--reading-steps", type=int, default=4000)
     arguments = parser.parse_args()

@@ -11,7 +11,6 @@ from wordclock.timing.phones import PAUSE, UNKNOWN
 from wordclock.timing.sounds import NEAREST_PHONE
 
 SPREAD = 4.5  # frames: how far the path is usually off
-SHARPNESS = 1.0
 
 
 class Edges(NamedTuple):
@@ -53,7 +52,7 @@ def refined_frames(backend: Backend, ops: Ops, features: Array, edges: Sequence[
     # An edge stays in its own half of the way to each neighbour, so no two cross.
     room = np.where(np.diff(passages) == 0, np.diff(frames), np.inf) / 2
     allowed = (-shifts < np.append(np.inf, room)[:, None]) & (shifts < np.append(room, np.inf)[:, None])
-    scores = np.where(allowed | (shifts == 0), SHARPNESS * logits - (shifts / SPREAD) ** 2 / 2, -np.inf)
+    scores = np.where(allowed | (shifts == 0), logits - (shifts / SPREAD) ** 2 / 2, -np.inf)
     chances = np.exp(scores - scores.max(axis=1, keepdims=True))
     places = frames - 0.5 + chances @ shifts / chances.sum(axis=1)
     return [own[each.of_words] for own, each in zip(np.split(places, np.cumsum(counts)), edges, strict=False)]

@@ -8,31 +8,28 @@ from wordclock.backends.base import Array, Backend, Floats, Ints
 from wordclock.timing.acoustics import shipped_weights
 from wordclock.timing.path import ENTER, JUMP, MAP, STAY
 from wordclock.timing.phones import HALVES, PAUSE, UNKNOWN
-from wordclock.timing.sounds import NEAREST_PHONE, likenesses
+from wordclock.timing.sounds import NEAREST_PHONE, READ_OUT, likenesses
 
-# The table's columns. Sound s has 2s and 2s + 1: a phone's two halves, or for PAUSE these two.
+# The table's columns. Sound s has 2s and 2s + 1: its two halves, or for PAUSE these two.
 SILENCE, ASIDE = 0, 1  # an aside is whatever the text leaves out, with the pauses in it
 # Then come the gains for entering a state.
-PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = 2 * len(NEAREST_PHONE) + np.arange(5)
+PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
+    2 * len(NEAREST_PHONE), 2 * len(NEAREST_PHONE) + 5
+)
 
-MISREAD = 0.01  # the share of a phone's frames that may sound like any other speech
-KINDRED = 0.1
-LOOSENESS = 0.5  # the same for a letter of another language
-UNHEARD = 0.01  # a word's likelihood where the network hears no speech
-QUIET = 32.0
-NOT_QUIET = 0.035
-UNWRITTEN = 1.7
-GAP_BONUS = 0.25
-SOUND_WEIGHT = 1.4
-TRUSTED = 0.55
-DOUBT = 3.0
-ASIDE_COST = 15.0
-GAP_COST = 3.0
-BORDER_WEIGHT = 2.5
-WORD_WEIGHT = 3.5
-END_WEIGHT = 2.0
+# The constants were chosen on speakers held out of training: clean, in noise, sung, and with words left out.
+# For each gain above, the weights of the three borders' log chances, and a fixed part.
+GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 3.5, 0], [0, 0, 2], [0, 0, 0], [0, 0, 0]], np.float32).T
+FIXED_GAINS = np.array([0, 0, -3, 0, -15], np.float32)
 BORDER_FLOOR = 0.01
-KIN = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW|S Z|T D|SH ZH CH JH|M N NG|TH DH F V|K G|P B"
+SOUND_WEIGHT = 1.4  # against the attention's 1
+TRUSTED = 0.55  # the clarity under which that weight falls
+GAP_BONUS = 0.25  # in place of the attention that a word has
+MISREAD = 0.01  # the share of an English phone's frames that may sound like any speech
+LOOSENESS = 0.5  # the same for a letter of another language
+UNHEARD = 0.01  # the likelihood of a sound where there is no speech
+# The likelihoods, without and with speech, of the states that stand for no particular phone.
+FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
 
 
 def states_of(sounds: Ints, frames: int) -> Ints:
@@ -52,38 +49,23 @@ def states_of(sounds: Ints, frames: int) -> Ints:
 def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
     """From the chances of the phones' halves and the borders' logits: (passages, frames, columns)."""
     xp = backend.xp
-    trust = backend.array(SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1).astype(np.float32) ** DOUBT)[
-        :, None, None
-    ]
-    sounds = trust * xp.log(halves @ backend.array(_likelihoods()))
-    sounds[:, :, [SILENCE, ASIDE]] += GAP_BONUS
-    borders = xp.log(1 / (1 + xp.exp(-xp.clip(borders, -20, 20))) + BORDER_FLOOR)
-    phone, start, end = borders[:, :, :1], borders[:, :, 1:2], borders[:, :, 2:]
-    gains = [
-        BORDER_WEIGHT * phone,
-        WORD_WEIGHT * start,
-        END_WEIGHT * end - GAP_COST,
-        0 * end,
-        0 * end - ASIDE_COST,
-    ]
-    return xp.concatenate([sounds, *gains], axis=2)
+    trust = SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1) ** 3
+    sounds = xp.log(halves @ backend.array(_likelihoods()))
+    sounds *= backend.array(trust.astype(np.float32))[:, None, None]
+    sounds[:, :, : ASIDE + 1] += GAP_BONUS
+    chances = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
+    gains = xp.log(chances + BORDER_FLOOR) @ backend.array(GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
+    return xp.concatenate([sounds, gains], axis=2)
 
 
 @cache
 def _likelihoods() -> Floats:
     """How much likelier than speech in general a state makes each class: (classes, 2 * sounds)."""
-    from wordclock.timing.phones import PHONES
-
-    kin = np.eye(len(PHONES))
-    for group in KIN.split("|"):
-        members = [PHONES.index(name) for name in group.split()]
-        kin[np.ix_(members, members)] = 1 / len(members)
-    alike = likenesses() @ (np.eye(len(PHONES)) * (1 - KINDRED) + kin * KINDRED)
-    alike = np.kron(alike[:, 1:], np.eye(2)) / shipped_weights()["hear.shares"][1:]
+    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["hear.shares"][1:]
     sounds = np.repeat(np.arange(len(NEAREST_PHONE)), 2)
     anything = np.select([sounds < UNKNOWN, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
     ratios = np.full((HALVES, len(sounds)), UNHEARD, np.float32)
     ratios[1:] = alike.T * (1 - anything) + anything
-    ratios[PAUSE, [SILENCE, ASIDE]] = QUIET
-    ratios[1:, [SILENCE, ASIDE]] = NOT_QUIET, UNWRITTEN
+    for column, (silent, spoken) in FLAT.items():
+        ratios[PAUSE, column], ratios[1:, column] = silent, spoken
     return ratios

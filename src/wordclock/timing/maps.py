@@ -8,10 +8,9 @@ from wordclock.backends.base import Array, Head
 from wordclock.timing.spelling import Spelling
 from wordclock.whisper.model import Batch, Whisper, rectangle
 
-SHARPNESS = 2.0
+SHARPNESS = 2.0  # scales the logits
 FAINT = 0.02  # a frame with less attention than this in all says little about which token it belongs to
-FLOOR = 0.05
-WEIGHT = 1.0
+FLOOR = 0.05  # the share of a frame from which a sound starts to gain
 
 
 def sound_maps(
@@ -25,7 +24,7 @@ def sound_maps(
     passages = xp.arange(len(slots), device=backend.device)[:, None]
     first, stop = (backend.array(rectangle([each.spans[:, side] for each in spellings])) for side in (0, 1))
     shares = xp.clip(totals[passages, stop] - totals[passages, first], 0, 1)
-    return xp.swapaxes(WEIGHT * xp.log(shares / FLOOR + 1), 1, 2)
+    return xp.swapaxes(xp.log(shares / FLOOR + 1), 1, 2)
 
 
 def token_maps(

@@ -43,9 +43,8 @@ def _align_together(whisper: Whisper, batch: Batch, passages: Sequence[Passage])
         for passage, clarity in zip(passages, clarities, strict=True)
     ]
     maps = sound_maps(whisper, batch, [p.slot for p in passages], spellings, chosen_heads(whisper))
-    entries = _sound_entries(
-        backend, score_table(backend, halves, heard.borders, clarities), maps, spellings, frames
-    )
+    table = score_table(backend, halves, heard.borders, clarities)
+    entries = _sound_entries(backend, table, maps, spellings, frames)
     edges = list(map(path_edges, (spelling.sounds for spelling in spellings), entries, speech))
     places = refined_frames(backend, _ops(backend), heard.features, edges)
     for passage, words, voice in zip(passages, places, speech, strict=True):
@@ -72,9 +71,8 @@ def _speech_and_clarity(backend: Backend, halves: Array, frames: list[int]) -> t
     xp = backend.xp
     chances = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)], axis=1))
     heard = [row[:, :length] for row, length in zip(chances, frames, strict=True)]
-    return [speech for speech, _ in heard], np.array(
-        [best.sum() / (speech.sum() + 1) for speech, best in heard]
-    )
+    clarities = [best.sum() / (speech.sum() + 1) for speech, best in heard]
+    return [speech for speech, _ in heard], np.array(clarities)
 
 
 def _sound_entries(
@@ -114,9 +112,8 @@ def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:
     begun = np.searchsorted(firsts, voiced, "right")
     outside = begun == np.searchsorted(stops, voiced, "right")
     voiced, begun = voiced[outside], begun[outside]
-    cuts = np.flatnonzero(
-        (np.diff(voiced, prepend=-np.inf) > LONGEST_BREATH) | (np.diff(begun, prepend=-1) > 0)
-    )
+    after_a_word = np.diff(begun, prepend=-1) > 0
+    cuts = np.flatnonzero(after_a_word | (np.diff(voiced, prepend=0) > LONGEST_BREATH))
     return [
         {"start": int(voiced[first]) / FRAME_RATE, "end": int(voiced[stop - 1]) / FRAME_RATE}
         for first, stop in pairwise([*cuts.tolist(), len(voiced)])

@@ -20,10 +20,21 @@ _LOOSE_TABLE = """
 """
 LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
 # A sound is a phone, UNKNOWN, or one of these.
-LOOSE_SOUNDS = {letters: UNKNOWN + 1 + index for index, letters in enumerate(LOOSE)}
-NEAREST_PHONE = np.array([*range(UNKNOWN + 1), *(phones[0] for phones in LOOSE.values())])
+READ_OUT = (
+    UNKNOWN + 1
+)  # a digit, sign or initial, which may stand for whole words and the pauses between them
+LOOSE_SOUNDS = {letters: READ_OUT + 1 + index for index, letters in enumerate(LOOSE)}
+NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values())])
 
-_LOOSE_LETTERS = re.compile("(" + "|".join(sorted(LOOSE, key=len, reverse=True)) + r")\1*")
+# Phones that accents, stress and misreading turn into each other, and the share of frames where they do.
+_KIN = (
+    "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW | S Z | T D | SH ZH CH JH | M N NG | TH DH F V | K G | P B"
+)
+_KIN_SHARE = 0.1
+
+_SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
+_SOUNDS = LOOSE_SOUNDS | {"?": UNKNOWN, "#": READ_OUT}
+_LOOSE_LETTERS = re.compile("(" + "|".join(sorted(LOOSE, key=len, reverse=True)) + r")\1*|[?#]")
 _ENGLISH = re.compile("([a-z][a-z']*)|[^a-z]")
 _SAID_SIGNS = "%‰&#@°+=×÷"
 _VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
@@ -38,6 +49,11 @@ def said_characters(word: str) -> str:
     return "".join(filter(_is_said, plain)).strip("'")
 
 
+def is_short_form(word: str) -> bool:
+    """Such as FBI, U.S. or km, whose letters do not show how it is said."""
+    return _SHORT_FORM.fullmatch(word) is not None
+
+
 def sounds_of(characters: str, language: str) -> list[Sound]:
     """At least one."""
     sounds = _english(characters) if language == "en" else _loose(characters, language)
@@ -45,11 +61,14 @@ def sounds_of(characters: str, language: str) -> list[Sound]:
 
 
 def likenesses() -> Floats:
-    """How each sound is shared among the phones: (sounds, phones). UNKNOWN's row is empty."""
+    """How each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
     shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
     for letters, phones in LOOSE.items():
         weights = 1 / np.arange(2, len(phones) + 2)
         shares[LOOSE_SOUNDS[letters], phones] = weights / weights.sum()
+    for group in _KIN.split("|"):
+        kin = [PHONES.index(name) for name in group.split()]
+        shares[:, kin] += _KIN_SHARE * (shares[:, kin].mean(axis=1, keepdims=True) - shares[:, kin])
     return shares
 
 
@@ -73,17 +92,19 @@ def _loose(characters: str, language: str) -> Iterator[Sound]:
     spellings = [_in_latin(character, language) for character in characters]
     places = [place for place, letters in enumerate(spellings) for _ in letters]
     latin = "".join(spellings)
-    for match in re.finditer(rf"{_LOOSE_LETTERS.pattern}|\?", latin):
-        yield LOOSE_SOUNDS.get(match[1], UNKNOWN), places[match.start()]
+    for match in _LOOSE_LETTERS.finditer(latin):
+        yield _SOUNDS[match[1] or match[0]], places[match.start()]
 
 
 def _in_latin(character: str, language: str) -> str:
-    """With a question mark for each sound that the writing does not give away."""
+    """With ? for a sound that the writing does not give away, and # for what is read out."""
     kind = unicodedata.category(character)
     if character == "'" or "a" <= character <= "z":
         return character
-    if kind[0] not in "LM" or (ord(character) >= _HAN_FROM and language in ("ja", "yue")):
-        return "??"  # digits, signs, and Chinese characters that are not read as in Mandarin
+    if kind[0] not in "LM":
+        return "#"
+    if ord(character) >= _HAN_FROM and language in ("ja", "yue"):
+        return "??"  # the transliteration would be Mandarin
     from anyascii import anyascii
 
     return anyascii(character).lower() + "?" * (kind == "Lo" and ord(character) in _VOWELLESS)

@@ -10,8 +10,8 @@ import numpy as np
 
 from wordclock.backends.base import Ints
 from wordclock.timing.passage import Passage
-from wordclock.timing.phones import PAUSE
-from wordclock.timing.sounds import said_characters, sounds_of
+from wordclock.timing.phones import PAUSE, UNKNOWN
+from wordclock.timing.sounds import is_short_form, said_characters, sounds_of
 from wordclock.whisper.tokenizer import Tokenizer
 
 LONGEST_WORD = 48  # characters: even at four tokens each, one word fits in half of the decoder
@@ -40,7 +40,10 @@ class Spelling(NamedTuple):
 def spell(tokenizer: Tokenizer, passage: Passage, clarity: float, positions: int) -> Spelling:
     """A token for each character, unless the phones alone place the words as well at a quarter of the cost."""
     clear = passage.language == "en" and clarity >= CLEAR
-    words = [_spelled(tokenizer, word["word"], passage.language, clear) for word in passage.words]
+    texts = [word["word"] for word in passage.words]
+    if "".join(texts).isupper():  # then capitals mark no short form
+        texts = [text.lower() for text in texts]
+    words = [_spelled(tokenizer, text, passage.language, clear) for text in texts]
     rows = np.concatenate([[[PAUSE, 0, 0]], *(word.sounds for word in words)])
     offsets = np.cumsum([0, *(len(word.tokens) for word in words[:-1])])
     rows[1:, 1:] += np.repeat(offsets, [len(word.sounds) for word in words])[:, None]
@@ -65,15 +68,16 @@ def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Itera
 
 @lru_cache(maxsize=20_000)
 def _spelled(tokenizer: Tokenizer, word: str, language: str, clear: bool) -> SpelledWord:
-    characters = said_characters(word)[:LONGEST_WORD] or "-"
+    characters = said_characters(word)[:LONGEST_WORD] or "_"
     space = " " if word[:1].isspace() else ""
     plain = tokenizer.encode(space + characters)
     tokens = plain
-    if not (whole := clear and characters.isascii() and characters.replace("'", "").isalpha()):
+    said = sounds_of("#" * len(characters) if is_short_form(word) else characters, language)
+    sounds, places = zip(*said, strict=True)
+    if not (whole := clear and max(sounds) < UNKNOWN):
         tokens = [token for character in space + characters for token in _character(tokenizer, character)]
     token_edges = list(accumulate((len(tokenizer.token_bytes(token)) for token in tokens), initial=0))
     edges = list(accumulate((len(character.encode()) for character in characters), initial=len(space)))
-    sounds, places = zip(*sounds_of(characters, language), strict=True)
     # A silent letter goes with the sound before it.
     rows = [
         (
