@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
 from dataclasses import asdict
@@ -20,6 +21,7 @@ from speech import RATE, silence, write_wav
 
 import wordclock
 from wordclock import InputError, ModelError, UsageError
+from wordclock.jobs.job import Job
 from wordclock.transcript import spoken_words
 
 SAID = SENTENCES[3]
@@ -57,6 +59,12 @@ def result(model, clip):
 @pytest.fixture(scope="module")
 def mel(clip):
     return wordclock.log_mel_spectrogram(wordclock.pad_or_trim(wordclock.load_audio(clip)))
+
+
+@pytest.fixture(scope="module")
+def features(mel):
+    with torch.no_grad():
+        return openai_model("tiny").embed_audio(torch.from_numpy(mel)[None])[0]
 
 
 def test_both_of_openai_whispers_examples_run_without_torch(clip):
@@ -119,9 +127,9 @@ def test_one_temperature_means_no_retries(model, clip, capsys):
 
 def test_stream_gives_the_first_segment_before_the_rest_is_heard(model, monkeypatch):
     first = passage()[12 * RATE : 16 * RATE]
-    audio, heard, encode = np.concatenate([first, silence(40), first]), [], model.whisper.encode
+    audio, heard, accept = np.concatenate([first, silence(40), first]), [], Job.accept
     monkeypatch.setattr(model.whisper, "batch_size", 1)
-    monkeypatch.setattr(model.whisper, "encode", lambda windows: heard.append(1) or encode(windows))
+    monkeypatch.setattr(Job, "accept", lambda job, task: heard.append(1) or accept(job, task))
     seen = [(segment["text"], round(segment["start"], -1), len(heard)) for segment in model.stream(audio)]
     assert seen == [(f" {SAID}", 0, 1), (f" {SAID}", 40, 2)]
 
@@ -159,8 +167,8 @@ def test_pad_or_trim_matches(length, axis):
         assert np.array_equal(wordclock.pad_or_trim(given, length, axis=axis), wanted)
 
 
-def test_detect_language_matches(model, mel):
-    token, chances = openai_model("tiny").detect_language(torch.from_numpy(mel))
+def test_detect_language_matches(model, mel, features):
+    token, chances = openai_model("tiny").detect_language(features)
     ours, our_chances = wordclock.detect_language(model, mel)
     assert ours == token and our_chances == pytest.approx(chances, abs=2e-3)
     tokens, both = model.detect_language(torch.from_numpy(np.stack([mel, mel])))
@@ -171,8 +179,8 @@ def test_detect_language_matches(model, mel):
     "options",
     [{}, {"beam_size": 2, "prompt": "At home.", "prefix": "Thank you", "without_timestamps": True}],
 )
-def test_decode_matches(model, mel, options):
-    theirs = openai_model("tiny").decode(torch.from_numpy(mel), fp16=False, **options)
+def test_decode_matches(model, mel, features, options):
+    theirs = openai_model("tiny").decode(features, fp16=False, **options)
     ours = model.decode(mel, wordclock.DecodingOptions(**options))
     assert (ours.text, ours.tokens, ours.language) == (theirs.text, theirs.tokens, theirs.language)
     assert ours.avg_logprob == pytest.approx(theirs.avg_logprob, abs=0.01)
@@ -206,7 +214,7 @@ def test_a_pt_checkpoint_gives_the_same_result(clip, result, tmp_path, monkeypat
     assert found["segments"] == result["segments"] and found["provenance"]["model"] == "my.pt"
 
 
-@pytest.mark.parametrize("content", [b"", b"text", {"dims": {"n_mels": 80}}, {}, [1], {"dims": print}])
+@pytest.mark.parametrize("content", [b"", b"text", {"dims": {"n_mels": 80}}, {}, [1], {"dims": os.getcwd}])
 def test_a_bad_pt_file_is_refused(tmp_path, content):
     path = tmp_path / "bad.pt"
     path.write_bytes(content) if isinstance(content, bytes) else torch.save(content, path)

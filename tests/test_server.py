@@ -30,6 +30,7 @@ from wordclock import pipeline
 from wordclock.cli import main
 from wordclock.options import Options, WriterOptions
 from wordclock.server import app, gate, upload
+from wordclock.server.job import ServedJob
 from wordclock.server.listening import listen
 from wordclock.server.settings import ServerOptions
 from wordclock.transcript import spoken_words
@@ -99,25 +100,34 @@ def server(model):
 
 @pytest.fixture
 def engine(monkeypatch):
-    """Holds each batch until it is let through, and notes the jobs that had a window in it."""
-    state = SimpleNamespace(batches=[], permits=threading.Semaphore(0), jobs=[])
+    """Holds back the result of each batch until it is let through, and notes its windows by their prompts."""
+    state = SimpleNamespace(batches=[], permits=threading.Semaphore(0), jobs=[], batch=[], held=False)
     state.open = lambda: state.permits.release(1000)
-    hear, made = pipeline.hear, app.ServedJob
+    advance = pipeline.advance
 
-    def held(whisper, tasks):
-        if tasks:
-            state.batches.append([task.job.options.initial_prompt for task in tasks])
-            assert state.permits.acquire(timeout=120)
-        hear(whisper, tasks)
+    def begin(whisper, jobs):
+        state.batch, state.held = [], True
+        return advance(whisper, jobs)
 
-    def read_ahead(*arguments):
-        job = made(*arguments)
-        job.clips.coming[-1].exception()
-        state.jobs.append(weakref.ref(job))
-        return job
+    class Watched(ServedJob):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.clips.coming[-1].exception()  # so that batches do not depend on the reader's speed
+            state.jobs.append(weakref.ref(self))
 
-    monkeypatch.setattr(pipeline, "hear", held)
-    monkeypatch.setattr(app, "ServedJob", read_ahead)
+        def next_task(self):
+            if task := super().next_task():
+                state.batches += [] if state.batch else [state.batch]
+                state.batch.append(self.options.initial_prompt)
+            return task
+
+        def accept(self, task):
+            assert not state.held or state.permits.acquire(timeout=120)
+            state.held = False
+            super().accept(task)
+
+    monkeypatch.setattr(pipeline, "advance", begin)
+    monkeypatch.setattr(app, "ServedJob", Watched)
     yield state
     state.open()
 
@@ -191,7 +201,7 @@ def test_text_streams_before_the_end_is_heard(server, clips, engine):
 
 
 @pytest.mark.parametrize("brackets", ["", "[]"])
-def test_fields_reach_the_job(server, tmp_path, engine, monkeypatch, brackets):
+def test_fields_reach_the_job(server, tmp_path, monkeypatch, brackets):
     seen, made = [], app.ServedJob
     monkeypatch.setattr(app, "ServedJob", lambda *given: seen.append(given[2]) or made(*given))
     arrays = {"keywords": ["Zoë", "Ng"], "languages": ["en", "de"], "timestamp_granularities": ["word"]}
@@ -277,14 +287,12 @@ def test_a_slow_reader_keeps_nobody_waiting(server, clips, monkeypatch):
 
 
 def test_a_fault_fails_only_its_own_request(server, clips, engine, monkeypatch):
-    write_text = pipeline.write_text
-
-    def faulty(whisper, batch, tasks):
-        if any(task.job.options.initial_prompt == "B" for task in tasks):
+    def faulty(job, task):
+        if job.options.initial_prompt == "B":
             raise RuntimeError("/a/private/path")
-        write_text(whisper, batch, tasks)
+        return task.passage
 
-    monkeypatch.setattr(pipeline, "write_text", faulty)
+    monkeypatch.setattr(ServedJob, "text_to_time", faulty)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(server.transcribe, clips[1])
         until(lambda: engine.batches)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from wordclock.cli.arguments import Parser
 from wordclock.errors import UsageError
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.server.heap import use_one_heap
 from wordclock.server.settings import KEY_VARIABLE, ServerOptions
 
 DESCRIPTION = """\
@@ -38,6 +39,7 @@ def main(argv: Sequence[str]) -> int:
     defaults, layout = Options.pick(values), WriterOptions.pick(values)
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
         raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
+    use_one_heap()  # before any thread starts
 
     from wordclock.server.app import create_app
     from wordclock.server.listening import listen, serve

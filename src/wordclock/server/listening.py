@@ -1,5 +1,6 @@
 """The socket, and uvicorn on it."""
 
+import gc
 import logging
 import os
 import socket
@@ -30,5 +31,6 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
     log.info("serving at http://%s:%d/v1", f"[{host}]" if ":" in host else host, port)
     # So that a small event or a header is sent at once; accepted connections inherit it.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    gc.freeze()  # what is loaded stays, and need not be looked through at each collection
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
     uvicorn.Server(config).run([listener])

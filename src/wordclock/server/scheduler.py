@@ -4,8 +4,12 @@ import asyncio
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from wordclock import pipeline
+from wordclock.server.heap import return_free_memory
 from wordclock.server.job import ServedJob
 from wordclock.whisper.model import Whisper
+
+# Freed memory goes back to the system after either of these.
+IDLE_SECONDS, ENDED_JOBS = 0.5, 64
 
 
 class Scheduler:
@@ -17,7 +21,7 @@ class Scheduler:
         self._abandoned: set[ServedJob] = set()
         self._watched: dict[ServedJob, Future] = {}
         self._changed = asyncio.Event()
-        self._short_ones_had_it = False
+        self._short_ones_had_it, self._ended = False, 0
 
     def add(self, job: ServedJob) -> None:
         self.jobs.append(job)
@@ -62,6 +66,10 @@ class Scheduler:
         for job in jobs:
             self._watched.pop(job, None)
             job.news.set()
+        self._ended += sum(job.done for job in jobs)
+        if self._ended >= ENDED_JOBS:
+            self._ended = 0
+            return_free_memory()
 
     async def _idle(self, loop: asyncio.AbstractEventLoop) -> None:
         """Until a request comes or goes, or a reader has a window."""
@@ -69,7 +77,9 @@ class Scheduler:
             if self._watched.get(job) is not job.reading:
                 self._watched[job] = job.reading
                 job.reading.add_done_callback(lambda _: loop.call_soon_threadsafe(self._changed.set))
+        tidying = loop.call_later(IDLE_SECONDS, return_free_memory)
         await self._changed.wait()
+        tidying.cancel()
 
 
 def _advance(whisper: Whisper, jobs: list[ServedJob]) -> list[ServedJob]:

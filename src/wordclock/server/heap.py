@@ -1,0 +1,22 @@
+"""Keeps a long-running process's memory level."""
+
+import ctypes
+import gc
+import platform
+
+M_ARENA_MAX = -8
+
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def use_one_heap() -> None:
+    """Each request reads on a new thread, and the heaps of threads each keep the most that they ever held."""
+    if _glibc:
+        _glibc.mallopt(M_ARENA_MAX, 1)
+
+
+def return_free_memory() -> None:
+    # PyAV's resamplers lie in reference cycles, and the collector cannot see how much they hold.
+    gc.collect()
+    if _glibc:
+        _glibc.malloc_trim(0)
