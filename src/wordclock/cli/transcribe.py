@@ -46,6 +46,9 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--speakers", type=Path, metavar="FILE.rttm", help="who speaks when, from a diarizer")
     parser.add_argument("--encoding", metavar="NAME", help="of the RTTM file (default: UTF-8)")
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="spread the files over a Ray cluster: local, auto or HOST:PORT"
+    )
     for group in (ModelOptions, Options, WriterOptions):
         parser.add_options(group)
     return parser
@@ -74,7 +77,14 @@ def main(argv: Sequence[str]) -> int:
     from wordclock.jobs.recipe import Recipe
     from wordclock.jobs.runner import run_files
 
-    return follow(run_files(Recipe(*groups, turns), entries), entries, arguments.verbose, len(failures))
+    recipe = Recipe(*groups, turns)
+    if arguments.ray:
+        from wordclock.jobs.cluster import run_on_cluster
+
+        reports = run_on_cluster(recipe, entries, arguments.ray)
+    else:
+        reports = run_files(recipe, entries)
+    return follow(reports, entries, arguments.verbose, len(failures))
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:

@@ -1,7 +1,6 @@
 """Many recordings through one model in shared batches, each with its own progress, failure and resuming."""
 
 import logging
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -11,11 +10,11 @@ from statistics import fmean
 
 from wordclock import pipeline
 from wordclock.errors import InputError, WordclockError
-from wordclock.jobs.outputs import write_output
-from wordclock.jobs.plan import STANDARD_INPUT, Entry
+from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.report import Report
-from wordclock.jobs.resume import Journal, fingerprint, is_finished, mark_finished, prune_journals
+from wordclock.jobs.resume import Journal, fingerprint, prune_journals
+from wordclock.jobs.store import Store
 from wordclock.media import Audio, open_audio
 from wordclock.pipeline import Job
 from wordclock.transcript import Notice
@@ -36,15 +35,18 @@ class _Work:
     reported: dict[int, int] = field(default_factory=dict)  # segments, for each job that is not done
 
 
-def run_files(recipe: Recipe, entries: Iterable[Entry], whisper: Whisper | None = None) -> Iterator[Report]:
+def run_files(
+    recipe: Recipe, entries: Iterable[Entry], whisper: Whisper | None = None, store: Store | None = None
+) -> Iterator[Report]:
     """Write each entry's outputs. Without `whisper`, the model is loaded once a recording can be read."""
     prune_journals()
-    return _Runner(recipe, cache(lambda: whisper or load_whisper(recipe.model_options))).run(entries)
+    loaded = cache(lambda: whisper or load_whisper(recipe.model_options))
+    return _Runner(recipe, loaded, store or Store()).run(entries)
 
 
 class _Runner:
-    def __init__(self, recipe: Recipe, whisper: Callable[[], Whisper]) -> None:
-        self._recipe, self._whisper = recipe, whisper
+    def __init__(self, recipe: Recipe, whisper: Callable[[], Whisper], store: Store) -> None:
+        self._recipe, self._whisper, self._store = recipe, whisper, store
         self._reports: deque[Report] = deque()  # made while the pipeline was asking for its next job
         self._work: dict[int, _Work] = {}  # by the id of each of its jobs
 
@@ -76,15 +78,15 @@ class _Runner:
     def _started(self, entry: Entry) -> _Work:
         """With no jobs if an earlier run has finished it."""
         recipe, options = self._recipe, self._recipe.options
-        audio = open_audio(sys.stdin.buffer if entry.path == STANDARD_INPUT else entry.path, options.track)
+        audio = open_audio(self._store.recording(entry.path), options.track)
         whisper = self._whisper()
         model = [whisper.checkpoint.revision, whisper.backend.device, recipe.model_options.precision]
         heard = fingerprint(type(recipe).__name__, audio.sha256(), model, asdict(options))
         work = _Work(entry, audio, fingerprint(heard, recipe.facts(entry)))
-        if is_finished(work.key, entry.outputs.values()):
+        if self._store.is_finished(work.key, list(entry.outputs.values())):
             return work
         for part in map(audio.channel, range(audio.channels)) if options.split_channels else [audio]:
-            journal = Journal(fingerprint(heard, part.only_channel))
+            journal = self._store.journal(fingerprint(heard, part.only_channel))
             if journal.resumes:
                 log.info("%s: going on from where an earlier run stopped", part.name)
             work.reported[len(work.jobs)] = 0
@@ -115,9 +117,9 @@ class _Runner:
             if job.error:
                 raise job.error
         transcript, render = self._recipe.result(self._whisper(), work.entry, work.jobs)
-        for format, output in work.entry.outputs.items():
-            write_output(output, render(format, output))
-        mark_finished(work.key, work.entry.outputs.values())
+        self._store.finish(
+            work.key, {path: render(format, path) for format, path in work.entry.outputs.items()}
+        )
         for journal in work.journals:
             journal.remove()
         return transcript["warnings"]
