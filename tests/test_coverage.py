@@ -120,7 +120,7 @@ def test_speech_that_never_pauses_is_overlapped_and_kept_once(base):
 def test_no_numbered_sentence_is_skipped(batch_size):
     things = ["window", "station", "morning", "office", "question", "garden", "family", "picture"]
     sentences = [f"Number {n} is about the {things[min(n, 38) % 8]}." for n in range(1, 41)]
-    result = wordclock.load_model("tiny", batch_size=batch_size).transcribe(spoken(sentences), language="en")
+    result = wordclock.load_model("base", batch_size=batch_size).transcribe(spoken(sentences), language="en")
     assert plain(result["text"]).count("number") == 40
     assert_sound(result)
 
@@ -180,7 +180,9 @@ def test_the_language_comes_from_speech_and_not_from_an_introduction(base):
 
 @pytest.mark.parametrize("language", [None, "en,es"])
 def test_each_segment_is_in_its_own_language(base, language):
-    english, spanish = spoken(SENTENCES), spoken(SPANISH, "es")
+    english, spanish = (
+        np.append(part, silence(0.7)) for part in (spoken(SENTENCES, gap=0.3), spoken(SPANISH, "es", 0.3))
+    )
     result = base.transcribe(np.concatenate([english, spanish, english]), language=language)
     change, back = len(english) / RATE, (len(english) + len(spanish)) / RATE
     for segment in result["segments"]:

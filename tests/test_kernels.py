@@ -94,8 +94,11 @@ def test_softmax_gives_a_masked_token_no_chance():
 def test_thinning_keeps_every_frame_with_sound_and_accounts_for_the_rest(sounding):
     mel = np.full((3000, 80), -1.5, np.float32)
     mel[:sounding] = np.abs(normal(sounding, 80))
-    thinning = Thinning.of(mel)
+    thinning = Thinning.of(mel, np.array([700, 701, 1499]))
+    assert (thinning.sizes[thinning.stand_ins[[700, 701, 1499]]] == 1).all()
     assert thinning.sizes.sum() == 1500
-    assert (thinning.kept[: (sounding + 1) // 2] == np.arange((sounding + 1) // 2)).all()
-    assert (thinning.stand_ins[thinning.kept] == np.arange(len(thinning.kept))).all()
-    assert len(thinning.kept) <= sounding / 2 + 35 + (1500 - sounding / 2) / 7
+    x, whole = normal(1, 1500, 4), (sounding + 1) // 2
+    thinned = thinning.means(x)
+    assert (thinned[:, :whole] == x[:, :whole]).all()
+    assert thinned[:, thinning.stand_ins].sum(axis=1) == pytest.approx(x.sum(axis=1), abs=1e-3)
+    assert len(thinning.sizes) <= whole + 35 + (1500 - whole) / 10

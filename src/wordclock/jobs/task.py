@@ -101,12 +101,14 @@ class Task:
         )
 
     def drop_invented(self) -> None:
-        lines, trust = self.passage.lines, self.trust
+        lines, trust, options = self.passage.lines, self.trust, self.job.options
         lines = [line for line in lines if invented.spoken(self.voice, line, trust)]
-        retried = self.decoded.looped or self.decoded.temperature != self.job.options.temperatures[0]
+        if options.word_timestamps and options.aligner == "precise" and options.task == "transcribe":
+            lines = invented.without_squeezed(lines)
+        retried = self.decoded.looped or self.decoded.temperature != options.temperatures[0]
         if invented.is_a_cry(self.voice, lines, trust, retried):
             lines = []
-        if (silence := self.job.options.hallucination_silence_threshold) is not None:
+        if (silence := options.hallucination_silence_threshold) is not None:
             lines = invented.without_strays(self.clip, lines, silence)
         if self.is_hole:
             lines = without_echoes(

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wordclock.backends.base import Array, Context, Dims, Ints, Ops
+from wordclock.backends.base import Array, Context, Dims, Ops
+
+Thin = Callable[[Array], Array]
 
 
 def feed_forward(ops: Ops, x: Array, block: str) -> Array:
@@ -16,12 +18,12 @@ def queries_keys_values(ops: Ops, x: Array, block: str) -> Array:
     return ops.linear(ops.norm(x, f"{block}.self_attn_layer_norm"), f"{block}.self_attn.qkv")
 
 
-def audio_states(dims: Dims, ops: Ops, mel: Array, frames: Ints | None = None) -> Array:
-    """(batch, 3000, bands) -> (batch, 1500, channels), or only some `frames` of the 1500."""
+def audio_states(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> Array:
+    """(batch, 3000, bands) -> (batch, 1500, channels), or fewer frames if `thin` joins some."""
     x = ops.gelu(ops.conv(mel, "encoder.conv1"))
     x = ops.gelu(ops.conv(x, "encoder.conv2", stride=2))
     x = x + ops.lookup(np.arange(dims.n_audio_ctx), "encoder.embed_positions")
-    x = x if frames is None else x[:, frames]
+    x = thin(x) if thin else x
     for layer in range(dims.n_audio_layer):
         block = f"encoder.layers.{layer}"
         heard = ops.attention(queries_keys_values(ops, x, block), dims.n_audio_head)
@@ -29,9 +31,9 @@ def audio_states(dims: Dims, ops: Ops, mel: Array, frames: Ints | None = None) -
     return ops.norm(x, "encoder.layer_norm")
 
 
-def encoder(dims: Dims, ops: Ops, mel: Array, frames: Ints | None = None) -> Iterator[Array]:
+def encoder(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> Iterator[Array]:
     """All that the decoder needs of the audio: each of its layers' keys and values."""
-    states = audio_states(dims, ops, mel, frames)
+    states = audio_states(dims, ops, mel, thin)
     for layer in range(dims.n_text_layer):
         yield ops.linear(states, f"decoder.layers.{layer}.encoder_attn.kv")
 

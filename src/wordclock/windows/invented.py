@@ -13,6 +13,7 @@ from wordclock.windows.plan import Clip
 from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
+FASTEST = 45  # letters a second; brisk speech has 15
 FEW_WORDS = 8
 CRY_WORDS = 3  # different ones
 LONGEST_WORD = 150  # frames
@@ -56,6 +57,25 @@ def spoken(voice: Voice, line: Line, trust: float) -> bool:
     """`trust` is how far the model took the whole window for speech. The weaker that is, and the less sure
     the model is of the line, the clearer the voice has to be."""
     return voice_under(voice, line) >= 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3
+
+
+def without_squeezed(lines: Sequence[Line]) -> list[Line]:
+    """Drop lines for which the aligner found no room: nobody speaks that fast, or repeats that much faster."""
+
+    def text(line: Line) -> str:
+        return "".join(map(bare, line.words))
+
+    def seconds(line: Line) -> float:
+        return sum(word["end"] - word["start"] for word in line.words)
+
+    def squeezed(line: Line, before: Line) -> bool:
+        echo = line is not before and text(line) == text(before) and seconds(line) < 0.6 * seconds(before)
+        letters = len(text(line))
+        return letters >= 8 and letters > seconds(line) * FASTEST * (0.5 if echo else 1)
+
+    return [
+        line for line, before in zip(lines, [*lines[:1], *lines], strict=False) if not squeezed(line, before)
+    ]
 
 
 def is_a_cry(voice: Voice, lines: Sequence[Line], trust: float, retried: bool) -> bool:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wordclock.backends.base import Dims, EncoderNetwork, Floats, Weights
+from wordclock.backends.base import Dims, EncoderNetwork, Floats, Ints, Weights
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps
-from wordclock.backends.cpu.prepared import kernel_weights
-from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.cpu.prepared import kernel_weights, made_once
+from wordclock.backends.cpu.thinning import Thinning, resting_frames
 from wordclock.backends.cpu.threads import use_threads
 from wordclock.backends.cpu.tile import CPU_FEATURES
 
@@ -57,6 +57,13 @@ class CpuEngine:
 
         return GraphEncoder(self.network, self.weights, self.dims, self.folder, self.threads)
 
+    @cached_property
+    def resting(self) -> Ints:
+        find = partial(resting_frames, partial(self.network, self.ops), self.dims)
+        if self.folder is None:
+            return find()
+        return np.fromfile(made_once(self.folder / "resting.v1", lambda path: find().tofile(path)), np.int64)
+
     def encode(self, mel: Floats) -> CpuMemory:
         use_threads(self.threads)
         memory = CpuMemory(len(mel), self.dims, self.ops.dtype)
@@ -66,7 +73,7 @@ class CpuEngine:
 
     def encode_window(self, mel: Floats) -> tuple[Thinning, Iterable[Floats]]:
         whole = Thinning.none(self.dims.n_audio_ctx)
-        thinning = whole if self.exact else Thinning.of(mel)
+        thinning = whole if self.exact else Thinning.of(mel, self.resting)
         if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
             return whole, self.graph(mel[None])
-        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thinning.kept)
+        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thinning.means)

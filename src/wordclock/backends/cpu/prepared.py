@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ ALIGNMENT = 64
 INDEX_SIZE = np.dtype("<i8")
 
 
+@cache
+def announce() -> None:
+    log.info("preparing the model for this CPU; this happens once")
+
+
 def made_once(path: Path, make: Callable[[Path], None]) -> Path:
     """Of several jobs that want a file at once, one makes it and the others wait."""
     if not path.exists():
@@ -27,7 +33,7 @@ def made_once(path: Path, make: Callable[[Path], None]) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent / "lock"):
             if not path.exists():
-                log.info("preparing the model for this CPU; this happens once")
+                announce()
                 for abandoned in path.parent.glob(".*.part"):
                     abandoned.unlink()
                 with replacing(path) as scratch:
