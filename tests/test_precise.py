@@ -126,6 +126,13 @@ def test_numbers_span_their_spoken_length(pause):
     assert passage.untranscribed == []
 
 
+def test_short_forms_span_their_spoken_length():
+    said = ["They flew", "nine", "kilometres", "over the", "U S A", "today"]
+    samples, spans = scene(0.5, *(piece for text in said for piece in (say(text), 0.05)), 0.5)
+    passage = aligned(samples, ["They flew nine km over the U.S.A. today."])
+    assert times(passage)[[3, 6]] == pytest.approx(spans[[2, 4]], abs=0.08)
+
+
 @pytest.mark.parametrize("pause", [0.03, 0.3])
 def test_an_omitted_filler_is_listed_and_not_absorbed(pause):
     lines = ["I think that", "we should leave early."]
@@ -197,7 +204,7 @@ def test_heads_are_chosen_once_for_a_checkpoint(tmp_path, monkeypatch):
     [(" Through,", "TH R UW"), (" one", "W AH N"), (" box", "B AA K S"), (" it’s", "IH T S")],
 )
 def test_english_words_are_read_as_phones(word, phones):
-    assert [PHONES[sound] for sound, _ in sounds_of(said_characters(word), "en")] == phones.split()
+    assert [PHONES[sound] for sound in sounds_of(said_characters(word), "en")[0]] == phones.split()
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -211,7 +218,7 @@ def test_any_text_is_spelled_within_the_decoder(words, language):
     assert (spelling.sounds == 0).sum() == len(words) + 1
     spans = spelling.spans[spelling.sounds > 0]
     assert (spans[:, 0] < spans[:, 1]).all() and (np.diff(spans[:, 0]) >= 0).all()
-    assert spans.max() == sum(part.count for part in spelling.parts)
+    assert spans.max() == sum(part.rows for part in spelling.parts)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -25,7 +25,7 @@ def is_held_out(speaker: str) -> bool:
 
 
 def prepare(data: Path, work: Path, seed: int, reading_steps: int) -> None:
-    """The steps that need PocketSphinx and eSpeak NG. Their results are kept, and can go to another machine."""
+    """The steps that need PocketSphinx and eSpeak NG. Their results can go to a machine that has neither."""
     work.mkdir(parents=True, exist_ok=True)
     if not (work / "real.json").exists():
         from training.teacher import label_speech

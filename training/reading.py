@@ -23,7 +23,7 @@ BATCH = 192
 
 
 def fit_reading(spoken: Counter[str], steps: int) -> Weights:
-    """Half of the examples are words as often as they are `spoken`: the common ones are the irregular ones."""
+    """Half of the examples favour the words most `spoken`: the common ones are the irregular ones."""
     entries = _dictionary()
     contexts = [torch.from_numpy(letter_contexts(word)) for word in entries]
     phones = [torch.tensor([PHONES.index(name) for name in names]) for names in entries.values()]

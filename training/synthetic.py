@@ -16,7 +16,7 @@ from wordclock.backends.base import Floats
 from wordclock.transcript import SAMPLE_RATE
 
 # The other languages read the English sentences by their own rules, which gives words of their sounds.
-LANGUAGES = "en-us en-us en-us en-us en-gb en-gb es it pt fi pl cs tr id hu sw ro".split()
+LANGUAGES = ["en-us"] * 4 + ["en-gb"] * 2 + ["es", "it", "pt", "fi", "pl", "cs", "tr", "id", "hu", "sw", "ro"]
 VARIANTS = ["", "", "", *(f"+m{n}" for n in range(1, 8)), *(f"+f{n}" for n in range(1, 5)), "+whisper"]
 WORD_EVENT, PHONE_EVENT = 1, 7
 RATE_SETTING, PITCH_SETTING = 1, 3

@@ -12,12 +12,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wordclock.backends.base import Floats, Head
+from wordclock.backends.base import Array, Floats, Head
 from wordclock.storage import replacing
 from wordclock.whisper.model import Whisper
 
 # What sample.wav says, in eSpeak NG's voice.
-SAMPLE_TEXT = " the morning train was late again so we walked across the bridge and bought some fresh bread for the journey"
+SAMPLE_TEXT = (
+    " the morning train was late again so we walked across the bridge"
+    " and bought some fresh bread for the journey"
+)
 KEPT = 8
 AT_ONCE = 160  # heads, which bounds the memory
 
@@ -46,7 +49,7 @@ def best_heads(whisper: Whisper) -> list[Head]:
     return sorted(heads[index] for index in np.argsort(scores)[-KEPT:])
 
 
-def head_scores(attention: Floats) -> Floats:
+def head_scores(attention: Array) -> Array:
     """How much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
     # A clean path is sharp along both axes; a head that stares at one frame is sharp along only one.
     return np.linalg.norm(attention, axis=1).sum(axis=1) + np.linalg.norm(attention, axis=2).sum(axis=1)
@@ -54,7 +57,8 @@ def head_scores(attention: Floats) -> Floats:
 
 def _sample() -> Floats:
     with files("wordclock.timing").joinpath("sample.wav").open("rb") as file, wave.open(file) as sound:
-        return np.frombuffer(sound.readframes(sound.getnframes()), np.uint8).astype(np.float32) / 128 - 1
+        levels = np.frombuffer(sound.readframes(sound.getnframes()), np.uint8)
+    return (levels / 128 - 1).astype(np.float32)
 
 
 def _saved_heads(whisper: Whisper) -> list[Head] | None:
@@ -68,5 +72,6 @@ def _save(whisper: Whisper, heads: list[Head]) -> list[Head]:
     if folder := whisper.checkpoint.prepared:
         # In a read-only cache they are chosen again on each run, with the same result.
         with suppress(OSError), replacing(folder / "heads.json") as scratch:
+            folder.mkdir(parents=True, exist_ok=True)
             scratch.write_text(json.dumps(heads))
     return heads

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from wordclock.backends.base import Array, Head
 from wordclock.timing.spelling import Spelling
 from wordclock.whisper.model import Batch, Whisper, rectangle
@@ -22,7 +20,9 @@ def sound_maps(
     maps /= xp.sqrt((maps * maps).sum(axis=1, keepdims=True)) + FAINT
     totals = xp.cumsum(maps, axis=1)
     passages = xp.arange(len(slots), device=backend.device)[:, None]
-    first, stop = (backend.array(rectangle([each.spans[:, side] for each in spellings])) for side in (0, 1))
+    first, stop = (
+        backend.array(rectangle([each.spans[:, side].tolist() for each in spellings])) for side in (0, 1)
+    )
     shares = xp.clip(totals[passages, stop] - totals[passages, first], 0, 1)
     return xp.swapaxes(xp.log(shares / FLOOR + 1), 1, 2)
 
@@ -37,7 +37,7 @@ def token_maps(
         row = 1
         for part in spelling.parts:
             parts.append((passage, row, part))
-            row += part.count
+            row += part.rows
         longest = max(longest, row)
     shape = len(slots), longest, whisper.dims.n_audio_ctx
     maps = backend.xp.zeros(shape, dtype=backend.xp.float32, device=backend.device)

@@ -15,9 +15,10 @@ def best_paths(table: Array, maps: Array, states: Array, counts: Array, frames: 
     `table` is (windows, frames, columns), `maps` is (windows, frames / 2, rows) and `states` is
     (windows, 4, states). Window w has `counts[w]` states and `frames[w]` frames. A frame t in state s scores
     `table[t, states[STAY, s]] + maps[t // 2, states[MAP, s]]`, and entering it adds
-    `table[t, states[ENTER, s]]`. The path goes from s - 1 to s, and where `states[JUMP, s]` is 1 also from s - 2
-    or s - 3; a state that is jumped over gets the frame of the next. It stands in state 0 before the first
-    frame, and ends in one of the last three. Ties go to staying, to the shorter step and to the earlier end.
+    `table[t, states[ENTER, s]]`. The path goes from s - 1 to s, and where `states[JUMP, s]` is 1 also from s
+    - 2 or s - 3; a state that is jumped over gets the frame of the next. It stands in state 0 before the
+    first frame, and ends in one of the last three. Ties go to staying, to the shorter step and to the earlier
+    end.
     """
     entries = np.zeros((len(states), states.shape[2]), np.int64)
     for window, (count, length) in enumerate(zip(counts, frames, strict=True)):

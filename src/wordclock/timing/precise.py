@@ -1,8 +1,8 @@
 """The precise aligner: a small forced aligner, held in place by Whisper's attention."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from wordclock.whisper.model import Batch, Whisper, rectangle
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
 LONGEST_BREATH = 30  # frames of pause within one untranscribed stretch
+
+_loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
 
 
 def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
@@ -51,9 +53,10 @@ def _align_together(whisper: Whisper, batch: Batch, passages: Sequence[Passage])
         _fill_in(passage, words, voice, batch.seconds[passage.slot])
 
 
-@lru_cache(maxsize=4)
 def _ops(backend: Backend) -> Ops:
-    return backend.ops(shipped_weights())
+    if backend not in _loaded:
+        _loaded[backend] = backend.ops(shipped_weights())
+    return _loaded[backend]
 
 
 def _listen(backend: Backend, batch: Batch, slots: list[int], frames: int) -> Heard:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from wordclock.timing.phones import PAUSE, PHONES, PHONES_PER_LETTER, UNKNOWN, l
 # The English phones that a Latin letter may resemble in some language, the likeliest first.
 _LOOSE_TABLE = """
     a AA AE AH AY AW | b B P V | c K S CH T TH | d D T DH | e EH EY IH AH IY ER | f F V | g G K JH NG HH
-    | h HH K SH | i IY IH Y EY | j JH Y ZH HH CH | k K G | l L Y | m M N | n N NG M | o OW AO AA UW AH | p P B F
-    | q K CH SH | r R ER D HH ZH | s S Z SH | t T D TH CH | u UW UH W AH OW IY | v V F B | w W V UW
-    | x SH S K HH | y Y IY IH | z Z S T TH JH | ch CH SH K HH | sh SH S | zh JH ZH CH | ng NG N | th T TH DH
-    | ph F P | kh K HH
+    | h HH K SH | i IY IH Y EY | j JH Y ZH HH CH | k K G | l L Y | m M N | n N NG M | o OW AO AA UW AH
+    | p P B F | q K CH SH | r R ER D HH ZH | s S Z SH | t T D TH CH | u UW UH W AH OW IY | v V F B
+    | w W V UW | x SH S K HH | y Y IY IH | z Z S T TH JH | ch CH SH K HH | sh SH S | zh JH ZH CH | ng NG N
+    | th T TH DH | ph F P | kh K HH
 """
 LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
 # A sound is a phone, UNKNOWN, or one of these.
@@ -54,10 +55,12 @@ def is_short_form(word: str) -> bool:
     return _SHORT_FORM.fullmatch(word) is not None
 
 
-def sounds_of(characters: str, language: str) -> list[Sound]:
-    """At least one."""
-    sounds = _english(characters) if language == "en" else _loose(characters, language)
-    return list(sounds) or [(UNKNOWN, 0)]
+@lru_cache(maxsize=20_000)
+def sounds_of(characters: str, language: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """At least one sound, and the place of the character that each comes from."""
+    found = list(_english(characters) if language == "en" else _loose(characters, language))
+    sounds, places = zip(*(found or [(UNKNOWN, 0)]), strict=True)
+    return sounds, places
 
 
 def likenesses() -> Floats:

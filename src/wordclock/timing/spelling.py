@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +25,10 @@ class SpelledWord(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One pass of the decoder. Its last `count` rows predict the part's own tokens."""
+    """One pass of the decoder. Its last `rows` predict the part's own tokens."""
 
     tokens: list[int]
-    count: int
+    rows: int
 
 
 class Spelling(NamedTuple):
@@ -38,7 +38,7 @@ class Spelling(NamedTuple):
 
 
 def spell(tokenizer: Tokenizer, passage: Passage, clarity: float, positions: int) -> Spelling:
-    """A token for each character, unless the phones alone place the words as well at a quarter of the cost."""
+    """A token for each character, except in clear English: there a quarter as many do as well."""
     clear = passage.language == "en" and clarity >= CLEAR
     texts = [word["word"] for word in passage.words]
     if "".join(texts).isupper():  # then capitals mark no short form
@@ -53,7 +53,7 @@ def spell(tokenizer: Tokenizer, passage: Passage, clarity: float, positions: int
 
 
 def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Iterator[Part]:
-    """Where the spelled text outgrows the decoder, a later part has the words before it as ordinary tokens."""
+    """Where the text outgrows the decoder, a later part has the words before it as ordinary tokens."""
     before: list[int] = []
     tokens: list[int] = []
     first = 0
@@ -69,27 +69,20 @@ def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Itera
 @lru_cache(maxsize=20_000)
 def _spelled(tokenizer: Tokenizer, word: str, language: str, clear: bool) -> SpelledWord:
     characters = said_characters(word)[:LONGEST_WORD] or "_"
-    space = " " if word[:1].isspace() else ""
-    plain = tokenizer.encode(space + characters)
-    tokens = plain
-    said = sounds_of("#" * len(characters) if is_short_form(word) else characters, language)
-    sounds, places = zip(*said, strict=True)
+    text = " " * word[:1].isspace() + characters
+    sounds, places = sounds_of("#" * len(characters) if is_short_form(word) else characters, language)
+    tokens = plain = tokenizer.encode(text)
     if not (whole := clear and max(sounds) < UNKNOWN):
-        tokens = [token for character in space + characters for token in _character(tokenizer, character)]
+        tokens = [token for character in text for token in _character(tokenizer, character)]
     token_edges = list(accumulate((len(tokenizer.token_bytes(token)) for token in tokens), initial=0))
-    edges = list(accumulate((len(character.encode()) for character in characters), initial=len(space)))
+    edges = list(accumulate((len(each.encode()) for each in characters), initial=len(text) - len(characters)))
+    rows = []
     # A silent letter goes with the sound before it.
-    rows = [
-        (
-            sound,
-            bisect_right(token_edges, edges[first]) - 1,
-            bisect_left(token_edges, edges[max(stop, first + 1)]),
-        )
-        for sound, first, stop in zip(sounds, [0, *places[1:]], [*places[1:], len(characters)], strict=True)
-    ]
-    table = np.array([*rows, (PAUSE, 0, 0)])
-    table[:-1, 2] += whole  # attention for the next token already rests on the end of a whole one
-    return SpelledWord(tokens, plain, table)
+    for sound, (place, following) in zip(sounds, pairwise([0, *places[1:], len(characters)]), strict=True):
+        first = bisect_right(token_edges, edges[place]) - 1
+        stop = bisect_left(token_edges, edges[max(following, place + 1)])
+        rows.append((sound, first, stop + whole))  # the end of a whole token has the next one's attention
+    return SpelledWord(tokens, plain, np.array([*rows, (PAUSE, 0, 0)]))
 
 
 @lru_cache(maxsize=20_000)
