@@ -100,5 +100,6 @@ def test_thinning_keeps_every_frame_with_sound_and_accounts_for_the_rest(soundin
     x, whole = normal(1, 1500, 4), (sounding + 1) // 2
     thinned = thinning.means(x)
     assert (thinned[:, :whole] == x[:, :whole]).all()
+    assert (thinning.middles(x)[:, :whole] == x[:, :whole]).all()
     assert thinned[:, thinning.stand_ins].sum(axis=1) == pytest.approx(x.sum(axis=1), abs=1e-3)
     assert len(thinning.sizes) <= whole + 35 + (1500 - whole) / 10

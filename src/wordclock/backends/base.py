@@ -90,7 +90,7 @@ class Memory(Protocol):
         """`group` rows a slot, with room for `capacity` tokens. With no room, texts are read whole."""
 
 
-# (ops, mel, and perhaps a function that thins the frames) -> for each decoder layer, its keys and values side by side
+# (ops, mel, perhaps a function that thins the frames) -> each decoder layer's keys and values, side by side
 EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
 
 

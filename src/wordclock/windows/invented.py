@@ -60,7 +60,7 @@ def spoken(voice: Voice, line: Line, trust: float) -> bool:
 
 
 def without_squeezed(lines: Sequence[Line]) -> list[Line]:
-    """Drop lines for which the aligner found no room: nobody speaks that fast, or repeats that much faster."""
+    """Drop lines that the aligner found no room for: nobody speaks that fast, or repeats so much faster."""
 
     def text(line: Line) -> str:
         return "".join(map(bare, line.words))

@@ -76,4 +76,6 @@ class CpuEngine:
         thinning = whole if self.exact else Thinning.of(mel, self.resting)
         if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
             return whole, self.graph(mel[None])
-        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thinning.means)
+        # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
+        thin = thinning.means if self.dims.n_audio_state < 512 else thinning.middles
+        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thin)

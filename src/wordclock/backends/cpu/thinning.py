@@ -1,9 +1,8 @@
 """Spend less on the padding that fills a window up to 30 s.
 
 Cutting it off makes Whisper loop: it leans on that silence to know where the speech ends. But the frames of
-the padding are much alike, so the mean of several can stand for them if attention counts it that many
-times. The exceptions are a few dozen frames, always at the same places, on which idle heads rest their
-attention.
+the padding are much alike, so one can stand for several if attention counts it that many times. The
+exceptions are a few dozen frames, always at the same places, on which idle heads rest their attention.
 """
 
 from collections.abc import Callable, Iterable
@@ -53,8 +52,11 @@ class Thinning:
         edges = [np.arange(whole), np.arange(whole, frames, GROUP), resting, resting + 1, [frames]]
         return cls(np.diff(np.unique(np.concatenate(edges))))
 
-    def means(self, x: Floats) -> Floats:
+    def middles(self, x: Floats) -> Floats:
         """(1, frames, channels) -> (1, groups, channels)"""
+        return x[:, np.cumsum(self.sizes) - (self.sizes + 1) // 2]
+
+    def means(self, x: Floats) -> Floats:
         starts = np.cumsum(self.sizes) - self.sizes
         thinned = x[:, starts]
         for group in np.flatnonzero(self.sizes > 1):
