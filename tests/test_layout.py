@@ -12,7 +12,7 @@ from wordclock.errors import UsageError
 from wordclock.options import WriterOptions
 from wordclock.subtitles.grouping import Passage
 from wordclock.subtitles.layout import lay_out
-from wordclock.subtitles.styles import frame_rate, house_style
+from wordclock.subtitles.styles import house_style
 
 JAPANESE = (
     "昨日、駅の近くの新しいレストランでキャッシュカードを落としてしまったので、"
@@ -184,7 +184,7 @@ def test_cues_snap_to_exact_frames_even_after_three_hours(fps, rate):
 @pytest.mark.parametrize("fps", ["0", "-25", "fast", "1/0", "nan", ""])
 def test_a_rate_that_is_none_is_refused(fps):
     with pytest.raises(UsageError, match="fps"):
-        frame_rate(fps)
+        WriterOptions(fps=fps)
 
 
 @pytest.mark.parametrize("count", [1, 3, 5])

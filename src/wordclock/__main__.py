@@ -2,6 +2,6 @@
 
 import sys
 
-from wordclock.cli import main
+from wordclock.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from itertools import pairwise
 from math import inf
 from numbers import Real
@@ -185,3 +186,21 @@ class WriterOptions(OptionGroup):
     max_words_per_line: int | None = option(None, "the most words in a cue", least=1)
     highlight_words: bool = option(False, "mark each word as it is spoken (srt, vtt, ass)")
     inline_timestamps: bool = option(False, "put each word's time inside the cue (vtt, lrc)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.frame_rate
+
+    @property
+    def frame_rate(self) -> Fraction | None:
+        """23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
+        if self.fps is None:
+            return None
+        try:
+            rate = Fraction(str(self.fps))
+        except (ValueError, ZeroDivisionError):
+            rate = Fraction(0)
+        if not 1 <= rate <= 1000:
+            raise UsageError(f"fps must be a rate from 1 to 1000, such as 25 or 30000/1001, not {self.fps!r}")
+        television = Fraction(round(rate) * 1000, 1001)
+        return television if rate.denominator > 1 and abs(rate - television) < 0.005 else rate

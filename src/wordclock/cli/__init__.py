@@ -1,5 +1,7 @@
 """The command line. Each command is a module with `main(argv) -> int`, imported only when it is run."""
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,6 +10,16 @@ from wordclock.cli.terminal import log, messages_shown, silence_output
 from wordclock.errors import UsageError, WordclockError
 
 COMMANDS = ("align", "format", "check", "serve")
+
+
+def program() -> int:
+    """`main` in a process of its own, which is free to set itself up for speed."""
+    # The kernels have their own threads; those of NumPy's BLAS would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    status = main()
+    gc.freeze()  # or they are all looked over again on the way out
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

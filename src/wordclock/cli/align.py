@@ -47,9 +47,7 @@ def main(argv: Sequence[str]) -> int:
 
     from wordclock.formats.given import read_given_text
     from wordclock.formats.reading import subtitle_format
-    from wordclock.subtitles.styles import frame_rate
 
-    frame_rate(arguments.fps)
     recordings, text_of = _pairing(arguments.inputs)
     stems, failures = find_recordings(recordings)
     files, texts = {}, {}

@@ -16,7 +16,7 @@ from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.quality import Caption, Finding, check_cues
 from wordclock.subtitles.review import check_transcript
-from wordclock.subtitles.styles import Style, frame_rate, house_style
+from wordclock.subtitles.styles import Style, house_style
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 
@@ -111,7 +111,6 @@ def main(argv: Sequence[str]) -> int:
     parser.add_options(WriterOptions, only=LIMITS)
     arguments = parser.parse(argv)
     options = WriterOptions.pick(vars(arguments))
-    frame_rate(options.fps)
     failed = False
     for path in arguments.files:
         try:

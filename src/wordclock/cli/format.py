@@ -11,7 +11,6 @@ from wordclock.formats import expand_formats, extension, renderer
 from wordclock.formats.reading import read_transcript
 from wordclock.jobs.outputs import Inputs, check_folder, output_path, write_output
 from wordclock.options import WriterOptions
-from wordclock.subtitles.styles import frame_rate
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
 
@@ -67,7 +66,6 @@ def main(argv: Sequence[str]) -> int:
     parser.add_options(WriterOptions)
     arguments = parser.parse(argv)
     options, formats = WriterOptions.pick(vars(arguments)), expand_formats(arguments.output_format)
-    frame_rate(options.fps)
     _refuse_clashes(arguments.files)
     if arguments.media and len(arguments.files) > 1:
         raise UsageError("--media names one recording, so give one transcript with it")

@@ -43,10 +43,8 @@ def main(argv: Sequence[str]) -> int:
 
     from wordclock.server.app import create_app
     from wordclock.server.listening import listen, serve
-    from wordclock.subtitles.styles import frame_rate
     from wordclock.whisper.model import load_whisper
 
-    frame_rate(layout.fps)
     with listen(settings) as listener:  # first, so that a port in use is known before a download
         serve(create_app(load_whisper(model), settings, defaults, layout), listener)
     return 0

@@ -88,9 +88,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    from wordclock.subtitles.styles import frame_rate
 
-    frame_rate(arguments.fps)
     if arguments.speakers and arguments.split_channels:
         raise UsageError("--speakers and --split_channels both say who speaks; give one of them")
     for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):

@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache
 from math import ceil
 from unicodedata import category, east_asian_width
 
-from wordclock.errors import UsageError
 from wordclock.options import WriterOptions
 from wordclock.subtitles.text import graphemes
 
@@ -71,20 +70,6 @@ def _count_graphemes(text: str, wide_classes: tuple[str, ...]) -> tuple[int, int
     return wide, len(visible) - wide
 
 
-def frame_rate(text: str | None) -> Fraction | None:
-    """23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
-    if text is None:
-        return None
-    try:
-        rate = Fraction(str(text))
-    except (ValueError, ZeroDivisionError):
-        rate = Fraction(0)
-    if not 1 <= rate <= 1000:
-        raise UsageError(f"fps must be a rate from 1 to 1000, such as 25, 23.976 or 30000/1001, not {text!r}")
-    television = Fraction(round(rate) * 1000, 1001)
-    return television if rate.denominator > 1 and abs(rate - television) < 0.005 else rate
-
-
 def house_style(options: WriterOptions, language: str) -> Style:
     style, code = HOUSES[options.style], language.lower().replace("_", "-").partition("-")[0]
     if code == "en":
@@ -103,5 +88,5 @@ def house_style(options: WriterOptions, language: str) -> Style:
         style,
         line_width=options.max_line_width or style.line_width,
         line_count=options.max_line_count or style.line_count,
-        fps=frame_rate(options.fps),
+        fps=options.frame_rate,
     )
