@@ -65,7 +65,7 @@ def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> St
 def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: Floats) -> None:
     """The channels from `first` on of every step, less their mean."""
     size = len(mean)
-    mean[:] = 0
+    mean.fill(0)
     for step in range(len(x)):
         row = x[step, first : first + size]
         for i in range(size):
@@ -93,7 +93,7 @@ def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
     quantize_centred(x, first + heads * size, mean, rows, shares)
     fill_panels(rows.T, store.values[slot, head])
     peak = largest(shares[: len(x)])
-    store.value_scales[slot, head] = peak
+    store.value_scales[slot, head].fill(peak)
     for step in range(len(x)):
         shares[step] /= peak
         scales[step] /= np.sqrt(f32(size))
@@ -148,7 +148,7 @@ def attend_head(
             multiply_panel(left, scales, np.intp(0), count, keys, panel, size, scores)
         for row in range(count):
             low, high = spans[start + row, 0], spans[start + row, 1]
-            weights[row, :low] = 0
+            weights[row, :low].fill(0)
             scales[row] = weigh(scores[row, low:high], shares[low:high], weights[row, low:reach])
         for panel in range(size // LANES):
             multiply_panel(weights, scales, np.intp(0), count, values, panel, reach, mixed)

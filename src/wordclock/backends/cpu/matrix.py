@@ -11,7 +11,7 @@ from numba import prange
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel
+from wordclock.backends.cpu.pointwise import compiled, f32, kernel, parallel_kernel
 from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
@@ -68,7 +68,7 @@ def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
         scales[row] = quantize_row(x[row], out[row])
 
 
-@kernel
+@compiled(cache=True, nogil=True)
 def fill_panels(columns: Numbers, panels: Numbers) -> None:
     """(columns, depth), both padded already, into panels."""
     together = 2 if panels.itemsize == 1 else 1

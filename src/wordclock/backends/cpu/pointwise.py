@@ -1,5 +1,7 @@
 """Kernels that work along one row at a time: softmax, layer norm and GELU."""
 
+from functools import partial
+
 import numpy as np
 from numba import njit, prange
 
@@ -7,8 +9,10 @@ from wordclock.backends.base import Floats
 
 # Every liberty that lets loops be vectorised, but infinities stay: they mask logits.
 FAST = {"contract", "reassoc", "nsz", "arcp", "nnan"}
-kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-parallel_kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", parallel=True)
+compiled = partial(njit, fastmath=FAST, error_model="numpy", no_cfunc_wrapper=True)
+# Called only by other kernels, so it compiles sooner without an entry from Python.
+kernel = compiled(no_cpython_wrapper=True)
+parallel_kernel = compiled(cache=True, nogil=True, parallel=True)
 f32 = np.float32
 
 
