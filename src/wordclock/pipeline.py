@@ -1,11 +1,13 @@
 """The main job: windows of many recordings are encoded, decoded, timed, checked and handed back."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from itertools import chain
 from math import inf
 from threading import RLock
 
+from wordclock.jobs.backlog import Backlog, with_voice
 from wordclock.jobs.job import Job
 from wordclock.jobs.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
@@ -15,7 +17,7 @@ from wordclock.whisper.decoding import decode, silent
 from wordclock.whisper.glance import glance
 from wordclock.whisper.model import Batch, Whisper
 from wordclock.windows import holes, invented
-from wordclock.windows.voice import ask, audible
+from wordclock.windows.voice import ask
 
 __all__ = ["Job", "advance", "run"]
 
@@ -27,14 +29,16 @@ TRUSTED = 0.8  # below this, the detector is asked about the whole window
 
 def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
     """Yield a job each time that it has advanced. Jobs are started as batches have room for them."""
-    waiting, active = iter(jobs), list[Job]()
+    waiting, active, coming = iter(jobs), list[Job](), Backlog(whisper)
     try:
         while True:
             while sum(map(windows_left, active)) < 2 * whisper.batch_size and (job := next(waiting, None)):
                 active.append(job)
             if not active:
                 return
-            yield from advance(whisper, active)
+            present = coming or Backlog(whisper, active)
+            coming = present.following = Backlog(whisper, active if whisper.overlaps else ())
+            yield from settle(whisper, present)
             active = [job for job in active if not job.done]
     finally:
         for job in active:
@@ -49,56 +53,57 @@ def windows_left(job: Job) -> float:
 
 def advance(whisper: Whisper, jobs: Sequence[Job]) -> list[Job]:
     """Hear one batch, for which the jobs take turns. Returns those that had a part in it or have ended."""
-    tasks: list[Task] = []
-    offering = list(jobs)
-    while offering and len(tasks) < whisper.batch_size:
-        if task := offering.pop(0).next_task():
-            tasks.append(task)
-            offering.append(task.job)
+    return settle(whisper, Backlog(whisper, jobs))
+
+
+def settle(whisper: Whisper, backlog: Backlog) -> list[Job]:
+    jobs, windows = [job for job in backlog.jobs if not job.done], list(backlog)
     with ENGINE:
-        hear(whisper, tasks)
-    for task in tasks:
+        hear(whisper, backlog)
+    for task in windows:
         task.finish()
         task.job.accept(task)
-    served = {task.job for task in tasks}
-    asked = [job for job in jobs if job in served or job not in offering]
-    for job in asked:
+    for job in jobs:
         job.finish_if_over()
-    return asked
+    return jobs
 
 
-def hear(whisper: Whisper, tasks: list[Task]) -> None:
+def hear(whisper: Whisper, backlog: Backlog) -> None:
     """Fill in what each task has heard. Parts of windows that were missed go round again."""
-    while tasks:
-        now, later = tasks[: whisper.batch_size], tasks[whisper.batch_size :]
-        now = with_voice(whisper, now, [task for task in now if not task.clip.loudness.like_speech])
-        tasks = later + (hear_once(whisper, now) if now else [])
+    while backlog:
+        with suppress(MemoryError), whisper.working():
+            backlog.move_on(hear_once(whisper, backlog))
+            continue
+        # Only here, with the error gone, does nothing else hold on to the device's memory.
+        backlog.give_up_memory()
+        whisper.halve_batch()
 
 
-def hear_once(whisper: Whisper, tasks: list[Task]) -> list[Task]:
-    """Returns the parts to hear again."""
-    batch = whisper.encode([audible(task.clip) for task in tasks])
-    tasks = choose_languages(whisper, batch, tasks)
+def hear_once(whisper: Whisper, backlog: Backlog) -> list[Task]:
+    """Returns the parts to hear again. No text is kept until the device has done all its work."""
+    if not (batch := backlog.encode()):
+        return []
+    if backlog.following:
+        backlog.following.prepare()  # while the encoder works
+    tasks = choose_languages(whisper, batch, backlog.voiced)
     tasks, bilingual = split(tasks, Task.parts_by_language)
     write_text(whisper, batch, tasks)
+    if backlog.following:
+        backlog.following.encode()  # from here on it is mostly the host that works
+    find_words(whisper, tasks)
     time_words(whisper, batch, tasks)
     tasks, miscounted = split(tasks, Task.parts_by_repeat)
     drop_invented(whisper, tasks)
+    missed = missed_parts(whisper, tasks)
     for task in tasks:
         task.keep_text()
-    return bilingual + miscounted + missed_parts(whisper, tasks)
+    return bilingual + miscounted + missed
 
 
 def split(tasks: list[Task], parts_of: Callable[[Task], list[Task]]) -> tuple[list[Task], list[Task]]:
     """The tasks that stay whole, and the parts of the others."""
     parts = {task: parts_of(task) for task in tasks}
     return [task for task in tasks if not parts[task]], list(chain.from_iterable(parts.values()))
-
-
-def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> list[Task]:
-    """Without those of `in_doubt` in which the detector hears nobody."""
-    ask(whisper.detector, [(task.voice, [(0, task.clip.loudness.frames)]) for task in in_doubt])
-    return [task for task in tasks if task not in in_doubt or task.voice.present]
 
 
 def choose_languages(whisper: Whisper, batch: Batch, tasks: list[Task]) -> list[Task]:
@@ -113,11 +118,14 @@ def choose_languages(whisper: Whisper, batch: Batch, tasks: list[Task]) -> list[
 
 
 def write_text(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
-    requests = [task.request() for task in tasks]
-    for task, request, decoded in zip(tasks, requests, decode(whisper, batch, requests), strict=True):
+    for task, decoded in zip(tasks, decode(whisper, batch, [task.request() for task in tasks]), strict=True):
         task.decoded = decoded
-        if not silent(decoded, request):
-            task.passage.lines = decoded_lines(whisper.tokenizer, request, decoded, task.clip)
+
+
+def find_words(whisper: Whisper, tasks: list[Task]) -> None:
+    for task in tasks:
+        if not silent(task.decoded, request := task.request()):
+            task.passage.lines = decoded_lines(whisper.tokenizer, request, task.decoded, task.clip)
         task.passage = task.job.text_to_time(task)
 
 

@@ -1,14 +1,79 @@
-"""The devices that the networks run on."""
+"""The devices that the networks run on, and the choice among them."""
 
+import ctypes
+import logging
+import re
+import sys
+import warnings
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from wordclock.errors import ModelError, UsageError
 from wordclock.options import ModelOptions
 
 if TYPE_CHECKING:
     from wordclock.backends.base import Backend
 
+log = logging.getLogger("wordclock")
+
+INSTALL = 'install the cuda extra: pip install "wordclock[cuda]"'
+
 
 def open_backend(options: ModelOptions) -> "Backend":
-    from wordclock.backends.cpu.backend import CpuBackend
+    device = chosen_device(options.device)
+    if device == "cpu":
+        from wordclock.backends.cpu.backend import CpuBackend
 
-    return CpuBackend(options.precision, options.threads)
+        return CpuBackend(options.precision, options.threads)
+    from wordclock.backends.gpu.backend import TorchBackend
+
+    return TorchBackend(device, options.precision)
+
+
+def chosen_device(wanted: str) -> str:
+    """cpu, or cuda with its number."""
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::([0-9]+))?", wanted)):
+        raise UsageError(f"device must be auto, cpu, cuda or cuda:N, not {wanted!r}")
+    if wanted == "cpu" or (wanted == "auto" and not nvidia_cards()):
+        return "cpu"
+    index = int(match[1] or 0)
+    if not (obstacle := gpu_obstacle(index)):
+        return f"cuda:{index}"
+    if wanted != "auto":
+        raise ModelError(f"cannot use {wanted}: {obstacle}")
+    log.warning("using the CPU although there is an NVIDIA GPU: %s", obstacle)
+    return "cpu"
+
+
+def nvidia_cards() -> int | None:
+    """How many the driver shows, or None without a driver. Asking PyTorch would take seconds."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    count = ctypes.c_int(0)
+    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return 0 if failed else count.value
+
+
+def gpu_obstacle(index: int) -> str | None:
+    """What keeps that GPU from being used."""
+    cards = nvidia_cards()
+    if cards is None:
+        return "no NVIDIA driver is installed"
+    if not cards:
+        return "the NVIDIA driver shows no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    if index >= cards:
+        return f"the last GPU here is cuda:{cards - 1}"
+    if not find_spec("torch"):
+        return f"PyTorch is missing; {INSTALL}"
+    import torch
+
+    if not torch.version.cuda:
+        return f"PyTorch {torch.__version__} was built without CUDA; install a CUDA build from pytorch.org"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the error says the same
+            torch.ones(1, device=f"cuda:{index}").item()
+    except RuntimeError as error:  # an old driver, a card that this build has no code for, a full one
+        return f"PyTorch cannot run on it: {str(error).strip().splitlines()[0]}"
+    return None

@@ -1,19 +1,27 @@
 """Read a recording's next windows while the model is busy with the present ones."""
 
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+
+
+class AtOnce(Executor):
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future:
+        done: Future = Future()
+        done.set_result(work(*arguments, **named))
+        return done
 
 
 class Ahead(Generic[T]):
     """Its thread only ever waits for work, so a job that is dropped leaves nothing running."""
 
     def __init__(self, items: Iterator[T], depth: int) -> None:
-        self.items, self.thread = items, ThreadPoolExecutor(1, "wordclock-reader")
-        self.coming = deque(self.thread.submit(next, items, None) for _ in range(depth))
+        """With a depth of 0 there is no thread."""
+        self.items, self.thread = items, ThreadPoolExecutor(1, "wordclock-reader") if depth else AtOnce()
+        self.coming = deque(self.thread.submit(next, items, None) for _ in range(depth or 1))
 
     def peek(self) -> T | None:
         """None at the end. Raises what the iterator raised."""

@@ -9,6 +9,7 @@ from wordclock.errors import UsageError, WordclockError
 from wordclock.jobs.ahead import Ahead
 from wordclock.jobs.task import Heard, Task
 from wordclock.media import Audio
+from wordclock.media.audio import Samples
 from wordclock.options import Options
 from wordclock.timing.passage import Passage
 from wordclock.transcript import (
@@ -55,7 +56,9 @@ class Job:
         self.error: WordclockError | None = None
         self.waiting = 0  # windows handed out and not yet back
         self.tape = Tape(audio.blocks())
-        self.clips = Ahead(plan(self.tape, options), whisper.batch_size + 1)
+        # Samples in memory need no reading, and a thread that plans their windows only fights for the GIL.
+        depth = 0 if isinstance(audio, Samples) else whisper.batch_size + 1
+        self.clips = Ahead(plan(self.tape, options), depth)
         hasher = ThreadPoolExecutor(1, "wordclock-hash")
         self.sha256 = hasher.submit(audio.sha256)
         hasher.shutdown(wait=False)

@@ -13,6 +13,7 @@ FRAME_RATE = SAMPLE_RATE // HOP
 WINDOW_SECONDS = 30
 WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
 WINDOW_FRAMES = WINDOW_SECONDS * FRAME_RATE
+HANN = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
 
 
 @cache
@@ -27,6 +28,12 @@ def mel_filters(bands: int) -> Floats:
     return (triangles * 2 / (high - low)).astype(np.float32)
 
 
+@cache
+def windowed_waves() -> Floats:
+    """The real and imaginary part of each bin, side by side: (FFT_SIZE, 2 x bins)."""
+    return np.fft.rfft(np.diag(HANN)).view(np.float32)
+
+
 def power_spectrum(backend: Backend, samples: Array) -> Array:
     """(batch, samples) -> (batch, frames, bins). Frame t is centred on sample t * HOP."""
     xp = backend.xp
@@ -35,8 +42,12 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
     count = samples.shape[1] // HOP
     hops = padded[:, : (count + 2) * HOP].reshape(len(samples), -1, HOP)
     frames = xp.concatenate([hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : FFT_SIZE - 2 * HOP]], axis=2)
-    frames *= backend.array(np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32))
-    spectrum = xp.fft.rfft(frames)
+    if xp is not np:
+        # A GPU multiplies by the whole transform sooner than it plans an FFT for one more batch size.
+        parts = frames @ backend.array(windowed_waves())
+        return parts[:, :, 0::2] ** 2 + parts[:, :, 1::2] ** 2
+    frames *= HANN
+    spectrum = np.fft.rfft(frames)
     return spectrum.real**2 + spectrum.imag**2
 
 

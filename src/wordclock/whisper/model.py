@@ -1,19 +1,36 @@
 """A checkpoint on a device: encode windows, and read a given text over them."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from wordclock.backends import open_backend
+from wordclock.backends.accelerator import Accelerator
 from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory
+from wordclock.errors import ModelError
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.options import ModelOptions
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.whisper import network
 from wordclock.whisper.checkpoint import Checkpoint, open_checkpoint
 from wordclock.whisper.detector import Detector, load_detector
+
+log = logging.getLogger("wordclock")
+
+SCORED_AT_ONCE = 8  # texts; the chances of every token at each of a text's places take 200 MB
+
+
+@dataclass
+class Spectra:
+    """Windows on the device, ready for the encoder."""
+
+    mel: Array  # (windows, 3000, bands)
+    seconds: list[float]
+    power: Array
 
 
 @dataclass
@@ -50,6 +67,41 @@ class Whisper:
         self.batch_size = batch_size or self.engine.batch_size
         heads = checkpoint.alignment_heads
         self.alignment_heads = heads if self.has_heads(heads) else None
+        self.accelerator = self.engine if isinstance(self.engine, Accelerator) else None
+        if self.accelerator:
+            self.warm_up()
+
+    def warm_up(self) -> None:
+        """Weights go to a GPU as they are used. If they do not fit, that is said before any audio is read."""
+        try:
+            with self.working():
+                context = self.encode([np.zeros(SAMPLE_RATE, np.float32)]).memory.context([0])
+                self.backend.host(self.logits(self.states(context, *self.placed([[self.tokenizer.sot]]))))
+        except MemoryError:
+            raise self.too_large() from None
+
+    def working(self) -> AbstractContextManager[None]:
+        """Around a stretch of work with the model. If the device is full, it raises MemoryError."""
+        return self.accelerator.working() if self.accelerator else nullcontext()
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether to encode a batch while the one before it is finished."""
+        return bool(self.accelerator) and self.batch_size > 1
+
+    def halve_batch(self) -> None:
+        if self.batch_size == 1:
+            raise self.too_large()
+        self.batch_size //= 2
+        log.info("out of memory; going on with %d windows at a time", self.batch_size)
+        if self.accelerator:
+            self.accelerator.shrink(self.batch_size)
+
+    def too_large(self) -> ModelError:
+        name, device = self.checkpoint.name, self.backend.device
+        return ModelError(
+            f"{name}: too little memory is free on {device}; use a smaller model or another device"
+        )
 
     def has_heads(self, heads: Sequence[Head]) -> bool:
         layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)
@@ -57,6 +109,9 @@ class Whisper:
 
     def encode(self, windows: Sequence[Floats]) -> Batch:
         """Each window is up to 30 s of samples."""
+        return self.encode_spectra(self.spectra(windows))
+
+    def spectra(self, windows: Sequence[Floats]) -> Spectra:
         backend = self.backend
         samples = backend.xp.zeros(
             (len(windows), WINDOW_SAMPLES), dtype=backend.xp.float32, device=backend.device
@@ -64,11 +119,11 @@ class Whisper:
         for row, window in zip(samples, windows, strict=True):
             row[: len(window)] = backend.array(window)
         power = power_spectrum(backend, samples)
-        batch = self.encode_mel(
-            log_mel(backend, power, self.dims.n_mels), [len(w) / SAMPLE_RATE for w in windows]
-        )
-        batch.power = power
-        return batch
+        seconds = [len(window) / SAMPLE_RATE for window in windows]
+        return Spectra(log_mel(backend, power, self.dims.n_mels), seconds, power)
+
+    def encode_spectra(self, spectra: Spectra) -> Batch:
+        return Batch(self.engine.encode(spectra.mel), spectra.seconds, spectra.power)
 
     def encode_mel(self, mel: Array, seconds: Sequence[float]) -> Batch:
         """From (windows, 3000, bands) on the device."""
@@ -115,6 +170,9 @@ class Whisper:
 
     def text_logprobs(self, states: Array, tokens: Array) -> Array:
         xp, eot = self.backend.xp, self.tokenizer.eot
+        if len(states) > SCORED_AT_ONCE:
+            some = (slice(first, first + SCORED_AT_ONCE) for first in range(0, len(states), SCORED_AT_ONCE))
+            return xp.concatenate([self.text_logprobs(states[rows], tokens[rows]) for rows in some])
         chances = self.backend.softmax(self.logits(states)[:, :, :eot]).reshape(-1, eot)
         rows = xp.arange(len(chances), device=self.backend.device)
         chosen = chances[rows, xp.clip(tokens, 0, eot - 1).reshape(-1)].reshape(tokens.shape)

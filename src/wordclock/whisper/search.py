@@ -10,12 +10,13 @@ from math import inf
 
 import numpy as np
 
-from wordclock.backends.base import Array
+from wordclock.backends.base import Array, Ints
 from wordclock.whisper import loops
 from wordclock.whisper.model import Batch, Whisper
 from wordclock.whisper.rules import Rules, RuleSettings
 
 TINY = 1e-37  # keeps the log of an impossible token finite
+MANY_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,12 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
     return State(**{name: whisper.backend.array(values) for name, values in arrays.items()})
 
 
+def few_kinds(history: Ints, eot: int) -> Array:
+    """Whether each row's latest text tokens are so few different ones that it could be in a loop."""
+    latest = np.sort(np.minimum(history[..., -loops.FEWEST_TOKENS :], eot))
+    return np.count_nonzero(np.diff(latest), axis=-1) <= loops.LONGEST_PHRASE
+
+
 class Search:
     def __init__(self, whisper: Whisper, batch: Batch, prompts: Sequence[Prompt], settings: Settings) -> None:
         self.whisper, self.backend, self.settings = whisper, whisper.backend, settings
@@ -123,9 +130,11 @@ class Search:
             waiting = np.array([index not in found for index in active])
             if not waiting.any():
                 return [found[index] for index in range(len(found))]
-            if 1 - waiting.mean() > self.backend.shrink_at:
+            if self.worth_shrinking(waiting):
                 self.keep(np.flatnonzero(waiting))
                 active, waiting, step = active[waiting], waiting[waiting], self.backend.repeated(self.step)
+            elif not waiting.all():
+                self.rest(~waiting)
             every = self.backend.check_every
             for _ in range(min(every - count % every, self.limits[active[waiting]].min() - count)):
                 step()
@@ -133,18 +142,29 @@ class Search:
             over = np.flatnonzero(waiting & ((self.limits[active] <= count) | self.finished(count)))
             found.update(zip(active[over].tolist(), self.results(over, count), strict=True))
 
+    def worth_shrinking(self, waiting: Array) -> bool:
+        """Where a smaller step has to be recorded anew, that pays only if many rows leave."""
+        rows = len(waiting) * self.settings.group
+        return (1 - waiting.mean()) * rows > self.backend.shrink_at * max(rows, MANY_ROWS)
+
     def keep(self, windows: Array) -> None:
         kept = self.backend.array(windows)
         self.state = self.state.of(kept)
         self.context.keep(kept)
+
+    def rest(self, finished: Array) -> None:
+        """Windows that stay in the search after they have finished need not listen any more."""
+        spans = np.where(finished[:, None], 0, (0, self.whisper.dims.n_audio_ctx))
+        self.context.narrow(spans.repeat(self.settings.group, axis=0))
 
     def finished(self, count: int) -> Array:
         """For each window, whether enough texts have ended or all that go on are in a loop."""
         done = self.backend.host(self.state.endings >= self.wanted)
         if count >= loops.FEWEST_TOKENS and count % loops.CHECK_EVERY == 0:
             history, total = self.backend.host(self.state.history), self.backend.host(self.state.total)
-            for window in np.flatnonzero(~done):
-                rows = history[window, total[window] > -inf, :count]
+            history, going = history[:, :, :count], total > -inf
+            for window in np.flatnonzero(~done & (few_kinds(history, self.eot) | ~going).all(axis=1)):
+                rows = history[window, going[window]]
                 done[window] = all(loops.loop_start(row[row < self.eot]) for row in rows)
         return done
 

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,28 +20,49 @@ SHORTEST_PAUSE = 12  # frames; the closure of a stop consonant is shorter
 
 def runs(flags: Flags) -> Ints:
     """The start and stop of every run of True: (runs, 2)."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def frame_at(seconds: float) -> int:
-    return max(round(seconds * FRAME_RATE), 0)
+    return round(seconds * FRAME_RATE) if seconds > 0 else 0
 
 
-def decibels(samples: Floats) -> Floats:
-    """Of each frame with its two neighbours."""
-    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
-    power = np.einsum("ij,ij->i", frames, frames) / HOP
-    power = np.concatenate([power[:1], power, power[-1:]])
-    return 10 * np.log10((power[:-2] + power[1:-1] + power[2:]) / 3 + 1e-11)
+# These are compiled because on a GPU a window has a few milliseconds of Python in all, whatever the thread.
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def powers(samples: Floats) -> Floats:
+    """Of the samples and of their differences, in each frame with its two neighbours: (2, frames)."""
+    frames = len(samples) // HOP
+    found = np.zeros((2, frames), np.float32)
+    for frame in range(frames):
+        own = samples[frame * HOP : frame * HOP + HOP + 1]
+        plain = treble = np.float32(0)
+        for i in range(HOP):
+            plain += own[i] * own[i]
+        for i in range(len(own) - 1):
+            treble += (own[i + 1] - own[i]) * (own[i + 1] - own[i])
+        for near in (max(frame - 1, 0), frame, min(frame + 1, frames - 1)):
+            found[0, near] += plain / (3 * HOP)
+            found[1, near] += treble / (3 * HOP)
+    return found
 
 
-def running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
-    """The largest or smallest of every `width` values in a row, by doubling."""
-    covered = 1
-    while covered < width:
-        shift = min(covered, width - covered)
-        values, covered = extreme(values[:-shift], values[shift:]), covered + shift
-    return values
+@numba.njit(cache=True, nogil=True)
+def steady_frames(levels: Floats, width: int) -> Flags:
+    """Those in any `width` frames in a row over which both levels stay within STILL_DB."""
+    found = np.zeros(levels.shape[1], np.bool_)
+    for first in range(len(found) - width + 1):
+        steady = True
+        for band in range(2):
+            low = high = levels[band, first]
+            frame = first
+            while steady and frame < first + width:
+                low, high = min(low, levels[band, frame]), max(high, levels[band, frame])
+                steady, frame = high - low < STILL_DB, frame + 1
+        for frame in range(first, first + width * steady):
+            found[frame] = True
+    return found
 
 
 class Loudness:
@@ -50,7 +72,10 @@ class Loudness:
 
     @classmethod
     def of(cls, samples: Floats) -> "Loudness":
-        return cls(np.stack([decibels(samples), decibels(np.ediff1d(samples, to_end=samples[:1] * 0))]))
+        # One layout and flag, or Numba would compile the kernel for each.
+        readable = np.ascontiguousarray(samples, np.float32).view()
+        readable.flags.writeable = False
+        return cls(10 * np.log10(powers(readable) + np.float32(1e-11)))
 
     def part(self, start: int, stop: int) -> "Loudness":
         return Loudness(self.levels[:, start:stop])
@@ -58,24 +83,17 @@ class Loudness:
     @cached_property
     def still(self) -> Flags:
         """Frames in silence or in steady noise, however loud."""
-        width = min(STILL_FRAMES, self.frames)
-        if not width:
-            return np.zeros(0, bool)
-        levels = self.levels.T
-        steady = (running(np.maximum, levels, width) - running(np.minimum, levels, width) < STILL_DB).all(
-            axis=1
-        )
-        return running(np.maximum, np.pad(steady, width - 1), width).astype(bool)
+        return steady_frames(np.ascontiguousarray(self.levels), min(STILL_FRAMES, max(self.frames, 1)))
 
     @cached_property
     def range(self) -> Floats:
         """The background's level and the speech's, in each band: (2, 2)."""
-        moving = self.levels if self.still.all() else self.levels[:, ~self.still]
+        moving = self.levels if self.still.all() else self.levels.compress(~self.still, axis=1)
         floor, speech = (
             np.sort(self.levels)[:, self.frames // 20],
             np.sort(moving)[:, moving.shape[1] * 9 // 10],
         )
-        return np.stack([np.maximum(floor, speech - 50), speech])
+        return np.array([np.maximum(floor, speech - 50), speech])
 
     @cached_property
     def quiet(self) -> Flags:

@@ -68,11 +68,25 @@ class Tape:
                 block[max(start - self.length, 0) :] if self.length + len(block) > start else block[:0].copy()
             )
             self.length += len(block)
-        self.held = np.concatenate(parts)
+        self.held = joined(parts)
         return self.held[: stop - start]
 
     def run_out(self) -> None:
         self.length += sum(map(len, self.blocks))
+
+
+def joined(parts: list[Floats]) -> Floats:
+    """Without a copy if they lie end to end in one array, as the blocks of samples in memory do."""
+    filled = [part for part in parts if len(part)]
+    whole = filled[0].base if filled else None
+    if isinstance(whole, np.ndarray) and whole.flags.c_contiguous:
+        starts = [part.ctypes.data for part in filled]
+        stops = [start + part.nbytes for start, part in zip(starts, filled, strict=True)]
+        if starts[1:] == stops[:-1] and all(
+            part.base is whole and part.flags.c_contiguous for part in filled
+        ):
+            return np.ndarray(sum(map(len, filled)), filled[0].dtype, whole, starts[0] - whole.ctypes.data)
+    return np.concatenate(parts)
 
 
 def pause_near(loudness: Loudness, frame: int, reach: int) -> int:

@@ -1,0 +1,163 @@
+"""Speed on an NVIDIA GPU, from samples in memory to timed words, beside batched transformers.
+
+It downloads nothing. See gpu_inputs.py for the checkpoints and the sound.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+sys.path.insert(0, str(SOURCE))  # so that it runs from a checkout in which nothing is installed
+
+from gpu_inputs import (  # noqa: E402
+    END,
+    LANGUAGE,
+    NOISY_EVERY,
+    RATE,
+    TEXT_TOKENS,
+    control,
+    speech_like,
+    write_checkpoint,
+    write_detector,
+)
+
+import wordclock  # noqa: E402
+
+HOUR = 3600 * RATE
+PEER_BATCHES = 32, 128
+FIRST_WORDS = """
+import sys, numpy, wordclock
+assert wordclock.load_model(sys.argv[1], "cuda").transcribe(numpy.load(sys.argv[2]))["text"]
+"""
+FORCED = f"""Forced, because the weights are random:
+- The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
+  tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
+- Its cross-attention moves evenly through the window. It names Spanish, so the aligner reads every letter.
+- The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the speech
+  detector. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
+- The detector's weights always find a voice fairly likely, so no window is dropped and no gap is decoded.
+- transformers gets full 30 s windows with their mel already on the GPU. It makes exactly {TEXT_TOKENS}
+  tokens, and no word times."""
+
+
+def seconds(work: Callable[[], Any], runs: int) -> float:
+    """The median."""
+    times = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        work()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def counted_run(model: wordclock.Model, samples: np.ndarray) -> str:
+    """A run that also warms up. Returns what it came to."""
+    detector, asked = model.whisper.detector, []
+    voice = detector.voice
+    detector.voice = lambda pieces: asked.append(len(pieces)) or voice(pieces)
+    result = model.transcribe(samples)
+    del detector.voice
+    windows, segments = len(result["windows"]), result["segments"]
+    tokens = sum(token < END for segment in segments for token in segment["tokens"]) / windows
+    words = [word for segment in segments for word in segment["words"]]
+    return (
+        f"{windows} windows of {tokens:.1f} tokens, {len(words):,} timed words "
+        f"({len({word['word'] for word in words}):,} different), "
+        f"detector on {10 * sum(asked) / result['duration']:.0%} of the audio"
+    )
+
+
+def own_speed(shape: str, model: wordclock.Model, samples: np.ndarray) -> float:
+    work = counted_run(model, samples)
+    speed = len(samples) / RATE / seconds(lambda: model.transcribe(samples), runs=3)
+    print(f"wordclock, {shape}, {len(samples) / HOUR:g} hours: {speed:,.0f}x real time; {work}", flush=True)
+    return speed
+
+
+def clip_time(shape: str, model: wordclock.Model, clip: np.ndarray) -> None:
+    taken = seconds(lambda: model.transcribe(clip), runs=7)
+    print(f"wordclock, {shape}, one 10 s clip (also {TEXT_TOKENS} tokens): {1000 * taken:.0f} ms", flush=True)
+
+
+def start_up(folder: Path, clip: np.ndarray) -> None:
+    """A new process, from its start to the words of one clip."""
+    np.save(folder.parent / "clip.npy", clip)
+    command = [sys.executable, "-c", FIRST_WORDS, str(folder), str(folder.parent / "clip.npy")]
+    environment = os.environ | {"PYTHONPATH": str(SOURCE)}
+    taken = seconds(lambda: subprocess.run(command, env=environment, check=True), runs=1)
+    print(f"wordclock, turbo, a new process to the words of that clip: {taken:.1f} s", flush=True)
+
+
+def peer_speed(folder: Path, samples: np.ndarray) -> float:
+    """At the better of its batch sizes."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float16).cuda()
+    windows = samples[: 2 * max(PEER_BATCHES) * 30 * RATE]
+    windows = windows[: len(windows) // (30 * RATE) * 30 * RATE].reshape(-1, 30 * RATE)
+    extract = transformers.WhisperFeatureExtractor(feature_size=128)
+    features = extract(list(windows), sampling_rate=RATE, return_tensors="pt", device="cuda")
+    mel = features.input_features.cuda().half()
+    start = torch.tensor([[control(name) for name in ("startoftranscript", LANGUAGE, "transcribe")]]).cuda()
+    limits = {"min_new_tokens": TEXT_TOKENS, "max_new_tokens": TEXT_TOKENS, "begin_suppress_tokens": None}
+
+    def generate(batch: torch.Tensor) -> None:
+        # The plain loop: Whisper's own `generate` adds work around it, and decodes again after timestamps.
+        prompts = start.repeat(len(batch), 1)
+        made = transformers.GenerationMixin.generate(model, batch, decoder_input_ids=prompts, **limits)
+        assert made.shape[1] == start.shape[1] + TEXT_TOKENS
+
+    speeds = []
+    for size in PEER_BATCHES:
+        batches = mel[: max(len(mel) // size, 1) * size].split(size)
+        generate(batches[0])
+        taken = seconds(lambda: list(map(generate, batches)), runs=1)  # noqa: B023
+        speeds.append(30 * sum(map(len, batches)) / taken)
+        print(f"transformers {transformers.__version__}, turbo, batch {size}: {speeds[-1]:,.0f}x real time")
+    return max(speeds)
+
+
+def measure(work: Path, hours: float) -> dict[str, int]:
+    os.environ["WORDCLOCK_CACHE"] = str(work)
+    write_detector(work / "models" / "detector.v1.safetensors")
+    samples = speech_like(hours * 3600)
+    clip, two_hours = samples[: 10 * RATE], samples[: 2 * HOUR]
+    folder = write_checkpoint("turbo", work / "turbo", "cuda")
+    model = wordclock.load_model(folder, "cuda")
+    own = own_speed("turbo", model, samples)
+    if hours > 2:
+        own_speed("turbo", model, two_hours)
+    clip_time("turbo", model, clip)
+    start_up(folder, clip)
+    model = wordclock.load_model(write_checkpoint("large-v3", work / "large-v3", "cuda"), "cuda")
+    own_speed("large-v3", model, two_hours)
+    clip_time("large-v3", model, clip)
+    del model
+    torch.cuda.empty_cache()
+    return {"wordclock": round(own), "transformers": round(peer_speed(folder, samples))}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=6, help="of sound (%(default)s)")
+    hours = parser.parse_args().hours
+    if not torch.cuda.is_available():
+        raise SystemExit("this benchmark needs an NVIDIA GPU and a CUDA build of PyTorch")
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n{FORCED}\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        print(json.dumps(measure(Path(scratch), hours)))

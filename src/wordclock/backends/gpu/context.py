@@ -1,0 +1,111 @@
+"""The decoder's view of the audio and of its own tokens, in plain PyTorch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from wordclock.backends.base import Dims, Ints
+from wordclock.backends.gpu.ops import attend_any_shape, split_heads
+
+Upload = Callable[[NDArray[Any]], Tensor]
+
+
+class TorchMemory:
+    """The encoder may still be filling it; whoever reads it first waits on the device, not on the host."""
+
+    def __init__(self, slots: int, dims: Dims, dtype: torch.dtype, device: str, upload: Upload) -> None:
+        self.dims, self.dtype, self.device, self.upload = dims, dtype, device, upload
+        self.head_size = dims.n_text_state // dims.n_text_head
+        self.filled: torch.cuda.Event | None = None
+        self.allocate(slots)
+
+    def allocate(self, slots: int) -> None:
+        dims = self.dims
+        shape = dims.n_text_layer, slots, 2, dims.n_text_head, dims.n_audio_ctx, self.head_size
+        self.store = torch.empty(shape, dtype=self.dtype, device=self.device)
+
+    def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
+        self.store[layer, slots].flatten(1, 2).copy_(split_heads(keys_and_values, 2 * self.dims.n_text_head))
+
+    def keys(self, layer: int, slots: Tensor, head: int) -> Tensor:
+        """(slots, frames, size) in float32, up to a constant in each channel."""
+        return self.store[layer, slots, 0, head].float()
+
+    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> "TorchContext":
+        if self.filled:
+            self.filled.wait()
+        return self.new_context(np.array(slots, np.int64), group, capacity)
+
+    def new_context(self, slots: Ints, group: int, capacity: int) -> "TorchContext":
+        return TorchContext(self, slots, group, capacity)
+
+
+class TorchContext:
+    """A row writes to its own place in the cache and reads each position from the place that `owners`
+    names, so beams change history, and windows leave, without a key or value being moved."""
+
+    def __init__(self, memory: TorchMemory, slots: Ints, group: int, capacity: int) -> None:
+        dims, device, rows = memory.dims, memory.device, len(slots) * group
+        self.memory, self.group, self.capacity, self.heads = memory, group, capacity, dims.n_text_head
+        self.slots = memory.upload(slots)
+        self.spans = memory.upload(np.repeat([(0, dims.n_audio_ctx)], rows, axis=0))
+        self.leading, self.narrowed = np.array_equal(slots, np.arange(len(slots))), False
+        self.places = torch.arange(rows, device=device)
+        self.owners = self.places[:, None].repeat(1, capacity)
+        shape = dims.n_text_layer, rows, capacity, 2 * dims.n_text_state
+        self.cache = torch.empty(shape, dtype=memory.dtype, device=device)
+
+    def attend_text(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
+        if self.capacity and qkv.shape[1] == 1:
+            return self.attend_cached(layer, qkv, positions)
+        if self.capacity:
+            self.remember(layer, qkv, positions)
+        return attend_any_shape(*split_heads(qkv, 3 * self.heads).chunk(3, dim=1), is_causal=True)
+
+    def remember(self, layer: int, qkv: Tensor, positions: Tensor) -> None:
+        self.cache[layer, self.places[:, None], positions] = qkv[:, :, qkv.shape[2] // 3 :]
+        self.owners.scatter_(1, positions, self.places[:, None].expand_as(positions))
+
+    def attend_cached(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
+        self.remember(layer, qkv, positions)
+        every = torch.arange(self.capacity, device=qkv.device)
+        # Later positions hold anything, even NaN, which a mask would let through.
+        earlier = torch.minimum(every, positions)
+        known = split_heads(self.cache[layer, self.owners.gather(1, earlier), earlier], 2 * self.heads)
+        queries = split_heads(qkv, 3 * self.heads)[:, : self.heads]
+        return attend_any_shape(
+            queries, *known.chunk(2, dim=1), attn_mask=(every <= positions)[:, None, None]
+        )
+
+    def attend_audio(self, layer: int, queries: Tensor) -> Tensor:
+        windows, store, mask = len(self.slots), self.memory.store[layer], None
+        if self.narrowed:
+            frames = torch.arange(store.shape[3], device=store.device)
+            first, stop = self.spans.chunk(2, dim=1)
+            heard = (frames >= first) & (frames < stop.clip(min=1))  # with nothing to hear, a row is NaN
+            mask = heard.repeat_interleave(queries.shape[1], dim=0).reshape(windows, 1, -1, len(frames))
+        grouped = split_heads(queries.reshape(windows, -1, queries.shape[2]), self.heads)
+        keys, values = (store[:windows] if self.leading else store[self.slots]).unbind(1)
+        return attend_any_shape(grouped, keys, values, attn_mask=mask).reshape(queries.shape)
+
+    def narrow(self, spans: Ints) -> None:
+        self.spans.copy_(self.memory.upload(spans))
+        self.narrowed = True
+
+    def audio_logits(self, layer: int, queries: Tensor, heads: Sequence[int]) -> Tensor:
+        asked = split_heads(queries, self.heads)
+        keys = torch.stack([self.memory.keys(layer, self.slots, head) for head in heads], dim=1)
+        scaled = torch.stack([asked[:, head] for head in heads], dim=1).float() * self.memory.head_size**-0.5
+        return scaled @ keys.mT
+
+    def follow(self, parents: Tensor) -> None:
+        self.owners.copy_(self.owners[parents])
+
+    def keep(self, windows: Tensor) -> None:
+        rows = (windows[:, None] * self.group + torch.arange(self.group, device=windows.device)).flatten()
+        self.slots, self.places, self.owners = self.slots[windows], self.places[rows], self.owners[rows]
+        self.spans, self.leading = self.spans[rows], False

@@ -1,0 +1,135 @@
+"""A checkpoint on a GPU. The encoder has a stream of its own, so the host goes on while it works."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from wordclock.backends.base import Dims, Ops
+from wordclock.backends.gpu.context import TorchMemory
+from wordclock.backends.gpu.graphs import Recorder, Repeated
+
+LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
+LARGEST_CHUNK = 16  # windows that the encoder takes at once
+# Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
+BACKGROUND, URGENT = 0, -1
+
+Encoder = Callable[[Tensor], Iterable[Tensor]]
+
+
+class TorchEngine:
+    """On PyTorch's CPU device, which has no streams and no graphs."""
+
+    batch_size = 4
+
+    def __init__(self, ops: Ops, encoder: Encoder, new_memory: Callable[[int], TorchMemory]) -> None:
+        self.ops, self.encoder, self.new_memory = ops, encoder, new_memory
+
+    def encode(self, mel: Tensor) -> TorchMemory:
+        memory = self.new_memory(len(mel))
+        for slots in chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)):
+            for layer, keys_and_values in enumerate(self.encode_chunk(mel[slots])):
+                memory.fill(layer, slots, keys_and_values)
+        return memory
+
+    def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
+        return self.encoder(mel)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise MemoryError(str(error)) from error
+            raise
+
+    def shrink(self, batch_size: int) -> None:
+        self.batch_size = min(batch_size, self.batch_size)
+
+
+class CudaEngine(TorchEngine):
+    def __init__(
+        self,
+        ops: Ops,
+        encoder: Encoder,
+        new_memory: Callable[[int], TorchMemory],
+        steps: Recorder,
+        batch_size: int,
+    ) -> None:
+        super().__init__(ops, encoder, new_memory)
+        self.steps, self.batch_size, device = steps, batch_size, steps.stream.device
+        self.stream, self.urgent = torch.cuda.Stream(device, BACKGROUND), torch.cuda.Stream(device, URGENT)
+        self.recorder = Recorder(device, BACKGROUND)
+        self.passes: dict[int, EncoderPass] = {}
+
+    def encode(self, mel: Tensor) -> TorchMemory:
+        self.stream.wait_stream(torch.cuda.current_stream(mel.device))
+        mel.record_stream(self.stream)
+        with torch.cuda.stream(self.stream):
+            memory = super().encode(mel)
+        memory.filled = self.stream.record_event()
+        return memory
+
+    def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
+        if len(mel) not in self.passes:
+            self.passes[len(mel)] = EncoderPass(self.encoder, mel, self.recorder)
+        return self.passes[len(mel)](mel)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with super().working(), torch.cuda.stream(self.urgent):
+            yield
+
+    def shrink(self, batch_size: int) -> None:
+        super().shrink(batch_size)
+        self.stream.synchronize()
+        self.passes.clear()
+        self.recorder.forget()
+        self.steps.forget()
+        gc.collect()  # an error's traceback can keep arrays in a cycle
+        torch.cuda.empty_cache()
+
+
+class EncoderPass:
+    """For one number of windows. Each call overwrites what the last one returned."""
+
+    def __init__(self, encoder: Encoder, like: Tensor, recorder: Recorder) -> None:
+        mel, layers = torch.empty_like(like), list[Tensor]()
+
+        def work() -> None:
+            layers.clear()
+            layers.extend(encoder(mel))
+
+        self.mel, self.layers, self.run = mel, layers, Repeated(work, recorder)
+
+    def __call__(self, mel: Tensor) -> list[Tensor]:
+        self.mel.copy_(mel)
+        self.run()
+        return self.layers
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """PyTorch has a class for its own allocator's failure, but not for the driver's or a library's."""
+    return any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"))
+
+
+def chunks(count: int, most: int) -> Iterator[slice]:
+    """In powers of two, so that there are few shapes to compile and record."""
+    first = 0
+    while first < count:
+        size = 1 << min(count - first, most).bit_length() - 1
+        yield slice(first, first + size)
+        first += size
+
+
+def fitting_batch(dims: Dims, free_bytes: int, stored_size: int, cached_size: int) -> int:
+    """The last two are the bytes of one of the audio's keys, and of one of the text's."""
+    per_position = dims.n_text_layer * 2 * dims.n_text_state
+    # A batch is encoded while the one before it is aligned, and a quarter of one is in the encoder.
+    audio = dims.n_audio_ctx * per_position * (2 * stored_size + cached_size / 2)
+    text = dims.n_text_ctx * per_position * cached_size
+    alignment = 160e6  # attention maps, the aligner's network and its search
+    return max(min(int(0.8 * free_bytes / (audio + text + alignment)), LARGEST_BATCH), 1)

@@ -1,0 +1,50 @@
+"""CUDA graphs: many small launches recorded once, then replayed as one."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import torch
+
+
+class Recorder:
+    """Its graphs share their working memory, so they must never run at the same time."""
+
+    def __init__(self, device: str | torch.device, priority: int) -> None:
+        self.stream = torch.cuda.Stream(device, priority)
+        self.latest: torch.cuda.CUDAGraph | None = None  # keeps the memory for the next graph
+
+    def record(self, work: Callable[[], None]) -> torch.cuda.CUDAGraph:
+        # Not `torch.cuda.graph`, which waits for the whole device and empties the allocator's cache.
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(self.stream):
+            graph.capture_begin(
+                self.latest.pool() if self.latest else None, capture_error_mode="thread_local"
+            )
+            try:
+                work()
+            except BaseException:
+                with suppress(RuntimeError):
+                    graph.capture_end()
+                raise
+            graph.capture_end()
+        self.latest = graph
+        return graph
+
+    def forget(self) -> None:
+        self.latest = None
+
+
+class Repeated:
+    """The first call is a plain one, which compiles and uploads what it needs. The second is recorded."""
+
+    def __init__(self, work: Callable[[], None], recorder: Recorder) -> None:
+        self.work, self.recorder, self.warm = work, recorder, False
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self) -> None:
+        if not self.warm:
+            self.work()
+            self.warm = True
+            return
+        self.graph = self.graph or self.recorder.record(self.work)
+        self.graph.replay()

@@ -1,0 +1,120 @@
+"""Layers as PyTorch runs them, on any device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from wordclock.backends.base import Weights
+
+ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and Whisper's vocabulary is odd
+
+Sweeps = Callable[[Tensor, Tensor], Tensor]
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(batch, time, channels) -> (batch, heads, time, size)"""
+    return x.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, **masking: Any) -> Tensor:
+    """Heads apart on the way in, side by side on the way out."""
+    return (
+        functional.scaled_dot_product_attention(queries, keys, values, **masking).transpose(1, 2).flatten(2)
+    )
+
+
+def attend_any_shape(queries: Tensor, keys: Tensor, values: Tensor, **masking: Any) -> Tensor:
+    """Without cuDNN, which compiles a kernel for each new shape."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return attend(queries, keys, values, **masking)
+
+
+def plain_sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
+    """The same as `kernels.lstm.sweeps`, a step at a time."""
+    forward, backward = inputs.chunk(2, dim=2)
+    cell = hidden = inputs.new_zeros((2, len(inputs), recurrent.shape[2]))
+    states = []
+    for given in torch.stack([forward, backward.flip(1)]).unbind(2):
+        gates = torch.baddbmm(given, hidden, recurrent.mT).unflatten(2, (4, -1))
+        admit, keep, _, show = gates.sigmoid().unbind(2)
+        cell = keep * cell + admit * gates[:, :, 2].tanh()
+        hidden = show * cell.tanh()
+        states.append(hidden)
+    forward, backward = torch.stack(states, dim=2)
+    return torch.cat([forward, backward.flip(1)], dim=2)
+
+
+class TorchOps:
+    """Each weight goes to the device when it is first used."""
+
+    def __init__(
+        self, weights: Weights, device: str, dtype: torch.dtype, sweeps: Sweeps = plain_sweeps
+    ) -> None:
+        self.weights, self.device, self.dtype, self.sweeps = weights, device, dtype, sweeps
+        self.tensors: dict[str, Tensor] = {}
+        self.layers: dict[str, tuple[Tensor, Tensor | None, torch.Size]] = {}
+
+    def read(self, key: str) -> Tensor:
+        return (
+            torch.from_numpy(np.require(self.weights[key], requirements=["C", "W"]))
+            .to(self.device)
+            .to(self.dtype)
+        )
+
+    def tensor(self, key: str) -> Tensor:
+        if key not in self.tensors:
+            self.tensors[key] = self.read(key)
+        return self.tensors[key]
+
+    def layer(self, name: str) -> tuple[Tensor, Tensor | None, torch.Size]:
+        """A linear layer or a convolution as a padded matrix, its bias, and its weight's own shape."""
+        if name not in self.layers:
+            weight = self.read(f"{name}.weight")
+            flat = weight.movedim(1, -1).flatten(1)
+            rows, columns = (-size % ALIGNMENT if self.dtype.itemsize < 4 else 0 for size in flat.shape)
+            has_bias = f"{name}.bias" in self.weights
+            bias = functional.pad(self.read(f"{name}.bias"), (0, rows)) if has_bias else None
+            self.layers[name] = functional.pad(flat, (0, columns, 0, rows)), bias, weight.shape
+        return self.layers[name]
+
+    def linear(self, x: Tensor, name: str) -> Tensor:
+        matrix, bias, shape = self.layer(name)
+        x = x.to(self.dtype)
+        if spare := matrix.shape[1] - x.shape[-1]:
+            x = functional.pad(x, (0, spare))
+        return functional.linear(x, matrix, bias)[..., : shape[0]]
+
+    def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
+        # As a matrix product: cuDNN would plan anew for every length, and round float32 to ten bits.
+        reach = (self.layer(name)[2][2] - 1) * dilation
+        padded = functional.pad(x.to(self.dtype), (0, 0, reach // 2, reach - reach // 2))
+        taps = padded.unfold(1, reach + 1, stride)[..., ::dilation].transpose(2, 3)
+        return TorchOps.linear(self, taps.flatten(2).contiguous(), name)
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        return functional.layer_norm(
+            x, x.shape[-1:], self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+        )
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return functional.gelu(x)
+
+    def lookup(self, ids: Any, name: str) -> Tensor:
+        if isinstance(ids, np.ndarray):  # constants of the network; a captured graph could not upload them
+            key = f"{name}.rows.{hash(ids.tobytes())}"
+            if key not in self.tensors:
+                self.tensors[key] = self.read(f"{name}.weight")[torch.tensor(ids, device=self.device)]
+            return self.tensors[key]
+        return functional.embedding(ids, self.tensor(f"{name}.weight"))
+
+    def lstm(self, x: Tensor, name: str) -> Tensor:
+        recurrent = torch.stack([self.tensor(f"{name}.{way}.weight") for way in ("forward", "backward")])
+        return self.sweeps(self.linear(x, f"{name}.input"), recurrent)
+
+    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+        return attend(*split_heads(qkv, 3 * heads).chunk(3, dim=1))

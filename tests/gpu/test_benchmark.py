@@ -1,0 +1,29 @@
+"""The GPU benchmark's made-up checkpoint must give the whole pipeline the work that it claims to."""
+
+from pathlib import Path
+
+import numpy as np
+
+import wordclock
+from wordclock.backends.gpu.backend import TorchBackend
+from wordclock.whisper.checkpoint import open_checkpoint
+from wordclock.whisper.detector import load_detector
+from wordclock.whisper.model import Whisper
+
+
+def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
+    import gpu_inputs
+
+    gpu_inputs.write_detector(tmp_path / "models" / "detector.v1.safetensors")
+    checkpoint = open_checkpoint(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)))
+    backend = TorchBackend(device, "full", triton=False)
+    model = wordclock.Model(Whisper(checkpoint, backend, load_detector(backend, None)))
+    clean_then_noisy = gpu_inputs.speech_like(86)[32 * 16_000 :]
+    result = model.transcribe(clean_then_noisy)
+    tokens = np.concatenate([segment["tokens"] for segment in result["segments"]])
+    assert len(result["windows"]) == 2
+    assert np.count_nonzero(tokens < gpu_inputs.END) == 2 * gpu_inputs.TEXT_TOKENS == 200
+    assert {segment["temperature"] for segment in result["segments"]} == {0}
+    assert not result["warnings"]

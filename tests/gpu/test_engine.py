@@ -1,0 +1,169 @@
+"""The PyTorch backend under the whole pipeline, with tiny's real weights."""
+
+import logging
+import sys
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+import wordclock
+from wordclock import pipeline
+from wordclock.backends.gpu.backend import TorchBackend
+from wordclock.media import open_audio
+from wordclock.options import Options
+from wordclock.timing.heads import _sample
+from wordclock.whisper.checkpoint import open_checkpoint
+from wordclock.whisper.detector import load_detector
+from wordclock.whisper.model import Whisper
+from wordclock.whisper.search import few_kinds
+from wordclock.windows.plan import Tape
+
+SPEECH = _sample()
+# Three windows, whose texts end at different steps.
+PASSAGE = np.concatenate([np.resize(SPEECH[:stop], 8 * 16_000) for stop in (None, 40_000, None)])
+PASSAGE[8 * 16_000 + 40_000 : 16 * 16_000] = 0
+IN_WINDOWS = {"chunk_length_s": 8, "stride_length_s": (0, 0)}
+
+
+def load(device, precision="full", triton=False, batch_size=None):
+    backend = TorchBackend(device, precision, triton)
+    return wordclock.Model(
+        Whisper(open_checkpoint("tiny"), backend, load_detector(backend, None), batch_size)
+    )
+
+
+@pytest.fixture(scope="module")
+def model(device):
+    return load(device)
+
+
+@cache
+def on_cpu():
+    return wordclock.load_model("tiny", "cpu", precision="full")
+
+
+@cache
+def expected(**options):
+    return on_cpu().transcribe(PASSAGE, **IN_WINDOWS, **options)
+
+
+def times(result):
+    return np.array([(w["start"], w["end"]) for segment in result["segments"] for w in segment["words"]])
+
+
+def assert_same(found, wanted, seconds=0.002):
+    assert "train" in wanted["text"]
+    assert found["text"] == wanted["text"]
+    assert np.abs(times(found) - times(wanted)).mean() < seconds
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"beam_size": 3, "aligner": "classic", "hotwords": "bridge"}, {"temperature": 0.4, "best_of": 2}],
+    ids=["greedy", "beams", "samples"],
+)
+def test_it_gives_the_cpu_backends_words(model, options):
+    assert_same(model.transcribe(PASSAGE, **IN_WINDOWS, **options), expected(**options))
+
+
+def test_the_detector_agrees_with_the_cpu_backends(model):
+    pieces = [SPEECH, np.random.default_rng(0).normal(0, 0.1, 20_000).astype(np.float32)]
+    for found, wanted in zip(
+        *(each.whisper.detector.voice(pieces) for each in (model, on_cpu())), strict=True
+    ):
+        np.testing.assert_allclose(found, wanted, atol=0.01)
+
+
+def test_the_path_kernel_serves_the_aligner(device, model):
+    with_kernels = load(device, triton=True)
+    assert_same(with_kernels.transcribe(SPEECH[:48_000]), model.transcribe(SPEECH[:48_000]), 1e-6)
+    assert with_kernels.whisper.backend.triton
+
+
+def test_without_triton_it_warns_once_and_finishes(device, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "wordclock.backends.gpu.kernels", None)
+    with caplog.at_level(logging.WARNING, "wordclock"):
+        result = load(device, "full" if device == "cpu" else "fast", triton=True).transcribe(SPEECH)
+    assert "train" in result["text"]
+    assert sum("Triton cannot run" in message for message in caplog.messages) == 1
+
+
+def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
+    whisper = model.whisper
+    monkeypatch.setattr(whisper, "batch_size", 2)
+    in_order = Options(condition_on_previous_text=True)
+    inputs = (PASSAGE, Options(**IN_WINDOWS)), (SPEECH[:0], Options()), (SPEECH, in_order)
+    jobs = [pipeline.Job(whisper, open_audio(samples), options) for samples, options in inputs]
+    ended = [job for job in pipeline.run(whisper, jobs) if job.done]
+    assert sorted(map(jobs.index, ended)) == [0, 1, 2]
+    assert_same(jobs[0].transcript(), expected())
+    assert [bool(job.transcript()["text"]) for job in jobs] == [True, False, True]
+
+
+@pytest.mark.parametrize(("stage", "failing_call"), [("encode_spectra", 2), ("read", 1)])
+def test_out_of_memory_gives_a_smaller_batch_and_the_same_words(model, monkeypatch, stage, failing_call):
+    whisper, calls = model.whisper, []
+    monkeypatch.setattr(whisper, "batch_size", 2)
+    real = getattr(whisper, stage)
+
+    def failing(*arguments):
+        calls.append(stage)
+        if len(calls) == failing_call:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return real(*arguments)
+
+    monkeypatch.setattr(whisper, stage, failing)
+    assert_same(model.transcribe(PASSAGE, **IN_WINDOWS), expected())
+    assert whisper.batch_size == 1
+
+
+def test_a_device_too_small_for_one_window_is_named(model, monkeypatch):
+    def full(_):
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+
+    monkeypatch.setattr(model.whisper, "batch_size", 4)
+    monkeypatch.setattr(model.whisper.engine, "encode", full)
+    with pytest.raises(wordclock.ModelError, match="too little memory is free on"):
+        model.transcribe(SPEECH)
+
+
+def test_only_rows_that_could_be_in_a_loop_are_looked_at():
+    stamped = np.where(np.arange(200) % 7 == 0, 1000 + np.arange(200), np.arange(200) % 3)
+    rows = np.array([np.arange(200) % 24, stamped, np.arange(200)])
+    assert few_kinds(rows, eot=1000).tolist() == [True, True, False]
+
+
+@pytest.mark.gpu
+def test_half_precision_repeats_itself_and_agrees_with_full(device, model):
+    fast = load(device, "fast", triton=True)
+    for options in {}, {"beam_size": 5}:
+        first, *others = (fast.transcribe(SPEECH, **options) for _ in range(3))  # plain, recorded, replayed
+        assert others == [first, first]
+        assert_same(first, model.transcribe(SPEECH, **options), 0.003)
+
+
+@pytest.mark.gpu
+def test_a_gpu_that_really_fills_up(device):
+    model, long = load(device, "fast", triton=True, batch_size=64), np.tile(PASSAGE[: 8 * 16_000], 80)
+    wanted = model.transcribe(long, **IN_WINDOWS)
+    model.whisper.accelerator.shrink(64)
+    total = torch.cuda.mem_get_info()[1]
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 600e6) / total)
+    try:
+        found = model.transcribe(long, **IN_WINDOWS)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert model.whisper.batch_size < 64
+    assert found["windows"] == wanted["windows"]
+    assert len(times(found)) == pytest.approx(len(times(wanted)), rel=0.02)
+
+
+def test_samples_in_memory_are_not_copied_for_each_window():
+    samples = np.arange(300_000, dtype=np.float32)
+    for given, shared in (samples, True), (samples[::2], False):
+        found = Tape(open_audio(given).blocks()).samples(1000, 140_000)
+        np.testing.assert_array_equal(found, given[1000:140_000])
+        assert np.shares_memory(found, samples) == shared
+    np.testing.assert_array_equal(Tape([samples[5:9], samples[:3]]).samples(2, 6), [7, 8, 0, 1])
