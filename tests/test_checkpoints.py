@@ -10,6 +10,7 @@ import zipfile
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from oracle import model_folder
@@ -136,3 +137,22 @@ print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).
     first, second = map(printed, [python(code, tmp_path), python(code, tmp_path)])
     assert first == second
     assert len([path for path in tmp_path.iterdir() if path.name != "lock"]) == 1
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tiny, tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path / "file" / "cache"))
+    model = wordclock.load_model("tiny", "cpu")
+    assert model.transcribe(say(TEXT, "en-gb", 150))["text"].strip() == TEXT
+    assert "prepared anew" in caplog.text and model.whisper.detector.ops
+
+
+def test_english_samples_need_none_of_the_packages_that_a_bare_gpu_image_lacks(tiny, tmp_path):
+    code = """
+import sys
+sys.modules.update(dict.fromkeys("av openvino rapidfuzz budoux pysubs2 anyascii platformdirs".split()))
+import numpy, wordclock
+print(wordclock.load_model("tiny", "cpu").transcribe(numpy.load(sys.argv[1]))["text"])
+"""
+    np.save(tmp_path / "samples.npy", say(TEXT, "en-gb", 150))
+    assert printed(python(code, tmp_path / "samples.npy", NUMBA_NUM_THREADS="1")) == TEXT

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import pickle
 import re
 import zipfile
@@ -21,9 +22,11 @@ from tokenizers.models import BPE
 from wordclock.backends.base import Dims, Head, Weights
 from wordclock.errors import ModelError
 from wordclock.whisper import pt
-from wordclock.whisper.hub import MODELS, fetch, models_folder
+from wordclock.whisper.hub import MODELS, OPTIONAL_FILE, fetch, models_folder
 from wordclock.whisper.tensors import LazyTensor, open_tensors
 from wordclock.whisper.tokenizer import Tokenizer
+
+log = logging.getLogger("wordclock")
 
 MULTILINGUAL_VOCABULARY = 51865
 UNREADABLE = OSError, ValueError, KeyError, SafetensorError, pickle.UnpicklingError, zipfile.BadZipFile
@@ -57,9 +60,20 @@ def open_checkpoint(name: str, model_dir: str | None = None) -> Checkpoint:
             revision = folder.name
         else:
             raise ModelError(
-                f"{name}: no such model; give a folder, a .pt file, a Hugging Face id or one of {', '.join(MODELS)}"
+                f"{name}: no such model; give a folder, a .pt file, a Hugging Face id "
+                f"or one of {', '.join(MODELS)}"
             )
-        return read_folder(name, revision, folder, models_folder(model_dir) / revision)
+        return read_folder(name, revision, folder, prepared_folder(revision, model_dir))
+
+
+def prepared_folder(revision: str, model_dir: str | None) -> Path | None:
+    try:
+        folder = models_folder(model_dir) / revision
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        log.warning("the model is prepared anew on every run, as it cannot be kept: %s", error)
+        return None
+    return folder
 
 
 @contextmanager
@@ -82,7 +96,7 @@ def model_files(name: str, files: list[str]) -> list[str]:
     ]
     if missing:
         raise ModelError(f"{name}: not a Whisper model in Hugging Face's layout: it has no {missing[0]}")
-    return ["config.json", *({"generation_config.json"} & set(files)), *text, *weights]
+    return ["config.json", *({OPTIONAL_FILE} & set(files)), *text, *weights]
 
 
 def weight_files(files: list[str]) -> list[str]:
@@ -109,11 +123,11 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_folder(name: str, revision: str, folder: Path, prepared: Path) -> Checkpoint:
+def read_folder(name: str, revision: str, folder: Path, prepared: Path | None) -> Checkpoint:
     config = read_json(folder / "config.json")
     if config.get("model_type") != "whisper":
         raise ModelError(f"{name}: not a Whisper model but a {config.get('model_type')} one")
-    generation = folder / "generation_config.json"
+    generation = folder / OPTIONAL_FILE
     settings = config | (read_json(generation) if generation.exists() else {})
     dims = read_dims(config)
     tokenizer = read_tokenizer(folder, dims.n_vocab >= MULTILINGUAL_VOCABULARY)
@@ -127,7 +141,7 @@ def read_folder(name: str, revision: str, folder: Path, prepared: Path) -> Check
 
 def read_pt(path: Path, model_dir: str | None) -> Checkpoint:
     dims, revision = pt.read_dims(path), folder_revision(path.parent, [path.name])
-    prepared = models_folder(model_dir) / revision
+    prepared = prepared_folder(revision, model_dir)
     relative = read_folder(path.name, revision, pt.tokenizer_folder(dims, model_dir), prepared)
     return replace(relative, dims=dims, weights=NetworkWeights(path.name, [path]), alignment_heads=[])
 

@@ -2,21 +2,23 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from wordclock.backends.base import Array, Backend, Floats, Ops, Weights
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
-from wordclock.storage import replacing
 from wordclock.transcript import SAMPLE_RATE
-from wordclock.whisper.hub import fetch, models_folder
+from wordclock.whisper.hub import fetch, keep, models_folder
 
 log = logging.getLogger("wordclock")
 
 REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
+PREPARED = "detector.v1.safetensors"
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
 STEP = 270  # samples to each of its frames
 
@@ -73,16 +75,16 @@ class Detector:
 
 
 def load_detector(backend: Backend, model_dir: str | None) -> Detector:
-    path = models_folder(model_dir) / "detector.v1.safetensors"
-    if not path.exists():
-        try:
-            weights = onnx_weights(fetch(REPOSITORY, detector_file, model_dir) / FILE)
-        except ModelError as error:
-            log.warning("going on without the speech detector, so music may be taken for words (%s)", error)
-            return Detector(backend, None)
-        with replacing(path) as scratch:
-            save_file({name: np.ascontiguousarray(values) for name, values in weights.items()}, scratch)
-    return Detector(backend, load_file(path))
+    with suppress(OSError, SafetensorError):
+        return Detector(backend, load((models_folder(model_dir) / PREPARED).read_bytes()))
+    try:
+        weights = onnx_weights(fetch(REPOSITORY, detector_file, model_dir) / FILE)
+    except ModelError as error:
+        log.warning("going on without the speech detector, so music may be taken for words (%s)", error)
+        return Detector(backend, None)
+    content = save({name: np.ascontiguousarray(values) for name, values in weights.items()})
+    keep(PREPARED, content, model_dir)
+    return Detector(backend, load(content))
 
 
 def detector_file(files: list[str]) -> list[str]:

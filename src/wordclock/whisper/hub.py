@@ -2,9 +2,10 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from wordclock.errors import ModelError
@@ -24,20 +25,28 @@ MODELS = {size: f"openai/whisper-{size}" for size in _SIZES} | {
 
 # Given the files that a repository has, the ones to download.
 FileChoice = Callable[[list[str]], list[str]]
+# A checkpoint runs without this file, but with other heads and other tokens suppressed.
+OPTIONAL_FILE = "generation_config.json"
+
+
+class Copy(NamedTuple):
+    folder: Path
+    files: list[str]
+    is_whole: bool
 
 
 def fetch(repository: str, choose: FileChoice, model_dir: str | None = None) -> Path:
     """The folder of a Hugging Face repository's chosen files. Its name is the revision."""
-    # The receipt is written last, so an interrupted download is never taken for a whole one.
-    receipt = models_folder(model_dir) / f"{quote(repository, safe='')}.json"
-    if receipt.exists():
-        folder, files = json.loads(receipt.read_text())
+    # A receipt spares later runs the import of the hub's library. They work without one too.
+    receipt = f"{quote(repository, safe='')}.json"
+    with suppress(OSError, ValueError):
+        folder, files = json.loads((models_folder(model_dir) / receipt).read_text())
         if all((Path(folder) / file).exists() for file in files):
             return Path(folder)
-    folder, files = download(repository, choose, model_dir)
-    with replacing(receipt) as scratch:
-        scratch.write_text(json.dumps([folder, files]))
-    return Path(folder)
+    copy = download(repository, choose, model_dir)
+    if copy.is_whole:
+        keep(receipt, json.dumps([str(copy.folder), copy.files]).encode(), model_dir)
+    return copy.folder
 
 
 def models_folder(model_dir: str | None) -> Path:
@@ -48,38 +57,55 @@ def models_folder(model_dir: str | None) -> Path:
     return folder
 
 
-def download(repository: str, choose: FileChoice, model_dir: str | None) -> tuple[str, list[str]]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+def keep(name: str, content: bytes, model_dir: str | None) -> None:
+    """In the models' folder, if that can be written."""
+    with suppress(OSError), replacing(models_folder(model_dir) / name) as scratch:
+        scratch.write_bytes(content)
+
+
+def download(repository: str, choose: FileChoice, model_dir: str | None) -> Copy:
+    from unittest.mock import patch
+
     import huggingface_hub as hub
 
-    cache = model_dir and Path(model_dir).expanduser().resolve()
-    try:
-        if cached := already_cached(repository, choose, cache):
+    cache = Path(model_dir).expanduser() if model_dir else None
+    # Its variable is read only as the library is imported, which the caller may have done already.
+    with patch("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True):
+        cached = cached_copy(repository, choose, cache)
+        if cached and cached.is_whole:
             return cached
-        about = hub.model_info(repository, timeout=30)
-        files = choose([file.rfilename for file in about.siblings or ()])
-        log.info("downloading %s", repository)
-        return str(hub.snapshot_download(repository, allow_patterns=files, cache_dir=cache)), files
-    except ModelError:
-        raise
-    except Exception as error:  # the hub's errors and its HTTP client's share no other base
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise ModelError(f"{repository}: cannot download the model: {cause}") from error
+        try:
+            about = hub.model_info(repository, timeout=30)
+            files = choose([file.rfilename for file in about.siblings or ()])
+            log.info("downloading %s", repository)
+            folder = hub.snapshot_download(repository, allow_patterns=files, cache_dir=cache)
+            return Copy(Path(str(folder)), files, True)
+        except ModelError:
+            raise
+        except Exception as error:  # the hub's errors and its HTTP client's share no other base
+            if not cached:
+                raise ModelError(f"{repository}: cannot download the model: {cause(error)}") from error
+            log.warning("%s: going on without its %s: %s", repository, OPTIONAL_FILE, cause(error))
+            return cached
 
 
-def already_cached(
-    repository: str, choose: FileChoice, cache: Path | str | None
-) -> tuple[str, list[str]] | None:
-    """A whole copy that another program put in the hub's cache."""
-    import huggingface_hub as hub
+def cached_copy(repository: str, choose: FileChoice, cache: Path | None) -> Copy | None:
+    """What another program, or a download that was cut off, left in the hub's cache, if it can be run."""
+    from huggingface_hub import snapshot_download
 
-    config = hub.try_to_load_from_cache(repository, "config.json", cache_dir=cache)
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    try:
-        return str(folder), choose(
-            [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()]
+    with suppress(OSError, ValueError, ModelError):
+        folder = Path(
+            snapshot_download(repository, ignore_patterns="*", cache_dir=cache, local_files_only=True)
         )
-    except ModelError:
-        return None
+        present = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+        files = choose(present)
+        return Copy(folder, files, files == choose([*present, OPTIONAL_FILE]))
+    return None
+
+
+def cause(error: Exception) -> str:
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    if isinstance(error, RepositoryNotFoundError):
+        return "there is no such folder here or model on Hugging Face, or it needs `hf auth login`"
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -49,7 +49,7 @@ def tokenizer_folder(dims: Dims, model_dir: str | None) -> Path:
             raise ModelError(f"{TOKENIZERS[dims.n_vocab]}: it has no tokenizer")
         return TOKENIZER_FILES
 
-    return Path(download(TOKENIZERS[dims.n_vocab], choose, model_dir)[0])
+    return download(TOKENIZERS[dims.n_vocab], choose, model_dir).folder
 
 
 def renamed(stored: dict[str, Any]) -> dict[str, LazyTensor]:
