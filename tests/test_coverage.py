@@ -10,10 +10,12 @@ from recordings import SENTENCES, passage
 from speech import RATE, say, silence
 
 import wordclock
+from wordclock.jobs.task import Task
 from wordclock.timing.passage import Line
 from wordclock.transcript import spoken_words
 from wordclock.windows.holes import without_echoes
 from wordclock.windows.invented import without_strays
+from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip
 
 SPANISH = [
@@ -239,3 +241,10 @@ def test_a_hole_does_not_repeat_the_word_that_it_ends_in():
 
     assert heard(last_end=0.99) == [" in"]
     assert heard(last_end=0.75) == [" in", " The"]
+
+
+def test_a_windows_parts_are_put_in_order_before_they_prompt_the_next():
+    task = Task(None, Clip(0, silence(1), Loudness.of(silence(1)), 0, 1), [])
+    task.heard["segments"] += [{"start": start, "words": []} for start in (0.1, 0.8, 0.4)]
+    task.finish()
+    assert [segment["start"] for segment in task.heard["segments"]] == [0.1, 0.4, 0.8]

@@ -1,6 +1,7 @@
 """A window on its way through the model, and the parts of it that have to be heard again."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
@@ -47,6 +48,8 @@ class Task:
     languages_before: Counter[str] | None = None  # the evidence of the windows before, once it is known
     failures: int = 0  # hearings in a row that gave no words for this stretch
     is_hole: bool = False
+    # The text of the hearings that this is a part of. Whether other parts came first depends on the batch.
+    around: list[Segment] = field(default_factory=list)
     # Filled in on the way.
     glance: Glance = field(init=False)
     decoded: Decoded = field(init=False)
@@ -62,9 +65,11 @@ class Task:
         are unsure of the language of a noise."""
         return (1 - self.glance.no_speech_prob) * float(self.glance.languages.max()) ** 0.5
 
-    def part(self, span: Frames, failures: int = 0, is_hole: bool = False) -> "Task":
-        clip = self.clip.part(*span)
-        return Task(self.job, clip, self.prompt, self.heard, self.languages_before, failures, is_hole)
+    def part(
+        self, span: Frames, failures: int = 0, is_hole: bool = False, kept: Sequence[Line] = ()
+    ) -> "Task":
+        clip, around = self.clip.part(*span), [*self.around, *map(self.segment, kept)]
+        return Task(self.job, clip, self.prompt, self.heard, self.languages_before, failures, is_hole, around)
 
     def choose_language(self) -> None:
         languages = self.job.languages
@@ -111,9 +116,7 @@ class Task:
         if (silence := options.hallucination_silence_threshold) is not None:
             lines = invented.without_strays(self.clip, lines, silence)
         if self.is_hole:
-            lines = without_echoes(
-                self.clip, lines, self.heard["segments"], self.job.whisper.tokenizer.encode
-            )
+            lines = without_echoes(self.clip, lines, self.around, self.job.whisper.tokenizer.encode)
         self.passage.lines = lines
 
     def keep_text(self) -> None:
@@ -148,7 +151,7 @@ class Task:
         """A hole by itself; in halves if nothing came of it whole; and a warning when that leads nowhere."""
         length = hole[1] - hole[0]
         if self.passage.lines:
-            return [self.part(hole, is_hole=True)]
+            return [self.part(hole, is_hole=True, kept=self.passage.lines)]
         out_of_tokens = not self.decoded.ended and not self.decoded.looped
         worth_more = not self.failures and self.trust >= invented.BELIEVED
         if (worth_more and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
@@ -160,7 +163,8 @@ class Task:
         return []
 
     def finish(self) -> None:
-        """What a part has given words to is no longer untranscribed."""
+        """Put the parts' text in its place. What they have given words to is no longer untranscribed."""
+        self.heard["segments"].sort(key=lambda segment: segment["start"])
         words = [word for segment in self.heard["segments"] for word in segment["words"]]
         self.heard["untranscribed"] = [
             sound

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from math import inf
 
-from wordclock.transcript import Segment, Word, settle_times, spoken_words
+from wordclock.transcript import SAMPLE_RATE, Segment, Word, settle_times, spoken_words
 from wordclock.windows.plan import Clip
 
 Encode = Callable[[str], list[int]]
@@ -30,7 +30,9 @@ class Timeline:
         """Take a window's segments; return those that no later window can change."""
         segments = self.in_order(segments)
         joined = self.joined(clip, segments) if clip.overlap else self.open + segments
-        settle_times(list(spoken_words(joined)), self.settled_until, clip.end)
+        # Counted as the duration is. A window's start plus its length can pass that in the last digit.
+        latest = round(clip.end * SAMPLE_RATE) / SAMPLE_RATE
+        settle_times(list(spoken_words(joined)), self.settled_until, latest)
         count = next(
             (i for i, one in enumerate(joined) if one["words"][-1]["end"] > clip.shared_from), len(joined)
         )
