@@ -185,7 +185,7 @@ def test_channels_of_a_pipe_are_read_side_by_side(folder):
     assert audio.channels == 2
     assert np.allclose(np.concatenate(pairs, axis=1), [left, right], atol=1e-4)
     with pytest.raises(InputError, match="no channel 3"):
-        open_audio(folder / "two.wav", channel=2)
+        open_audio(folder / "two.wav").channel(2)
 
 
 def test_speakers_on_two_sides_are_both_kept(folder):

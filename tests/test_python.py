@@ -230,10 +230,26 @@ def test_download_root_holds_what_is_kept(tmp_path, monkeypatch):
     assert asked == [str(tmp_path)]
 
 
+def test_options_come_as_lists_numpy_numbers_and_undecodable_text(model, clip):
+    given = {"language": ["en", "de"], "hotwords": ["caf\udce9", "tea"], "suppress_tokens": range(2)}
+    result = model.transcribe(clip, seed=np.int64(3), **given)
+    saved = json.loads(json.dumps(result))["provenance"]["options"]
+    assert (saved["language"], saved["suppress_tokens"], saved["seed"]) == ("en, de", [0, 1], 3)
+    assert result["text"] and result["language"] == "en"
+
+
 def test_mistakes_are_named(model, clip, mel):
     for error, message, call in [
         (UsageError, "unknown option: beams", lambda: model.transcribe(clip, beams=2)),
         (UsageError, "unknown option: compute_type", lambda: wordclock.load_model(compute_type="int8")),
+        (UsageError, "beam_size must be a whole number", lambda: model.transcribe(clip, beam_size=2.5)),
+        (UsageError, "seed must be a whole number", lambda: model.transcribe(clip, seed=None)),
+        (UsageError, "must be text", lambda: model.transcribe(clip, initial_prompt=[1, 2])),
+        (UsageError, "True or False", lambda: model.transcribe(clip, word_timestamps="False")),
+        (UsageError, "finite", lambda: model.transcribe(clip, logprob_threshold=np.nan)),
+        (UsageError, "pairs such as", lambda: model.transcribe(clip, alignment_heads=3)),
+        (UsageError, "give one of them", lambda: model.transcribe(clip, speakers="a", split_channels=True)),
+        (InputError, "not bytes", lambda: model.align(clip, b"So")),
         (UsageError, "decode()", lambda: model.transcribe(clip, prefix="So")),
         (UsageError, "pad_or_trim", lambda: model.decode(mel[:, :100])),
         (UsageError, "unknown language", lambda: model.decode(mel, language="elvish")),

@@ -11,7 +11,7 @@ from speech import RATE, silence
 from wordclock.options import Options
 from wordclock.transcript import settle_times, spoken_words
 from wordclock.windows.merge import Timeline
-from wordclock.windows.plan import Tape, plan
+from wordclock.windows.plan import Clip, Tape, plan
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 
@@ -155,3 +155,15 @@ def test_any_times_can_be_settled(times):
     settle_times(words, 0.0, 10.0)
     assert all(word["start"] >= 0 and word["start"] + 0.0199 < word["end"] <= 10 for word in words)
     assert all(one["end"] <= other["start"] for one, other in pairwise(words))
+
+
+def test_an_empty_clip_is_not_heard():
+    assert clips(babble(5), clip_timestamps="1.006,1.006") == []
+
+
+def test_a_word_that_is_cut_off_ends_no_later_than_the_recording():
+    for count in range(8000, 8020):
+        clip = Clip(25.01, np.zeros(count, np.float32), None, 25.01, 26)
+        word = {"word": " so", "start": 25.2, "end": clip.end, "probability": 1.0}
+        Timeline(list, True).add(clip, [{"start": 25.2, "end": clip.end, "words": [word]}])
+        assert word["end"] <= (2501 * 160 + count) / RATE

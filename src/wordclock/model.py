@@ -50,6 +50,8 @@ class Model:
         from wordclock.jobs.speakers import join_channels, label_speakers, read_rttm, turns_of
 
         settings, encode = _options(options), self.whisper.tokenizer.encode
+        if speakers and settings.split_channels:
+            raise UsageError("speakers and split_channels both say who speaks; give one of them")
         source = open_audio(on_host(audio), settings.track)
         turns = turns_of(read_rttm(Path(speakers)), source.name) if speakers else None
         parts = list(map(source.channel, range(source.channels))) if settings.split_channels else [source]
@@ -129,7 +131,10 @@ def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
 
 def _options(keywords: dict[str, Any]) -> Options:
     """With the meaning that these keywords have in openai-whisper's `transcribe`."""
-    options = {name: _frozen(value) for name, value in keywords.items()}
+    options = dict(keywords)
+    for name in "language", "hotwords":
+        if isinstance(options.get(name), list | tuple):
+            options[name] = ", ".join(map(str, options[name]))
     if (prompt := options.pop("prompt", None)) and not options.get("initial_prompt"):
         options["initial_prompt"] = prompt
     if options.pop("prefix", None):
@@ -138,13 +143,6 @@ def _options(keywords: dict[str, Any]) -> Options:
         options.setdefault("temperature_increment_on_fallback", None)
     _check_names(Options, options)
     return Options(**options)
-
-
-def _frozen(value: Any) -> Any:
-    """Plain Python values, with tuples for lists: options are compared, hashed and saved as JSON."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
 def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[pipeline.Job]) -> Iterator[list[Segment]]:

@@ -1,16 +1,28 @@
 """Every option once, with its type, default and help. The command line, Python and the server read these."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
 from fractions import Fraction
 from itertools import pairwise
-from math import inf
+from math import inf, isnan
 from numbers import Real
+from os import PathLike, fspath
+from types import NoneType
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from wordclock.errors import UsageError
 
 T = TypeVar("T")
+
+# For each plain type of option, what Python may give for it, and what a message calls it.
+KINDS: dict[type, tuple[Any, str]] = {
+    bool: (int | None, "True or False"),
+    int: (int, "a whole number"),
+    float: (Real, "a number"),
+    str: (str, "text"),
+    NoneType: (NoneType, "None"),
+}
+LATEST_CLIP = 1e8  # seconds
 
 
 def option(default: Any, help: str, least: float | None = None) -> Any:
@@ -22,20 +34,40 @@ def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
     listed = value.split(",") if isinstance(value, str) else [value] if isinstance(value, Real) else value
     try:
         return [kind(item) for item in (() if listed is None else listed) if item != ""]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise UsageError(f"{name} must be numbers, not {value!r}") from None
+
+
+def _frozen(value: Any) -> Any:
+    """Plain Python values, with tuples for lists: options are compared, hashed and saved as JSON."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, PathLike):
+        return fspath(value)
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return tuple(map(_frozen, value)) if is_list else value
+
+
+def _broken_rule(entry: Field, value: Any) -> str | None:
+    """What the value would have to be. Lists of numbers are checked as they are read."""
+    kinds, least = get_args(entry.type) or (entry.type,), entry.metadata["least"]
+    if get_origin(entry.type) is Literal:
+        return None if value in kinds else f"one of {', '.join(map(str, kinds))}"
+    plain = [KINDS[kind] for kind in kinds if kind in KINDS]
+    if len(plain) == len(kinds) and not any(isinstance(value, given) for given, _ in plain):
+        return plain[0][1]
+    if isinstance(value, float) and (isnan(value) or (value == inf and least is not None)):
+        return "a finite number"
+    return f"at least {least}" if least is not None and value is not None and value < least else None
 
 
 @dataclass(frozen=True)
 class OptionGroup:
     def __post_init__(self) -> None:
         for entry in fields(self):
-            value, least = getattr(self, entry.name), entry.metadata["least"]
-            if get_origin(entry.type) is Literal and value not in get_args(entry.type):
-                choices = ", ".join(get_args(entry.type))
-                raise UsageError(f"{entry.name} must be one of {choices}, not {value!r}")
-            if least is not None and value is not None and not value >= least:
-                raise UsageError(f"{entry.name} must be at least {least}, not {value}")
+            value = _frozen(getattr(self, entry.name))
+            if rule := _broken_rule(entry, value):
+                raise UsageError(f"{entry.name} must be {rule}, not {value!r}")
+            object.__setattr__(self, entry.name, value)
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
@@ -47,7 +79,7 @@ class OptionGroup:
 class ModelOptions(OptionGroup):
     """Which model runs, and where."""
 
-    model: str = option("turbo", "a size name, a Hugging Face id or a folder")
+    model: str = option("turbo", "a size name, a Hugging Face id, a folder or a .pt file")
     model_dir: str | None = option(None, "where models are kept, instead of the user's cache")
     device: str = option("auto", "auto, cpu, cuda or cuda:N")
     precision: Literal["fast", "full"] = option(
@@ -63,7 +95,7 @@ class Options(OptionGroup):
 
     task: Literal["transcribe", "translate"] = option("transcribe", "translate gives English text")
     language: str | None = option(None, "a code or name, or several with commas; detected by default")
-    track: str | None = option(None, "the audio track, by number from 1 or by language")
+    track: str | int | None = option(None, "the audio track, by number from 1 or by language")
     split_channels: bool = option(False, "take each channel as one speaker")
     clip_timestamps: str | tuple[float, ...] = option(
         "0", "start,end,start,... in seconds: the parts to hear"
@@ -121,8 +153,8 @@ class Options(OptionGroup):
         super().__post_init__()
         if self.medfilt_width % 2 == 0:
             raise UsageError(f"medfilt_width must be odd, not {self.medfilt_width}")
-        if not self.temperatures or not min(self.temperatures) >= 0:
-            raise UsageError(f"temperature must be at least 0, not {self.temperature}")
+        if not self.temperatures or not all(0 <= each < inf for each in self.temperatures):
+            raise UsageError(f"temperature must be a finite number from 0 up, not {self.temperature}")
         if self.patience is not None and self.beam_size is None:
             raise UsageError("patience needs a beam_size")
         if self.length_penalty is not None and self.length_penalty > 1:
@@ -143,9 +175,11 @@ class Options(OptionGroup):
     def clips(self) -> list[tuple[float, float]]:
         """The parts to hear, in order."""
         edges = numbers("clip_timestamps", self.clip_timestamps, float) or [0.0]
-        if not all(a <= b for a, b in pairwise([0, *edges])):
-            raise UsageError(f"clip_timestamps must rise from 0, but are {self.clip_timestamps}")
-        return list(zip(edges[::2], [*edges[1::2], inf], strict=False))
+        if not all(a <= b for a, b in pairwise([0, *edges])) or edges[::2][-1] > LATEST_CLIP:
+            raise UsageError(f"clip_timestamps must be seconds that rise from 0, not {self.clip_timestamps}")
+        ends = [end if end <= LATEST_CLIP else inf for end in [*edges[1::2], inf]]
+        # A start is rounded to 10 ms, and must not pass its end.
+        return [(start, end) for start, end in zip(edges[::2], ends, strict=False) if end - start >= 0.01]
 
     @property
     def fixed_windows(self) -> tuple[float, float, float] | None:
@@ -165,6 +199,7 @@ class Options(OptionGroup):
     def head_pairs(self) -> list[tuple[int, int]] | None:
         heads = self.alignment_heads
         listed = [pair.split(":") for pair in heads.split(",")] if isinstance(heads, str) else heads or ()
+        listed = [listed] if isinstance(listed, Real) else listed
         pairs = [numbers("alignment_heads", pair, int) for pair in listed]
         if any(len(pair) != 2 for pair in pairs):
             raise UsageError(f"alignment_heads must be pairs such as 3:1,4:2, not {heads}")
@@ -180,7 +215,9 @@ class WriterOptions(OptionGroup):
     """How a transcript is laid out in subtitles."""
 
     style: Literal["default", "netflix", "bbc", "vertical"] = option("default", "the house style of cues")
-    fps: str | None = option(None, "snap cues to frames at this rate, such as 25, 23.976 or 30000/1001")
+    fps: str | float | None = option(
+        None, "snap cues to frames at this rate, such as 25, 23.976 or 30000/1001"
+    )
     max_line_width: int | None = option(None, "the most characters on a line", least=1)
     max_line_count: int | None = option(None, "the most lines in a cue", least=1)
     max_words_per_line: int | None = option(None, "the most words in a cue", least=1)

@@ -39,3 +39,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             silence_output()
             return 141
+        except OSError as error:  # such as a full disk, wherever it is met
+            log.error("%s", error)
+            return 1

@@ -13,6 +13,7 @@ from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
 from wordclock.jobs.plan import MEDIA_EXTENSIONS, STANDARD_INPUT, find_recordings, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.whisper.languages import language_codes
 
 DESCRIPTION = """\
 Time a text that you already have. It is kept letter for letter, and need not match the audio.
@@ -44,6 +45,7 @@ def main(argv: Sequence[str]) -> int:
     values = vars(arguments)
     groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
     chosen = expand_formats(arguments.output_format or [])
+    language_codes(arguments.language)  # a slip should not cost a download
 
     from wordclock.formats.given import read_given_text
     from wordclock.formats.reading import subtitle_format

@@ -14,6 +14,7 @@ from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
 from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.whisper.languages import language_codes
 
 if TYPE_CHECKING:
     from wordclock.jobs.speakers import Turn
@@ -88,7 +89,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-
+    language_codes(arguments.language)  # a slip should not cost a download
     if arguments.speakers and arguments.split_channels:
         raise UsageError("--speakers and --split_channels both say who speaks; give one of them")
     for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):

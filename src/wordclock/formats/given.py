@@ -19,6 +19,8 @@ def checked(given: GivenText, name: str) -> GivenText:
     if isinstance(given, SubtitleDocument):
         if not given.cues:
             raise InputError(f"{name}: it has no cues")
+    elif not isinstance(given, str):
+        raise InputError(f"{name} must be a string or a Path, not {type(given).__name__}")
     elif not any(map(str.isalnum, given)):
         raise InputError(f"{name}: it has no words")
     return given

@@ -10,15 +10,12 @@ from wordclock.media.source import Source
 __all__ = ["Audio", "open_audio"]
 
 
-def open_audio(source: Any, track: str | None = None, channel: int | None = None) -> Audio:
-    """From a path, a binary file object or 16 kHz float samples. Channels count from 0, tracks from 1."""
-    audio: Audio
+def open_audio(source: Any, track: str | int | None = None) -> Audio:
+    """From a path, a binary file object or 16 kHz float samples. Tracks count from 1."""
     if isinstance(source, bytes | bytearray):
         source = io.BytesIO(source)
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         from wordclock.media.recording import Recording  # samples are read without PyAV
 
-        audio = Recording(Source(source), track)
-    else:
-        audio = Samples(source)
-    return audio if channel is None else audio.channel(channel)
+        return Recording(Source(source), None if track is None else str(track))
+    return Samples(source)

@@ -43,7 +43,7 @@ def _label(number: int, track: AudioStream) -> str:
 
 
 def _fits(number: int, track: AudioStream, wanted: str | None) -> bool:
-    return wanted is None or _short(str(wanted)) in (str(number), _short(track.language or "und"))
+    return wanted is None or _short(wanted) in (str(number), _short(track.language or "und"))
 
 
 def _short(language: str) -> str:

@@ -39,7 +39,8 @@ class Tokenizer:
         return self.encode(" ")[0]
 
     def encode(self, text: str) -> list[int]:
-        return self.pieces.encode(text).ids
+        # Bytes of a command line that are not UTF-8 come as lone surrogates, which the library refuses.
+        return self.pieces.encode(text.encode(errors="replace").decode()).ids
 
     def token_bytes(self, token: int) -> bytes:
         """Empty for a control token or a timestamp."""
