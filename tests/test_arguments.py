@@ -112,7 +112,7 @@ def test_help_imports_nothing_heavy_and_suits_any_terminal():
 
 
 def test_the_bar_shows_audio_time_and_takes_no_name_for_markup():
-    code = """from wordclock.cli.terminal import *
+    code = """from wordclock.terminal import *
 with messages_shown(), progress_bar() as show:
     show("[/b] :cat: صوت.wav", 75, 3700)
     log.warning("[/red] stays")"""

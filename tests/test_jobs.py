@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from wordclock.errors import OutputError
-from wordclock.jobs.outputs import output_path, tidying, write_output
 from wordclock.jobs.plan import find_recordings, plan_outputs
 from wordclock.jobs.resume import Journal, is_finished, mark_finished, prune_journals
+from wordclock.outputs import output_path, tidying, write_output
 
 
 @pytest.fixture(autouse=True)

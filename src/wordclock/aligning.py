@@ -20,13 +20,13 @@ from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.rehearing import CONTEXT, MARGIN, Rehearing
 from wordclock.timing.script.result import script_transcript
-from wordclock.timing.unspaced import KANA
 from wordclock.timing.words import split_text
 from wordclock.transcript import SAMPLE_RATE, Transcript
 from wordclock.whisper.model import Whisper
 from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip, Tape
 from wordclock.windows.voice import audible
+from wordclock.writing import KANA
 
 
 def align(whisper: Whisper, audio: Any, text: GivenText | PathLike[str], options: Options) -> Transcript:

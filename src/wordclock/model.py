@@ -17,8 +17,9 @@ from wordclock.audio import on_host
 from wordclock.errors import UsageError
 from wordclock.media import open_audio
 from wordclock.options import ModelOptions, OptionGroup, Options
+from wordclock.terminal import progress_bar
 from wordclock.transcript import Segment, Transcript
-from wordclock.utils import format_timestamp, log_warnings
+from wordclock.utils import log_warnings, stamped_line
 from wordclock.whisper import model as engine
 from wordclock.whisper.hub import MODELS
 
@@ -155,13 +156,10 @@ def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[pipeline.Job]) -> It
 
 def _run(whisper: engine.Whisper, jobs: Sequence[pipeline.Job], verbose: bool | None) -> None:
     if verbose is False:
-        from wordclock.cli.terminal import progress_bar
-
         with progress_bar() as show:
             for _ in pipeline.run(whisper, jobs):
                 show("", fmean(job.heard_seconds for job in jobs), jobs[0].audio.expected_duration)
         return
     for fresh in _fresh_segments(whisper, jobs):
         for segment in fresh if verbose else ():
-            start, end = format_timestamp(segment["start"]), format_timestamp(segment["end"])
-            print(f"[{start} --> {end}] {segment['text'].strip()}")
+            print(stamped_line(segment))

@@ -1,12 +1,14 @@
 """The result of every job: typed dictionaries that are also the JSON file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NotRequired, TypedDict
 
 FORMAT_VERSION = 1
 SAMPLE_RATE = 16_000
 # Formats round to centiseconds at the coarsest, so a word this long keeps a length in all of them.
 SHORTEST_WORD = 0.02
+
+Encode = Callable[[str], list[int]]  # the tokenizer's, for the tokens of a segment that is made anew
 
 
 class Span(TypedDict):

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from wordclock.cli.terminal import log, messages_shown, silence_output
 from wordclock.errors import UsageError, WordclockError
+from wordclock.terminal import log, messages_shown, silence_output
 
 COMMANDS = ("align", "format", "check", "serve")
 

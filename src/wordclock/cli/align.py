@@ -8,11 +8,11 @@ from pathlib import Path
 
 from wordclock.cli.arguments import Parser
 from wordclock.cli.progress import follow
-from wordclock.cli.terminal import log
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
 from wordclock.jobs.plan import MEDIA_EXTENSIONS, STANDARD_INPUT, find_recordings, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.terminal import log
 from wordclock.whisper.languages import language_codes
 
 DESCRIPTION = """\

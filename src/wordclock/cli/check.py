@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wordclock.cli.arguments import Parser
-from wordclock.cli.terminal import log, one_line
 from wordclock.errors import InputError
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.reading import read_subtitles, read_transcript, subtitle_format
@@ -17,6 +16,7 @@ from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.quality import Caption, Finding, check_cues
 from wordclock.subtitles.review import check_transcript
 from wordclock.subtitles.styles import Style, house_style
+from wordclock.terminal import log, one_line
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 

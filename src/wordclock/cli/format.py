@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wordclock.cli.arguments import Parser
-from wordclock.cli.terminal import log
 from wordclock.errors import InputError, OutputError, UsageError
-from wordclock.formats import expand_formats, extension, renderer
+from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
-from wordclock.jobs.outputs import Inputs, check_folder, output_path, write_output
 from wordclock.options import WriterOptions
+from wordclock.outputs import Inputs, check_folder, output_path, write_output
+from wordclock.terminal import log
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
 
@@ -40,7 +40,7 @@ def _format(
         return False
     text, whole = renderer(transcript, options, arguments.media or _recording_beside(path)), True
     for format in formats:
-        output = output_path(arguments.output_dir, path.stem, extension(format), inputs)
+        output = output_path(arguments.output_dir, path.stem, format, inputs)
         try:
             write_output(output, text(format, output))
             log.info("wrote %s", output)

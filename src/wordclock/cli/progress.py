@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from wordclock.cli.terminal import clock, log, one_line, progress_bar, silence_output
-from wordclock.jobs.outputs import tidying
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.report import Report
+from wordclock.outputs import tidying
+from wordclock.terminal import clock, log, one_line, progress_bar, silence_output
+from wordclock.utils import stamped_line
 
 
 def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, failed: int = 0) -> int:
@@ -86,10 +87,7 @@ class _Echo:
         self._headed, self._source = headed, ""
 
     def add(self, report: Report) -> None:
-        lines = [
-            f"[{_stamp(segment['start'])} --> {_stamp(segment['end'])}] {segment['text'].strip()}"
-            for segment in report.segments
-        ]
+        lines = list(map(stamped_line, report.segments))
         source = (
             f"{report.path}:" if report.channel is None else f"{report.path}, channel {report.channel + 1}:"
         )
@@ -101,8 +99,3 @@ class _Echo:
             sys.stdout.flush()
         except BrokenPipeError:  # a reader such as `head` has seen enough, but the files are still wanted
             silence_output()
-
-
-def _stamp(seconds: float) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{clock(whole).zfill(8 if whole >= 3600 else 5)}.{milliseconds:03}"

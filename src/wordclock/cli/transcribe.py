@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from wordclock.backends import chosen_device
 from wordclock.cli.arguments import Parser, reading
 from wordclock.cli.progress import follow
-from wordclock.cli.terminal import log
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
 from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.terminal import log
 from wordclock.whisper.languages import language_codes
 
 if TYPE_CHECKING:

@@ -28,11 +28,6 @@ def expand_formats(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def extension(format: str) -> str:
-    """Without the dot."""
-    return format
-
-
 def renderer(
     transcript: Transcript, options: WriterOptions, media: Path | None = None
 ) -> Callable[[str, Path | None], str]:
@@ -74,12 +69,12 @@ class Writer:
         options: Mapping[str, Any] | None = None,
         **writer_options: Any,
     ) -> None:
-        from wordclock.jobs.outputs import output_path, write_output
+        from wordclock.outputs import output_path, write_output
 
         media = Path(audio_path)
         text = _result_renderer(result, _writer_options(options, writer_options), media)
         for format in self.formats:
-            path = output_path(self.output_dir, media.stem, extension(format), [media])
+            path = output_path(self.output_dir, media.stem, format, [media])
             write_output(path, text(format, path))
 
     def write_result(

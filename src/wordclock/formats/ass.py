@@ -4,7 +4,8 @@ from wordclock.formats.job import Job
 from wordclock.formats.stamps import JOINER, ass_stamp, centiseconds
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
-from wordclock.subtitles.text import RIGHT_TO_LEFT, one_line, uses
+from wordclock.subtitles.text import one_line, uses
+from wordclock.writing import RIGHT_TO_LEFT
 
 HEADER = """\
 [Script Info]

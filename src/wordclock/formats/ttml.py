@@ -5,7 +5,8 @@ from html import escape
 from wordclock.formats.job import Job
 from wordclock.formats.stamps import clock_stamp
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.text import RIGHT_TO_LEFT, is_mostly, one_line
+from wordclock.subtitles.text import is_mostly, one_line
+from wordclock.writing import RIGHT_TO_LEFT
 
 DOCUMENT = """\
 <?xml version="1.0" encoding="UTF-8"?>

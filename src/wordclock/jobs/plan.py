@@ -9,8 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from wordclock.errors import InputError
-from wordclock.formats import extension
-from wordclock.jobs.outputs import Inputs, check_folder, output_path
+from wordclock.outputs import Inputs, check_folder, output_path
 
 STANDARD_INPUT = Path("-")
 # What counts as a recording inside a folder. A file that is named outright may have any extension.
@@ -135,9 +134,7 @@ def plan_outputs(
         outputs = {}
         for format in formats(path):
             name = stem.name
-            while (
-                _folded(output := output_path(folder / stem.parent, name, extension(format), inputs)) in taken
-            ):
+            while _folded(output := output_path(folder / stem.parent, name, format, inputs)) in taken:
                 name += ".new"
             taken.add(_folded(output))
             outputs[format] = output

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby
 from math import isfinite
 from operator import itemgetter
@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from wordclock.errors import InputError
 from wordclock.formats.reading import read_text
-from wordclock.transcript import Segment, Transcript, Word
+from wordclock.transcript import Encode, Segment, Transcript, Word
 
-Encode = Callable[[str], list[int]]  # the tokenizer's, for the parts of a segment that is split
 _start = itemgetter("start")
 
 

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from wordclock.jobs import outputs, resume
+from wordclock.jobs import resume
 from wordclock.jobs.plan import STANDARD_INPUT
+from wordclock.outputs import write_output
 
 
 class Store:
@@ -21,5 +22,5 @@ class Store:
 
     def finish(self, key: str, texts: dict[Path, str]) -> None:
         for path, text in texts.items():
-            outputs.write_output(path, text)
+            write_output(path, text)
         resume.mark_finished(key, texts)

@@ -84,7 +84,8 @@ class Task:
         if not count or self.clip.seconds < SHORTEST_BILINGUAL:
             return []
         edges = np.linspace(0, loudness.frames, count + 1).astype(int)
-        sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32) / np.float32(FRAME_RATE)
+        sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32)
+        sounding /= FRAME_RATE
         if (stretch := self.job.languages.change(self.glance, sounding)) is None:
             return []
         return self.parts_at(pause_near(loudness, round(stretch * edges[1]), int(edges[1])))

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from wordclock.subtitles.text import HAN, HANGUL, KANA, THAI, is_mostly, uses
+from wordclock.subtitles.text import is_mostly, uses
+from wordclock.writing import HAN, HANGUL, KANA, THAI
 
 
 class Grammar(NamedTuple):

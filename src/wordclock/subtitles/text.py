@@ -2,17 +2,14 @@
 
 import re
 from functools import cache
-from typing import Any
+
+from wordclock import writing
+from wordclock.writing import HAN, KANA, THAI, phrase_parser
 
 # Line breaks and control characters. No-break spaces are not here: they are part of a word.
 BLANKS = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
-THAI = "\u0e00-\u0e7f"
-KANA = "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"
-HANGUL = "\u1100-\u11ff\uac00-\ud7af"
-HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-# Also Lao, Tibetan, Burmese, Khmer, and CJK punctuation.
-UNSPACED = f"{THAI}{KANA}{HAN}\u0e80-\u109f\u1780-\u17ff\u3000-\u303f\uff01-\uff65"
-RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+# A line may also break beside these scripts' punctuation, and in Tibetan.
+UNSPACED = writing.UNSPACED + "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\uff01-\uff65"
 
 
 def one_line(text: str) -> str:
@@ -43,21 +40,14 @@ def graphemes(text: str) -> list[str]:
     return regex.findall(r"\X", text)
 
 
-@cache
-def _phrase_parser(name: str) -> Any:
-    import budoux
-
-    return getattr(budoux, f"load_default_{name}_parser")()
-
-
 def phrases(text: str, language: str) -> list[str]:
     """Chinese, Japanese or Thai text cut into phrases. Other text stays whole."""
     if uses(THAI, text):
-        return _phrase_parser("thai").parse(text)
+        return phrase_parser("thai")(text)
     if not uses(KANA + HAN, text):
         return [text]
     if language == "ja" or uses(KANA, text):
-        return _phrase_parser("japanese").parse(text)
+        return phrase_parser("japanese")(text)
     # Whisper calls both kinds of Chinese "zh"; only simplified text fits the mainland's character set.
     simplified = "?" not in "".join(_any_of(HAN).findall(text)).encode("gb2312", "replace").decode("gb2312")
-    return _phrase_parser("simplified_chinese" if simplified else "traditional_chinese").parse(text)
+    return phrase_parser("simplified_chinese" if simplified else "traditional_chinese")(text)

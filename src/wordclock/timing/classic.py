@@ -9,9 +9,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from wordclock.backends.base import Array, Backend, Head
+from wordclock.backends.base import Array, Backend
 from wordclock.options import Options
 from wordclock.timing.forcing import forced_readings
+from wordclock.timing.heads import chosen_heads
 from wordclock.timing.median import median_filter_batch
 from wordclock.timing.passage import Line, Passage
 from wordclock.timing.trimming import (
@@ -49,7 +50,7 @@ def token_times(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> 
     The passages share the first one's heads, filter width and scale.
     """
     options = passages[0].options
-    heads = options.head_pairs or whisper.alignment_heads or _heads_from_audio(whisper, batch, passages)
+    heads = options.head_pairs or whisper.alignment_heads or chosen_heads(whisper)
     results: list[list[float]] = [[] for _ in passages]
     for parts, reading in forced_readings(whisper, batch, passages, heads, scored=False):
         lengths = [len(part.tokens) for part in parts]
@@ -61,12 +62,6 @@ def token_times(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> 
             times, own = results[part.owner], row[: len(part.tokens) - part.first_row - 1] * FRAME
             times += (np.maximum(own[1:], times[-1]) if times else own).tolist()
     return results
-
-
-def _heads_from_audio(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> Sequence[Head]:
-    from wordclock.timing.heads import chosen_heads
-
-    return chosen_heads(whisper, batch, passages)
 
 
 def _entry_frames(

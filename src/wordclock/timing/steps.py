@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wordclock.media.mel import FRAME_RATE
 from wordclock.options import Options
 from wordclock.timing.classic import token_times
 from wordclock.timing.forcing import token_logprobs
@@ -20,8 +21,6 @@ from wordclock.timing.trimming import (
 )
 from wordclock.timing.words import token_texts
 from wordclock.transcript import Word
-
-MEL_RATE = 100  # frames a second
 
 
 def find_alignment(
@@ -45,7 +44,7 @@ def find_alignment(
     task = getattr(tokenizer, "task", None) or Options.task
     options = Options(task=task, medfilt_width=medfilt_width, qk_scale=qk_scale)
     frames = np.ascontiguousarray(np.asarray(mel, np.float32).T[None])
-    batch = whisper.encode_mel(whisper.backend.array(frames), [num_frames / MEL_RATE])
+    batch = whisper.encode_mel(whisper.backend.array(frames), [num_frames / FRAME_RATE])
     passage = Passage(0, language, options, [Line(list(text_tokens), 0.0, 0.0, [])])
     [times], [logprobs] = token_times(whisper, batch, [passage]), token_logprobs(whisper, batch, [passage])
     texts = token_texts(whisper.tokenizer, text_tokens)
@@ -79,7 +78,7 @@ def add_word_timestamps(
         room = len(line.tokens)
         while waiting and room > 0:
             room -= len(waiting[-1].tokens)
-            line.words.append(_word(waiting.pop(), segment["seek"] / MEL_RATE))
+            line.words.append(_word(waiting.pop(), segment["seek"] / FRAME_RATE))
     trim_lines(lines, usual, last_speech_timestamp)
     for line, segment in zip(lines, segments, strict=True):
         segment.update(start=line.start, end=line.end, words=line.words)

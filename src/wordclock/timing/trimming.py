@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import fmean, median
 
 from wordclock.timing.passage import Line
-from wordclock.timing.unspaced import UNSPACED
+from wordclock.writing import UNSPACED
 
 UNSPACED_LANGUAGES = {"zh", "yue", "ja", "th", "lo", "my", "km"}
 UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")

@@ -2,18 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from functools import cache
 from itertools import accumulate
 
-# Character classes: each script's letters, marks and digits, without its punctuation.
-KANA = "\u3041-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
-HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-THAI = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e50-\u0e59"
-LAO = "\u0e81-\u0edf"
-BURMESE = "\u1000-\u1049\u104c-\u109d"
-KHMER = "\u1780-\u17d3\u17d7\u17dc-\u17e9"
-UNSPACED = KANA + HAN + THAI + LAO + BURMESE + KHMER
+from wordclock.writing import BURMESE, HAN, KANA, KHMER, LAO, THAI, phrase_parser
 
 ONE_SCRIPT = f"([{KANA}{HAN}]+)|([{THAI}]+)|[{LAO}]+|[{BURMESE}]+|[{KHMER}]+"
 # There is no phrase model for these three, but their spelling shows where a syllable begins.
@@ -37,7 +28,7 @@ def phrase_starts(run: str, language: str) -> list[int]:
     for part in re.finditer(ONE_SCRIPT, run):
         if part.lastindex:
             model = "thai" if part[2] else _han_model(part[0], language)
-            inside = list(accumulate(map(len, _parser(model)(part[0])[:-1])))
+            inside = list(accumulate(map(len, phrase_parser(model)(part[0])[:-1])))
         else:
             inside = [syllable.start() for syllable in re.finditer(SYLLABLE, part[0])]
         starts.update(part.start() + place for place in [0, *inside])
@@ -57,12 +48,3 @@ def _han_model(run: str, language: str) -> str:
     # Each of these old encodings holds the characters of one way of writing Chinese.
     traditional = len(run.encode("big5", "ignore")) > len(run.encode("gb2312", "ignore"))
     return "traditional_chinese" if traditional else "simplified_chinese"
-
-
-@cache
-def _parser(model: str) -> Callable[[str], list[str]]:
-    try:
-        import budoux
-    except ImportError:  # a bare GPU image; a word is then a character
-        return list
-    return getattr(budoux, f"load_default_{model}_parser")().parse

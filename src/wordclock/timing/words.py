@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 from typing import Protocol
 
 from wordclock.options import Options
-from wordclock.timing.unspaced import UNSPACED, phrase_starts
+from wordclock.timing.unspaced import phrase_starts
 from wordclock.transcript import Word
+from wordclock.writing import UNSPACED
 
 LETTER = rf"[^\W_{UNSPACED}]"
 # These part two words even with no space beside them. Any other mark between letters is part of the word.

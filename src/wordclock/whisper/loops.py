@@ -15,7 +15,7 @@ def loop_start(text: Ints) -> int | None:
     """If these text tokens end in a loop, the place where its second copy begins."""
     if len(text) < FEWEST_TOKENS:
         return None
-    for period in np.flatnonzero(text[-2 : -LONGEST_PHRASE - 2 : -1] == text[-1]) + 1:
+    for period in (np.flatnonzero(text[-2 : -LONGEST_PHRASE - 2 : -1] == text[-1]) + 1).tolist():
         differs = np.flatnonzero(text[period:] != text[:-period])
         first_copy = differs[-1] + 1 if len(differs) else 0
         if len(text) - first_copy >= max(FEWEST_TOKENS, FEWEST_COPIES * period):

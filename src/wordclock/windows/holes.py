@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.timing.passage import Line, Passage
-from wordclock.transcript import Segment
+from wordclock.transcript import Encode, Segment
 from wordclock.windows.loudness import frame_at, runs
-from wordclock.windows.merge import Encode, bare
+from wordclock.windows.merge import bare
 from wordclock.windows.plan import MARGIN, Clip, pause_near
 from wordclock.windows.voice import Voice
 

@@ -2,15 +2,12 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
 from difflib import SequenceMatcher
 from itertools import groupby
 from math import inf
 
-from wordclock.transcript import SAMPLE_RATE, Segment, Word, settle_times, spoken_words
+from wordclock.transcript import SAMPLE_RATE, Encode, Segment, Word, settle_times, spoken_words
 from wordclock.windows.plan import Clip
-
-Encode = Callable[[str], list[int]]
 
 ALIGNED_SLACK = 0.05  # seconds by which the same word may miss itself in two windows
 ESTIMATED_SLACK = 1.5  # the same, where times are only shares of a segment

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import groupby
 from typing import Literal
 
 from wordclock.options import Options, option
+from wordclock.timing.aligners import time_words
 from wordclock.timing.passage import Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
@@ -39,12 +39,6 @@ def align(whisper: Whisper, batch: Batch, passages: Sequence[ScriptedPassage]) -
     time_words(whisper, batch, [passage.heard for passage in passages])
     for passage in passages:
         vars(passage).update(vars(passage.heard))
-
-
-def time_words(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
-    for name in sorted({passage.options.aligner for passage in passages}):
-        own = [passage for passage in passages if passage.options.aligner == name]
-        import_module(f"wordclock.timing.{name}").align(whisper, batch, own)
 
 
 def is_settled_in_window(edit: Edit, window: range) -> bool:

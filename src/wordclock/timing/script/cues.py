@@ -16,8 +16,7 @@ from wordclock.timing.script.retiming import Speech, fitted, retime
 from wordclock.timing.script.rhythm import PAUSE, Spans, fit_rhythm
 from wordclock.timing.script.wording import Break, spoken_length
 from wordclock.timing.words import has_letters, split_text
-from wordclock.transcript import Notice, Transcript, Word
-from wordclock.windows.merge import Encode
+from wordclock.transcript import Encode, Notice, Transcript, Word
 
 # Sounds, stage directions and speakers' names: [door], (SIGHS), a line in brackets, JOHN:
 NOTE = re.compile(

@@ -9,8 +9,8 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.options import Options
+from wordclock.timing.aligners import time_words
 from wordclock.timing.passage import Passage
-from wordclock.timing.script.correcting import time_words
 from wordclock.timing.script.edits import Edit, Verdict
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.reading import FIRST_SURPRISE, Score, line_of, untimed, word_scores

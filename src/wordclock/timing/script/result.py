@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from wordclock.timing.script.placing import Placement
-from wordclock.transcript import Notice, Segment, Span, Transcript, Word, settle_times
-from wordclock.windows.merge import Encode
+from wordclock.transcript import Encode, Notice, Segment, Span, Transcript, Word, settle_times
 
 LONG_SEGMENT = 20.0  # seconds after which a text without sentence ends is parted at a pause
 FEWEST_REPORTED = 4  # words of speech in a row that the script lacks

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
-from wordclock.timing.unspaced import HAN, UNSPACED
+from wordclock.writing import HAN, UNSPACED
 
 UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
 SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")
