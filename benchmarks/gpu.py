@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,8 @@ FORCED = f"""Forced, because the weights are random:
 - The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the speech
   detector. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
 - The detector's weights always find a voice fairly likely, so no window is dropped and no gap is decoded.
-- transformers gets full 30 s windows with their mel already on the GPU. It makes exactly {TEXT_TOKENS}
-  tokens, and no word times."""
+- transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times. The last line
+  has its speed at a batch of {PEER_BATCHES[0]}; a larger batch is timed too."""
 
 
 def seconds(work: Callable[[], Any], runs: int) -> float:
@@ -101,35 +102,33 @@ def start_up(folder: Path, clip: np.ndarray) -> None:
     print(f"wordclock, turbo, a new process to the words of that clip: {taken:.1f} s", flush=True)
 
 
-def peer_speed(folder: Path, samples: np.ndarray) -> float:
-    """At the better of its batch sizes."""
+def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
+    """For each batch size, from the same samples to tokens."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float16).cuda()
-    windows = samples[: 2 * max(PEER_BATCHES) * 30 * RATE]
-    windows = windows[: len(windows) // (30 * RATE) * 30 * RATE].reshape(-1, 30 * RATE)
     extract = transformers.WhisperFeatureExtractor(feature_size=128)
-    features = extract(list(windows), sampling_rate=RATE, return_tensors="pt", device="cuda")
-    mel = features.input_features.cuda().half()
+    windows = np.resize(samples[: max(PEER_BATCHES) * 30 * RATE], (max(PEER_BATCHES), 30 * RATE))
     start = torch.tensor([[control(name) for name in ("startoftranscript", LANGUAGE, "transcribe")]]).cuda()
     limits = {"min_new_tokens": TEXT_TOKENS, "max_new_tokens": TEXT_TOKENS, "begin_suppress_tokens": None}
 
-    def generate(batch: torch.Tensor) -> None:
-        # The plain loop: Whisper's own `generate` adds work around it, and decodes again after timestamps.
-        prompts = start.repeat(len(batch), 1)
-        made = transformers.GenerationMixin.generate(model, batch, decoder_input_ids=prompts, **limits)
-        assert made.shape[1] == start.shape[1] + TEXT_TOKENS
+    def transcribe(size: int, count: int = len(windows)) -> None:
+        for batch in windows[:count].reshape(-1, size, 30 * RATE):
+            features = extract(list(batch), sampling_rate=RATE, return_tensors="pt", device="cuda")
+            mel, prompts = features.input_features.cuda().half(), start.repeat(size, 1)
+            # The plain loop: Whisper's own `generate` adds work, and decodes again after timestamps.
+            made = transformers.GenerationMixin.generate(model, mel, decoder_input_ids=prompts, **limits)
+            assert made.shape[1] == start.shape[1] + TEXT_TOKENS
 
-    speeds = []
+    speeds = {}
     for size in PEER_BATCHES:
-        batches = mel[: max(len(mel) // size, 1) * size].split(size)
-        generate(batches[0])
-        taken = seconds(lambda: list(map(generate, batches)), runs=1)  # noqa: B023
-        speeds.append(30 * sum(map(len, batches)) / taken)
-        print(f"transformers {transformers.__version__}, turbo, batch {size}: {speeds[-1]:,.0f}x real time")
-    return max(speeds)
+        transcribe(size, size)
+        speeds[size] = windows.size / RATE / seconds(partial(transcribe, size), runs=1)
+        version = transformers.__version__
+        print(f"transformers {version}, turbo, batch {size}: {speeds[size]:,.0f}x real time", flush=True)
+    return speeds
 
 
 def measure(work: Path, hours: float) -> dict[str, int]:
@@ -149,7 +148,7 @@ def measure(work: Path, hours: float) -> dict[str, int]:
     clip_time("large-v3", model, clip)
     del model
     torch.cuda.empty_cache()
-    return {"wordclock": round(own), "transformers": round(peer_speed(folder, samples))}
+    return {"wordclock": round(own), "transformers": round(peer_speeds(folder, samples)[PEER_BATCHES[0]])}
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ TRUSTED = 0.8  # below this, the detector is asked about the whole window
 
 def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
     """Yield a job each time that it has advanced. Jobs are started as batches have room for them."""
-    waiting, active, coming = iter(jobs), list[Job](), Backlog(whisper)
+    waiting, active = iter(jobs), list[Job]()
+    coming, parts = Backlog(whisper), list[Task]()
     try:
         while True:
             while sum(map(windows_left, active)) < 2 * whisper.batch_size and (job := next(waiting, None)):
@@ -37,12 +38,23 @@ def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
             if not active:
                 return
             present = coming or Backlog(whisper, active)
-            coming = present.following = Backlog(whisper, active if whisper.overlaps else ())
+            coming = present.following = next_backlog(present, active, parts)
             yield from settle(whisper, present)
+            parts = present.parts
             active = [job for job in active if not job.done]
     finally:
         for job in active:
             job.close()
+
+
+def next_backlog(present: Backlog, jobs: Sequence[Job], parts: list[Task]) -> Backlog:
+    """Empty on a CPU, where a batch is not begun before its turn."""
+    whisper = present.whisper
+    if whisper.overlaps:
+        # The first batch of all is not under way yet. If it does not fit, `hear` will find that out again.
+        with ENGINE, suppress(MemoryError), whisper.working():
+            present.encode()
+    return Backlog(whisper, jobs if whisper.overlaps or parts else (), parts)
 
 
 def windows_left(job: Job) -> float:
@@ -57,10 +69,10 @@ def advance(whisper: Whisper, jobs: Sequence[Job]) -> list[Job]:
 
 
 def settle(whisper: Whisper, backlog: Backlog) -> list[Job]:
-    jobs, windows = [job for job in backlog.jobs if not job.done], list(backlog)
+    jobs = [job for job in backlog.jobs if not job.done]
     with ENGINE:
         hear(whisper, backlog)
-    for task in windows:
+    for task in backlog.finished():
         task.finish()
         task.job.accept(task)
     for job in jobs:
@@ -71,7 +83,7 @@ def settle(whisper: Whisper, backlog: Backlog) -> list[Job]:
 def hear(whisper: Whisper, backlog: Backlog) -> None:
     """Fill in what each task has heard. Parts of windows that were missed go round again."""
     while backlog:
-        with suppress(MemoryError), whisper.working():
+        with suppress(MemoryError), whisper.working(backlog.chores()):
             backlog.move_on(hear_once(whisper, backlog))
             continue
         # Only here, with the error gone, does nothing else hold on to the device's memory.
@@ -83,13 +95,13 @@ def hear_once(whisper: Whisper, backlog: Backlog) -> list[Task]:
     """Returns the parts to hear again. No text is kept until the device has done all its work."""
     if not (batch := backlog.encode()):
         return []
-    if backlog.following:
-        backlog.following.prepare()  # while the encoder works
+    if backlog.ahead:
+        backlog.ahead.prepare()  # while the encoder works
     tasks = choose_languages(whisper, batch, backlog.voiced)
     tasks, bilingual = split(tasks, Task.parts_by_language)
     write_text(whisper, batch, tasks)
-    if backlog.following:
-        backlog.following.encode()  # from here on it is mostly the host that works
+    if backlog.ahead:
+        backlog.ahead.encode()  # from here on it is mostly the host that works
     find_words(whisper, tasks)
     time_words(whisper, batch, tasks)
     tasks, miscounted = split(tasks, Task.parts_by_repeat)

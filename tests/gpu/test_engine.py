@@ -11,6 +11,7 @@ import torch
 import wordclock
 from wordclock import pipeline
 from wordclock.backends.gpu.backend import TorchBackend
+from wordclock.jobs.backlog import Backlog
 from wordclock.media import open_audio
 from wordclock.options import Options
 from wordclock.timing.heads import _sample
@@ -100,6 +101,46 @@ def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
     assert sorted(map(jobs.index, ended)) == [0, 1, 2]
     assert_same(jobs[0].transcript(), expected())
     assert [bool(job.transcript()["text"]) for job in jobs] == [True, False, True]
+
+
+@pytest.mark.parametrize("memory_runs_out", [False, True])
+def test_parts_wait_for_a_later_batch_and_windows_stay_in_order(model, monkeypatch, memory_runs_out):
+    whisper, batches = model.whisper, []
+    monkeypatch.setattr(whisper, "batch_size", 4)
+    monkeypatch.setattr(whisper, "spectra", lambda windows: [])
+
+    def hear_once(whisper, backlog):
+        """Without a model: every third window has a part, and that has one too."""
+        backlog.prepare()
+        batches.append(tasks := backlog.tasks[: backlog.begun])
+        if memory_runs_out and len(batches) in (2, 5):
+            raise MemoryError
+        for task in tasks:
+            start = task.clip.start + task.failures / 10
+            task.heard["warnings"].append({"kind": "heard", "start": start, "end": start, "message": ""})
+        again = [task for task in tasks if task.clip.start % 3 == 0 and task.failures < 2]
+        return [task.part((0, 100), task.failures + 1) for task in again]
+
+    monkeypatch.setattr(pipeline, "hear_once", hear_once)
+    monkeypatch.setattr("wordclock.jobs.backlog.with_voice", lambda whisper, tasks, in_doubt: tasks)
+    options = Options(chunk_length_s=1, stride_length_s=(0, 0))
+    jobs = [pipeline.Job(whisper, open_audio(PASSAGE[: n * 16_000]), options) for n in (20, 4)]
+    assert [job for job in pipeline.run(whisper, jobs) if job.done] == jobs[::-1]
+    for job, count in zip(jobs, (20, 4), strict=True):
+        wanted = [start + tries / 10 for start in range(count) for tries in range(1 if start % 3 else 3)]
+        assert [notice["start"] for notice in job.warnings] == wanted
+    shared = any(len({bool(task.failures) for task in tasks}) == 2 for tasks in batches)
+    assert whisper.batch_size == 1 if memory_runs_out else shared
+
+
+def test_windows_are_planned_while_the_host_would_wait(model, monkeypatch):
+    monkeypatch.setattr(model.whisper, "batch_size", 3)
+    job = pipeline.Job(model.whisper, open_audio(PASSAGE), Options(chunk_length_s=2, stride_length_s=(0, 0)))
+    first = Backlog(model.whisper, [job])
+    assert len(list(first.chores())) == 3
+    assert [task.clip.start for task in first.tasks + Backlog(model.whisper, [job]).tasks] == [
+        *range(0, 12, 2)
+    ]
 
 
 @pytest.mark.parametrize(("stage", "failing_call"), [("encode_spectra", 2), ("read", 1)])

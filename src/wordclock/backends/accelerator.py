@@ -1,5 +1,6 @@
 """What an engine on a device of its own offers besides the usual."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol, runtime_checkable
 
@@ -8,8 +9,11 @@ from typing import Protocol, runtime_checkable
 class Accelerator(Protocol):
     """Its `encode` returns at once, so the host can finish one batch while the next is encoded."""
 
-    def working(self) -> AbstractContextManager[None]:
-        """Around a stretch of work with the model. If the device is full, it raises MemoryError."""
+    def working(self, chores: Iterable[None] = ()) -> AbstractContextManager[None]:
+        """Around a stretch of work with the model. If the device is full, it raises MemoryError.
+
+        Whenever the host would wait for the device, it takes a step of `chores` instead.
+        """
 
     def shrink(self, batch_size: int) -> None:
         """Let go of what was kept for larger batches."""

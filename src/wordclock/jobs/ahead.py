@@ -18,10 +18,16 @@ class AtOnce(Executor):
 class Ahead(Generic[T]):
     """Its thread only ever waits for work, so a job that is dropped leaves nothing running."""
 
-    def __init__(self, items: Iterator[T], depth: int) -> None:
-        """With a depth of 0 there is no thread."""
-        self.items, self.thread = items, ThreadPoolExecutor(1, "wordclock-reader") if depth else AtOnce()
-        self.coming = deque(self.thread.submit(next, items, None) for _ in range(depth or 1))
+    def __init__(self, items: Iterator[T], depth: int, threaded: bool = True) -> None:
+        """Without a thread it is one item ahead, and gets farther only by `work_ahead`."""
+        self.items, self.depth, self.least = items, depth, depth if threaded else 1
+        self.thread = ThreadPoolExecutor(1, "wordclock-reader") if threaded else AtOnce()
+        self.coming: deque[Future[T | None]] = deque()
+        for _ in range(self.least):
+            self.ask()
+
+    def ask(self) -> None:
+        self.coming.append(self.thread.submit(next, self.items, None))
 
     def peek(self) -> T | None:
         """None at the end. Raises what the iterator raised."""
@@ -29,7 +35,14 @@ class Ahead(Generic[T]):
 
     def pop(self) -> None:
         self.coming.popleft()
-        self.coming.append(self.thread.submit(next, self.items, None))
+        if len(self.coming) < self.least:
+            self.ask()
+
+    def work_ahead(self) -> bool:
+        """Whether there was anything to do."""
+        if useful := self.least <= len(self.coming) < self.depth and self.coming[-1].result() is not None:
+            self.ask()
+        return useful
 
     def close(self) -> None:
         self.thread.shutdown(cancel_futures=True)

@@ -1,7 +1,7 @@
 """Windows that wait to be heard. On a GPU, the first batch of them sets out before its turn."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wordclock.jobs.job import Job
 from wordclock.jobs.task import Task
@@ -15,19 +15,30 @@ def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> lis
     return [task for task in tasks if task not in in_doubt or task.voice.present]
 
 
-class Backlog(list[Task]):
-    """Begins as one batch, for which the jobs take turns. Parts to hear again are added at its end."""
+class Backlog:
+    """Begins as one batch: some parts to hear again, then new windows, for which the jobs take turns."""
 
-    def __init__(self, whisper: Whisper, jobs: Sequence[Job] = ()) -> None:
+    def __init__(self, whisper: Whisper, jobs: Sequence[Job] = (), parts: Sequence[Task] = ()) -> None:
+        self.whisper, self.windows = whisper, list[Task]()  # until their jobs get them back
         offering = deque(jobs)
-        while offering and len(self) < whisper.batch_size:
+        while offering and len(parts) + len(self.windows) < whisper.batch_size:
             if task := offering.popleft().next_task():
-                self.append(task)
+                self.windows.append(task)
                 offering.append(task.job)
-        unasked = set(offering) - {task.job for task in self}
-        self.whisper, self.jobs = whisper, [job for job in jobs if job not in unasked]
-        self.following: Backlog | None = None  # what a GPU is to begin on meanwhile
+        self.tasks = [*parts, *self.windows]
+        unasked = set(offering) - {task.job for task in self.tasks}
+        self.jobs = [job for job in jobs if job not in unasked]
+        self.parts: list[Task] = []  # that came of its tasks
+        self.following: Backlog | None = None
         self.rewind()
+
+    def __bool__(self) -> bool:
+        return bool(self.tasks)
+
+    @property
+    def ahead(self) -> "Backlog | None":
+        """What a GPU is to begin on meanwhile."""
+        return self.following if self.whisper.overlaps else None
 
     def rewind(self) -> None:
         self.begun, self.voiced = 0, list[Task]()
@@ -37,11 +48,11 @@ class Backlog(list[Task]):
     def prepare(self) -> None:
         """All that comes before the encoder."""
         if not self.begun:
-            first = self[: self.whisper.batch_size]
+            first = self.tasks[: self.whisper.batch_size]
             unclear = [task for task in first if not task.clip.loudness.like_speech]
-            self.begun, self.voiced = len(first), with_voice(self.whisper, first, unclear)
-            if self.voiced:
-                self.spectra = self.whisper.spectra([audible(task.clip) for task in self.voiced])
+            if voiced := with_voice(self.whisper, first, unclear):
+                self.spectra = self.whisper.spectra([audible(task.clip) for task in voiced])
+            self.begun, self.voiced = len(first), voiced
 
     def encode(self) -> Batch | None:
         """Of the first batch, the windows that are `voiced`; None if there are none."""
@@ -51,11 +62,31 @@ class Backlog(list[Task]):
         return self.batch
 
     def move_on(self, parts: list[Task]) -> None:
-        self[:] = self[self.begun :] + parts
+        """A few parts take almost as long as a full batch on a GPU, so they wait for one if more are due."""
+        del self.tasks[: self.begun]
+        (self.parts if self.following else self.tasks).extend(parts)
         self.rewind()
 
     def give_up_memory(self) -> None:
+        self.rewind()
         if self.following:
             self.following.rewind()
-        self.following = None
-        self.rewind()
+
+    def finished(self) -> list[Task]:
+        """Its windows, up to each job's first with a part unheard. The next backlog takes over the rest."""
+        if not self.following:
+            return self.windows
+        unheard = {id(task.heard) for task in self.parts + self.following.tasks}
+        done, held, held_jobs = list[Task](), list[Task](), set[Job]()
+        for window in self.windows:
+            if id(window.heard) in unheard:
+                held_jobs.add(window.job)
+            (held if window.job in held_jobs else done).append(window)
+        self.following.windows[:0] = held
+        return done
+
+    def chores(self) -> Iterator[None]:
+        """Work in small steps, for the host to do while it waits for a GPU."""
+        for job in self.jobs:
+            while job.clips.work_ahead():
+                yield

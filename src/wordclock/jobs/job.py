@@ -57,8 +57,8 @@ class Job:
         self.waiting = 0  # windows handed out and not yet back
         self.tape = Tape(audio.blocks())
         # Samples in memory need no reading, and a thread that plans their windows only fights for the GIL.
-        depth = 0 if isinstance(audio, Samples) else whisper.batch_size + 1
-        self.clips = Ahead(plan(self.tape, options), depth)
+        threaded = not isinstance(audio, Samples)
+        self.clips = Ahead(plan(self.tape, options), whisper.batch_size + 1, threaded)
         hasher = ThreadPoolExecutor(1, "wordclock-hash")
         self.sha256 = hasher.submit(audio.sha256)
         hasher.shutdown(wait=False)

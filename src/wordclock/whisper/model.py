@@ -1,7 +1,7 @@
 """A checkpoint on a device: encode windows, and read a given text over them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -80,9 +80,9 @@ class Whisper:
         except MemoryError:
             raise self.too_large() from None
 
-    def working(self) -> AbstractContextManager[None]:
+    def working(self, chores: Iterable[None] = ()) -> AbstractContextManager[None]:
         """Around a stretch of work with the model. If the device is full, it raises MemoryError."""
-        return self.accelerator.working() if self.accelerator else nullcontext()
+        return self.accelerator.working(chores) if self.accelerator else nullcontext()
 
     @property
     def overlaps(self) -> bool:

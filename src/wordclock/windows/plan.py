@@ -136,6 +136,7 @@ def cut(
         frame += stop or length - left - right
         if overlapping:
             clip.shared_from, clip.valid_end = frame / FRAME_RATE, (frame + left) / FRAME_RATE
+        _ = clip.loudness.pauses  # worked out now, beside the model's work and not in its way
         yield clip
         if is_last:
             return

@@ -45,6 +45,7 @@ class TorchBackend:
             torch.cuda.set_device(device)  # Triton launches on the current one
             self.recorder = Recorder(device, URGENT)
         self.triton = triton
+        self.engine: CudaEngine | None = None
         if triton:
             try:
                 import_module(KERNELS).try_launch(device)
@@ -67,6 +68,8 @@ class TorchBackend:
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.clone()
 
     def host(self, values: Tensor) -> NDArray[Any]:
+        if self.engine:
+            self.engine.pass_time()
         return values.cpu().numpy()
 
     def ops(self, weights: Weights, exact: bool = True) -> TorchOps:
@@ -107,7 +110,9 @@ class TorchBackend:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
         free = torch.cuda.mem_get_info(self.device)[0] - size * weight_count(dims)
-        return CudaEngine(*parts, self.recorder, fitting_batch(dims, free, 1 if self.compact else size, size))
+        batch_size = fitting_batch(dims, free, 1 if self.compact else size, size)
+        self.engine = CudaEngine(*parts, self.recorder, batch_size)
+        return self.engine
 
     def bound_encoder(self, encoder: EncoderNetwork, ops: TorchOps, dims: Dims) -> Encoder:
         if not self.suits_float8(dims):

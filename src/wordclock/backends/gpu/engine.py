@@ -38,7 +38,7 @@ class TorchEngine:
         return self.encoder(mel)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
+    def working(self, chores: Iterable[None] = ()) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
@@ -64,6 +64,7 @@ class CudaEngine(TorchEngine):
         self.stream, self.urgent = torch.cuda.Stream(device, BACKGROUND), torch.cuda.Stream(device, URGENT)
         self.recorder = Recorder(device, BACKGROUND)
         self.passes: dict[int, EncoderPass] = {}
+        self.chores: Iterator[None] = iter(())
 
     def encode(self, mel: Tensor) -> TorchMemory:
         self.stream.wait_stream(torch.cuda.current_stream(mel.device))
@@ -79,9 +80,20 @@ class CudaEngine(TorchEngine):
         return self.passes[len(mel)](mel)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        with super().working(), torch.cuda.stream(self.urgent):
-            yield
+    def working(self, chores: Iterable[None] = ()) -> Iterator[None]:
+        self.chores = iter(chores)
+        try:
+            with super().working(), torch.cuda.stream(self.urgent):
+                yield
+        finally:
+            self.chores = iter(())
+
+    def pass_time(self) -> None:
+        """Until the device has caught up with the host, or no chores are left."""
+        if not self.urgent.query():
+            for _ in self.chores:
+                if self.urgent.query():
+                    break
 
     def shrink(self, batch_size: int) -> None:
         super().shrink(batch_size)
