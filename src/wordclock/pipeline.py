@@ -96,7 +96,7 @@ def hear_once(whisper: Whisper, backlog: Backlog) -> list[Task]:
     if not (batch := backlog.encode()):
         return []
     if backlog.ahead:
-        backlog.ahead.prepare()  # while the encoder works
+        backlog.ahead.begin()  # enough to keep a GPU busy until decoding is under way
     tasks = choose_languages(whisper, batch, backlog.voiced)
     tasks, bilingual = split(tasks, Task.parts_by_language)
     write_text(whisper, batch, tasks)

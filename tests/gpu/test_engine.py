@@ -107,11 +107,11 @@ def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
 def test_parts_wait_for_a_later_batch_and_windows_stay_in_order(model, monkeypatch, memory_runs_out):
     whisper, batches = model.whisper, []
     monkeypatch.setattr(whisper, "batch_size", 4)
-    monkeypatch.setattr(whisper, "spectra", lambda windows: [])
+    monkeypatch.setattr(whisper, "encode", lambda windows: None)
 
     def hear_once(whisper, backlog):
         """Without a model: every third window has a part, and that has one too."""
-        backlog.prepare()
+        backlog.begin()
         batches.append(tasks := backlog.tasks[: backlog.begun])
         if memory_runs_out and len(batches) in (2, 5):
             raise MemoryError
@@ -143,7 +143,7 @@ def test_windows_are_planned_while_the_host_would_wait(model, monkeypatch):
     ]
 
 
-@pytest.mark.parametrize(("stage", "failing_call"), [("encode_spectra", 2), ("read", 1)])
+@pytest.mark.parametrize(("stage", "failing_call"), [("encode", 2), ("read", 1)])
 def test_out_of_memory_gives_a_smaller_batch_and_the_same_words(model, monkeypatch, stage, failing_call):
     whisper, calls = model.whisper, []
     monkeypatch.setattr(whisper, "batch_size", 2)

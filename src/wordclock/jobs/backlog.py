@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from wordclock.jobs.job import Job
 from wordclock.jobs.task import Task
-from wordclock.whisper.model import Batch, Spectra, Whisper
+from wordclock.whisper.model import Batch, Whisper
 from wordclock.windows.voice import ask, audible
 
 
@@ -42,23 +42,21 @@ class Backlog:
 
     def rewind(self) -> None:
         self.begun, self.voiced = 0, list[Task]()
-        self.spectra: Spectra | None = None
         self.batch: Batch | None = None
 
-    def prepare(self) -> None:
-        """All that comes before the encoder."""
+    def begin(self) -> None:
         if not self.begun:
             first = self.tasks[: self.whisper.batch_size]
             unclear = [task for task in first if not task.clip.loudness.like_speech]
             if voiced := with_voice(self.whisper, first, unclear):
-                self.spectra = self.whisper.spectra([audible(task.clip) for task in voiced])
+                self.batch = self.whisper.encode([audible(task.clip) for task in voiced])
             self.begun, self.voiced = len(first), voiced
 
     def encode(self) -> Batch | None:
         """Of the first batch, the windows that are `voiced`; None if there are none."""
-        self.prepare()
-        if self.spectra:
-            self.batch, self.spectra = self.whisper.encode_spectra(self.spectra), None
+        self.begin()
+        if self.batch:
+            self.whisper.proceed(self.batch)
         return self.batch
 
     def move_on(self, parts: list[Task]) -> None:

@@ -25,15 +25,6 @@ SCORED_AT_ONCE = 8  # texts; the chances of every token at each of a text's plac
 
 
 @dataclass
-class Spectra:
-    """Windows on the device, ready for the encoder."""
-
-    mel: Array  # (windows, 3000, bands)
-    seconds: list[float]
-    power: Array
-
-
-@dataclass
 class Batch:
     """Encoded windows, one slot each. Decoding, retries, language detection and alignment all read it."""
 
@@ -109,9 +100,6 @@ class Whisper:
 
     def encode(self, windows: Sequence[Floats]) -> Batch:
         """Each window is up to 30 s of samples."""
-        return self.encode_spectra(self.spectra(windows))
-
-    def spectra(self, windows: Sequence[Floats]) -> Spectra:
         backend = self.backend
         samples = backend.xp.zeros(
             (len(windows), WINDOW_SAMPLES), dtype=backend.xp.float32, device=backend.device
@@ -120,10 +108,12 @@ class Whisper:
             row[: len(window)] = backend.array(window)
         power = power_spectrum(backend, samples)
         seconds = [len(window) / SAMPLE_RATE for window in windows]
-        return Spectra(log_mel(backend, power, self.dims.n_mels), seconds, power)
+        return Batch(self.engine.encode(log_mel(backend, power, self.dims.n_mels)), seconds, power)
 
-    def encode_spectra(self, spectra: Spectra) -> Batch:
-        return Batch(self.engine.encode(spectra.mel), spectra.seconds, spectra.power)
+    def proceed(self, batch: Batch) -> None:
+        """A GPU only begins to encode a batch, until it is told to go on or the batch is read."""
+        if self.accelerator:
+            self.accelerator.proceed(batch.memory)
 
     def encode_mel(self, mel: Array, seconds: Sequence[float]) -> Batch:
         """From (windows, 3000, bands) on the device."""

@@ -21,6 +21,7 @@ class TorchMemory:
         self.dims, self.dtype, self.device, self.upload = dims, dtype, device, upload
         self.head_size = dims.n_text_state // dims.n_text_head
         self.filled: torch.cuda.Event | None = None
+        self.fill_rest: Callable[[TorchMemory], None] | None = None
         self.allocate(slots)
 
     def allocate(self, slots: int) -> None:
@@ -35,7 +36,13 @@ class TorchMemory:
         """(slots, frames, size) in float32, up to a constant in each channel."""
         return self.store[layer, slots, 0, head].float()
 
+    def proceed(self) -> None:
+        if self.fill_rest:
+            self.fill_rest(self)
+            self.fill_rest = None
+
     def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> "TorchContext":
+        self.proceed()
         if self.filled:
             self.filled.wait()
         return self.new_context(np.array(slots, np.int64), group, capacity)

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from wordclock.backends.gpu.graphs import Recorder, Repeated
 
 LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
 LARGEST_CHUNK = 16  # windows that the encoder takes at once
+LEADING_CHUNKS = 1  # they fill the gaps while the batch before sets up its decoding; more would slow that
 # Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
 BACKGROUND, URGENT = 0, -1
 
@@ -28,11 +30,22 @@ class TorchEngine:
         self.ops, self.encoder, self.new_memory = ops, encoder, new_memory
 
     def encode(self, mel: Tensor) -> TorchMemory:
-        memory = self.new_memory(len(mel))
-        for slots in chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)):
+        pieces = list(chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)))
+        memory = self.memory_for(mel)
+        self.fill(mel, pieces[:LEADING_CHUNKS], memory)
+        memory.fill_rest = partial(self.fill, mel, pieces[LEADING_CHUNKS:])
+        return memory
+
+    def proceed(self, memory: TorchMemory) -> None:
+        memory.proceed()
+
+    def memory_for(self, mel: Tensor) -> TorchMemory:
+        return self.new_memory(len(mel))
+
+    def fill(self, mel: Tensor, pieces: list[slice], memory: TorchMemory) -> None:
+        for slots in pieces:
             for layer, keys_and_values in enumerate(self.encode_chunk(mel[slots])):
                 memory.fill(layer, slots, keys_and_values)
-        return memory
 
     def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
         return self.encoder(mel)
@@ -66,13 +79,17 @@ class CudaEngine(TorchEngine):
         self.passes: dict[int, EncoderPass] = {}
         self.chores: Iterator[None] = iter(())
 
-    def encode(self, mel: Tensor) -> TorchMemory:
+    def memory_for(self, mel: Tensor) -> TorchMemory:
+        # After this wait the mel is ready, and whoever read an earlier memory in the same place is done.
         self.stream.wait_stream(torch.cuda.current_stream(mel.device))
         mel.record_stream(self.stream)
         with torch.cuda.stream(self.stream):
-            memory = super().encode(mel)
+            return super().memory_for(mel)
+
+    def fill(self, mel: Tensor, pieces: list[slice], memory: TorchMemory) -> None:
+        with torch.cuda.stream(self.stream):
+            super().fill(mel, pieces, memory)
         memory.filled = self.stream.record_event()
-        return memory
 
     def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
         if len(mel) not in self.passes:
