@@ -20,6 +20,7 @@ from speech import say, write_wav
 
 import wordclock
 from wordclock.options import Options
+from wordclock.whisper import vocabulary
 from wordclock.whisper.checkpoint import model_files, open_checkpoint
 from wordclock.whisper.language_choice import allowed_languages
 
@@ -156,3 +157,17 @@ print(wordclock.load_model("tiny", "cpu").transcribe(numpy.load(sys.argv[1]))["t
 """
     np.save(tmp_path / "samples.npy", say(TEXT, "en-gb", 150))
     assert printed(python(code, tmp_path / "samples.npy", NUMBA_NUM_THREADS="1")) == TEXT
+
+
+@pytest.mark.parametrize("read", [vocabulary._from_json, vocabulary._from_parts])
+def test_every_way_to_read_a_vocabulary_gives_the_same_tokens(tiny, tmp_path, read):
+    path, own = model_folder("tiny") / "tokenizer.json", tiny.whisper.tokenizer
+    whole = json.loads(path.read_bytes())
+    merges = [each if isinstance(each, str) else " ".join(each) for each in whole["model"]["merges"]]
+    added = {token["content"]: token["id"] for token in whole["added_tokens"]}
+    (tmp_path / "merges.txt").write_text("\n".join(["#version: 0.2", *merges]), "utf-8")
+    (tmp_path / "vocab.json").write_text(json.dumps(whole["model"]["vocab"]))
+    (tmp_path / "added_tokens.json").write_text(json.dumps(added))
+    pieces, special = read(path if read is vocabulary._from_json else tmp_path)
+    text = " Hello  wörld's\n香ばしく ## <|endoftext|> 3.14"
+    assert pieces.encode(text).ids == own.encode(text) and special["<|startoftranscript|>"] == own.sot

@@ -16,8 +16,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from tokenizers import Tokenizer as TokenizerFile
-from tokenizers.models import BPE
 
 from wordclock.backends.base import Dims, Head, Weights
 from wordclock.errors import ModelError
@@ -25,6 +23,7 @@ from wordclock.whisper import pt
 from wordclock.whisper.hub import MODELS, OPTIONAL_FILE, fetch, models_folder
 from wordclock.whisper.tensors import LazyTensor, open_tensors
 from wordclock.whisper.tokenizer import Tokenizer
+from wordclock.whisper.vocabulary import read_vocabulary
 
 log = logging.getLogger("wordclock")
 
@@ -130,7 +129,7 @@ def read_folder(name: str, revision: str, folder: Path, prepared: Path | None) -
     generation = folder / OPTIONAL_FILE
     settings = config | (read_json(generation) if generation.exists() else {})
     dims = read_dims(config)
-    tokenizer = read_tokenizer(folder, dims.n_vocab >= MULTILINGUAL_VOCABULARY)
+    tokenizer = Tokenizer(*read_vocabulary(folder), dims.n_vocab >= MULTILINGUAL_VOCABULARY)
     heads = [(layer, head) for layer, head in settings.get("alignment_heads") or ()]
     symbols = settings.get("suppress_tokens") or tokenizer.symbols()
     weights = NetworkWeights(
@@ -159,22 +158,6 @@ def read_dims(config: dict[str, Any]) -> Dims:
         n_text_head=config["decoder_attention_heads"],
         n_text_layer=config["decoder_layers"],
     )
-
-
-def read_tokenizer(folder: Path, multilingual: bool) -> Tokenizer:
-    try:
-        if not (folder / "tokenizer.json").exists():
-            pieces = BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
-            return Tokenizer(
-                pieces,
-                read_json(folder / "vocab.json") | read_json(folder / "added_tokens.json"),
-                multilingual,
-            )
-        whole = TokenizerFile.from_file(str(folder / "tokenizer.json"))
-    except Exception as error:  # the tokenizers library raises nothing narrower
-        raise ValueError(f"its tokenizer is damaged ({error})") from error
-    special = {token.content: index for index, token in whole.get_added_tokens_decoder().items()}
-    return Tokenizer(whole.model, special, multilingual)
 
 
 class NetworkWeights(Mapping[str, NDArray[Any]]):

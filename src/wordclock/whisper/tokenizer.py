@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-import tokenizers
-
 from wordclock.whisper.languages import LANGUAGES
 
 TIMESTAMP_SECONDS = 0.02
@@ -20,9 +18,7 @@ class Tokenizer:
     """`pieces` is the byte-pair model alone, so a user's text can never turn into a control token."""
 
     def __init__(self, pieces: Any, special: dict[str, int], multilingual: bool) -> None:
-        self.pieces = tokenizers.Tokenizer(pieces)
-        self.pieces.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-        self.multilingual = multilingual
+        self.pieces, self.multilingual = pieces, multilingual
         self.eot = special["<|endoftext|>"]
         self.sot = special["<|startoftranscript|>"]
         self.previous = special["<|startofprev|>"]

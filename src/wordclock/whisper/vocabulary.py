@@ -1,0 +1,48 @@
+"""A checkpoint's byte-pair model and its control tokens, with the tokenizers library before or from 1.0."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+COMPILES = hasattr(tokenizers, "CompiledTokenizer")  # from 1.0 on, only a compiled tokenizer encodes
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+
+Vocabulary = tuple[Any, dict[str, int]]  # what encodes text, and the ids of the control tokens
+
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    path = folder / "tokenizer.json"
+    try:
+        if not path.exists():
+            return _from_parts(folder)
+        return _from_json(path) if COMPILES else _from_library(path)
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        raise ValueError(f"its tokenizer is damaged ({error})") from error
+
+
+def _from_parts(folder: Path) -> Vocabulary:
+    ids, added = (json.loads((folder / name).read_bytes()) for name in ("vocab.json", "added_tokens.json"))
+    lines = (folder / "merges.txt").read_text("utf-8").splitlines()
+    merges = [line for line in lines if line and not line.startswith("#version")]
+    return _pieces({"type": "BPE", "vocab": ids, "merges": merges}), ids | added
+
+
+def _from_json(path: Path) -> Vocabulary:
+    whole = json.loads(path.read_bytes())
+    return _pieces(whole["model"]), {token["content"]: token["id"] for token in whole["added_tokens"]}
+
+
+def _from_library(path: Path) -> Vocabulary:
+    """The same in half the time, with what the library offers before 1.0."""
+    whole = tokenizers.Tokenizer.from_file(str(path))
+    pieces = tokenizers.Tokenizer(whole.model)
+    pieces.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return pieces, {token.content: index for index, token in whole.get_added_tokens_decoder().items()}
+
+
+def _pieces(model: dict[str, Any]) -> Any:
+    """By way of the file format, which every version reads alike."""
+    pieces: Any = tokenizers.Tokenizer.from_str(json.dumps({"model": model, "pre_tokenizer": BYTE_LEVEL}))
+    return pieces.compile() if COMPILES else pieces
