@@ -36,9 +36,10 @@ def _from_json(path: Path) -> Vocabulary:
 
 def _from_library(path: Path) -> Vocabulary:
     """The same in half the time, with what the library offers before 1.0."""
-    whole = tokenizers.Tokenizer.from_file(str(path))
-    pieces = tokenizers.Tokenizer(whole.model)
-    pieces.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    library: Any = tokenizers  # the stubs of 1.0 lack these
+    whole = library.Tokenizer.from_file(str(path))
+    pieces = library.Tokenizer(whole.model)
+    pieces.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
     return pieces, {token.content: index for index, token in whole.get_added_tokens_decoder().items()}
 
 

@@ -86,7 +86,8 @@ def is_a_cry(voice: Voice, lines: Sequence[Line], trust: float, retried: bool) -
     words = [word for line in lines for word in line.words]
     if trust >= BELIEVED or not 0 < len({bare(word) for word in words}) <= CRY_WORDS:
         return False
-    return retried or fmean(map(confidence, lines)) < 0.3 or voice.heard.sum() > LONGEST_WORD * len(words)
+    heard = int(voice.heard.sum())
+    return retried or fmean(map(confidence, lines)) < 0.3 or heard > LONGEST_WORD * len(words)
 
 
 def without_strays(clip: Clip, lines: Sequence[Line], silence: float) -> list[Line]:
