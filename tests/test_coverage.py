@@ -248,3 +248,17 @@ def test_a_windows_parts_are_put_in_order_before_they_prompt_the_next():
     task.heard["segments"] += [{"start": start, "words": []} for start in (0.1, 0.8, 0.4)]
     task.finish()
     assert [segment["start"] for segment in task.heard["segments"]] == [0.1, 0.4, 0.8]
+
+
+@pytest.mark.parametrize("word", ["morning", "yes", "office"])
+def test_a_lone_word_is_kept(base, word):
+    samples = np.concatenate([silence(1), spoken([word], gap=1)])
+    samples += np.random.default_rng(0).normal(0, 0.003, len(samples)).astype(np.float32)
+    assert plain(base.transcribe(samples, language="en")["text"]) == [word]
+
+
+def test_a_howl_is_not_a_word(base):
+    time = np.arange(3 * RATE) / RATE
+    phase = 2 * np.pi * np.cumsum(330 + 150 * np.sin(np.pi * time / 3) + 6 * np.sin(30 * time)) / RATE
+    howl = sum(np.sin(k * phase) / k**1.5 for k in range(1, 9)) * abs(np.sin(np.pi * time / 3)) ** 0.5 / 8
+    assert base.transcribe(np.concatenate([silence(1), howl] * 4).astype(np.float32))["text"] == ""

@@ -112,11 +112,12 @@ class Task:
         if options.word_timestamps and options.aligner == "precise" and options.task == "transcribe":
             lines = invented.without_squeezed(lines)
         retried = self.decoded.looped or self.decoded.temperature != options.temperatures[0]
-        if invented.is_a_cry(self.voice, lines, trust, retried):
+        if invented.is_a_cry(self.voice, lines, self.passage.speech, trust, retried):
             lines = []
         if (silence := options.hallucination_silence_threshold) is not None:
             lines = invented.without_strays(self.clip, lines, silence)
         if self.is_hole:
+            lines = [line for line in lines if not invented.is_a_guess(self.clip, line, trust)]
             lines = without_echoes(self.clip, lines, self.around, self.job.whisper.tokenizer.encode)
         self.passage.lines = lines
 

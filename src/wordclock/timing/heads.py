@@ -27,7 +27,7 @@ AT_ONCE = 160  # heads, which bounds the memory
 _chosen: WeakKeyDictionary[Whisper, list[Head]] = WeakKeyDictionary()
 
 
-def chosen_heads(whisper: Whisper, *_: object) -> list[Head]:
+def chosen_heads(whisper: Whisper) -> list[Head]:
     """Always from the same sample, so that no result depends on what else is in a job."""
     if whisper not in _chosen:
         _chosen[whisper] = _saved_heads(whisper) or _save(whisper, best_heads(whisper))

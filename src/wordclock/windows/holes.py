@@ -20,7 +20,8 @@ SHORTEST_PHRASE = 0.35  # seconds
 # In frames of 10 ms.
 SHORTEST_GAP = 120
 LONG_GAP = 300  # worth a look even if it is far quieter than the speech around it
-LEAST_VOICE = 70  # less is a filler, a cough or a laugh
+LEAST_VOICE = 70  # between words, less is a filler, a cough or a laugh
+LEAST_VOICE_ALONE = 30  # in a window with no words
 WORD_GUARD = 8  # a word's own sound may reach this far past its edges
 
 
@@ -28,9 +29,10 @@ class Gap(NamedTuple):
     voice: Voice
     offset: int  # of the voice's frames in the window
     span: Frames  # in the voice's frames
+    least: int  # frames of voice that make it a hole
 
 
-def wordless(clip: Clip, lines: Sequence[Line]) -> list[Frames]:
+def wordless(clip: Clip, lines: Sequence[Line], least: int) -> list[Frames]:
     """Where there is sound but no word, within the window's valid interval."""
     loudness = clip.loudness
     bare = np.zeros(loudness.frames, bool)
@@ -40,26 +42,26 @@ def wordless(clip: Clip, lines: Sequence[Line]) -> list[Frames]:
     found = []
     for first, stop in runs(bare).tolist():
         dull = loudness.still if stop - first >= LONG_GAP else loudness.quiet
-        if (stop - first >= SHORTEST_GAP or not lines) and np.count_nonzero(~dull[first:stop]) >= LEAST_VOICE:
+        if (stop - first >= SHORTEST_GAP or not lines) and np.count_nonzero(~dull[first:stop]) >= least:
             found.append((first, stop))
     return found
 
 
 def gaps(voice: Voice, lines: Sequence[Line]) -> list[Gap]:
     """A long gap is judged by itself: beside loud speech, the detector would miss a quiet voice."""
-    whole = 0, len(voice.chance)
+    whole, least = (0, len(voice.chance)), LEAST_VOICE if lines else LEAST_VOICE_ALONE
     return [
-        Gap(Voice(voice.clip.part(first, stop)), first, (0, stop - first))
+        Gap(Voice(voice.clip.part(first, stop)), first, (0, stop - first), least)
         if stop - first >= LONG_GAP and (first, stop) != whole
-        else Gap(voice, 0, (first, stop))
-        for first, stop in wordless(voice.clip, lines)
+        else Gap(voice, 0, (first, stop), least)
+        for first, stop in wordless(voice.clip, lines, least)
     ]
 
 
 def hole(gap: Gap) -> Frames | None:
     """The gap, drawn in around the voice that the detector hears in it."""
     first, stop = gap.span
-    if np.count_nonzero(gap.voice.chance[first:stop] > 0.8) < LEAST_VOICE:
+    if np.count_nonzero(gap.voice.chance[first:stop] > 0.8) < gap.least:
         return None
     heard = first + np.flatnonzero(gap.voice.heard[first:stop])
     return gap.offset + max(int(heard[0]) - MARGIN, first), gap.offset + min(int(heard[-1]) + MARGIN, stop)

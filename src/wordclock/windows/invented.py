@@ -14,9 +14,10 @@ from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
 FASTEST = 45  # letters a second; brisk speech has 15
+MOMENT = 6  # seconds
 FEW_WORDS = 8
 CRY_WORDS = 3  # different ones
-LONGEST_WORD = 150  # frames
+LONGEST_WORD = 250  # frames
 UNSURE = 0.55
 BELIEVED = 0.75  # the trust from which a window counts as speech, whatever its text
 
@@ -78,16 +79,28 @@ def without_squeezed(lines: Sequence[Line]) -> list[Line]:
     ]
 
 
-def is_a_cry(voice: Voice, lines: Sequence[Line], trust: float, retried: bool) -> bool:
+def is_a_guess(clip: Clip, line: Line, trust: float) -> bool:
+    """For a hole: shown a moment of laughter or mumbling with no context, the model offers a stock phrase."""
+    return clip.seconds < MOMENT and trust * confidence(line) < 0.3
+
+
+def is_a_cry(
+    voice: Voice, lines: Sequence[Line], speech: Sequence[float], trust: float, retried: bool
+) -> bool:
     """An animal or an instrument can pass for a voice, and the model then has a word or two for all of it.
 
-    A word or two that someone did say come at the first try, and fill the time that the voice takes.
+    A word or two that someone did say leave no doubt in the detector, nor in the precise aligner, whose
+    chances of speech are `speech`. They also fill the time that the voice takes.
     """
-    words = [word for line in lines for word in line.words]
-    if trust >= BELIEVED or not 0 < len({bare(word) for word in words}) <= CRY_WORDS:
+    different = len({bare(word) for line in lines for word in line.words})
+    if not lines or (different > CRY_WORDS and fmean(map(confidence, lines)) >= 0.3):
         return False
-    heard = int(voice.heard.sum())
-    return retried or fmean(map(confidence, lines)) < 0.3 or heard > LONGEST_WORD * len(words)
+    faint = max(voice_under(voice, line) for line in lines) < 0.88
+    # Rougher word times take in pauses, so a faint voice under them means less.
+    if voice.absent or (speech and (faint or max(speech) < 0.6)) or (faint and retried and trust < BELIEVED):
+        return True
+    drawn_out = different <= CRY_WORDS and voice.heard.sum() > LONGEST_WORD * different
+    return bool(drawn_out) and (trust < BELIEVED or not voice.clear)
 
 
 def without_strays(clip: Clip, lines: Sequence[Line], silence: float) -> list[Line]:

@@ -44,6 +44,16 @@ class Voice:
         """Whether there is as much as a syllable."""
         return bool(np.count_nonzero(self.chance > 0.7) >= 10)
 
+    @property
+    def absent(self) -> bool:
+        """Whether the detector was asked, and heard nobody."""
+        return not np.isnan(self.chance[~self.clip.loudness.still]).all() and not self.heard.any()
+
+    @property
+    def clear(self) -> bool:
+        """Whether the detector is as sure of what it hears as it is of a second or more of speech."""
+        return bool(self.heard.any() and self.chance[self.heard].mean() >= 0.93)
+
     def pieces(self, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """The fewest pieces that cover what is unknown of these spans of frames."""
         wanted, pieces = np.zeros(len(self.chance), bool), []

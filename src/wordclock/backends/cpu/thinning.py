@@ -49,7 +49,7 @@ class Thinning:
         """From one window's (frames, bands), in which padding is a run of the lowest value."""
         frames = len(mel) // 2
         whole = min(np.flatnonzero(mel.max(axis=1) > mel.min()).max(initial=0) // 2 + MARGIN, frames)
-        edges = [np.arange(whole), np.arange(whole, frames, GROUP), resting, resting + 1, [frames]]
+        edges = [np.arange(whole), np.arange(whole, frames, GROUP), resting, resting + 1, np.array([frames])]
         return cls(np.diff(np.unique(np.concatenate(edges))))
 
     def middles(self, x: Floats) -> Floats:
