@@ -9,7 +9,7 @@ import torch
 from wordclock import ModelError, UsageError, backends
 from wordclock.backends import chosen_device
 from wordclock.backends.base import Dims
-from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch
+from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch, spare_cores
 
 
 def with_cards(monkeypatch, count):
@@ -80,3 +80,12 @@ def test_chunks_cover_a_batch_in_powers_of_two():
         (36, 38),
         (38, 39),
     ]
+
+
+@pytest.mark.parametrize(("threads", "used"), [(1, 1), (4, 2)])
+def test_cores_are_left_for_the_reader_and_given_back(threads, used):
+    torch.set_num_threads(threads)
+    with spare_cores():
+        assert torch.get_num_threads() == used
+    assert torch.get_num_threads() == threads
+    torch.set_num_threads(1)

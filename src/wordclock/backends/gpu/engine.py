@@ -15,6 +15,7 @@ from wordclock.backends.gpu.graphs import Recorder, Repeated
 LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
 LARGEST_CHUNK = 16  # windows that the encoder takes at once
 LEADING_CHUNKS = 1  # they fill the gaps while the batch before sets up its decoding; more would slow that
+COPYING_THREADS = 8
 # Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
 BACKGROUND, URGENT = 0, -1
 
@@ -100,7 +101,7 @@ class CudaEngine(TorchEngine):
     def working(self, chores: Iterable[None] = ()) -> Iterator[None]:
         self.chores = iter(chores)
         try:
-            with super().working(), torch.cuda.stream(self.urgent):
+            with super().working(), torch.cuda.stream(self.urgent), spare_cores():
                 yield
         finally:
             self.chores = iter(())
@@ -138,6 +139,18 @@ class EncoderPass:
         self.mel.copy_(mel)
         self.run()
         return self.layers
+
+
+@contextmanager
+def spare_cores() -> Iterator[None]:
+    """PyTorch copies each window to pinned memory on all its threads, and waits for the last of them.
+    If that one shares its core with a thread that reads or hashes, a copy takes milliseconds."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(max(threads // 2, 1), COPYING_THREADS))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def is_out_of_memory(error: Exception) -> bool:
