@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from tokenizers import Tokenizer, models, pre_tokenizers
 
 from wordclock.whisper.languages import LANGUAGES
 
@@ -35,13 +34,14 @@ FRAMES_A_LETTER = 3.6
 # In English the aligner would look for each made-up word's own phones, and report the rest as left out.
 # It spells other languages letter by letter instead, which is four times the decoder's work.
 LANGUAGE = "es"
+BYTE_LETTERS = [*map(chr, [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x144)])]
 NOISY_EVERY = 3  # one minute in this many has noise behind it, which sends its windows to the detector
 
 
 def vocabulary() -> tuple[dict[str, int], list[tuple[str, str]], dict[str, np.ndarray]]:
     """Byte-pair tokens of made-up words, their merges, and the ids of each kind with the commonest first."""
     rng = np.random.default_rng(0)
-    ids = {letter: index for index, letter in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
+    ids = {letter: index for index, letter in enumerate(BYTE_LETTERS)}
     merges: list[tuple[str, str]] = []
 
     def add(text: str) -> int:
@@ -157,9 +157,10 @@ def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
     """In Hugging Face's layout."""
     folder.mkdir()
     ids, merges, kinds = vocabulary()
-    tokenizer = Tokenizer(models.BPE(ids, merges))
-    tokenizer.add_special_tokens([f"<|{name}|>" for name in CONTROLS])
-    tokenizer.save(str(folder / "tokenizer.json"))
+    controls = {f"<|{name}|>": len(ids) + place for place, name in enumerate(CONTROLS)}
+    (folder / "vocab.json").write_text(json.dumps(ids))
+    (folder / "added_tokens.json").write_text(json.dumps(controls))
+    (folder / "merges.txt").write_text("\n".join(map(" ".join, merges)), "utf-8")
     width, heads, encoder_layers, decoder_layers = SHAPES[shape]
     config = {"model_type": "whisper", "vocab_size": VOCABULARY, "num_mel_bins": 128, "d_model": width}
     config |= {"max_source_positions": 1500, "max_target_positions": 448, "tie_word_embeddings": False}

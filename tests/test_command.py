@@ -152,7 +152,9 @@ def test_standard_input_with_nobody_reading_the_output():
 def test_arabic_on_a_cp1252_terminal():
     write_wav("صوت.wav", say("مرحبا بكم في البرنامج", "ar"))
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = spawn("صوت.wav -f txt --language ar", env=environment, capture_output=True)
+    done = spawn(
+        "صوت.wav -f txt --language ar --no_speech_threshold None", env=environment, capture_output=True
+    )
     text = Path("صوت.txt").read_text("utf-8").splitlines()[0]
     assert done.returncode == 0 and not text.isascii()
     assert text.encode("cp1252", "backslashreplace") in done.stdout

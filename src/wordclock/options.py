@@ -83,7 +83,7 @@ class ModelOptions(OptionGroup):
     model_dir: str | None = option(None, "where models are kept, instead of the user's cache")
     device: str = option("auto", "auto, cpu, cuda or cuda:N")
     precision: Literal["fast", "full"] = option(
-        "fast", "fast is int8 on a CPU and float16 on a GPU; full is float32"
+        "fast", "fast is int8 on a CPU, and float16 or float8 on a GPU; full is float32"
     )
     threads: int = option(0, "CPU threads; 0 uses every core", least=0)
     batch_size: int | None = option(None, "windows heard at once; by default, what suits the device", least=1)

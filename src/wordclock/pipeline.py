@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from importlib import import_module
 from itertools import chain
 from math import inf
 from threading import RLock
@@ -11,6 +10,7 @@ from wordclock.jobs.backlog import Backlog, with_voice
 from wordclock.jobs.job import Job
 from wordclock.jobs.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
+from wordclock.timing import aligners
 from wordclock.timing.lines import decoded_lines
 from wordclock.timing.passage import Passage
 from wordclock.whisper.decoding import decode, silent
@@ -143,9 +143,7 @@ def find_words(whisper: Whisper, tasks: list[Task]) -> None:
 
 def time_words(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
     passages = [task.passage for task in tasks if task.passage.lines and task.job.options.word_timestamps]
-    for name in sorted({passage.options.aligner for passage in passages}):
-        aligner = import_module(f"wordclock.timing.{name}")
-        aligner.align(whisper, batch, [passage for passage in passages if passage.options.aligner == name])
+    aligners.time_words(whisper, batch, passages)
 
 
 def drop_invented(whisper: Whisper, tasks: list[Task]) -> None:

@@ -103,7 +103,13 @@ class Task:
     def request(self) -> Request:
         passage, seed = self.passage, frame_at(self.clip.start)
         return Request(
-            passage.slot, passage.language, self.job.options, self.prompt, seed, self.glance.no_speech_prob
+            passage.slot,
+            passage.language,
+            self.job.options,
+            self.prompt,
+            seed,
+            self.glance.no_speech_prob,
+            to_the_end=True,
         )
 
     def drop_invented(self) -> None:

@@ -42,13 +42,10 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
     count = samples.shape[1] // HOP
     hops = padded[:, : (count + 2) * HOP].reshape(len(samples), -1, HOP)
     frames = xp.concatenate([hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : FFT_SIZE - 2 * HOP]], axis=2)
-    if xp is not np:
-        # A GPU multiplies by the whole transform sooner than it plans an FFT for one more batch size.
-        parts = frames @ backend.array(windowed_waves())
-        return parts[:, :, 0::2] ** 2 + parts[:, :, 1::2] ** 2
-    frames *= HANN
-    spectrum = np.fft.rfft(frames)
-    return spectrum.real**2 + spectrum.imag**2
+    # At this size a matrix product is quicker than an FFT, on a CPU and on a GPU.
+    parts = frames @ backend.array(windowed_waves())
+    parts *= parts
+    return parts[:, :, 0::2] + parts[:, :, 1::2]
 
 
 def log_mel(backend: Backend, power: Array, bands: int) -> Array:

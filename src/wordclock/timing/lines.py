@@ -14,6 +14,7 @@ from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip
 
 STAMP_ERROR = 0.3  # seconds
+SLOWEST = 0.4  # seconds a character
 
 
 def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, clip: Clip) -> list[Line]:
@@ -22,6 +23,8 @@ def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, clip
     for first, stop, start, end in stamped_runs(tokenizer, decoded, clip.seconds):
         if not options.word_timestamps:
             start, end = fitted(clip.loudness, start, end)
+            # A few words that claim a long stretch would hide the speech that was missed in it.
+            end = min(end, start + SLOWEST * len(tokenizer.decode(decoded.tokens[first:stop])))
         tokens = decoded.tokens[first:stop]
         line = Line(
             tokens,

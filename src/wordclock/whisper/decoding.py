@@ -23,6 +23,7 @@ class Request:
     seed: int = 0  # differs between windows, and does not depend on the batch
     no_speech_prob: float = 0.0
     prefix: Sequence[int] = ()  # text that the window is taken to begin with
+    to_the_end: bool = False  # the last segment may not be left to a later window
 
 
 @dataclass
@@ -42,12 +43,15 @@ def compression_ratio(text: str) -> float:
     return len(data) / len(zlib.compress(data))
 
 
-def search_settings(whisper: Whisper, options: Options, temperature: float) -> Settings:
+def search_settings(whisper: Whisper, request: Request, attempt: int) -> Settings:
+    options = request.options
+    temperature = options.temperatures[attempt]
     rules = RuleSettings(
         tuple(options.suppressed),
         options.suppress_blank,
         not options.without_timestamps,
         options.max_initial_timestamp,
+        request.to_the_end,
     )
     group = (options.best_of if temperature else options.beam_size) or 1
     limit = min(options.sample_len or whisper.dims.n_text_ctx // 2, whisper.dims.n_text_ctx)
@@ -87,7 +91,7 @@ def decode_once(
     """Requests that ask for the same kind of search share one."""
     alike = defaultdict(list)
     for index, request in enumerate(requests):
-        alike[search_settings(whisper, request.options, request.options.temperatures[attempt])].append(index)
+        alike[search_settings(whisper, request, attempt)].append(index)
     results = {}
     for settings, indices in alike.items():
         prompts = [

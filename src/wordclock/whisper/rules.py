@@ -17,6 +17,7 @@ class RuleSettings:
     suppress_blank: bool
     timestamps: bool
     max_initial_timestamp: float | None
+    to_the_end: bool  # a segment that is opened must be written
 
 
 def suppression(whisper: Whisper, settings: RuleSettings) -> Array:
@@ -66,6 +67,9 @@ class Rules:
         closed = after_stamp & ~opened
         earliest = xp.amax(history, axis=1, keepdims=True) + xp.where(closed, 0, 1)
         stamps = logits[:, begin:]
+        if self.settings.to_the_end:
+            # Whisper learnt to leave a last segment to the next window, but ours does not go back for it.
+            self.forbid(logits[:, eot : eot + 1], opened & (count > 1))
         self.forbid(stamps, opened | (self.stamps < earliest) | (first & self.too_late_to_open))
 
         # Time is spread over many tokens, so it is their sum that competes with the best word.

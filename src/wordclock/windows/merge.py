@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import groupby
 from math import inf
 
@@ -82,7 +83,12 @@ def middle(word: Word) -> float:
 
 
 def bare(word: Word) -> str:
-    return re.sub(r"[\W_]+", "", word["word"]).casefold()
+    return letters(word["word"])
+
+
+@lru_cache(maxsize=1 << 14)
+def letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()
 
 
 def same_word(one: Word, other: Word, slack: float) -> bool:

@@ -118,7 +118,7 @@ def cut(
         ahead = tape.samples(frame * HOP, int(min((frame + length) * HOP + 1, last_sample)))
         is_last, samples = len(ahead) <= length * HOP, ahead[: length * HOP]
         loudness = Loudness.of(samples)
-        if loudness.frames < SHORTEST_CLIP:
+        if loudness.frames < SHORTEST_CLIP and not overlapping:
             return
         lead = 0 if fixed or overlapping else silent_lead(loudness)
         if lead:
