@@ -1,18 +1,23 @@
 """Whole-process time and peak memory of wordclock beside its peers, with word times on."""
 
 import argparse
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+from cases import read_samples, write_wav
 from console import new_parser, parse, print_header, print_row
 from recordings import Recording, load_set
 from scoring import timed_words, total_errors
 from systems import Measurement, Run, measure
 
 PEERS = ("faster-whisper", "genai")
+SCRATCH = TemporaryDirectory()
 
 
 def chapter(data: Path) -> list[Recording]:
@@ -28,6 +33,16 @@ def clips(data: Path, count: int) -> list[Recording]:
 
 def german(data: Path) -> list[Recording]:
     return [max(load_set(data / "languages" / "de"), key=lambda recording: recording.duration)]
+
+
+def hour(data: Path) -> list[Recording]:
+    """Different sentences, joined."""
+    sentences = load_set(data / "many-speakers")
+    count = bisect_left(list(accumulate(one.duration for one in sentences)), 3600) + 1
+    chosen, path = sentences[:count], Path(SCRATCH.name, "hour.wav")
+    write_wav(path, np.concatenate([read_samples(one.path) for one in chosen]))
+    text, seconds = "\n".join(one.text for one in chosen), sum(one.duration for one in chosen)
+    return [replace(chosen[0], path=path, text=text, duration=seconds)]
 
 
 @dataclass(frozen=True)
@@ -46,7 +61,7 @@ CASES = {
     "conditioned": Case(peers=["faster-whisper"], flags=["--condition_on_previous_text", "True"]),
     "translate": Case(german, flags=["--task", "translate"]),
     "classic": Case(own_flags=["--aligner", "classic"]),
-    "align": Case(peers=[]),
+    "align": Case(hour, peers=[]),
 }
 
 
