@@ -109,7 +109,7 @@ class Task:
             self.prompt,
             seed,
             self.glance.no_speech_prob,
-            to_the_end=True,
+            to_the_end=self.clip.valid_end >= self.clip.end,
         )
 
     def drop_invented(self) -> None:

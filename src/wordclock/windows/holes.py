@@ -74,18 +74,23 @@ def halves(clip: Clip, span: Frames) -> list[Frames]:
 
 
 def skipped_repeat(passage: Passage) -> int | None:
-    """The frame at which speech with no words begins, if the phrase beside it is said twice in a row."""
-    for sound in passage.untranscribed:
-        if sound["end"] - sound["start"] >= SHORTEST_PHRASE:
-            texts = [bare(word) for word in passage.words]
-            place = sum(word["start"] < sound["start"] for word in passage.words)
-            for size, before in product(range(2, 13), range(3)):
-                first = place - before * size
-                if (
-                    0 <= first < len(texts)
-                    and texts[first : first + size] == texts[first + size : first + 2 * size]
-                ):
-                    return frame_at(sound["start"])
+    """The frame to cut at, if there is speech with no words beside a phrase that is said twice in a row.
+
+    The model counts best at the start of a window, so the cut comes before the first copy if it can.
+    """
+    sounds = [sound for sound in passage.untranscribed if sound["end"] - sound["start"] >= SHORTEST_PHRASE]
+    words = passage.words
+    texts = [bare(word) for word in words] if sounds else []
+    for sound in sounds:
+        place = sum(word["start"] < sound["start"] for word in words)
+        for size, before in product(range(2, 13), range(3)):
+            first = place - before * size
+            if first < 0 or not texts[first:] or texts[first:][:size] != texts[first + size :][:size]:
+                continue
+            while first and texts[first - 1] == texts[first - 1 + size]:
+                first -= 1
+            start = min(words[first]["start"], sound["start"])
+            return frame_at(start if start > 1 else sound["start"])
     return None
 
 
