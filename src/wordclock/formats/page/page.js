@@ -24,7 +24,8 @@ const begunBy = (items, time) => countWhile(items, (item) => item.start <= time 
 
 // Playing and following
 
-let position = 0, current = [], stopAt = Infinity, heard = null;
+let position = 0, current = [], heard = null;
+let alone = null; // the word that is being played by itself
 
 function isVisible(element) {
   const box = element.getBoundingClientRect(), view = main.getBoundingClientRect();
@@ -63,7 +64,7 @@ function show(time, follow) {
 
 function jump(item) {
   if (!item) return;
-  stopAt = Infinity;
+  alone = null;
   if (!player.error) player.currentTime = item.start;
   show(item.start, false);
   reveal(item.element);
@@ -74,17 +75,18 @@ const play = () => player.play().catch(() => {}); // a recording that cannot pla
 function hear(word) {
   if (!word) return;
   jump(word);
-  stopAt = word.end;
+  alone = word;
   play();
 }
 
 function tick() {
   if (player.paused) return;
-  if (player.currentTime >= stopAt) {
+  const time = player.currentTime;
+  if (alone && time + NUDGE >= alone.end) {
     player.pause();
-    jump(heard);
+    jump(alone);
   } else {
-    show(player.currentTime);
+    show(time);
   }
   requestAnimationFrame(tick);
 }
@@ -178,7 +180,7 @@ search.addEventListener("input", () => {
 // The keyboard
 
 function togglePlay() {
-  stopAt = Infinity;
+  alone = null;
   if (player.paused) play();
   else player.pause();
 }
