@@ -12,6 +12,7 @@ from speech import RATE, say, silence, write_wav
 from wordclock import aligning, pipeline
 from wordclock.cli import main
 from wordclock.errors import InputError, UsageError
+from wordclock.hearing.job import Job
 from wordclock.jobs import runner
 from wordclock.media import open_audio
 from wordclock.options import ModelOptions, Options
@@ -94,7 +95,7 @@ def test_a_script_is_kept_and_timed_with_no_more_encoding_than_transcribing(whis
     assert result["warnings"] == [] and not unspoken(result)
     np.testing.assert_allclose(spans_of(result), spans, atol=0.2)
     aligned = len(encoded)
-    list(pipeline.run(whisper, [pipeline.Job(whisper, open_audio(samples, None), OPTIONS)]))
+    list(pipeline.run(whisper, [Job(whisper, open_audio(samples, None), OPTIONS)]))
     assert len(result["windows"]) == 2 and aligned <= len(encoded) - aligned
 
 

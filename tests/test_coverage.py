@@ -10,7 +10,7 @@ from recordings import SENTENCES, passage
 from speech import RATE, say, silence
 
 import wordclock
-from wordclock.jobs.task import Task
+from wordclock.hearing.task import Task
 from wordclock.timing.passage import Line
 from wordclock.transcript import spoken_words
 from wordclock.windows.holes import without_echoes

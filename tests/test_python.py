@@ -21,7 +21,7 @@ from speech import RATE, silence, write_wav
 
 import wordclock
 from wordclock import InputError, ModelError, UsageError
-from wordclock.jobs.job import Job
+from wordclock.hearing.job import Job
 from wordclock.transcript import spoken_words
 
 SAID = SENTENCES[3]

@@ -28,6 +28,7 @@ from speech import RATE, silence, write_wav
 import wordclock
 from wordclock import pipeline
 from wordclock.cli import main
+from wordclock.hearing.task import Task
 from wordclock.options import Options, WriterOptions
 from wordclock.server import app, gate, upload
 from wordclock.server.job import ServedJob
@@ -287,12 +288,12 @@ def test_a_slow_reader_keeps_nobody_waiting(server, clips, monkeypatch):
 
 
 def test_a_fault_fails_only_its_own_request(server, clips, engine, monkeypatch):
-    def faulty(job, task):
-        if job.options.initial_prompt == "B":
+    def faulty(task, request=Task.request):
+        if task.job.options.initial_prompt == "B":
             raise RuntimeError("/a/private/path")
-        return task.passage
+        return request(task)
 
-    monkeypatch.setattr(ServedJob, "text_to_time", faulty)
+    monkeypatch.setattr(Task, "request", faulty)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(server.transcribe, clips[1])
         until(lambda: engine.batches)

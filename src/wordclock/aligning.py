@@ -10,11 +10,9 @@ from wordclock.backends.base import Floats
 from wordclock.errors import UsageError
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, checked, read_given_text
-from wordclock.jobs.job import Job, Journal, Task
+from wordclock.hearing.job import Job, Journal
 from wordclock.media import Audio, open_audio
 from wordclock.options import Options
-from wordclock.timing.passage import Passage
-from wordclock.timing.script.correcting import ScriptedPassage
 from wordclock.timing.script.cues import CueScript, time_order
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
@@ -49,6 +47,8 @@ def retimed(document: SubtitleDocument, transcript: Transcript) -> str:
 
 
 class AlignJob(Job):
+    script: Script
+
     def __init__(
         self,
         whisper: Whisper,
@@ -66,9 +66,6 @@ class AlignJob(Job):
         self.cues = None if isinstance(given, str) else CueScript(given.cues, language, options)
         self.script = self.cues.script if self.cues else Script(split_text(text, language, options))
         super().__init__(whisper, audio, options, journal)
-
-    def text_to_time(self, task: Task) -> Passage:
-        return ScriptedPassage(self.script, task.passage)
 
     def transcript(self) -> Transcript:
         heard = super().transcript()

@@ -76,7 +76,7 @@ def decode(model: Loaded, mel: Any, options: DecodingOptions | None = None, **ch
             "use pad_or_trim, and n_mels=model.dims.n_mels"
         )
     windows = given.reshape(-1, *given.shape[-2:])
-    with ENGINE:
+    with ENGINE, whisper.working():
         results = [one for batch in _encoded(whisper, windows) for one in _decoded(whisper, batch, chosen)]
     return results[0] if given.ndim == 2 else results
 

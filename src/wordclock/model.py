@@ -15,6 +15,7 @@ import numpy as np
 from wordclock import decoding, pipeline
 from wordclock.audio import on_host
 from wordclock.errors import UsageError
+from wordclock.hearing.job import Job
 from wordclock.media import open_audio
 from wordclock.options import ModelOptions, OptionGroup, Options
 from wordclock.terminal import progress_bar
@@ -56,7 +57,7 @@ class Model:
         source = open_audio(on_host(audio), settings.track)
         turns = turns_of(read_rttm(Path(speakers)), source.name) if speakers else None
         parts = list(map(source.channel, range(source.channels))) if settings.split_channels else [source]
-        jobs = [pipeline.Job(self.whisper, part, settings) for part in parts]
+        jobs = [Job(self.whisper, part, settings) for part in parts]
         _run(self.whisper, jobs, verbose)
         results = [job.transcript() for job in jobs]
         result = join_channels(results, encode) if settings.split_channels else results[0]
@@ -70,7 +71,7 @@ class Model:
             raise UsageError(
                 "channels are put in order only at the end, so split_channels needs transcribe()"
             )
-        job = pipeline.Job(self.whisper, open_audio(on_host(audio), settings.track), settings)
+        job = Job(self.whisper, open_audio(on_host(audio), settings.track), settings)
         for fresh in _fresh_segments(self.whisper, [job]):
             yield from fresh
         log_warnings(job.audio.name, job.transcript()["warnings"])
@@ -146,7 +147,7 @@ def _options(keywords: dict[str, Any]) -> Options:
     return Options(**options)
 
 
-def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[pipeline.Job]) -> Iterator[list[Segment]]:
+def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[Job]) -> Iterator[list[Segment]]:
     """Each time that a job has advanced, the segments that it has made final."""
     sent = dict.fromkeys(jobs, 0)
     for job in pipeline.run(whisper, jobs):
@@ -154,7 +155,7 @@ def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[pipeline.Job]) -> It
         yield fresh
 
 
-def _run(whisper: engine.Whisper, jobs: Sequence[pipeline.Job], verbose: bool | None) -> None:
+def _run(whisper: engine.Whisper, jobs: Sequence[Job], verbose: bool | None) -> None:
     if verbose is False:
         with progress_bar() as show:
             for _ in pipeline.run(whisper, jobs):

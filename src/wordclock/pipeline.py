@@ -6,20 +6,18 @@ from itertools import chain
 from math import inf
 from threading import RLock
 
-from wordclock.jobs.backlog import Backlog, with_voice
-from wordclock.jobs.job import Job
-from wordclock.jobs.task import Task
+from wordclock.hearing.backlog import Backlog, with_voice
+from wordclock.hearing.job import Job
+from wordclock.hearing.lines import decoded_lines
+from wordclock.hearing.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.timing import aligners
-from wordclock.timing.lines import decoded_lines
 from wordclock.timing.passage import Passage
 from wordclock.whisper.decoding import decode, silent
 from wordclock.whisper.glance import glance
 from wordclock.whisper.model import Batch, Whisper
 from wordclock.windows import holes, invented
 from wordclock.windows.voice import ask
-
-__all__ = ["Job", "advance", "run"]
 
 # One batch at a time: each uses every core, and Numba's plainest thread pool cannot be shared.
 ENGINE = RLock()
@@ -103,6 +101,7 @@ def hear_once(whisper: Whisper, backlog: Backlog) -> list[Task]:
     if backlog.ahead:
         backlog.ahead.encode()  # from here on it is mostly the host that works
     find_words(whisper, tasks)
+    put_in_scripts(whisper, batch, tasks)
     time_words(whisper, batch, tasks)
     tasks, miscounted = split(tasks, Task.parts_by_repeat)
     drop_invented(whisper, tasks)
@@ -138,7 +137,13 @@ def find_words(whisper: Whisper, tasks: list[Task]) -> None:
     for task in tasks:
         if not silent(task.decoded, request := task.request()):
             task.passage.lines = decoded_lines(whisper.tokenizer, request, task.decoded, task.clip)
-        task.passage = task.job.text_to_time(task)
+
+
+def put_in_scripts(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
+    if scripted := [(task.job.script, task.passage) for task in tasks if task.job.script is not None]:
+        from wordclock.timing.script.correcting import correct
+
+        correct(whisper, batch, scripted)
 
 
 def time_words(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:

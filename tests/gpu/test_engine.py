@@ -11,7 +11,8 @@ import torch
 import wordclock
 from wordclock import pipeline
 from wordclock.backends.gpu.backend import TorchBackend
-from wordclock.jobs.backlog import Backlog
+from wordclock.hearing.backlog import Backlog
+from wordclock.hearing.job import Job
 from wordclock.media import open_audio
 from wordclock.options import Options
 from wordclock.timing.heads import _sample
@@ -96,7 +97,7 @@ def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
     monkeypatch.setattr(whisper, "batch_size", 2)
     in_order = Options(condition_on_previous_text=True)
     inputs = (PASSAGE, Options(**IN_WINDOWS)), (SPEECH[:0], Options()), (SPEECH, in_order)
-    jobs = [pipeline.Job(whisper, open_audio(samples), options) for samples, options in inputs]
+    jobs = [Job(whisper, open_audio(samples), options) for samples, options in inputs]
     ended = [job for job in pipeline.run(whisper, jobs) if job.done]
     assert sorted(map(jobs.index, ended)) == [0, 1, 2]
     assert_same(jobs[0].transcript(), expected())
@@ -122,9 +123,9 @@ def test_parts_wait_for_a_later_batch_and_windows_stay_in_order(model, monkeypat
         return [task.part((0, 100), task.failures + 1) for task in again]
 
     monkeypatch.setattr(pipeline, "hear_once", hear_once)
-    monkeypatch.setattr("wordclock.jobs.backlog.with_voice", lambda whisper, tasks, in_doubt: tasks)
+    monkeypatch.setattr("wordclock.hearing.backlog.with_voice", lambda whisper, tasks, in_doubt: tasks)
     options = Options(chunk_length_s=1, stride_length_s=(0, 0))
-    jobs = [pipeline.Job(whisper, open_audio(PASSAGE[: n * 16_000]), options) for n in (20, 4)]
+    jobs = [Job(whisper, open_audio(PASSAGE[: n * 16_000]), options) for n in (20, 4)]
     assert [job for job in pipeline.run(whisper, jobs) if job.done] == jobs[::-1]
     for job, count in zip(jobs, (20, 4), strict=True):
         wanted = [start + tries / 10 for start in range(count) for tries in range(1 if start % 3 else 3)]
@@ -135,7 +136,7 @@ def test_parts_wait_for_a_later_batch_and_windows_stay_in_order(model, monkeypat
 
 def test_windows_are_planned_while_the_host_would_wait(model, monkeypatch):
     monkeypatch.setattr(model.whisper, "batch_size", 3)
-    job = pipeline.Job(model.whisper, open_audio(PASSAGE), Options(chunk_length_s=2, stride_length_s=(0, 0)))
+    job = Job(model.whisper, open_audio(PASSAGE), Options(chunk_length_s=2, stride_length_s=(0, 0)))
     first = Backlog(model.whisper, [job])
     assert len(list(first.chores())) == 3
     assert [task.clip.start for task in first.tasks + Backlog(model.whisper, [job]).tasks] == [

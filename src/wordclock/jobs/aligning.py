@@ -8,7 +8,7 @@ from typing import Any
 from wordclock.aligning import AlignJob, retimed
 from wordclock.formats import renderer
 from wordclock.formats.given import GivenText
-from wordclock.jobs.job import Job
+from wordclock.hearing.job import Job
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe, Render
 from wordclock.jobs.resume import Journal, fingerprint

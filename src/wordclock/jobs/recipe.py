@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.formats import renderer
+from wordclock.hearing.job import Job
 from wordclock.jobs.plan import STANDARD_INPUT, Entry
 from wordclock.jobs.resume import Journal
 from wordclock.jobs.speakers import Turn, join_channels, label_speakers
 from wordclock.media import Audio
 from wordclock.options import ModelOptions, Options, WriterOptions
-from wordclock.pipeline import Job
 from wordclock.transcript import Transcript
 from wordclock.whisper.model import Whisper
 

@@ -10,13 +10,13 @@ from statistics import fmean
 
 from wordclock import pipeline
 from wordclock.errors import InputError, WordclockError
+from wordclock.hearing.job import Job
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.report import Report
 from wordclock.jobs.resume import Journal, fingerprint, prune_journals
 from wordclock.jobs.store import Store
 from wordclock.media import Audio, open_audio
-from wordclock.pipeline import Job
 from wordclock.transcript import Notice
 from wordclock.whisper.model import Whisper, load_whisper
 

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from math import inf
 
-from wordclock.jobs.job import Job
-from wordclock.jobs.task import Task
+from wordclock.hearing.job import Job
+from wordclock.hearing.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.options import Options
 from wordclock.server.refusals import refusal

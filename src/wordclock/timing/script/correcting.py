@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
 
-from wordclock.options import Options, option
-from wordclock.timing.aligners import time_words
 from wordclock.timing.passage import Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
@@ -16,29 +13,6 @@ from wordclock.transcript import Word
 from wordclock.whisper.model import Batch, Whisper
 
 MOST_DOUBTFUL = 24  # words in a row that are put to the model here; a longer run would not fit the window
-
-
-@dataclass(frozen=True)
-class Correction(Options):
-    """Makes the pipeline take this module for a passage's aligner."""
-
-    aligner: Literal["script.correcting"] = option("script.correcting", "")  # type: ignore[assignment]
-
-
-class ScriptedPassage(Passage):
-    """What was heard in a window, with the script that is to correct it."""
-
-    def __init__(self, script: Script, heard: Passage) -> None:
-        super().__init__(heard.slot, heard.language, Correction(), heard.lines, heard.untranscribed)
-        self.script, self.heard = script, heard
-
-
-def align(whisper: Whisper, batch: Batch, passages: Sequence[ScriptedPassage]) -> None:
-    """Correct each passage's text, then time it."""
-    correct(whisper, batch, [(passage.script, passage.heard) for passage in passages])
-    time_words(whisper, batch, [passage.heard for passage in passages])
-    for passage in passages:
-        vars(passage).update(vars(passage.heard))
 
 
 def is_settled_in_window(edit: Edit, window: range) -> bool:

@@ -3,15 +3,14 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from wordclock.errors import UsageError, WordclockError
-from wordclock.jobs.ahead import Ahead
-from wordclock.jobs.task import Heard, Task
+from wordclock.hearing.ahead import Ahead
+from wordclock.hearing.task import Heard, Task
 from wordclock.media import Audio
 from wordclock.media.audio import Samples
 from wordclock.options import Options
-from wordclock.timing.passage import Passage
 from wordclock.transcript import (
     FORMAT_VERSION,
     SAMPLE_RATE,
@@ -29,6 +28,9 @@ from wordclock.whisper.prompts import Prompts
 from wordclock.windows.merge import Timeline
 from wordclock.windows.plan import Clip, Tape, plan
 
+if TYPE_CHECKING:
+    from wordclock.timing.script.matching import Script
+
 TRANSLATED = "the words of a translation were never spoken, so their times are only approximate"
 
 
@@ -39,6 +41,8 @@ class Journal(Protocol):
 
 
 class Job:
+    script: "Script | None" = None  # a given text, to stand in for what is heard
+
     def __init__(
         self, whisper: Whisper, audio: Audio, options: Options, journal: Journal | None = None
     ) -> None:
@@ -88,10 +92,6 @@ class Job:
         except WordclockError as error:
             self.error = error
             return None
-
-    def text_to_time(self, task: Task) -> Passage:
-        """What the aligner is given. A job that times a given text puts that text here."""
-        return task.passage
 
     def accept(self, task: Task) -> None:
         """Tasks come back in the order in which they were handed out."""

@@ -19,7 +19,7 @@ from wordclock.windows.plan import Clip, pause_near
 from wordclock.windows.voice import Voice
 
 if TYPE_CHECKING:
-    from wordclock.jobs.job import Job
+    from wordclock.hearing.job import Job
 
 SHORTEST_HALF = 300  # frames
 SHORTEST_BILINGUAL = 8  # seconds

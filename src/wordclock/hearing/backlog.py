@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from wordclock.jobs.job import Job
-from wordclock.jobs.task import Task
+from wordclock.hearing.job import Job
+from wordclock.hearing.task import Task
 from wordclock.whisper.model import Batch, Whisper
 from wordclock.windows.voice import ask, audible
 
