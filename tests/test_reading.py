@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from transcripts import HOSTILE, seeded, segment, transcripts, words_of, written
 
 from wordclock.errors import InputError, UsageError
-from wordclock.formats.document import PARSERS
-from wordclock.formats.reading import read_subtitles, read_text, read_transcript
+from wordclock.formats.reading import PARSERS, read_subtitles, read_text, read_transcript
 
 SRT = """\
 1

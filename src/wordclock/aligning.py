@@ -9,7 +9,7 @@ from wordclock import pipeline
 from wordclock.backends.base import Floats
 from wordclock.errors import UsageError
 from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.given import GivenText, checked, read_given_text
+from wordclock.formats.given import GivenText, read_given_text, with_words
 from wordclock.hearing.job import Job, Journal
 from wordclock.media import Audio, open_audio
 from wordclock.options import Options
@@ -32,7 +32,7 @@ def align(whisper: Whisper, audio: Any, text: GivenText | PathLike[str], options
 
     For subtitles, the result has a segment for each cue, in the order of their times.
     """
-    given = read_given_text(Path(text)) if isinstance(text, PathLike) else checked(text, "the text")
+    given = read_given_text(Path(text)) if isinstance(text, PathLike) else with_words(text, "the text")
     source = audio if isinstance(audio, Audio) else open_audio(audio, options.track)
     job = AlignJob(whisper, source, options, given)
     for _ in pipeline.run(whisper, [job]):

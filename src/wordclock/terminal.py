@@ -13,7 +13,7 @@ log = logging.getLogger("wordclock")
 ShowProgress = Callable[[str, float, float | None], None]  # label, seconds done, seconds in all
 
 
-def one_line(text: str) -> str:
+def printable(text: str) -> str:
     """Without line breaks or control codes, by which a file name or a tag could steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
@@ -33,7 +33,7 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         # Looked up each time, because the progress bar swaps the stream to keep messages above itself.
-        sys.stderr.write(f"{kind}{one_line(record.getMessage())}\n")
+        sys.stderr.write(f"{kind}{printable(record.getMessage())}\n")
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def progress_bar() -> Iterator[ShowProgress]:
 
     def show(label: str, done: float, total: float | None) -> None:
         position = f"{clock(done)} of {clock(max(done, total))}" if total else clock(done)
-        bar.update(task, description=one_line(label), completed=done, total=total, position=position)
+        bar.update(task, description=printable(label), completed=done, total=total, position=position)
         bar.start()
 
     try:

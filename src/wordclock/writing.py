@@ -13,6 +13,7 @@ KHMER = "\u1780-\u17d3\u17d7\u17dc-\u17e9"
 UNSPACED = KANA + HAN + THAI + LAO + BURMESE + KHMER
 HANGUL = "\u1100-\u11ff\uac00-\ud7af"
 RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+SENTENCE_MARKS = ".?!…。？！｡؟।॥۔።។။"
 
 
 @cache

@@ -10,7 +10,13 @@ from wordclock.cli.arguments import Parser
 from wordclock.cli.progress import follow
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
-from wordclock.jobs.plan import MEDIA_EXTENSIONS, STANDARD_INPUT, find_recordings, plan_outputs
+from wordclock.jobs.plan import (
+    MEDIA_EXTENSIONS,
+    STANDARD_INPUT,
+    find_recordings,
+    found_for_each,
+    plan_outputs,
+)
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.terminal import log
 from wordclock.whisper.languages import language_codes
@@ -33,7 +39,7 @@ def build_parser() -> Parser:
         "inputs", nargs="+", type=Path, metavar="FILE", help="a recording and its text, or folders"
     )
     parser.add_outputs(default="json and srt for a script; for subtitles, their own")
-    parser.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1252 (default: UTF-8)")
+    parser.add_encoding("the text")
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=(*OPTIONS, "prepend_punctuations", "append_punctuations"))
     parser.add_options(WriterOptions)
@@ -52,14 +58,8 @@ def main(argv: Sequence[str]) -> int:
 
     recordings, text_of = _pairing(arguments.inputs)
     stems, failures = find_recordings(recordings)
-    files, texts = {}, {}
-    for path in list(stems):
-        try:
-            files[path] = text_of(path)
-            texts[path] = read_given_text(files[path], arguments.encoding)
-        except InputError as error:
-            failures.append(error)
-            del stems[path]
+    files = found_for_each(stems, failures, text_of)
+    texts = found_for_each(stems, failures, lambda path: read_given_text(files[path], arguments.encoding))
     for failure in failures:
         log.error("%s", failure)
     if not stems:

@@ -45,6 +45,9 @@ class Parser(argparse.ArgumentParser):
             "can be repeated" + (f" (default: {default})" if default else ""),
         )
 
+    def add_encoding(self, of: str) -> None:
+        self.add_argument("--encoding", metavar="NAME", help=f"of {of}, such as cp1252 (default: UTF-8)")
+
     def add_options(self, group: type[OptionGroup], only: Collection[str] | None = None) -> None:
         """A flag for every option of the group, or for those named."""
         section = self.add_argument_group((group.__doc__ or "").rstrip("."))
@@ -53,7 +56,7 @@ class Parser(argparse.ArgumentParser):
                 default = "" if entry.default is None else f" (default: {entry.default})"
                 help = (entry.metadata["help"] + default).replace("%", "%%")
                 section.add_argument(
-                    f"--{entry.name}", default=entry.default, help=help, **reading(entry.type)
+                    f"--{entry.name}", default=entry.default, help=help, **flag_keywords(entry.type)
                 )
 
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
@@ -85,7 +88,7 @@ class _Help(argparse.HelpFormatter):
         return text if "\n" in text else super()._fill_text(text, width, indent)
 
 
-def reading(annotation: Any) -> dict[str, Any]:
+def flag_keywords(annotation: Any) -> dict[str, Any]:
     """The keywords of `add_argument` for a type. Of a union, the command line takes the first member."""
     kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
     kind = kinds[0]

@@ -10,13 +10,13 @@ from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.reading import read_subtitles, read_transcript, subtitle_format
 from wordclock.formats.stamps import vtt_stamp
 from wordclock.options import WriterOptions
+from wordclock.subtitles.cue_checks import Caption, Finding, check_cues
 from wordclock.subtitles.grammar import guess_language
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.pieces import milliseconds
-from wordclock.subtitles.quality import Caption, Finding, check_cues
-from wordclock.subtitles.review import check_transcript
 from wordclock.subtitles.styles import Style, house_style
-from wordclock.terminal import log, one_line
+from wordclock.subtitles.transcript_checks import check_transcript
+from wordclock.terminal import log, printable
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 
@@ -78,8 +78,8 @@ def _print_table(findings: list[Finding]) -> None:
             vtt_stamp(milliseconds(finding.end)),
             str(finding.cue or ""),
             Text(finding.severity, "bold red" if finding.severity == "error" else "yellow"),
-            Text(one_line(finding.message)),
-            Text(one_line(finding.text), "dim"),
+            Text(printable(finding.message)),
+            Text(printable(finding.text), "dim"),
         )
     console = Console()
     if not console.is_terminal:
@@ -98,7 +98,7 @@ def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
     if findings:
         _print_table(findings)
     counts = f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}"
-    print(f"{one_line(str(path))}: {counts if findings else 'nothing to report'}")
+    print(f"{printable(str(path))}: {counts if findings else 'nothing to report'}")
     return errors
 
 
@@ -107,7 +107,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a json, srt, vtt or ass file")
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
     parser.add_argument("--language", metavar="CODE", help="whose limits apply (default: judged by the text)")
-    parser.add_argument("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
+    parser.add_encoding("the files")
     parser.add_options(WriterOptions, only=LIMITS)
     arguments = parser.parse(argv)
     options = WriterOptions.pick(vars(arguments))

@@ -1,6 +1,5 @@
 """`wordclock format`: any format or style from a saved transcript, without a model."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,8 +7,9 @@ from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
+from wordclock.jobs.plan import Entry, plan_outputs
 from wordclock.options import WriterOptions
-from wordclock.outputs import Inputs, check_folder, output_path, write_output
+from wordclock.outputs import write_output
 from wordclock.terminal import log
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
@@ -29,18 +29,15 @@ def _refuse_clashes(files: list[Path]) -> None:
             )
 
 
-def _format(
-    path: Path, formats: list[str], options: WriterOptions, arguments: Namespace, inputs: Inputs
-) -> bool:
+def _write(entry: Entry, options: WriterOptions, media: Path | None, encoding: str | None) -> bool:
     """Whether every format was written. One that fails does not stop the others."""
     try:
-        transcript = read_transcript(path, arguments.encoding)
+        transcript = read_transcript(entry.path, encoding)
     except InputError as error:
         log.error("%s", error)
         return False
-    text, whole = renderer(transcript, options, arguments.media or _recording_beside(path)), True
-    for format in formats:
-        output = output_path(arguments.output_dir, path.stem, format, inputs)
+    text, whole = renderer(transcript, options, media or _recording_beside(entry.path)), True
+    for format, output in entry.outputs.items():
         try:
             write_output(output, text(format, output))
             log.info("wrote %s", output)
@@ -50,7 +47,7 @@ def _format(
     return whole
 
 
-def main(argv: Sequence[str]) -> int:
+def build_parser() -> Parser:
     parser = Parser("format", "Lay out a saved transcript again, in any format or style. Loads no model.")
     parser.add_argument(
         "files", nargs="+", type=Path, metavar="FILE", help="JSON from wordclock, openai-whisper or WhisperX"
@@ -62,16 +59,20 @@ def main(argv: Sequence[str]) -> int:
         metavar="FILE",
         help="the recording that html plays (default: the one beside FILE)",
     )
-    parser.add_argument("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
+    parser.add_encoding("the files")
     parser.add_options(WriterOptions)
-    arguments = parser.parse(argv)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse(argv)
     options, formats = WriterOptions.pick(vars(arguments)), expand_formats(arguments.output_format)
     _refuse_clashes(arguments.files)
     if arguments.media and len(arguments.files) > 1:
         raise UsageError("--media names one recording, so give one transcript with it")
     if arguments.media and not arguments.media.is_file():
         raise InputError(f"{arguments.media}: no such file")
-    check_folder(arguments.output_dir)
-    inputs = Inputs(filter(None, [*arguments.files, arguments.media]))
-    done = [_format(path, formats, options, arguments, inputs) for path in arguments.files]
+    stems = {path: Path(path.stem) for path in arguments.files}
+    entries = plan_outputs(stems, arguments.output_dir, lambda path: formats, filter(None, [arguments.media]))
+    done = [_write(entry, options, arguments.media, arguments.encoding) for entry in entries]
     return 0 if all(done) else 1

@@ -10,7 +10,7 @@ from pathlib import Path
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.report import Report
 from wordclock.outputs import tidying
-from wordclock.terminal import clock, log, one_line, progress_bar, silence_output
+from wordclock.terminal import clock, log, printable, progress_bar, silence_output
 from wordclock.utils import stamped_line
 
 
@@ -95,7 +95,7 @@ class _Echo:
             self._source = source
             lines.insert(0, source)
         try:
-            sys.stdout.write("".join(f"{one_line(line)}\n" for line in lines))
+            sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
             sys.stdout.flush()
         except BrokenPipeError:  # a reader such as `head` has seen enough, but the files are still wanted
             silence_output()

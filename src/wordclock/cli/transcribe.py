@@ -4,20 +4,16 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wordclock.backends import chosen_device
-from wordclock.cli.arguments import Parser, reading
+from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
-from wordclock.errors import InputError, UsageError
+from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
-from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, plan_outputs
+from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, found_for_each, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.terminal import log
 from wordclock.whisper.languages import language_codes
-
-if TYPE_CHECKING:
-    from wordclock.jobs.speakers import Turn
 
 DESCRIPTION = """\
 Audio or video in; text with an exact start and end for every word out.
@@ -43,10 +39,13 @@ def build_parser() -> Parser:
     )
     parser.add_outputs(default="all")
     parser.add_argument(
-        "--verbose", default=True, help="print segments on standard output (default: True)", **reading(bool)
+        "--verbose",
+        default=True,
+        help="print segments on standard output (default: True)",
+        **flag_keywords(bool),
     )
     parser.add_argument("--speakers", type=Path, metavar="FILE.rttm", help="who speaks when, from a diarizer")
-    parser.add_argument("--encoding", metavar="NAME", help="of the RTTM file (default: UTF-8)")
+    parser.add_encoding("the RTTM file")
     parser.add_argument(
         "--ray", metavar="ADDRESS", help="spread the files over a Ray cluster: local, auto or HOST:PORT"
     )
@@ -66,7 +65,12 @@ def main(argv: Sequence[str]) -> int:
     _check_usage(arguments)
 
     stems, failures = find_recordings(arguments.audio)
-    turns = _turns(arguments, stems, failures) if arguments.speakers else {}
+    turns = {}
+    if arguments.speakers:
+        from wordclock.jobs.speakers import read_rttm, turns_of
+
+        rttm, alone = read_rttm(arguments.speakers, arguments.encoding), len(stems) == 1
+        turns = found_for_each(stems, failures, lambda path: turns_of(rttm, path, alone))
     for failure in failures:
         log.error("%s", failure)
     if not stems:
@@ -97,19 +101,3 @@ def _check_usage(arguments: argparse.Namespace) -> None:
             raise UsageError(f"--{name} needs --word_timestamps True")
     if STANDARD_INPUT in arguments.audio and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("- stands for a recording on standard input, but nothing is piped in")
-
-
-def _turns(
-    arguments: argparse.Namespace, stems: dict[Path, Path], failures: list[InputError]
-) -> "dict[Path, list[Turn]]":
-    """Of each recording. One that the RTTM file does not name moves from `stems` to `failures`."""
-    from wordclock.jobs.speakers import read_rttm, turns_of
-
-    rttm, alone, turns = read_rttm(arguments.speakers, arguments.encoding), len(stems) == 1, {}
-    for path in list(stems):
-        try:
-            turns[path] = turns_of(rttm, path, alone)
-        except InputError as error:
-            failures.append(error)
-            del stems[path]
-    return turns

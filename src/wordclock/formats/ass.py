@@ -1,6 +1,6 @@
 """Advanced SubStation Alpha, with karaoke timing when words are highlighted."""
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import JOINER, ass_stamp, centiseconds
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
@@ -54,10 +54,10 @@ def _event(cue: Cue, karaoke: bool) -> str:
     )
 
 
-def render(job: Job) -> str:
-    cues = lay_out(job.transcript, job.options, step=10)
-    karaoke = job.options.highlight_words and any(cue.has_word_times for cue in cues)
-    width, height, margin = (1080, 1920, 420) if job.options.style == "vertical" else (1920, 1080, 60)
+def render(request: Request) -> str:
+    cues = lay_out(request.transcript, request.options, step=10)
+    karaoke = request.options.highlight_words and any(cue.has_word_times for cue in cues)
+    width, height, margin = (1080, 1920, 420) if request.options.style == "vertical" else (1920, 1080, 60)
     # With -1, libass orders a right-to-left line as a whole, not tag by tag.
     encoding = -1 if any(uses(RIGHT_TO_LEFT, text) for cue in cues for text in cue.texts) else 1
     colour = YELLOW if karaoke else WHITE

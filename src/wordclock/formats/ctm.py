@@ -1,7 +1,7 @@
 """NIST's time-marked words: file, channel, begin, duration, word, confidence."""
 
 from wordclock.errors import OutputError
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
 from wordclock.subtitles.text import one_line
@@ -11,11 +11,11 @@ def _field(text: str) -> str:
     return "_".join(one_line(text).split())
 
 
-def render(job: Job) -> str:
-    source = job.media or job.output
+def render(request: Request) -> str:
+    source = request.media or request.output
     name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
     rows = []
-    for channel, pieces in enumerate(speaker_pieces(job.transcript).values(), 1):
+    for channel, pieces in enumerate(speaker_pieces(request.transcript).values(), 1):
         for piece in pieces:
             if piece.probability is None:
                 raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")

@@ -12,10 +12,10 @@ GivenText: TypeAlias = str | SubtitleDocument
 
 def read_given_text(path: Path, encoding: str | None = None) -> GivenText:
     given = read_subtitles(path, encoding) if subtitle_format(path) else read_text(path, encoding)
-    return checked(given, str(path))
+    return with_words(given, str(path))
 
 
-def checked(given: GivenText, name: str) -> GivenText:
+def with_words(given: GivenText, name: str) -> GivenText:
     if isinstance(given, SubtitleDocument):
         if not given.cues:
             raise InputError(f"{name}: it has no cues")

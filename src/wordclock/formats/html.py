@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import seconds_stamp, vtt_stamp
 from wordclock.subtitles.pieces import milliseconds, written_language
 from wordclock.subtitles.text import BLANKS, one_line
@@ -69,8 +69,8 @@ def _warning(notice: Notice) -> str:
     return _article(notice, "", _safe(str(notice["message"] or notice["kind"])), ' class="warning" lang="en"')
 
 
-def _paragraphs(job: Job) -> list[str]:
-    transcript = job.transcript
+def _paragraphs(request: Request) -> list[str]:
+    transcript = request.transcript
     segments, language_of = transcript["segments"], written_language(transcript)
     sounds = deque(sorted(transcript["untranscribed"], key=lambda sound: sound["start"]))
     notices = deque(sorted(transcript["warnings"], key=lambda notice: notice["start"]))
@@ -105,16 +105,16 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def render(job: Job) -> str:
+def render(request: Request) -> str:
     page, style, script = ((ASSETS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
-    paragraphs, source = _paragraphs(job), job.media or job.output
+    paragraphs, source = _paragraphs(request), request.media or request.output
     sections = ("".join(paragraphs[first : first + SECTION]) for first in range(0, len(paragraphs), SECTION))
-    words = (word for segment in job.transcript["segments"] for word in segment.get("words") or ())
+    words = (word for segment in request.transcript["segments"] for word in segment.get("words") or ())
     return page.format(
         title=_safe(source.stem if source else "Transcript"),
-        source=_source(job.media, job.output),
+        source=_source(request.media, request.output),
         doubts=_counted(sum(map(_is_doubtful, words)), "doubtful word"),
-        warnings=_counted(len(job.transcript["warnings"]), "warning"),
+        warnings=_counted(len(request.transcript["warnings"]), "warning"),
         paragraphs="".join(f"<section>\n{section}</section>\n" for section in sections)
         or "<p>No speech.</p>\n",
         style=style,

@@ -4,7 +4,7 @@ import json
 from math import isfinite
 from typing import Any
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 
 TIMES = frozenset({"start", "end", "duration", "overlap", "valid_start", "valid_end"})
 AS_THEY_ARE = (str, int, type(None))
@@ -24,9 +24,9 @@ def _plain(value: Any, scale: int, key: str = "") -> Any:
     return _plain(value.tolist(), scale, key)  # NumPy's numbers and arrays
 
 
-def render(job: Job) -> str:
-    words = [word for segment in job.transcript["segments"] for word in segment.get("words") or ()]
+def render(request: Request) -> str:
+    words = [word for segment in request.transcript["segments"] for word in segment.get("words") or ()]
     lengths = (word.get("end", 0) - word.get("start", 0) for word in words)
     # A word of under a millisecond would be rounded away.
     scale = 10**9 if any(0 < length < 0.00099 for length in lengths) else 1000
-    return json.dumps(_plain(dict(job.transcript), scale), ensure_ascii=False) + "\n"
+    return json.dumps(_plain(dict(request.transcript), scale), ensure_ascii=False) + "\n"

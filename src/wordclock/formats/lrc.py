@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import JOINER, centiseconds, lrc_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
@@ -24,10 +24,10 @@ def _with_timestamps(cue: Cue) -> str:
     return text
 
 
-def render(job: Job) -> str:
-    cues, lines = lay_out(job.transcript, replace(job.options, max_line_count=1)), []
+def render(request: Request) -> str:
+    cues, lines = lay_out(request.transcript, replace(request.options, max_line_count=1)), []
     for index, cue in enumerate(cues):
-        inline = job.options.inline_timestamps and cue.has_word_times
+        inline = request.options.inline_timestamps and cue.has_word_times
         lines.append(
             f"[{lrc_stamp(cue.start)}]{_with_timestamps(cue) if inline else _escape(cue.texts[0])}\n"
         )

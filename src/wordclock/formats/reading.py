@@ -5,11 +5,15 @@ import logging
 from pathlib import Path
 
 from wordclock.errors import InputError, UsageError
-from wordclock.formats.document import PARSERS, SubtitleDocument
+from wordclock.formats.cue_blocks import srt_cues, vtt_cues
+from wordclock.formats.cue_events import ass_cues
+from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.foreign import as_transcript, same_letters
 from wordclock.transcript import Transcript
 
 log = logging.getLogger("wordclock")
+
+PARSERS = {"srt": srt_cues, "vtt": vtt_cues, "ass": ass_cues}
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.cue import joined
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
@@ -47,10 +47,10 @@ def _tier(number: int, name: str, pieces: list[Piece], duration: int) -> Iterato
         yield f"            xmax = {seconds_stamp(end)}\n            text = {_quoted(text)}\n"
 
 
-def render(job: Job) -> str:
-    voices = speaker_pieces(job.transcript) or {None: []}
+def render(request: Request) -> str:
+    voices = speaker_pieces(request.transcript) or {None: []}
     duration = max(
-        1, milliseconds(job.transcript["duration"]), *(said[-1].end for said in voices.values() if said)
+        1, milliseconds(request.transcript["duration"]), *(said[-1].end for said in voices.values() if said)
     )
     parts = [
         'File type = "ooTextFile"\nObject class = "TextGrid"\n\n',

@@ -1,6 +1,6 @@
 """Tab-separated segments, in whole milliseconds."""
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.subtitles.pieces import milliseconds, spoken_text
 
 
@@ -12,9 +12,9 @@ def _cell(text: str) -> str:
     return text
 
 
-def render(job: Job) -> str:
+def render(request: Request) -> str:
     rows = ["start\tend\ttext\n"]
-    for segment in job.transcript["segments"]:
+    for segment in request.transcript["segments"]:
         if text := spoken_text(segment):
             start = milliseconds(segment["start"])
             rows.append(f"{start}\t{max(milliseconds(segment['end']), start + 1)}\t{_cell(text)}\n")

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import clock_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.text import is_mostly, one_line
@@ -44,9 +44,9 @@ def _paragraph(cue: Cue, language: str, agents: dict[str, str]) -> str:
     return f"      <p {attributes}>{'<br/>'.join(escape(text, quote=False) for text in cue.texts)}</p>\n"
 
 
-def render(job: Job) -> str:
-    cues = job.cues()
-    language = cues[0].lines[0][0].language if cues else job.transcript["language"]
+def render(request: Request) -> str:
+    cues = request.cues()
+    language = cues[0].lines[0][0].language if cues else request.transcript["language"]
     names = dict.fromkeys(line[0].speaker for cue in cues for line in cue.lines if line[0].speaker)
     agents = {name: f"speaker{number}" for number, name in enumerate(names, 1)}
     return DOCUMENT.format(

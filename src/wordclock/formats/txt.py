@@ -1,12 +1,12 @@
 """Plain text: a segment a line, after its speaker's name where that is known."""
 
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.subtitles.text import one_line
 
 
-def render(job: Job) -> str:
+def render(request: Request) -> str:
     lines = []
-    for segment in job.transcript["segments"]:
+    for segment in request.transcript["segments"]:
         name = f"{segment['speaker']}: " if "speaker" in segment else ""
         lines.append(one_line(name + segment["text"]) + "\n")
     return "".join(lines)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wordclock.formats.highlight import Screen, screens
-from wordclock.formats.job import Job
+from wordclock.formats.request import Request
 from wordclock.formats.stamps import vtt_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.text import one_line
@@ -32,10 +32,10 @@ def _voice(name: str, text: str, closing: str) -> str:
     return f"<v {name}{' ' * name.endswith('--')}>{text}{closing}" if name else text
 
 
-def render(job: Job) -> str:
-    blocks, highlight = ["WEBVTT\n\n"], job.options.highlight_words
-    for cue in job.cues():
-        inline = job.options.inline_timestamps and cue.has_word_times and not highlight
+def render(request: Request) -> str:
+    blocks, highlight = ["WEBVTT\n\n"], request.options.highlight_words
+    for cue in request.cues():
+        inline = request.options.inline_timestamps and cue.has_word_times and not highlight
         for start, end, lines in _with_timestamps(cue) if inline else screens(cue, escape, highlight):
             blocks.append(f"{vtt_stamp(start)} --> {vtt_stamp(end)}\n{_voiced(cue, lines)}\n\n")
     return "".join(blocks)

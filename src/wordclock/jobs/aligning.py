@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.aligning import AlignJob, retimed
-from wordclock.formats import renderer
+from wordclock.formats import Render, renderer
 from wordclock.formats.given import GivenText
 from wordclock.hearing.job import Job
 from wordclock.jobs.plan import Entry
-from wordclock.jobs.recipe import Recipe, Render
+from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.resume import Journal, fingerprint
 from wordclock.media import Audio
 from wordclock.transcript import Segment, Transcript

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 from wordclock.errors import InputError
 from wordclock.outputs import Inputs, check_folder, output_path
+
+T = TypeVar("T")
 
 STANDARD_INPUT = Path("-")
 # What counts as a recording inside a folder. A file that is named outright may have any extension.
@@ -120,6 +123,20 @@ def _told_apart(folders: Iterable[Path]) -> dict[Path, Path]:
     routes = {folder: [root.strip(":/\\"), *rest] for folder, (root, *rest) in parts.items()}  # C:\ is C
     shared = len(os.path.commonprefix(list(routes.values())))
     return {folder: Path(*route[shared:]) for folder, route in routes.items()}
+
+
+def found_for_each(
+    stems: dict[Path, Path], failures: list[InputError], find: Callable[[Path], T]
+) -> dict[Path, T]:
+    """What goes with each recording. One that lacks it moves from `stems` to `failures`."""
+    found = {}
+    for path in list(stems):
+        try:
+            found[path] = find(path)
+        except InputError as error:
+            failures.append(error)
+            del stems[path]
+    return found
 
 
 def plan_outputs(

@@ -1,11 +1,11 @@
 """What a job does with each of its recordings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wordclock.formats import renderer
+from wordclock.formats import Render, renderer
 from wordclock.hearing.job import Job
 from wordclock.jobs.plan import STANDARD_INPUT, Entry
 from wordclock.jobs.resume import Journal
@@ -14,8 +14,6 @@ from wordclock.media import Audio
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.transcript import Transcript
 from wordclock.whisper.model import Whisper
-
-Render = Callable[[str, Path | None], str]  # format, output -> text
 
 
 @dataclass(frozen=True)

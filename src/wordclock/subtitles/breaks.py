@@ -5,6 +5,7 @@ from itertools import accumulate, groupby, pairwise
 from wordclock.subtitles.grammar import GRAMMARS, NO_GRAMMAR, TITLES, Grammar
 from wordclock.subtitles.pieces import Piece
 from wordclock.subtitles.text import UNSPACED, phrases, uses
+from wordclock.writing import SENTENCE_MARKS
 
 SENTENCE = 0
 CLAUSE = 3
@@ -19,8 +20,7 @@ AFTER_ARTICLE = 70
 STRANDED = 10  # added where a break would part a word or two from the rest of their clause
 FORBIDDEN = 1000  # taken only when nothing else fits the line
 
-SENTENCE_MARKS = frozenset(".?!…。？！｡؟।॥۔።")
-CLAUSE_MARKS = frozenset(",;:—–，、；：､،؛")
+CLAUSE_MARKS = ",;:—–，、；：､،؛"
 CLOSERS = "\"'”’»)]}」』）】》〉〕］｝"
 OPENERS = "“‘([{¿¡「『（【《〈〔［｛"
 NEVER_FIRST = frozenset(
@@ -29,7 +29,7 @@ NEVER_FIRST = frozenset(
     "ๆฯะัาำิีึืฺุู็่้๊๋์ํ๎"
 )
 NEVER_LAST = frozenset(OPENERS + "เแโใไ")  # these Thai vowels are written before their consonant
-MARKS = "".join(SENTENCE_MARKS | CLAUSE_MARKS) + CLOSERS + "%"
+MARKS = SENTENCE_MARKS + CLAUSE_MARKS + CLOSERS + "%"
 
 
 def _phrase_starts(pieces: list[Piece]) -> list[bool]:
@@ -49,7 +49,7 @@ def _mark_cost(before: str, after: str) -> int | None:
         if "." in stem.rstrip(".") and stem[-2:-1] == ".":  # U.S., e.g.
             return PLAIN
         return CLAUSE if after[0].islower() else SENTENCE
-    if mark in SENTENCE_MARKS:
+    if mark and mark in SENTENCE_MARKS:
         return SENTENCE
     return CLAUSE if mark in CLAUSE_MARKS or before[-1] in CLOSERS else None
 

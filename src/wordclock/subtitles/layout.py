@@ -6,9 +6,11 @@ from itertools import groupby
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.grouping import Passage
-from wordclock.subtitles.pieces import Piece, in_turns, milliseconds, narrowed, speaker_pieces
+from wordclock.subtitles.narrowing import narrowed
+from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
 from wordclock.subtitles.schedule import Schedule
 from wordclock.subtitles.styles import Style, house_style
+from wordclock.subtitles.turns import in_turns
 from wordclock.transcript import Transcript
 
 

@@ -1,13 +1,12 @@
 """A transcript as pieces: clean words on whole milliseconds, which a line may break between."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from wordclock.subtitles.grammar import guess_language
-from wordclock.subtitles.styles import SCRIPTS, Style
-from wordclock.subtitles.text import BLANKS, UNSPACED, graphemes, one_line, phrases, space_between, uses
+from wordclock.subtitles.styles import SCRIPTS
+from wordclock.subtitles.text import BLANKS, one_line, space_between
 from wordclock.transcript import Segment, Transcript, spoken_words
 
 SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds
@@ -92,62 +91,14 @@ def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
                     piece.lead = space_between(before.text, piece.text)
                 if before.start <= piece.start < before.end:  # a start is surer than the end before it
                     before.end = max(piece.start, before.start + SHORTEST_PIECE)
-                piece = _after(piece, before.end)
+                piece = delayed(piece, before.end)
             said.append(piece)
     return voices
 
 
-def _yields_floor(last: Piece, following: Piece, waiting: Piece) -> bool:
-    if waiting.start >= following.start:
-        return False
-    phrase_ends = following.place == 0 or not last.text[-1].isalnum() or following.start - last.end > 250
-    return phrase_ends or following.start - waiting.start > PATIENCE
-
-
-def in_turns(voices: list[list[Piece]]) -> list[Piece]:
-    """One sequence without overlaps. Speakers who talk at once take turns, a phrase at a time."""
-    if len(voices) == 1:
-        return voices[0]
-    queues = [deque(voice) for voice in voices]
-    merged: list[Piece] = []
-    while queues := sorted(filter(None, queues), key=lambda queue: queue[0].start):
-        current, waiting = queues[0], queues[1][0] if len(queues) > 1 else None
-        while True:
-            piece = current.popleft()
-            merged.append(_after(piece, merged[-1].end if merged else 0))
-            if not current or (waiting and _yields_floor(piece, current[0], waiting)):
-                break
-    return merged
-
-
-def _after(piece: Piece, earliest: int) -> Piece:
+def delayed(piece: Piece, earliest: int) -> Piece:
+    """The piece, starting no sooner than this."""
     if piece.start >= earliest:
         return piece
     least = HURRIED_WORD if earliest - piece.start < 2 * PATIENCE else SHORTEST_PIECE
     return replace(piece, start=earliest, end=max(piece.end, earliest + min(least, piece.end - piece.start)))
-
-
-def _parts(text: str, language: str, style: Style) -> Iterator[str]:
-    import regex
-
-    for phrase in phrases(text, language):
-        if style.width(phrase) <= style.line_width:
-            yield phrase
-            continue
-        for run in regex.findall(rf"[{UNSPACED}][{UNSPACED}\p{{M}}]*|[^{UNSPACED}]+", phrase):
-            yield from graphemes(run) if uses(UNSPACED, run) else [run]
-
-
-def narrowed(piece: Piece, style: Style) -> list[Piece]:
-    """A long run of a script without spaces, cut so that it can be wrapped. Other words are never cut."""
-    if not uses(UNSPACED, piece.text) or style.width(piece.text) <= style.line_width / 2:
-        return [piece]
-    cut: list[Piece] = []
-    lead = piece.lead
-    for text, start, end in shares(list(_parts(piece.text, piece.language, style)), piece.start, piece.end):
-        if text.strip():
-            lead = " " if text[0].isspace() else lead
-            place = -1 if cut else piece.place
-            cut.append(replace(piece, lead=lead, text=text.strip(), start=start, end=end, place=place))
-        lead = " " if text[-1].isspace() else ""
-    return cut

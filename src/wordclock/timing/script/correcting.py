@@ -7,7 +7,7 @@ from itertools import groupby
 from wordclock.timing.passage import Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
-from wordclock.timing.script.reading import Score, is_said, line_of, untimed, word_scores
+from wordclock.timing.script.scoring import Score, is_said, line_of, untimed, word_scores
 from wordclock.timing.script.wording import Wording
 from wordclock.transcript import Word
 from wordclock.whisper.model import Batch, Whisper

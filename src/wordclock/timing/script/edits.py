@@ -8,6 +8,7 @@ from wordclock.timing.script.matching import Kind, Stretch, runs
 from wordclock.timing.script.wording import Wording, plain
 
 LONGEST_SLIP = 40  # letters that the model may get wrong in a row, inside a sentence that it gets right
+ALIKE = 0.6  # the share of their letters that two spellings of the same words have in common
 
 
 class Verdict(Enum):
@@ -72,4 +73,4 @@ def _alike(script: Wording, heard: Wording, stretch: Stretch) -> bool:
 
     given = "".join(plain(script.words[index]) for index in stretch.script)
     written = "".join(plain(heard.words[index]) for index in stretch.heard)
-    return Indel.normalized_similarity(given, written) >= 0.6
+    return Indel.normalized_similarity(given, written) >= ALIKE

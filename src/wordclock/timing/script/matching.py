@@ -22,6 +22,8 @@ SHORT_SCRIPT = 600  # units; a window is compared with all of so short a script
 MOST_COPIES = 24  # places remembered for three units in a row
 MOST_TRIPLES = 12_000
 BAND = 100  # units to each side of the rough path
+BIN = 32  # units of the script that count as one place, when a window is looked up
+MOST_PLACES = 3  # that one window is compared with
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "_*")
 
 
@@ -77,13 +79,13 @@ class Script(Wording):
         """The words around the few places that account for most of what was heard."""
         if len(self.codes) <= SHORT_SCRIPT:
             return np.arange(len(self.words))
-        reach = len(heard.codes) + 32
+        reach = len(heard.codes) + BIN
         hits = [self.places[triple] for triple in heard.triples() if triple in self.places]
         words: set[int] = set()
-        for _ in range(3):
-            votes = Counter(part for places in hits for part in {place // 32 for place in places})
+        for _ in range(MOST_PLACES):
+            votes = Counter(part for places in hits for part in {place // BIN for place in places})
             for part, _ in votes.most_common(1):
-                low, high = 32 * part - reach, 32 * part + 32 + reach
+                low, high = BIN * part - reach, BIN * (part + 1) + reach
                 words.update(range(*np.searchsorted(self.firsts[:-1], [low, high])))
                 hits = [places for places in hits if not any(low <= place < high for place in places)]
         return np.array(sorted(words), np.int64)
@@ -95,7 +97,7 @@ class Script(Wording):
         numbers = [*words.tolist(), words[-1] + 1 if len(words) else 0]
         return [
             Stretch(kind, range(numbers[a], numbers[b - 1] + 1 if b > a else numbers[a]), range(c, d))
-            for kind, a, b, c, d in _pieces(steps, script_side, heard_side)
+            for kind, a, b, c, d in _word_steps(steps, script_side, heard_side)
         ]
 
 
@@ -106,17 +108,17 @@ def _side(text: Wording, words: Ints, tolls: np.ndarray) -> Side:
     edges = np.full(len(units) + 1, np.inf, np.float32)  # texts never part inside a word
     edges[firsts] = tolls[[text.breaks[word] for word in words.tolist()]]
     edges[[0, -1]] = 0
-    return text.codes[units], text.shapes[units], text.weights[units], edges
+    return Side(text.codes[units], text.shapes[units], text.weights[units], edges)
 
 
-def _pieces(steps: np.ndarray, script: Side, heard: Side) -> Iterator[tuple[Kind, int, int, int, int]]:
+def _word_steps(steps: np.ndarray, script: Side, heard: Side) -> Iterator[tuple[Kind, int, int, int, int]]:
     """The path, cut wherever both texts are between words: a kind, then two ranges of words."""
     i = np.cumsum(np.isin(steps, (BOTH, SCRIPT, SCRIPT_APART)))
     j = np.cumsum(np.isin(steps, (BOTH, HEARD, HEARD_APART)))
     apart = steps >= SCRIPT_APART
     differs = steps != BOTH
-    differs[~differs] = script[0][i[~differs] - 1] != heard[0][j[~differs] - 1]
-    script_edges, heard_edges = np.isfinite(script[3]), np.isfinite(heard[3])
+    differs[~differs] = script.codes[i[~differs] - 1] != heard.codes[j[~differs] - 1]
+    script_edges, heard_edges = np.isfinite(script.tolls), np.isfinite(heard.tolls)
     cuts = np.flatnonzero(script_edges[i] & heard_edges[j] & ~(apart & np.append(apart[1:], False)))
     changed = np.diff(np.cumsum(differs)[cuts], prepend=0) > 0
     script_words, heard_words = np.cumsum(script_edges)[i[cuts]] - 1, np.cumsum(heard_edges)[j[cuts]] - 1

@@ -1,5 +1,7 @@
 """The best way to read two texts side by side, when either may hold long passages that the other lacks."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,14 @@ SWITCH = 3  # in the trace only: the texts part or meet here
 MISMATCH, OMISSION = 0.4, 0.5  # as shares of a unit's weight; a match earns all of it
 EDGE_SHARE = 0.3  # a window may end anywhere in a script, though it is likelier to end with a sentence
 
-Side = tuple[Ints, Ints, Floats, Floats]  # of each unit its code, shape and weight; of each edge its toll
+
+class Side(NamedTuple):
+    """One of the two texts."""
+
+    codes: Ints  # of each unit, as are shapes and weights
+    shapes: Ints
+    weights: Floats
+    tolls: Floats  # of each edge between units
 
 
 @numba.njit(cache=True, nogil=True)
@@ -74,14 +83,14 @@ def _walk_back(trace: NDArray[np.uint8], lows: Ints, highs: Ints) -> NDArray[np.
 @numba.njit(cache=True, nogil=True)
 def _likeness(a: int, b: int) -> float:
     """From -MISMATCH to near 1, by the pairs of letters that two different units share."""
-    shared = _bits(a & b)
+    shared = _bit_count(a & b)
     if shared < 2:
         return -MISMATCH
-    return min(0.9, 2 * shared / (_bits(a) + _bits(b)) * (1 + MISMATCH) - MISMATCH)
+    return min(0.9, 2 * shared / (_bit_count(a) + _bit_count(b)) * (1 + MISMATCH) - MISMATCH)
 
 
 @numba.njit(cache=True, nogil=True)
-def _bits(value: int) -> int:
+def _bit_count(value: int) -> int:
     count = 0
     while value:
         value &= value - 1

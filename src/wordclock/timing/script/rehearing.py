@@ -13,7 +13,7 @@ from wordclock.timing.aligners import time_words
 from wordclock.timing.passage import Passage
 from wordclock.timing.script.edits import Edit, Verdict
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.reading import FIRST_SURPRISE, Score, line_of, untimed, word_scores
+from wordclock.timing.script.scoring import FIRST_SURPRISE, Score, line_of, untimed, word_scores
 from wordclock.timing.script.wording import spoken_length
 from wordclock.transcript import SAMPLE_RATE, Transcript, Word
 from wordclock.whisper.model import Batch, Whisper
@@ -22,11 +22,15 @@ LONGEST_GAP = 20.0  # seconds heard at once; the rest of a window is context
 CONTEXT = 6.0  # before the gap; after it, half as much
 MARGIN = 0.25
 EMPTY_ROOM = 1.5  # in a shorter pause with no voice in it, nothing was missed
-FASTEST = 22  # letters a second
-HOPELESS = 18.0  # a fall in the evidence
+FASTEST_SPEECH = 22  # letters a second
+HOPELESS_FALL = 18.0  # a fall in the evidence
 NEIGHBOURS = 3  # words to each side of a gap that are timed anew
 PATIENCE = 3.0  # windows of speech in a row that may fail before the rest is taken to be another text
-FAR = 15  # the same, and the sentences that may be skipped, once some of the gap was found
+LATER_PATIENCE = 15  # the same, once some of the gap was found
+FIRST_REACH, LATER_REACH = 3, 15  # sentences at which a window may begin, before and after that
+CONTEXT_WORDS = 20
+LONGEST_GUESS = 200  # words
+GUESSES_AT_ONCE = 3
 
 
 @dataclass
@@ -74,19 +78,26 @@ class Rehearing:
         while waiting and patience > 0:
             excerpt = self._excerpt(start, end, inside, inside.start == edit.heard.start)
             is_sure = edit.verdict is Verdict.MISHEARD and excerpt.is_last
-            taken = self._hear(excerpt, waiting, is_sure, reach=3 if waiting == edit.script else FAR)
+            reach = FIRST_REACH if waiting == edit.script else LATER_REACH
+            taken = self._hear(excerpt, waiting, is_sure, reach)
             if excerpt.is_last:
                 return
-            patience = FAR if taken else patience - (1 if excerpt.inside else 0.25)
+            patience = LATER_PATIENCE if taken else patience - (1 if excerpt.inside else 0.25)
             waiting = range(taken.stop if taken else waiting.start, waiting.stop)
             start, inside = excerpt.end, range(excerpt.inside.stop, inside.stop)
 
     def _excerpt(self, start: float, end: float, inside: range, is_first: bool) -> Excerpt:
         heard, after = self.placement.heard, []
-        before = [w for w in heard[max(0, inside.start - 20) : inside.start] if w["start"] > start - CONTEXT]
+        before = [
+            w
+            for w in heard[max(0, inside.start - CONTEXT_WORDS) : inside.start]
+            if w["start"] > start - CONTEXT
+        ]
         if is_last := end - start <= LONGEST_GAP:
             after = [
-                word for word in heard[inside.stop : inside.stop + 20] if word["end"] < end + CONTEXT / 2
+                word
+                for word in heard[inside.stop : inside.stop + CONTEXT_WORDS]
+                if word["end"] < end + CONTEXT / 2
             ]
         else:
             end = _pause_near(heard[inside.start : inside.stop], start + LONGEST_GAP)
@@ -138,14 +149,14 @@ class Rehearing:
 
     def _guesses(self, waiting: range, excerpt: Excerpt, reach: int) -> Iterator[list[range]]:
         """A few at a time: as many words as could be said, from the start of each of the next sentences."""
-        script, room = self.placement.script, FASTEST * (excerpt.end - excerpt.start + 1.5)
+        script, room = self.placement.script, FASTEST_SPEECH * (excerpt.end - excerpt.start + 1.5)
         sentences = script.sentences(waiting)
         guesses = []
         for first in sorted({each.start for each in sentences[:reach] + sentences[-1:] * excerpt.is_last}):
-            rest = range(first, waiting.stop)[:200]
+            rest = range(first, waiting.stop)[:LONGEST_GUESS]
             lengths = list(accumulate(spoken_length(script.words[index]) for index in rest))
             guesses.append(rest[: max(1, bisect_right(lengths, room))])
-        return (guesses[first : first + 3] for first in range(0, len(guesses), 3))
+        return (guesses[first : first + GUESSES_AT_ONCE] for first in range(0, len(guesses), GUESSES_AT_ONCE))
 
     def _best_prefix(
         self, guess: range, scores: list[Score], waiting: range, excerpt: Excerpt
@@ -154,7 +165,7 @@ class Rehearing:
         choices, peak = [(0.0, 0)], 0.0
         for count, gain in enumerate(accumulate(score.evidence for score in scores), 1):
             # What follows text that nobody says proves nothing: a repeat of it is likely to the model.
-            if gain < (peak := max(peak, gain)) - HOPELESS:
+            if gain < (peak := max(peak, gain)) - HOPELESS_FALL:
                 break
             stop = guess.start + count
             if guess[:count] == waiting and excerpt.inside:

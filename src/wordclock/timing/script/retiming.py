@@ -12,7 +12,7 @@ from wordclock.timing.script.rhythm import Spans
 
 NEIGHBOURS = 3  # matched cues to each side that say how far a cue must move
 STEADY = 0.25  # seconds; in a well-timed file, one cue's error is typically this near to the next one's
-CUT = 1.0  # a larger step in the error is an edit of the recording, or a false match
+JUMP = 1.0  # a larger step in the error is an edit of the recording, or a false match
 USUAL_LINGER = 0.5
 SHORTEST_CUE = 0.02
 
@@ -41,7 +41,7 @@ class Drift:
         after = min(int(np.searchsorted(self.old, start)), len(self.old) - 1)
         around = slice(max(after - 1, 0), after + 1)
         times, offsets = self.old[around], self.offsets[around]
-        if np.ptp(offsets) > CUT:
+        if np.ptp(offsets) > JUMP:
             offset = offsets[abs(times - start).argmin()]
         else:
             offset = np.interp(start, times, offsets)
@@ -56,7 +56,7 @@ def _rate(old: NDArray[np.float64], new: NDArray[np.float64]) -> float:
         usable = (runs > 1) & (abs(rises - rate * runs) < slack)
         if usable.mean() >= 0.3:
             rate = float(np.median(rises[usable] / runs[usable]))
-            slack = max(CUT, 5 * float(np.median(abs(rises - rate * runs)[usable])))
+            slack = max(JUMP, 5 * float(np.median(abs(rises - rate * runs)[usable])))
         lag *= 2
     return rate if 0.5 < rate < 2 else 1.0
 
@@ -69,13 +69,15 @@ def retime(cues: Spans, found: Sequence[Speech | None]) -> tuple[Spans, list[boo
     drift = Drift(cues[anchors, 0], np.array([matched[index].start for index in anchors]))
     expected = np.array([drift.moved(*cue) for cue in cues])
     if drift.steady:  # a word or two can match by chance
-        matched = {i: s for i, s in matched.items() if s.words > 3 or abs(s.start - expected[i, 0]) < 2 * CUT}
+        matched = {
+            i: s for i, s in matched.items() if s.words > 3 or abs(s.start - expected[i, 0]) < 2 * JUMP
+        }
     lingers = [np.ptp(expected[index]) - (speech.end - speech.start) for index, speech in matched.items()]
     linger = float(np.clip(np.median(lingers or [0]), 0, USUAL_LINGER))
     spans = np.stack([expected[:, 0], expected[:, 0] + cues[:, 1] - cues[:, 0]], axis=1)
     for index, speech in matched.items():
         start, end = expected[index]
-        if drift.steady and abs(speech.start - start) < (CUT if speech.opens and speech.whole else 4 * CUT):
+        if drift.steady and abs(speech.start - start) < (JUMP if speech.opens and speech.whole else 4 * JUMP):
             matched[index] = speech = _as_authored(speech, start, end)
             spans[index] = speech.start, max(end, speech.end)
         else:
@@ -109,7 +111,7 @@ def _make_room(cues: Spans, spans: Spans, matched: dict[int, Speech]) -> None:
         high, old_high = (np.inf, np.inf) if after is None else (spans[after, 0], cues[after, 0])
         if between := [index for index in run if old_low <= cues[index, 0] and cues[index, 1] <= old_high]:
             spans[between] = fitted(spans[between], low, high)
-    _part(cues, spans, own, matched)
+    _end_before_followers(cues, spans, own, matched)
     for index, cue in enumerate(cues):
         spans[index] = spans[index if index in matched else twins[tuple(cue)]]
 
@@ -120,13 +122,13 @@ def fitted(spans: Spans, low: float, high: float) -> Spans:
     least = SHORTEST_CUE * places[:, :1]
     spans = spans - spans[:, :1] + np.maximum.accumulate(spans[:, :1] - least) + least
     under, over = max(0.0, low - spans.min()), max(0.0, spans.max() - high)
-    if np.ptp(spans) <= high - low and under + over < CUT:
+    if np.ptp(spans) <= high - low and under + over < JUMP:
         return spans + under - over
     floors = min(low, high - SHORTEST_CUE * len(spans)) + SHORTEST_CUE * places
     return np.clip(spans, floors, np.maximum(floors, high - SHORTEST_CUE * (len(spans) - places)))
 
 
-def _part(cues: Spans, spans: Spans, order: list[int], matched: dict[int, Speech]) -> None:
+def _end_before_followers(cues: Spans, spans: Spans, order: list[int], matched: dict[int, Speech]) -> None:
     """End each cue before the first one that followed it, keeping a small gap where there was one."""
     spans[:, 0] = np.maximum(spans[:, 0], 0)
     followers = np.searchsorted(cues[order, 0], cues[order, 1])

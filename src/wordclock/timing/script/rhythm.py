@@ -12,10 +12,10 @@ USUAL_RATES = sorted({a / b for a in FRAME_RATES for b in FRAME_RATES})
 ANY_RATE = 0.06  # every rate this near to 1 is tried too
 STEP = 0.1  # seconds
 PAUSE = 0.15
-SAMPLE = 400.0  # seconds of cues that are tried at every rate and place
-EDGE = 0.3  # how near to the edge of speech a cue's edge must be to count
+SAMPLE_LENGTH = 400.0  # seconds of cues that are tried at every rate and place
+EDGE_REACH = 0.3  # how near to the edge of speech a cue's edge must be to count
 GUESSES = 12
-CLEAR = 6.5  # deviations above chance; the best of so many tries reaches about 5 with any cues
+CLEAR_OF_CHANCE = 6.5  # deviations above chance; the best of so many tries reaches about 5 with any cues
 
 
 class Fit(NamedTuple):
@@ -36,7 +36,9 @@ class Rhythm:
         self.times = np.arange(0, self.speech.max() + 1, STEP)
         speaking = np.searchsorted(self.speech.ravel(), self.times, "right") % 2
         covered = np.cumsum(speaking - speaking.mean()) * STEP
-        starts, ends = (np.maximum(0, 1 - abs(_to_nearest(self.times, e)) / EDGE) for e in self.speech.T)
+        starts, ends = (
+            np.maximum(0, 1 - abs(_to_nearest(self.times, e)) / EDGE_REACH) for e in self.speech.T
+        )
         # Cues linger after their speech, so an end says less than a start.
         self.gains = (starts - starts.mean() - covered, (ends - ends.mean()) / 2 + covered)
 
@@ -51,7 +53,7 @@ class Rhythm:
         size = 1 << int(len(self.times) + max(USUAL_RATES) * length / STEP + 2).bit_length()
         spectra = np.fft.rfft(self.gains, size)
         fits = []
-        for rate in [*USUAL_RATES, *np.arange(1 - ANY_RATE, 1 + ANY_RATE, EDGE / length)]:
+        for rate in [*USUAL_RATES, *np.arange(1 - ANY_RATE, 1 + ANY_RATE, EDGE_REACH / length)]:
             places = np.rint(rate * (cues - first) / STEP).astype(int)
             edges = np.fft.rfft([np.bincount(side, minlength=size) for side in places.T])
             scores = np.fft.irfft((spectra * edges.conj()).sum(axis=0), size)
@@ -62,7 +64,7 @@ class Rhythm:
 
     def widened(self, fit: Fit, cues: Spans, middle: float) -> Fit:
         """Take in twice as many cues at a time, turning and sliding the line a little to suit them."""
-        reach = SAMPLE / 2
+        reach = SAMPLE_LENGTH / 2
         nudges = np.arange(-4, 5) * STEP
         while True:
             near = cues[abs(cues[:, 0] - middle) <= reach]
@@ -79,7 +81,7 @@ class Rhythm:
     def polished(self, fit: Fit, cues: Spans) -> Fit:
         """Least squares on the cues that start where speech does."""
         starts = cues[:, 0]
-        for reach in (EDGE, EDGE / 2):
+        for reach in (EDGE_REACH, EDGE_REACH / 2):
             misses = _to_nearest(fit.moved(starts), self.speech[:, 0])
             near = abs(misses) < reach
             if len(set(starts[near])) >= 3:
@@ -94,14 +96,14 @@ def fit_rhythm(cues: Spans, words: Spans) -> tuple[Fit, bool]:
     fits = []
     # The recording may be only a part of what the cues are for, or a stretch of it may be music.
     for middle in np.quantile(
-        cues[:, 0], [0.15, 0.5, 0.85] if np.ptp(cues) > SAMPLE else [0.5], method="lower"
+        cues[:, 0], [0.15, 0.5, 0.85] if np.ptp(cues) > SAMPLE_LENGTH else [0.5], method="lower"
     ):
-        sample = cues[abs(cues[:, 0] - middle) <= SAMPLE / (2 if np.ptp(cues) > SAMPLE else 1)]
+        sample = cues[abs(cues[:, 0] - middle) <= SAMPLE_LENGTH / (2 if np.ptp(cues) > SAMPLE_LENGTH else 1)]
         fits += [rhythm.widened(guess, cues, middle) for guess in rhythm.guesses(sample)]
     best = rhythm.polished(max(fits, key=lambda fit: fit.score), cues)
     slides = np.concatenate([np.linspace(-30, -1, 50), np.linspace(1, 30, 50)])
     chance = rhythm.scores(best.moved(cues) + slides[:, None, None])
-    return best, bool(best.score > chance.mean() + CLEAR * chance.std())
+    return best, bool(best.score > chance.mean() + CLEAR_OF_CHANCE * chance.std())
 
 
 def _to_nearest(times: NDArray[np.float64], marks: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -10,13 +10,13 @@ from zlib import crc32
 
 import numpy as np
 
-from wordclock.writing import HAN, UNSPACED
+from wordclock.writing import HAN, SENTENCE_MARKS, UNSPACED
 
 UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
 SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")
-SENTENCE_END = re.compile(r"[.!?…。！？؟।॥។။]\W*$")
+SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}]\W*$")
 ABBREVIATION = re.compile(r"\W*(?:[A-Z]\.|Mr\.|Mrs\.|Ms\.|Dr\.|St\.|(?:\w\.){2,})$")
-HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
+TO_HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
 
 
 class Break(IntEnum):
@@ -33,9 +33,8 @@ class Wording:
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = words
-        self.breaks = [Break.PARAGRAPH, *map(_break_between, words, words[1:]), Break.PARAGRAPH][
-            : len(words) + 1
-        ]
+        inner = map(_break_between, words, words[1:])
+        self.breaks = [Break.PARAGRAPH, *inner, Break.PARAGRAPH] if words else [Break.PARAGRAPH]
         by_word = [_units(word) for word in words]
         self.firsts = np.cumsum([0, *map(len, by_word)])  # each word's first unit
         units = [unit for each in by_word for unit in each]
@@ -60,7 +59,7 @@ class Wording:
 
 @lru_cache(maxsize=1 << 14)
 def plain(word: str) -> str:
-    letters = unicodedata.normalize("NFKD", word).casefold().translate(HIRAGANA)
+    letters = unicodedata.normalize("NFKD", word).casefold().translate(TO_HIRAGANA)
     kept = (
         char for char in letters if unicodedata.category(char)[0] in "LMN" and not unicodedata.combining(char)
     )

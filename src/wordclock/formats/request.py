@@ -9,7 +9,7 @@ from wordclock.subtitles.cue import Cue
 from wordclock.transcript import Transcript
 
 
-class Job(NamedTuple):
+class Request(NamedTuple):
     transcript: Transcript
     options: WriterOptions
     media: Path | None

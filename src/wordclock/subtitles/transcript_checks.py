@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
+from wordclock.subtitles.cue_checks import LONG_GAP, Finding, Severity, comparable
 from wordclock.subtitles.pieces import spoken_text
-from wordclock.subtitles.quality import LONG_GAP, Finding, Severity, comparable
 from wordclock.transcript import Transcript, Window, Word, spoken_words
 
 LOST_SPEECH = ("hole", "damage")
@@ -26,22 +26,22 @@ def _by_speaker(transcript: Transcript) -> list[list[Word]]:
     return list(voices.values())
 
 
-def _about(words: list[Word], severity: Severity, kind: str, message: str) -> Finding:
+def _finding(words: list[Word], severity: Severity, kind: str, message: str) -> Finding:
     text = "".join(word["word"] for word in words).strip()
     return Finding(severity, kind, words[0]["start"], words[-1]["end"], message, text)
 
 
-def _times(words: list[Word], duration: float) -> Iterator[Finding]:
+def _time_faults(words: list[Word], duration: float) -> Iterator[Finding]:
     for word in words:
         if word["end"] <= word["start"]:
-            yield _about([word], "error", "order", "does not end after it starts")
+            yield _finding([word], "error", "order", "does not end after it starts")
         elif word["start"] < 0 or word["end"] > duration + SLACK:
-            yield _about([word], "error", "range", "lies outside the recording")
+            yield _finding([word], "error", "range", "lies outside the recording")
     for before, word in pairwise(words):
         if word["start"] < before["start"]:
-            yield _about([word], "error", "order", "starts before the text before it")
+            yield _finding([word], "error", "order", "starts before the text before it")
         elif (overlap := before["end"] - word["start"]) > SLACK:
-            yield _about([word], "error", "overlap", f"overlaps the text before it by {overlap:.3f} s")
+            yield _finding([word], "error", "overlap", f"overlaps the text before it by {overlap:.3f} s")
 
 
 def _repeats_at(turn: int, words: list[Word], keys: list[list[str]]) -> int:
@@ -50,7 +50,7 @@ def _repeats_at(turn: int, words: list[Word], keys: list[list[str]]) -> int:
     return next((size for size in sizes if keys[turn - size : turn] == keys[turn : turn + size]), 0)
 
 
-def _seams(words: list[Word], windows: list[Window]) -> Iterator[Finding]:
+def _seam_repeats(words: list[Word], windows: list[Window]) -> Iterator[Finding]:
     keys = [comparable(word["word"]) for word in words]
     order = sorted(range(len(words)), key=lambda index: words[index]["start"])
     starts = [words[index]["start"] for index in order]
@@ -63,16 +63,16 @@ def _seams(words: list[Word], windows: list[Window]) -> Iterator[Finding]:
         again = words[turn : turn + size]
         # People do repeat themselves, but never over the same stretch of time.
         if size and again[0]["start"] < words[turn - 1]["end"] - SLACK:
-            yield _about(again, "error", "repeat", "comes twice over the same time where two windows meet")
+            yield _finding(again, "error", "repeat", "comes twice over the same time where two windows meet")
         elif sum(map(len, keys[turn : turn + size])) >= 2:
-            yield _about(again, "warning", "repeat", "comes twice where two windows meet")
+            yield _finding(again, "warning", "repeat", "comes twice where two windows meet")
 
 
 def check_transcript(transcript: Transcript) -> Iterator[Finding]:
     voices = _by_speaker(transcript)
     for words in voices:
-        yield from _times(words, transcript["duration"])
-        yield from _seams(words, transcript["windows"])
+        yield from _time_faults(words, transcript["duration"])
+        yield from _seam_repeats(words, transcript["windows"])
     for segment in transcript["segments"]:
         if segment.get("words") and segment["end"] < segment["start"]:
             yield Finding(

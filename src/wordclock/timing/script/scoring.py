@@ -15,7 +15,7 @@ from wordclock.whisper.model import Batch, Whisper
 
 # A spoken token is likelier than this even where the model would have written another; one that
 # nobody says is left to the model's knowledge of the language, against the sound.
-CHANCE = -3.2
+LEAST_SPOKEN_LOGPROB = -3.2
 UNEXPLAINED = 0.8  # of a spoken text's surprise over silence, at most this share is left when it is heard
 FIRST_SURPRISE = 4.5  # allowed once for each run of words: the model did choose otherwise there
 
@@ -47,7 +47,7 @@ def word_scores(
     """
     heard = token_logprobs(whisper, batch, passages)
     if silent_slot is None:
-        bars = [np.full(len(logprobs), CHANCE) for logprobs in heard]
+        bars = [np.full(len(logprobs), LEAST_SPOKEN_LOGPROB) for logprobs in heard]
     else:
         unheard = token_logprobs(whisper, batch, [replace(passage, slot=silent_slot) for passage in passages])
         bars = [UNEXPLAINED * np.array(logprobs) for logprobs in unheard]

@@ -49,7 +49,7 @@ def comparable(text: str) -> list[str]:
     return regex.findall(rf"(?=\w)[{UNSPACED}]|(?:(?![{UNSPACED}])\w)+", text.casefold().replace("’", ""))
 
 
-def _alone(caption: Caption, options: WriterOptions, precision: int) -> Iterator[Finding]:
+def _own_faults(caption: Caption, options: WriterOptions, precision: int) -> Iterator[Finding]:
     style, length = caption.style, caption.end - caption.start
     # Limits are errors when somebody asked for them, and advice when they are only the default.
     limit: Severity = "warning" if options.style == "default" else "error"
@@ -85,7 +85,9 @@ def _alone(caption: Caption, options: WriterOptions, precision: int) -> Iterator
         )
 
 
-def _spacing(before: Caption, caption: Caption, options: WriterOptions, precision: int) -> Iterator[Finding]:
+def _gap_faults(
+    before: Caption, caption: Caption, options: WriterOptions, precision: int
+) -> Iterator[Finding]:
     style, gap = caption.style, caption.start - before.end
     if gap < 0:
         overlap = min(before.end, caption.end) - caption.start
@@ -118,7 +120,7 @@ def check_cues(captions: list[Caption], options: WriterOptions, precision: int =
     """`precision` is the step, in ms, of the times in the file."""
     before = latest = None  # the last cue in the usual place, and the one there that ends last
     for caption in captions:
-        yield from _alone(caption, options, precision)
+        yield from _own_faults(caption, options, precision)
         if caption.placed:
             continue
         if before and latest:
@@ -126,6 +128,6 @@ def check_cues(captions: list[Caption], options: WriterOptions, precision: int =
                 yield caption.finding("error", "order", "starts before the cue before it")
                 latest = caption
             else:
-                yield from _spacing(latest, caption, options, precision)
+                yield from _gap_faults(latest, caption, options, precision)
                 yield from _repeat(before, caption)
         before, latest = caption, latest if latest and latest.end > caption.end else caption

@@ -1,0 +1,73 @@
+"""The cues of SubRip and WebVTT files: a line of times, then text."""
+
+import re
+from collections.abc import Iterator
+from html import unescape
+
+from wordclock.errors import InputError
+from wordclock.formats.document import TIME, Line, Stamp, SubtitleCue, cue_of, numbered_lines, stamp_of
+
+TIMING = re.compile(rf"[^\S\n]*({TIME})[^\S\n]*(?:--?-?|[–—])>[^\S\n]*({TIME})(?![^\s])")
+LOOKS_TIMED = re.compile(r"\s*-?\d+:\d.*->|.*-->\s*-?\d+:\d|\s*\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d+[.,]\d+\s*$")
+INLINE_TIME = re.compile(rf"<({TIME})>")
+SRT_MARKUP = re.compile(r"</?[a-zA-Z][^<>\n]*>|\{\\[^{}]*\}")
+VTT_MARKUP = re.compile(r"<rt\b.*?(?:</rt>|(?=</ruby>))|<[^<>]*>")
+VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
+
+
+def _blocks(source: str) -> list[tuple[list[Stamp], str, list[Line]]]:
+    """Each timing line's two times and settings, with every line up to the next timing line."""
+    blocks: list[tuple[list[Stamp], str, list[Line]]] = []
+    for line in numbered_lines(source):
+        if match := TIMING.match(line.text):
+            blocks.append(
+                ([stamp_of(match, group, line.offset) for group in (1, 2)], line.text[match.end() :], [])
+            )
+        elif LOOKS_TIMED.match(line.text):
+            raise InputError(f"line {line.number}: cannot read the times in {line.text.strip()[:60]!r}")
+        elif blocks:
+            blocks[-1][2].append(line)
+    return blocks
+
+
+def srt_cues(source: str) -> Iterator[SubtitleCue]:
+    blocks = _blocks(source)
+    if source.strip() and not blocks:
+        raise InputError("not SubRip: no line like 00:00:01,000 --> 00:00:02,000")
+    numbered = bool(blocks) and source[: blocks[0][0][0].first].strip()[-1:].isdigit()
+    for index, (stamps, _, lines) in enumerate(blocks, 1):
+        texts = [line.text.strip("\ufeff \t") for line in lines if line.text.strip()]
+        if numbered and index < len(blocks) and texts and texts[-1].isdigit():
+            texts.pop()  # the next cue's number
+        text = "\n".join(texts)
+        yield cue_of(
+            stamps, SRT_MARKUP.sub("", text), re.search(r"\{\\(an[4-9]|pos)", text) is not None, "<u>" in text
+        )
+
+
+def _vtt_payload(lines: list[Line], is_last: bool) -> list[Line]:
+    """A cue's own lines: not the comments after it, nor the next cue's identifier."""
+    if (
+        not is_last
+        and len(lines) > 1
+        and lines[-1].text.strip()
+        and not all(line.text.strip() for line in lines)
+    ):
+        lines = lines[:-1]
+    for index, line in enumerate(lines):
+        if index and not lines[index - 1].text.strip() and VTT_BLOCK.match(line.text):
+            return lines[:index]
+    return lines
+
+
+def vtt_cues(source: str) -> Iterator[SubtitleCue]:
+    blocks = _blocks(source)
+    if not blocks and not source.lstrip().startswith("WEBVTT"):
+        raise InputError("not WebVTT: it does not begin with WEBVTT")
+    for index, (stamps, settings, lines) in enumerate(blocks, 1):
+        lines = _vtt_payload(lines, index == len(blocks))
+        inner = [
+            stamp_of(match, 1, line.offset) for line in lines for match in INLINE_TIME.finditer(line.text)
+        ]
+        text, placed = "\n".join(line.text for line in lines), "line:" in settings or "region:" in settings
+        yield cue_of(stamps + inner, unescape(VTT_MARKUP.sub("", text)), placed, "<u>" in text)

@@ -1,0 +1,53 @@
+"""The formats by name, and the text of a transcript in any of them."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+
+from wordclock.errors import UsageError
+from wordclock.options import WriterOptions
+from wordclock.transcript import Transcript
+
+# Modules are named, not imported, so that a command loads only what it writes.
+FORMATS = {
+    name: f"{__package__}.{name}"
+    for name in ("txt", "vtt", "srt", "tsv", "json", "ass", "ttml", "lrc", "textgrid", "ctm", "html")
+}
+BASIC_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
+
+Render = Callable[[str, Path | None], str]  # format, output -> text
+
+
+def expand_formats(names: Iterable[str]) -> list[str]:
+    """The formats that `names` ask for, each once, in order. `all` is the five basic ones."""
+    chosen = [each for name in map(str.lower, names) for each in (BASIC_FORMATS if name == "all" else [name])]
+    for name in chosen:
+        if name not in FORMATS:
+            raise UsageError(f"unknown format {name!r}; choose from {', '.join(FORMATS)} or all")
+    return list(dict.fromkeys(chosen))
+
+
+def renderer(transcript: Transcript, options: WriterOptions, media: Path | None = None) -> Render:
+    """`render` for one transcript, as a function of format and output that lays out its cues only once."""
+    from wordclock.formats.request import Request
+    from wordclock.subtitles.layout import lay_out
+
+    cues = cache(partial(lay_out, transcript, options))
+
+    def text(format: str, output: Path | None) -> str:
+        (name,) = expand_formats([format])
+        return import_module(FORMATS[name]).render(Request(transcript, options, media, output, cues))
+
+    return text
+
+
+def render(
+    format: str,
+    transcript: Transcript,
+    options: WriterOptions,
+    media: Path | None = None,
+    output: Path | None = None,
+) -> str:
+    """The text of a file. `media` is the recording, and `output` is where the text will be saved."""
+    return renderer(transcript, options, media)(format, output)

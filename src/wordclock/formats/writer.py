@@ -1,0 +1,68 @@
+"""`get_writer`: openai-whisper's way to save a result."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from wordclock.errors import UsageError
+from wordclock.formats.table import Render, expand_formats, renderer
+from wordclock.options import WriterOptions
+from wordclock.transcript import Transcript
+
+
+class Writer:
+    """Called as openai-whisper's writers are, on our results or on its."""
+
+    def __init__(self, format: str, output_dir: str | PathLike[str]) -> None:
+        self.formats = expand_formats([format])
+        self.output_dir = Path(output_dir)
+
+    def __call__(
+        self,
+        result: Mapping[str, Any],
+        audio_path: str | PathLike[str],
+        options: Mapping[str, Any] | None = None,
+        **writer_options: Any,
+    ) -> None:
+        from wordclock.outputs import output_path, write_output
+
+        media = Path(audio_path)
+        text = _result_renderer(result, _writer_options(options, writer_options), media)
+        for format in self.formats:
+            path = output_path(self.output_dir, media.stem, format, [media])
+            write_output(path, text(format, path))
+
+    def write_result(
+        self,
+        result: Mapping[str, Any],
+        file: TextIO,
+        options: Mapping[str, Any] | None = None,
+        **writer_options: Any,
+    ) -> None:
+        if len(self.formats) > 1:
+            raise UsageError("one file holds one format; ask get_writer for that format, not for all")
+        file.write(
+            _result_renderer(result, _writer_options(options, writer_options), None)(self.formats[0], None)
+        )
+
+
+def _result_renderer(result: Mapping[str, Any], options: WriterOptions, media: Path | None) -> Render:
+    from wordclock.formats.foreign import as_transcript
+
+    # The json file is the result as it was given, with whatever its caller has added.
+    given = renderer(cast(Transcript, result), options)
+    checked = renderer(as_transcript(result), options, media)
+    return lambda format, output: (given if format == "json" else checked)(format, output)
+
+
+def _writer_options(options: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> WriterOptions:
+    # openai-whisper's callers pass every command-line argument in the mapping, and None or 0 for "not set".
+    given = {name: value for source in (options or {}, keywords) for name, value in source.items() if value}
+    if unknown := keywords.keys() - WriterOptions.__dataclass_fields__.keys():
+        raise UsageError(f"unknown writer option {min(unknown)!r}")
+    return WriterOptions.pick(given)
+
+
+def get_writer(output_format: str, output_dir: str | PathLike[str]) -> Writer:
+    return Writer(output_format, output_dir)

@@ -1,0 +1,34 @@
+"""Cuts the pieces that are too wide to wrap well, in the scripts that allow it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wordclock.subtitles.pieces import Piece, shares
+from wordclock.subtitles.styles import Style
+from wordclock.subtitles.text import UNSPACED, graphemes, phrases, uses
+
+
+def _parts(text: str, language: str, style: Style) -> Iterator[str]:
+    import regex
+
+    for phrase in phrases(text, language):
+        if style.width(phrase) <= style.line_width:
+            yield phrase
+            continue
+        for run in regex.findall(rf"[{UNSPACED}][{UNSPACED}\p{{M}}]*|[^{UNSPACED}]+", phrase):
+            yield from graphemes(run) if uses(UNSPACED, run) else [run]
+
+
+def narrowed(piece: Piece, style: Style) -> list[Piece]:
+    """A long run of a script without spaces, cut so that it can be wrapped. Other words are never cut."""
+    if not uses(UNSPACED, piece.text) or style.width(piece.text) <= style.line_width / 2:
+        return [piece]
+    cut: list[Piece] = []
+    lead = piece.lead
+    for text, start, end in shares(list(_parts(piece.text, piece.language, style)), piece.start, piece.end):
+        if text.strip():
+            lead = " " if text[0].isspace() else lead
+            place = -1 if cut else piece.place
+            cut.append(replace(piece, lead=lead, text=text.strip(), start=start, end=end, place=place))
+        lead = " " if text[-1].isspace() else ""
+    return cut
