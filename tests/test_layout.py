@@ -101,6 +101,23 @@ def test_a_last_short_cue_comes_early_rather_than_outlast_the_media():
     assert (cue.start, cue.end) == (4166, 5000)
 
 
+def test_a_gap_is_closed_rather_than_opened_when_the_cue_needs_the_time():
+    def gap(pace):
+        said = segment("Everyone brought something delicious along.", 0, pace)
+        first, second = cues_of(transcript(said, segment(PROSE[:85], said["end"] + 0.7)), style="netflix")
+        assert first.end - first.start >= first.reading_time
+        return second.start - first.end
+
+    assert (gap(0.5), gap(0.35)) == (500, 84)
+
+
+def test_a_clause_just_too_fast_to_read_shares_a_cue_with_slower_words():
+    fast = segment("During my State of the Union,", 0, 0.235)
+    slow = segment("I called on Congress to close dangerous loopholes in federal law.", fast["end"], 0.45)
+    cues = cues_of(transcript(fast, slow), style="netflix")
+    assert all(cue.end - cue.start >= cue.reading_time for cue in cues)
+
+
 def test_bbc_gaps_are_none_or_a_second():
     sentences = [segment("This is one more sentence for you.", start) for start in (0, 2.9, 6.4, 12)]
     gaps = [

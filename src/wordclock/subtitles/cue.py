@@ -49,6 +49,10 @@ class Cue:
     def has_word_times(self) -> bool:
         return self.lines[0][0].probability is not None
 
+    @property
+    def reading_time(self) -> float:
+        return self.style.reading_time(sum(map(self.style.width, self.texts)), sum(map(len, self.lines)))
+
     def word_spans(self) -> list[tuple[int, int]]:
         """When each piece is spoken, moved as little as it takes to lie inside the cue with a length."""
         pieces = self.pieces

@@ -1,7 +1,7 @@
 """Cuts a passage into cues: the cheapest of all ways, by dynamic programming over a bounded look-back."""
 
 from bisect import bisect_left
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from math import inf
 
 from wordclock.subtitles.breaks import CLAUSE, FORBIDDEN, SENTENCE, break_costs
@@ -15,6 +15,7 @@ FEWEST_CUES = 200.0  # the price of a cue where the segments, or a count of word
 SENTENCE_BONUS = 8.0
 PAUSE_BONUS = 0.02  # for each ms of a pause, past the first 300, that no cue has to span
 SCRAP = 12.0
+OVER_SPEED = 12.0  # for any breach of the reading speed, however slight
 TOO_FAST = 12.0
 COMES_EARLY = 15.0
 TOO_SHORT = 120.0
@@ -37,8 +38,7 @@ class Passage:
         self.longest = style.longest - (float(2000 / style.fps) if style.fps else 20)
         # By stop: the time by which a cue that ends there has to go.
         self.deadlines = [start - style.gap for start in self.starts] + [until]
-        widths = (after - before for before, after in pairwise(self.ruler.right))
-        self.reading = list(accumulate((style.reading_time(width, 1) for width in widths), initial=0.0))
+        self.latest_ends = [0, *map(self._latest_end, range(1, len(pieces) + 1))]
 
     def _hold_short_segments(self) -> None:
         """Three words in a long segment were not said slowly; cutting them apart would be a bad guess."""
@@ -46,6 +46,12 @@ class Passage:
         for first, stop in pairwise(edges):
             if stop - first <= 3 and self.pieces[first].probability is None:
                 self.breaks[first + 1 : stop] = [FORBIDDEN + cost for cost in self.breaks[first + 1 : stop]]
+
+    def _latest_end(self, stop: int) -> int:
+        """A cue lingers after its speech, and up to the next cue if the gap would be a flicker."""
+        end, deadline = self.pieces[stop - 1].end + self.style.linger, self.deadlines[stop]
+        closes = stop < len(self.pieces) and self.starts[stop] - end < self.style.clear_gap
+        return deadline if closes else min(end, deadline)
 
     def _must_open(self, index: int) -> bool:
         before, piece = self.pieces[index - 1], self.pieces[index]
@@ -78,12 +84,13 @@ class Passage:
             silence = start - (self.pieces[first - 1].end + style.shortest if first else 0)
             can_come_early = style.shortest - room <= min(silence, EARLIEST_LEAD)
             cost += (COMES_EARLY if can_come_early else TOO_SHORT) * (2 - room / style.shortest)
-        needed = self.reading[stop] - self.reading[first]
-        shown = max(min(self.pieces[stop - 1].end + style.linger - start, room), style.shortest)
+        width = self.ruler.right[stop] - self.ruler.left[first]
+        needed = style.reading_time(width, stop - first)
+        shown = max(self.latest_ends[stop] - start, style.shortest)
         if needed > shown:
-            # Weighted by the text, so that fast speech costs the same however many cues it is cut into.
-            cost += TOO_FAST * min(needed / shown - 1, 1) * needed / 3000
-        fill = (self.ruler.right[stop] - self.ruler.left[first]) / style.line_width
+            # The excess is weighted by the text, so that it costs the same however many cues it is cut into.
+            cost += OVER_SPEED + TOO_FAST * min(needed / shown - 1, 1) * needed / 3000
+        fill = width / style.line_width
         if fill < 0.4 or stop - first == 1:
             whole = self.breaks[first] < CLAUSE / 2 and self.breaks[stop] < CLAUSE / 2
             cost += SCRAP * (max(0, 1 - fill / 0.4) + (stop - first == 1)) * (0.4 if whole else 1)

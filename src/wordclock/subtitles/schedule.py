@@ -57,7 +57,7 @@ class Schedule:
         if wanted <= clear or wanted == joined or index == len(self.cues) - 1:
             return wanted
         # The gap would be a flicker: open it if the cue can spare the time, else close it.
-        if clear >= needed:
+        if clear >= max(needed, start + self.clock.at_least(self.cues[index].reading_time)):
             return clear
         return joined if joined == latest else max(clear, min(needed, start + self.shortest))
 
