@@ -12,6 +12,7 @@ from speech import RATE, say, silence, write_wav
 from wordclock import aligning, pipeline
 from wordclock.cli import main
 from wordclock.errors import InputError, UsageError
+from wordclock.formats import get_writer
 from wordclock.hearing.job import Job
 from wordclock.jobs import runner
 from wordclock.media import open_audio
@@ -180,6 +181,19 @@ def test_subtitles_keep_their_cues_and_styling(format, other):
     assert found == written
     np.testing.assert_allclose(times, spans, atol=0.25)
     np.testing.assert_allclose(read_cues(f"talk.{other}")[1][:, 0], times[:, 0], atol=0.02)
+
+
+def test_cues_that_nobody_says_survive_the_python_writer_and_the_json_file(whisper):
+    samples, spans = talk(3)
+    texts = save_subtitles("late.srt", ["ANNA: " + SENTENCES[0], SENTENCES[1], "Er kaufte es."], spans)
+    result = aligning.align(whisper, samples, Path("late.srt"), OPTIONS)
+    get_writer("all", ".")(result, "talk.wav")
+    assert main(["format", "talk.json", "-f", "ass"]) == 0
+    for name in ("talk.srt", "talk.ass"):
+        found, times = read_cues(name)
+        assert [text.replace("\\N", " ") for text in found] == texts
+        np.testing.assert_allclose(times, spans, atol=0.25)
+    assert all(text in Path("talk.tsv").read_text() for text in texts)
 
 
 def test_translated_subtitles_are_fitted_to_the_pauses(capsys):

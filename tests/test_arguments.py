@@ -118,11 +118,13 @@ with messages_shown(), progress_bar() as show:
     log.warning("[/red] stays")"""
     screen, terminal = pty.openpty()
     environment = os.environ | {"PYTHONIOENCODING": "cp1252", "TERM": "xterm", "COLUMNS": "100"}
-    subprocess.run([sys.executable, "-c", code], stderr=terminal, env=environment, check=True)
+    # Read as it runs: on a slow machine the bar is redrawn until the terminal's buffer is full.
+    program = subprocess.Popen([sys.executable, "-c", code], stderr=terminal, env=environment)
     os.close(terminal)
     shown = b""
     with open(screen, "rb", buffering=0) as file, pytest.raises(OSError):
         while True:
             shown += file.read(4096)
+    assert program.wait() == 0
     for text in (b"[/b] :cat:", b"1:15 of 1:01:40", b"warning: [/red] stays"):
         assert text in shown

@@ -80,6 +80,7 @@ def test_our_own_output_passes(check, format, style, fps, highlight):
         ([(0, 5000, "あ" * 14)], "--style netflix", {("error", "line_width")}),
         ([(0, 5000, "字" * 14)], "--style netflix", set()),
         ([(0, 5000, "字" * 14)], "--style netflix --language ja", {("error", "line_width")}),
+        ([(0, 5000, "字" * 14)], "--style netflix --language Japanese", {("error", "line_width")}),
         ([(0, 5000, "a\nb\nc")], "--style bbc", {("error", "line_count")}),
         ([(0, 1000, "One"), (1040, 2000, "Two")], "--style netflix", {("error", "gap")}),
         ([(0, 1000, "One"), (1300, 2300, "Two")], "--style netflix", {("warning", "flicker")}),
@@ -114,6 +115,18 @@ def test_a_transcripts_holes_and_word_times_are_checked(check):
     assert check(save(transcript(*both))) == set()
 
 
+def test_a_segment_that_openai_whisper_emptied_is_no_fault(check):
+    emptied = {"start": 1, "end": 1, "text": "", "words": []}
+    assert check(save(transcript(segment("Hello to you"), emptied))) == set()
+
+
+def test_a_given_language_sets_the_limits_of_every_segment(capsys):
+    name = save(transcript({**segment("Eighteen of them", 0, 0.125), "language": "en"}, duration=0.86))
+    for flags, findings in (([], 0), (["--language", "de"], 1)):
+        main(["check", "--json", name, *flags])
+        assert json.loads(capsys.readouterr().out)["warnings"] == findings
+
+
 def test_the_table_gives_times_and_shows_text_as_text(capsys):
     assert main(["check", save_cues((61_000, 61_100, "[bold]Hi\x1b[2J")), "gone.srt", "notes.doc"]) == 1
     shown = capsys.readouterr()
@@ -130,6 +143,13 @@ def test_format_writes_every_format_and_spares_its_input():
     assert Path("talk.srt").read_text() == written("srt", transcript(segment(PROSE)), style="vertical")
     assert 'src="talk.mp4"' in Path("talk.html").read_text()
     assert Path("talk.ctm").read_text().startswith("talk 1 0.000 0.320 The 0.900\n")
+
+
+def test_format_gives_each_input_an_output_of_its_own():
+    names = save(transcript(segment("One"))), save(transcript(segment("Two")), "talk.new.json")
+    assert main(["format", *names, "-f", "json"]) == 0
+    texts = [json.loads(path.read_text())["text"] for path in Path().glob("*.json")]
+    assert sorted(texts) == [" One", " One", " Two", " Two"]
 
 
 def test_format_keeps_an_edited_file_and_goes_on_past_a_bad_input(capsys):

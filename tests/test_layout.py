@@ -104,7 +104,8 @@ def test_a_last_short_cue_comes_early_rather_than_outlast_the_media():
 def test_a_gap_is_closed_rather_than_opened_when_the_cue_needs_the_time():
     def gap(pace):
         said = segment("Everyone brought something delicious along.", 0, pace)
-        first, second = cues_of(transcript(said, segment(PROSE[:85], said["end"] + 0.7)), style="netflix")
+        following = segment(PROSE[:85], said["end"] + 0.7)
+        first, second, *_ = cues_of(transcript(said, following), style="netflix")
         assert first.end - first.start >= first.reading_time
         return second.start - first.end
 

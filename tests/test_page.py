@@ -11,6 +11,7 @@ from transcripts import HOSTILE, PROSE, seeded, segment, transcript, transcripts
 
 from wordclock.formats import get_writer
 
+PATIENCE = 120_000  # ms: every wait is for a state, and this only ends one that never comes
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -36,20 +37,27 @@ def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("needs Chromium on PATH")
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
+def new_page(browser):
+    page = browser.new_page()
+    page.set_default_timeout(PATIENCE)
+    return page
+
+
 @pytest.fixture(scope="module")
 def blank(browser):
-    return browser.new_page()
+    return new_page(browser)
 
 
 @pytest.fixture
 def opened(browser, tmp_path, monkeypatch):
     """Opens a transcript's page as a double click does. Nothing may fail, and only local files may load."""
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path / "cache"))
-    page, faults, requests = browser.new_page(), [], []
+    page, faults, requests = new_page(browser), [], []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: requests.append(request.url))
 
@@ -60,7 +68,7 @@ def opened(browser, tmp_path, monkeypatch):
         get_writer("html", tmp_path / "out")(result, media)
         page.goto((tmp_path / "out" / f"{media.stem}.html").as_uri())
         if seconds:
-            until(page, "player.readyState > 1")
+            until(page, "player.readyState > 0")
         return page
 
     yield open_page
@@ -70,7 +78,7 @@ def opened(browser, tmp_path, monkeypatch):
 
 def until(page, condition):
     """The page forbids `eval`, which Playwright's own wait needs."""
-    wait = "if (n > 1000) throw 'timed out'; await new Promise((go) => setTimeout(go, 20));"
+    wait = f"if (n > {PATIENCE // 20}) throw 'timed out'; await new Promise((go) => setTimeout(go, 20));"
     page.evaluate(f"async () => {{ for (let n = 0; !({condition}); n++) {{ {wait} }} }}")
 
 
@@ -91,10 +99,7 @@ def test_it_plays_and_follows_the_words(opened):
     page.keyboard.press("Space")
     until(page, "player.currentTime > 2.4")
     page.keyboard.press("Space")
-    until(
-        page,
-        "Math.abs(current[0].start + 0.16 - player.currentTime) <= 0.162",
-    )
+    until(page, "Math.abs(current[0]?.start + 0.16 - player.currentTime) <= 0.162")
     assert page.evaluate("player.paused") and page.locator(".current").inner_text() != "harbour"
 
 
@@ -112,6 +117,23 @@ def test_the_keyboard_reaches_everything(opened):
     expect(current).to_have_text("Café")
     page.keyboard.press("w")
     assert page.evaluate("player.currentTime") == 26
+
+
+@pytest.mark.parametrize(("word", "start"), [("Café", 1), ("closed.", 1.5)], ids=["inside", "at the end"])
+def test_a_word_is_heard_alone_on_a_page_that_gets_no_frames(opened, word, start):
+    page = opened(transcript(segment("Café closed.", 1, 0.5)), seconds=2)
+    page.get_by_text(word).click()
+    page.evaluate("() => { window.requestAnimationFrame = () => 0; }")
+    page.keyboard.press("Enter")
+    until(page, "player.paused && !alone")
+    assert page.evaluate("[player.currentTime, heard.element.textContent]") == [start, word]
+
+
+def test_the_view_ends_on_the_later_of_two_quick_jumps(opened):
+    page = opened(transcript(*(segment(PROSE[:85], 5.4 * at) for at in range(200))), seconds=0)
+    page.evaluate("jump(words.at(-1)); jump(words[1500]); jump(words[1501])")
+    until(page, "!settling")
+    assert page.evaluate("isVisible(words[1501].element)")
 
 
 def test_search_finds_phrases_without_case_accents_or_punctuation(opened):

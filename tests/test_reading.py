@@ -1,6 +1,7 @@
 """Transcripts and subtitles as other tools write them and people save them."""
 
 import json
+from math import nan
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 from transcripts import HOSTILE, seeded, segment, transcripts, words_of, written
 
 from wordclock.errors import InputError, UsageError
+from wordclock.formats.foreign import as_transcript
+from wordclock.formats.given import read_given_text
 from wordclock.formats.reading import PARSERS, read_subtitles, read_text, read_transcript
 
 SRT = """\
@@ -124,6 +127,33 @@ def test_subtitles_that_cannot_be_read_are_refused_with_the_place(name, text, ca
         read_subtitles(saved(tmp_path, name, text))
 
 
+@pytest.mark.parametrize(
+    ("written_as", "text"),
+    [
+        ("10:30 -> 11:00 is lunch", "10:30 -> 11:00 is lunch"),
+        ("3:1 -> we won", "3:1 -> we won"),
+        ("<laughs> if a<b and c>d", "<laughs> if a<b and c>d"),
+        ("<I>one<br>two</I><BR />three\\Nfour\\hfive", "one\ntwo\nthree\nfour\xa0five"),
+        ("<v Ann><font face='A B' size=3><c.red>Hi</c></font>", "Hi"),
+    ],
+)
+def test_only_subrips_own_markup_is_taken_out_of_a_cue(written_as, text):
+    source = f"1\n00:00:01,000 -> 00:00:02,000\n{written_as}\n\n2\n00:03 --> 00:04\nEnd\n"
+    assert [(cue.start, cue.text) for cue in PARSERS["srt"](source)] == [(1, text), (3, "End")]
+
+
+def test_a_style_can_give_a_cue_a_place_of_its_own():
+    source = ASS.replace("Fontname", "Alignment")
+    for alignment, placed in (("2", False), ("8", True)):
+        assert next(PARSERS["ass"](source.replace("Georgia", alignment))).placed == placed
+
+
+@pytest.mark.parametrize("name", ["talk.json", "script.RTF", "song.lrc", "script.docx"])
+def test_markup_is_never_taken_for_a_script(name, tmp_path):
+    with pytest.raises(InputError, match=f"{name}.*save it as plain text"):
+        read_given_text(saved(tmp_path, name, "{Hello there}"))
+
+
 def test_an_encoding_is_never_guessed(tmp_path):
     path = saved(tmp_path, "a.srt", SRT, "cp1252")
     with pytest.raises(InputError, match="a.srt: not UTF-8.*--encoding"):
@@ -156,6 +186,37 @@ def test_whisperx_words_get_their_spaces_and_missing_times(tmp_path):
     assert "It cost $43 then." in written("srt", result)
 
 
+def test_whisperx_words_stay_apart_after_an_edit_and_between_sentences():
+    def stripped(text, start):
+        said = segment(text, start)
+        return {**said, "text": text, "words": [{**w, "word": w["word"].strip()} for w in said["words"]]}
+
+    edited = {**stripped("We met Mister Smith.", 0), "text": "We met Mr. Smyth."}
+    result = as_transcript({"segments": [edited, stripped("Yes, sir.", 2)]})
+    assert result["text"] == "We met Mr. Smyth. Yes, sir."
+    assert "We met Mister Smith." in written("srt", result) and "Yes, sir." in written("srt", result)
+
+
+def test_what_whisperx_could_not_align_shares_the_time_around_it():
+    said = segment("Over 12 miles", 0, 1)
+    said["words"][1] = {"word": " 12", "start": nan, "end": nan, "score": nan}
+    result = as_transcript({"segments": [said, {"start": 4, "end": 5, "text": " 2014.", "words": []}]})
+    rows = written("ctm", result).splitlines()
+    assert rows[1::2] == ["audio 1 1.000 1.000 12 0.000", "audio 1 4.000 1.000 2014. 0.000"]
+
+
+def test_a_segment_with_only_blank_words_keeps_its_text():
+    blank = {
+        "start": 0,
+        "end": 2,
+        "text": " Hi",
+        "words": [{"word": "", "start": 0, "end": 0}],
+        "speaker": "",
+    }
+    result = as_transcript({"segments": [blank]})
+    assert "Hi" in written("srt", result) and written("txt", result) == "Hi\n"
+
+
 def test_an_edit_to_the_text_alone_is_pointed_out(tmp_path, caplog):
     edited = {**segment("We met Mister Smyth"), "text": " We met Mr. Smith"}
     read_transcript(saved(tmp_path, "x.json", json.dumps({"segments": [segment("Hi"), edited]})))
@@ -170,7 +231,8 @@ def test_an_edit_to_the_text_alone_is_pointed_out(tmp_path, caplog):
         ('{"format_version": 2, "segments": []}', "format_version is 2.*upgrade"),
         ('{"segments": [1]}', "list of objects"),
         ('{"segments": [{"start": 0, "text": ""}]}', 'segment 0: "end" is missing'),
-        ('{"segments": [{"start": NaN, "end": 1, "text": ""}]}', '"start" must be a number'),
+        ('{"segments": [{"start": NaN, "end": 1, "text": ""}]}', '"start" is missing'),
+        ('{"segments": [{"start": Infinity, "end": 1, "text": ""}]}', '"start" must be a number'),
         (
             '{"segments": [{"start": 0, "end": 1, "text": "a", "words": [{"word": 1}]}]}',
             '"word" must be text',

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transcripts import seeded
 
 from wordclock.timing.script.retiming import Speech, retime
 from wordclock.timing.script.rhythm import fit_rhythm
@@ -69,7 +70,7 @@ def test_a_second_language_at_the_same_times_moves_with_the_first():
     np.testing.assert_array_equal(spans[0::2], spans[1::2])
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(seeded, max_examples=150)
 @given(st.integers(0, 999), st.sets(st.integers(1, 11)), st.floats(0.7, 1.4), st.floats(0, 30))
 def test_cues_stay_in_order_and_apart(seed, missing, rate, cut):
     said, _ = programme(12, seed)

@@ -5,6 +5,7 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transcripts import seeded
 
 from wordclock.options import Options
 from wordclock.timing.script.edits import Verdict, edits
@@ -104,7 +105,7 @@ def test_a_window_is_found_in_a_long_script_even_across_a_skip():
 texts = st.lists(st.sampled_from([" a", " cat", " cats.", "\n\nThe", " 12", "今天", "好", " —"]), max_size=30)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(seeded, max_examples=200)
 @given(texts.map("".join), texts.map("".join))
 def test_edits_cover_both_texts_in_order(script, heard):
     script, heard, found = compared(script, heard)

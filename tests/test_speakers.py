@@ -4,14 +4,13 @@ import copy
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
+from transcripts import seeded
 
 from wordclock.errors import InputError
 from wordclock.jobs.speakers import Turn, join_channels, label_speakers, read_rttm, turns_of
 from wordclock.transcript import spoken_words
-
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 
 
 def encode(text):
@@ -80,7 +79,7 @@ def test_segments_without_words_get_speakers_too():
     assert said(joined) == [("Channel 1", " One."), ("Channel 2", " Hm."), ("Channel 1", " Two.")]
 
 
-@quick
+@seeded
 @given(
     transcripts(),
     st.lists(st.tuples(st.integers(0, 150), st.integers(1, 60), st.sampled_from("abc")), min_size=1),
@@ -109,7 +108,7 @@ def test_an_interruption_splits_the_other_channel():
     assert len(joined["warnings"]) == 1
 
 
-@quick
+@seeded
 @given(st.lists(transcripts(), min_size=1, max_size=3))
 def test_joining_keeps_every_word_of_every_channel(channels):
     joined = join_channels(channels, encode)

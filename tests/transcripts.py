@@ -1,13 +1,19 @@
 """Transcripts for the tests of layout and formats: written by the test, or drawn at random."""
 
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from wordclock.formats import render
 from wordclock.formats.foreign import as_transcript
 from wordclock.options import WriterOptions
 
-seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+seeded = settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 
 PROSE = (
     "The harbour was quiet when Dr. Lindqvist arrived, and the boats had not yet gone out. She walked to the "

@@ -41,6 +41,7 @@ class Segment(TypedDict):
     language: NotRequired[str]
     words: NotRequired[list[Word]]  # absent when word times are off
     speaker: NotRequired[str]
+    cue: NotRequired[bool]  # True for a re-timed subtitle, which is shown whole whatever is spoken
 
 
 class Window(TypedDict):

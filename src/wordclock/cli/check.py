@@ -17,6 +17,7 @@ from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.styles import Style, house_style
 from wordclock.subtitles.transcript_checks import check_transcript
 from wordclock.terminal import log, printable
+from wordclock.whisper.languages import CODES
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 
@@ -40,9 +41,7 @@ def _captions(document: SubtitleDocument, style: Style) -> list[Caption]:
     return sorted(captions, key=lambda caption: caption.start) if document.format == "ass" else captions
 
 
-def _findings(
-    path: Path, options: WriterOptions, language: str | None, encoding: str | None
-) -> Iterator[Finding]:
+def _findings(path: Path, options: WriterOptions, language: str, encoding: str | None) -> Iterator[Finding]:
     if subtitle_format(path):
         document = read_subtitles(path, encoding)
         style = house_style(options, language or guess_language(" ".join(cue.text for cue in document.cues)))
@@ -51,7 +50,8 @@ def _findings(
         yield from check_cues(_captions(document, style), options, 10 if document.format == "ass" else 1)
     elif path.suffix.lower() == ".json":
         transcript = read_transcript(path, encoding)
-        transcript["language"] = language or transcript["language"]
+        for segment in transcript["segments"] if language else ():
+            segment["language"] = language
         yield from check_transcript(transcript)
         cues = lay_out(transcript, options)
         captions = [
@@ -106,15 +106,18 @@ def main(argv: Sequence[str]) -> int:
     parser = Parser("check", "Report what is wrong with subtitles or a transcript. Exits with 1 on an error.")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a json, srt, vtt or ass file")
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
-    parser.add_argument("--language", metavar="CODE", help="whose limits apply (default: judged by the text)")
+    parser.add_argument(
+        "--language", default="", metavar="TEXT", help="whose limits apply (default: judged by the text)"
+    )
     parser.add_encoding("the files")
     parser.add_options(WriterOptions, only=LIMITS)
     arguments = parser.parse(argv)
     options = WriterOptions.pick(vars(arguments))
+    language = CODES.get(arguments.language.lower(), arguments.language)
     failed = False
     for path in arguments.files:
         try:
-            findings = _findings(path, options, arguments.language, arguments.encoding)
+            findings = _findings(path, options, language, arguments.encoding)
             failed |= _report(path, sorted(findings, key=lambda finding: finding.start), arguments.json) > 0
         except InputError as error:
             log.error("%s", error)

@@ -14,11 +14,11 @@ def _field(text: str) -> str:
 def render(request: Request) -> str:
     source = request.media or request.output
     name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
-    rows = []
-    for channel, pieces in enumerate(speaker_pieces(request.transcript).values(), 1):
+    voices, rows = speaker_pieces(request.transcript).values(), []
+    if voices and all(piece.probability is None for pieces in voices for piece in pieces):
+        raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
+    for channel, pieces in enumerate(voices, 1):
         for piece in pieces:
-            if piece.probability is None:
-                raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
             times = f"{seconds_stamp(piece.start)} {seconds_stamp(piece.end - piece.start)}"
-            rows.append(f"{name} {channel} {times} {_field(piece.text)} {piece.probability:.3f}\n")
+            rows.append(f"{name} {channel} {times} {_field(piece.text)} {piece.probability or 0:.3f}\n")
     return "".join(rows)

@@ -7,10 +7,17 @@ from html import unescape
 from wordclock.errors import InputError
 from wordclock.formats.document import TIME, Line, Stamp, SubtitleCue, cue_of, numbered_lines, stamp_of
 
-TIMING = re.compile(rf"[^\S\n]*({TIME})[^\S\n]*(?:--?-?|[–—])>[^\S\n]*({TIME})(?![^\s])")
-LOOKS_TIMED = re.compile(r"\s*-?\d+:\d.*->|.*-->\s*-?\d+:\d|\s*\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d+[.,]\d+\s*$")
+# A mistyped arrow counts only after a full time, because "10:30 -> 11:00" is ordinary text.
+FULL_TIME = r"-?\d+:\d+(?::\d|[.,]\d{3})"
+TIMING = re.compile(rf"\s*(?={FULL_TIME}|\S+\s*-->)({TIME})\s*(?:--?-?|[–—])>\s*({TIME})(?!\S)")
+LOOKS_TIMED = re.compile(
+    rf"\s*{FULL_TIME}.*->|\s*-?\d+:\d.*-->|.*-->\s*-?\d+:\d|\s*\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d+[.,]\d+\s*$"
+)
 INLINE_TIME = re.compile(rf"<({TIME})>")
-SRT_MARKUP = re.compile(r"</?[a-zA-Z][^<>\n]*>|\{\\[^{}]*\}")
+# SubRip has no escapes, so whatever is not a known tag is text: <laughs>, a<b and c>d.
+SRT_TAG = r"</?(?:[biusc]|em|strong|font|span|ruby|rt|v)(?:\.[\w.-]+)?(?:\s+[\w-]+\s*=[^<>\n]*)?\s*>"
+SRT_MARKUP = re.compile(rf"{SRT_TAG}|<v [^<>\n]*>|\{{\\[^{{}}]*\}}", re.IGNORECASE)
+SRT_LINE_BREAK = re.compile(r"(?i:<br\s*/?>)|\\N")
 VTT_MARKUP = re.compile(r"<rt\b.*?(?:</rt>|(?=</ruby>))|<[^<>]*>")
 VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 
@@ -39,7 +46,7 @@ def srt_cues(source: str) -> Iterator[SubtitleCue]:
         texts = [line.text.strip("\ufeff \t") for line in lines if line.text.strip()]
         if numbered and index < len(blocks) and texts and texts[-1].isdigit():
             texts.pop()  # the next cue's number
-        text = "\n".join(texts)
+        text = SRT_LINE_BREAK.sub("\n", "\n".join(texts)).replace("\\h", "\xa0")
         yield cue_of(
             stamps, SRT_MARKUP.sub("", text), re.search(r"\{\\(an[4-9]|pos)", text) is not None, "<u>" in text
         )

@@ -7,6 +7,7 @@ from wordclock.errors import InputError
 from wordclock.formats.document import TIME, Line, SubtitleCue, cue_of, numbered_lines, stamp_of
 
 ASS_FORMAT = "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
+PLACING_TAG = re.compile(r"\\(an[4-9]|pos|move)")
 
 
 def _event_pattern(line: Line) -> re.Pattern[str]:
@@ -15,20 +16,34 @@ def _event_pattern(line: Line) -> re.Pattern[str]:
     if len(set(names)) < len(names) or not {"start", "end", "text"} <= set(names):
         raise InputError(f"line {line.number}: the Format line must name Start, End and Text, once each")
     time = TIME.replace("[.,]", "[.]")  # here a comma ends the field
-    shapes = {"start": time, "end": time, "text": ".*", "layer": "[^,]*"}
+    shapes = {"start": time, "end": time, "text": ".*", "layer": "[^,]*", "style": "[^,]*"}
     fields = (f"(?P<{name}>{shapes[name]})" if name in shapes else "[^,]*" for name in names)
     return re.compile(r"[^:]*:\s*" + r"\s*,\s*".join(fields))
 
 
-def _ass_cue(line: Line, pattern: re.Pattern[str]) -> SubtitleCue:
+def _raised_styles(source: str) -> Iterator[str]:
+    """The names of the styles that stand elsewhere than at the bottom, as those of signs and songs do."""
+    names: list[str] = []
+    for line in source.split("\n"):
+        key, _, rest = line.strip().partition(":")
+        fields = [field.strip() for field in rest.split(",")]
+        if key.lower() == "format":
+            names = [field.lower() for field in fields]
+        elif key.lower() == "style":
+            style = dict(zip(names, fields, strict=False))
+            if style.get("alignment", "2") not in ("1", "2", "3"):
+                yield style.get("name", "")
+
+
+def _ass_cue(line: Line, pattern: re.Pattern[str], raised: set[str]) -> SubtitleCue:
     from pysubs2 import SSAEvent
 
     if not (match := pattern.match(line.text)):
         raise InputError(f"line {line.number}: cannot read the event {line.text.strip()[:60]!r}")
     event = SSAEvent(text=match["text"])
     stamps = [stamp_of(match, match.re.groupindex[name], line.offset) for name in ("start", "end")]
-    layered = match.groupdict().get("layer", "0").strip() not in ("", "0")
-    placed = layered or re.search(r"\\(an[4-9]|pos|move)", event.text) is not None
+    layer, style = (match.groupdict().get(name, "").strip() for name in ("layer", "style"))
+    placed = layer not in ("", "0") or style in raised or PLACING_TAG.search(event.text) is not None
     return cue_of(stamps, "" if "\\p" in event.text and event.is_drawing else event.plaintext, placed)
 
 
@@ -36,6 +51,7 @@ def ass_cues(source: str) -> Iterator[SubtitleCue]:
     if "[events]" not in source.lower():
         raise InputError("not ASS: it has no [Events] section")
     section, pattern = "", _event_pattern(Line(0, 0, ASS_FORMAT))
+    raised = set(_raised_styles(source))
     for line in numbered_lines(source):
         key = line.text.strip().lower().partition(":")[0]
         if key.startswith("["):
@@ -43,4 +59,4 @@ def ass_cues(source: str) -> Iterator[SubtitleCue]:
         elif section == "[events]" and key == "format":
             pattern = _event_pattern(line)
         elif section == "[events]" and key == "dialogue":
-            yield _ass_cue(line, pattern)
+            yield _ass_cue(line, pattern, raised)

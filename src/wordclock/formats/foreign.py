@@ -1,11 +1,13 @@
 """Any Whisper tool's result as a transcript of ours: openai-whisper's, WhisperX's, or one edited by hand."""
 
 from collections.abc import Mapping
-from itertools import groupby
+from itertools import groupby, pairwise
+from math import isnan
 from typing import Any, cast
 
 from wordclock.errors import InputError
 from wordclock.subtitles.pieces import milliseconds, shares
+from wordclock.subtitles.text import space_between
 from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word
 
 LATEST = 1e8  # seconds; over three years, so anything past it is not a time
@@ -18,17 +20,17 @@ SEGMENT_DEFAULTS = {
 }
 
 
+def _is_known(value: Any) -> bool:
+    """WhisperX writes NaN for what it could not measure."""
+    return not isnan(value) if isinstance(value, float) else value is not None
+
+
 def _objects(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    """Copies, without the fields that are null."""
+    """Copies, without the fields that are unknown."""
     items = holder.get(key) or []
     if not isinstance(items, list | tuple) or not all(isinstance(item, dict) for item in items):
         raise InputError(f'"{key}" must be a list of objects')
-    return [
-        {name: value for name, value in item.items() if value is not None}
-        if None in item.values()
-        else {**item}
-        for item in items
-    ]
+    return [{name: value for name, value in item.items() if _is_known(value)} for item in items]
 
 
 def _number(holder: Mapping[str, Any], key: str) -> float:
@@ -61,7 +63,12 @@ def same_letters(words: list[Word], text: str) -> bool:
 
 
 def _restore_spaces(words: list[Word], text: str) -> None:
-    """WhisperX strips its words. The segment's text shows where the spaces were."""
+    """WhisperX strips its words. The segment's text shows where the spaces were, unless it was edited."""
+    if not same_letters(words, text):
+        if " " in text.strip() and all(word["word"] == word["word"].strip() for word in words):
+            for before, word in pairwise(words):
+                word["word"] = space_between(before["word"], word["word"]) + word["word"]
+        return
     position = 0
     for word in words:
         bare = word["word"].strip()
@@ -101,14 +108,26 @@ def _segment(entry: dict[str, Any], number: int) -> Segment:
     start, end, text = _number(entry, "start"), _number(entry, "end"), _text(entry, "text")
     segment = {"id": number, "tokens": [], **SEGMENT_DEFAULTS, **entry, "start": start, "end": end}
     segment.update({key: str(entry[key]) for key in ("speaker", "language") if key in entry})
-    if words := [_word(word) for word in _objects(entry, "words")]:
-        if "".join(word["word"] for word in words) != text and same_letters(words, text):
+    words = [_word(word) for word in _objects(entry, "words")]
+    if any(word["word"].strip() for word in words):
+        if "".join(word["word"] for word in words) != text:
             _restore_spaces(words, text)
         _fill_times(words, start, end)
         segment["words"] = words
     else:
         segment.pop("words", None)
     return cast(Segment, segment)
+
+
+def _space_segments(segments: list[Segment]) -> None:
+    """WhisperX's sentences have no space before them, so they would run together in the whole text."""
+    for before, segment in pairwise(segments):
+        last, first = before["text"][-1:], segment["text"][:1]
+        if last.strip() and first.strip():
+            space = space_between(last, first)
+            segment["text"] = space + segment["text"]
+            for word in segment.get("words", [])[:1]:
+                word["word"] = space + word["word"].lstrip()
 
 
 def as_transcript(result: Any) -> Transcript:
@@ -125,6 +144,8 @@ def as_transcript(result: Any) -> Transcript:
             segments.append(_segment(entry, number))
         except InputError as error:
             raise InputError(f"segment {number}: {error}") from None
+    if "format_version" not in result:
+        _space_segments(segments)
     last_end = max((span["end"] for each in segments for span in (each, *each.get("words", ()))), default=0.0)
     transcript = {
         "format_version": FORMAT_VERSION,

@@ -7,6 +7,6 @@ from wordclock.subtitles.text import one_line
 def render(request: Request) -> str:
     lines = []
     for segment in request.transcript["segments"]:
-        name = f"{segment['speaker']}: " if "speaker" in segment else ""
+        name = f"{segment['speaker']}: " if segment.get("speaker") else ""
         lines.append(one_line(name + segment["text"]) + "\n")
     return "".join(lines)

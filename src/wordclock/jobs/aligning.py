@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.aligning import AlignJob, retimed
-from wordclock.formats import Render, renderer
+from wordclock.formats import Render
 from wordclock.formats.given import GivenText
 from wordclock.hearing.job import Job
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.resume import Journal, fingerprint
 from wordclock.media import Audio
-from wordclock.transcript import Segment, Transcript
+from wordclock.transcript import Transcript
 from wordclock.whisper.model import Whisper
-
-CUE_FORMATS = ("srt", "vtt", "ass", "ttml", "lrc", "tsv")
 
 
 @dataclass(frozen=True)
@@ -35,27 +33,15 @@ class AlignRecipe(Recipe):
         given = self.texts[entry.path]
         if isinstance(given, str):
             return transcript, render
-        # Without words, a layout keeps to the segments, which are the cues.
-        as_cues = transcript.copy()
-        as_cues["segments"] = list(map(_without_words, transcript["segments"]))
-        render_cues = renderer(as_cues, self.writer_options)
 
         def text(format: str, output: Path | None) -> str:
-            if format == given.format:
-                return retimed(given, transcript)
-            return (render_cues if format in CUE_FORMATS else render)(format, output)
+            return retimed(given, transcript) if format == given.format else render(format, output)
 
         return transcript, text
 
     def _text_key(self, entry: Entry) -> str:
         given = self.texts[entry.path]
         return fingerprint(given if isinstance(given, str) else given.source)
-
-
-def _without_words(segment: Segment) -> Segment:
-    bare = segment.copy()
-    del bare["words"]
-    return bare
 
 
 @dataclass

@@ -11,7 +11,7 @@ from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
 from wordclock.subtitles.schedule import Schedule
 from wordclock.subtitles.styles import Style, house_style
 from wordclock.subtitles.turns import in_turns
-from wordclock.transcript import Transcript
+from wordclock.transcript import Segment, Transcript
 
 
 def _cue(lines: list[list[Piece]], style: Style) -> Cue:
@@ -28,10 +28,18 @@ def _media_end(transcript: Transcript, last_sound: int) -> int:
     return max(duration, last_sound) if known else last_sound + 1000
 
 
+def _with_whole_cues(transcript: Transcript) -> Transcript:
+    """Without words, a layout keeps to a segment's own text and times."""
+    segments: list[Segment] = [
+        {**segment, "words": []} if segment.get("cue") else segment for segment in transcript["segments"]
+    ]
+    return {**transcript, "segments": segments}
+
+
 def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> list[Cue]:
     """`step` is the format's unit of time in ms, so that rounding to it breaks no limit."""
     style_of = cache(partial(house_style, options))
-    pieces = in_turns(list(speaker_pieces(transcript).values()))
+    pieces = in_turns(list(speaker_pieces(_with_whole_cues(transcript)).values()))
     if not pieces:
         return []
     until = _media_end(transcript, pieces[-1].end)

@@ -45,7 +45,7 @@ def written_language(transcript: Transcript) -> Callable[[Segment], str]:
 
 def spoken_text(segment: Segment) -> str:
     """A segment's text on one line, without the words of a script that nobody says."""
-    if all(word.get("spoken", True) for word in segment.get("words", ())):
+    if segment.get("cue") or all(word.get("spoken", True) for word in segment.get("words", ())):
         return one_line(segment["text"])
     return one_line("".join(word["word"] for word in spoken_words([segment])))
 

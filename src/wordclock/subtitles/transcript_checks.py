@@ -22,7 +22,8 @@ def _by_speaker(transcript: Transcript) -> list[list[Word]]:
             word=f" {spoken_text(segment)}", start=segment["start"], end=segment["end"], probability=1
         )
         for word in spoken_words([segment]) if segment.get("words") else [whole]:
-            voices.setdefault(word.get("speaker", segment.get("speaker")), []).append(word)
+            if word["word"].strip():  # openai-whisper keeps the segments that it has emptied
+                voices.setdefault(word.get("speaker", segment.get("speaker")), []).append(word)
     return list(voices.values())
 
 

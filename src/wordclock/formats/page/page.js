@@ -2,6 +2,7 @@
 const $ = (selector) => document.querySelector(selector);
 const player = $("#player"), main = $("main"), search = $("#search"), chooser = $("#chooser");
 const NUDGE = 0.001; // a player may report a hair less than the time it was sent to
+const SETTLING_FRAMES = 4;
 
 const timed = (element) => ({ element, start: +element.dataset.start, end: +element.dataset.end });
 const byTime = (selector) => [...main.querySelectorAll(selector)].map(timed).sort((a, b) => a.start - b.start);
@@ -26,6 +27,7 @@ const begunBy = (items, time) => countWhile(items, (item) => item.start <= time 
 
 let position = 0, current = [], heard = null;
 let alone = null; // the word that is being played by itself
+let ticking = 0, settling = 0; // requests for a frame
 
 function isVisible(element) {
   const box = element.getBoundingClientRect(), view = main.getBoundingClientRect();
@@ -33,10 +35,15 @@ function isVisible(element) {
 }
 
 function reveal(element) {
-  if (isVisible(element)) return;
-  element.scrollIntoView({ block: "center" });
-  // Sections that come into view take their true height, which can move the target.
-  requestAnimationFrame(() => element.scrollIntoView({ block: "center" }));
+  if (!settling && isVisible(element)) return;
+  cancelAnimationFrame(settling);
+  keepInView(element, SETTLING_FRAMES);
+}
+
+/** Sections that come into view take their true height a frame or two later, which can move the target. */
+function keepInView(element, frames) {
+  if (!isVisible(element)) element.scrollIntoView({ block: "center" });
+  settling = frames && requestAnimationFrame(() => keepInView(element, frames - 1));
 }
 
 function describe({ element, start, end }) {
@@ -79,16 +86,18 @@ function hear(word) {
   play();
 }
 
+/** Runs on each frame, and on the player's own events: a hidden or busy page gets no frames. */
 function tick() {
-  if (player.paused) return;
+  cancelAnimationFrame(ticking);
   const time = player.currentTime;
-  if (alone && time + NUDGE >= alone.end) {
+  if (alone && (time + NUDGE >= alone.end || player.ended)) {
     player.pause();
     jump(alone);
-  } else {
-    show(time);
+    return;
   }
-  requestAnimationFrame(tick);
+  show(time);
+  if (player.paused) alone = null;
+  else ticking = requestAnimationFrame(tick);
 }
 
 const step = (items, forward) =>
@@ -96,9 +105,8 @@ const step = (items, forward) =>
 const slack = () => (player.paused ? NUDGE : 0.4); // while playing, "back" has to outrun the recording
 const cycle = (items, forward) => jump(step(items, forward) ?? items.at(forward ? 0 : -1));
 
-player.addEventListener("play", tick);
+for (const name of ["play", "pause", "timeupdate"]) player.addEventListener(name, tick);
 player.addEventListener("seeking", () => show(player.currentTime, true));
-player.addEventListener("timeupdate", () => player.paused && show(player.currentTime));
 main.addEventListener("click", (event) => {
   const target = event.target.closest("[data-start]");
   if (target && getSelection().isCollapsed) jump(timed(target));

@@ -18,9 +18,9 @@ from wordclock.timing.script.wording import Break, spoken_length
 from wordclock.timing.words import has_letters, split_text
 from wordclock.transcript import Encode, Notice, Transcript, Word
 
-# Sounds, stage directions and speakers' names: [door], (SIGHS), a line in brackets, JOHN:
+# Sounds, stage directions and speakers' names: [door], <laughs>, (SIGHS), a line in brackets, JOHN:
 NOTE = re.compile(
-    r"\[[^\]]*\]|（[^）]*）|\([^a-z)]*\)|^[-\s]*\([^)]*\)|^[->\s]*[A-Z][A-Z .#\d]+:(?=\s)", re.MULTILINE
+    r"\[[^\]]*\]|<\w+>|（[^）]*）|\([^a-z)]*\)|^[-\s]*\([^)]*\)|^[->\s]*[A-Z][A-Z .#\d]+:(?=\s)", re.MULTILINE
 )
 BLINK = 0.1  # seconds
 CUE_SHARE = 0.4  # of a cue's letters must be found for it to stand on its own speech
@@ -83,7 +83,10 @@ class CueScript:
             (start, end, [next(words) for _ in own])
             for (start, end), own in zip(spans.tolist(), self.words, strict=True)
         ]
-        return transcript_of(parts, notices, placement, heard, encode)
+        result = transcript_of(parts, notices, placement, heard, encode)
+        for segment in result["segments"]:
+            segment["cue"] = True
+        return result
 
     def _speech(self, places: list[int], placement: Placement, unscripted: list[float]) -> Speech | None:
         said = [place for place in places if place in placement.found]
