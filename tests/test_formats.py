@@ -30,8 +30,8 @@ def private_cache(tmp_path, monkeypatch):
 
 
 def seen(text):
-    """The words as a viewer reads them: joiners have no width, and full-width braces look like braces."""
-    return text.replace("\u2060", "").replace("｛", "{").replace("｝", "}").split()
+    """The words as a viewer reads them: control marks have no width, and full-width braces are braces."""
+    return re.sub("[\u2060\u202b\u202c]", "", text).replace("｛", "{").replace("｝", "}").split()
 
 
 def events(text, format):
@@ -251,6 +251,15 @@ def test_right_to_left_karaoke_fills_from_the_right(tmp_path):
     frame = lit_pixels(path, 0.5)
     sung, waiting = frame[..., 0] & ~frame[..., 2], frame.all(axis=2)
     assert np.nonzero(sung)[1].mean() > np.nonzero(waiting)[1].mean()
+
+
+def test_a_right_to_left_line_of_srt_ends_on_the_left(tmp_path):
+    path = tmp_path / "cues.srt"
+    path.write_text(written("srt", transcript(segment("שלום לכל העולם......", 0, 1), language="he")), "utf-8")
+    rows, columns = np.nonzero(lit_pixels(path, 0.5).any(axis=2))
+    left, right = rows[columns < columns.min() + 15], rows[columns > columns.max() - 15]
+    assert 2 * np.ptp(left) < np.ptp(right)  # dots are lower than letters
+    assert "\nשלום לכל העולם\n" in written("srt", transcript(segment("שלום לכל העולם"), language="he"))
 
 
 def test_all_is_the_five_basic_formats():

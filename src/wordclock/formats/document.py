@@ -5,10 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wordclock.formats.stamps import JOINER, ass_stamp, clock_stamp, srt_stamp, vtt_stamp
+from wordclock.formats.stamps import (
+    JOINER,
+    RIGHT_TO_LEFT_END,
+    RIGHT_TO_LEFT_START,
+    ass_stamp,
+    clock_stamp,
+    srt_stamp,
+    vtt_stamp,
+)
 from wordclock.subtitles.pieces import milliseconds
 
 TIME = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,9}|:\d{3})?"
+INVISIBLE = str.maketrans("", "", JOINER + RIGHT_TO_LEFT_START + RIGHT_TO_LEFT_END)
 
 
 class Stamp(NamedTuple):
@@ -76,7 +85,7 @@ def stamp_of(match: re.Match[str], group: int, offset: int) -> Stamp:
 
 
 def cue_of(stamps: list[Stamp], text: str, placed: bool, underlined: bool = False) -> SubtitleCue:
-    lines = filter(None, (line.strip() for line in text.replace(JOINER, "").split("\n")))
+    lines = filter(None, (line.strip() for line in text.translate(INVISIBLE).split("\n")))
     return SubtitleCue(
         stamps[0].ms / 1000, stamps[1].ms / 1000, "\n".join(lines), tuple(stamps), placed, underlined
     )

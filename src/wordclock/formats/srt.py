@@ -1,10 +1,13 @@
 """SubRip."""
 
 import re
+from unicodedata import bidirectional
 
 from wordclock.formats.highlight import screens
 from wordclock.formats.request import Request
-from wordclock.formats.stamps import JOINER, srt_stamp
+from wordclock.formats.stamps import JOINER, RIGHT_TO_LEFT_END, RIGHT_TO_LEFT_START, srt_stamp
+from wordclock.subtitles.text import is_mostly
+from wordclock.writing import RIGHT_TO_LEFT
 
 # SubRip has no escapes. These would be read as a tag, an ASS code, an arrow or a time.
 MARKUP = re.compile(r"<(?! ?\d)|\\(?=[Nnh{}]|$)|--(?=>)|\d:(?=\d+:\d+[.,]\d)")
@@ -16,11 +19,22 @@ def escape(text: str) -> str:
     return MARKUP.sub(rf"\g<0>{JOINER}", text).translate(BRACES)
 
 
+def _directed(line: str, plain: str) -> str:
+    """Players lay SubRip out from the left, which misplaces the full stop and Latin words in Arabic."""
+    if not is_mostly(RIGHT_TO_LEFT, plain):
+        return line
+    kinds = list(map(bidirectional, plain))
+    is_safe = "L" not in kinds and {kinds[0], kinds[-1]} <= {"R", "AL", "NSM"}
+    return line if is_safe else RIGHT_TO_LEFT_START + line + RIGHT_TO_LEFT_END
+
+
 def render(request: Request) -> str:
     blocks: list[str] = []
     for cue in request.cues():
         for start, end, lines in screens(cue, escape, request.options.highlight_words):
             # A bare number on a last line would be taken for the next cue's.
-            text = "\n".join(lines) + JOINER * (len(lines) > 1 and lines[-1].isdigit())
+            text = "\n".join(map(_directed, lines, cue.texts)) + JOINER * (
+                len(lines) > 1 and lines[-1].isdigit()
+            )
             blocks.append(f"{len(blocks) + 1}\n{srt_stamp(start)} --> {srt_stamp(end)}\n{text}\n\n")
     return "".join(blocks)

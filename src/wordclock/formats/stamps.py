@@ -1,6 +1,7 @@
 """Whole milliseconds as each format writes them."""
 
 JOINER = "\u2060"  # has no width; formats without escapes use it to keep text from being read as markup
+RIGHT_TO_LEFT_START, RIGHT_TO_LEFT_END = "\u202b", "\u202c"
 
 
 def centiseconds(ms: int) -> int:
