@@ -1,5 +1,6 @@
 """The reader, judged by the samples: whatever the file, the same sound at the same time."""
 
+import gc
 import hashlib
 import io
 import logging
@@ -15,7 +16,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recordings import CASES, PICTURE, ffmpeg, joined, passage, recording
+from recordings import CASES, PICTURE, ffmpeg, joined, overwrite, passage, recording
 from speech import RATE, silence, write_wav
 
 from wordclock.errors import InputError
@@ -80,6 +81,52 @@ def test_rate_and_channels_change_between_files_joined_end_to_end(folder, name):
         assert -0.002 < lateness < 0.2  # each part brings its own padding
         assert likeness > 0.95
     assert set(kinds(audio)) <= {"clock"}
+
+
+@pytest.mark.parametrize(
+    "encoding", ["-q:a 5", "-ar 44100 -abr 1 -b:a 64k", "-ar 48000 -q:a 2 -write_id3v1 1"]
+)
+def test_the_header_of_an_mp3_tells_how_much_damage_took(folder, encoding):
+    path = ffmpeg(folder, f"-i clean.wav -metadata title=talk {encoding} varying.mp3")
+    content = path.read_bytes()
+    for places in (0.25,), (0.33,), (0.5,), (0.66,), (0.3, 0.4, 0.7):
+        path.write_bytes(content)
+        for at in places:
+            overwrite(path, at)
+        audio = open_audio(path)
+        assert abs(match(heard(audio), 20)[0]) < 0.002
+        assert kinds(audio) == ["damage"] * len(places)
+
+
+def test_the_header_of_an_mp3_that_was_also_cut_tells_nothing(folder):
+    path = overwrite(ffmpeg(folder, "-i clean.wav -ar 44100 steady.mp3"), 0.25)
+    path.write_bytes(path.read_bytes()[: int(0.8 * path.stat().st_size)])
+    assert abs(match(heard(open_audio(path)), 12)[0]) < 0.002
+
+
+def test_damage_in_bare_aac_takes_no_more_than_its_own_bytes(folder):
+    hiss = np.random.default_rng(0).normal(0, 0.01, 24 * RATE)  # as in a room; digital silence takes no bytes
+    write_wav(folder / "room.wav", passage() + hiss)
+    content = ffmpeg(folder, "-i room.wav -ar 24000 -b:a 32k room.aac").read_bytes()
+    false_header, lateness = bytes.fromhex("fff15840fffffc"), []  # of a frame of 8 KB
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        start = int(random.uniform(0.2, 0.7) * len(content))
+        junk = random.bytes(1024) + false_header + random.bytes(1017)
+        audio = open_audio(content[:start] + junk + content[start + len(junk) :])
+        lateness.append(abs(match(heard(audio), 20)[0]))
+        (notice,) = audio.warnings
+        assert notice["kind"] == "damage" and notice["end"] - notice["start"] < 0.7
+    assert np.mean(lateness) < 0.02
+
+
+def test_tags_between_the_segments_of_a_broadcast_take_no_time():
+    with av.open(str(recording("bare aac"))) as container:
+        frames = [bytes(packet) for packet in container.demux()]
+    tag = b"ID3\x04\0\0\0\0\x08\0" + bytes(1024)
+    audio = open_audio(b"".join(tag * (index % 50 == 0) + frame for index, frame in enumerate(frames)))
+    assert np.array_equal(heard(audio), heard(open_audio(recording("bare aac"))))
+    assert not audio.warnings
 
 
 def restamped(folder, change):
@@ -277,6 +324,17 @@ def test_an_opened_file_holds_no_descriptor(folder):
     opened = [open_audio(folder / "clean.wav") for _ in range(20)]
     heard(opened[0])
     assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_a_resampler_is_freed_without_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        heard(open_audio(recording("mu-law")))
+        next(open_audio(recording("mu-law")).blocks())
+        assert not [thing for thing in gc.get_objects() if type(thing) is av.filter.Graph]
+    finally:
+        gc.enable()
 
 
 def test_memory_does_not_grow_with_length(folder):

@@ -1,8 +1,7 @@
 """A track's packets as frames with times, carrying on past damage."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from itertools import chain
 from math import inf
 
 import av
@@ -10,24 +9,29 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
+from wordclock.media.adts import adts_packets
 from wordclock.media.clock import Stamped
+from wordclock.media.losses import SYNC_BYTES, Counted, Decoded, counted
+from wordclock.media.source import Source
 
 MOST_READ_ERRORS = 1000  # in a row, before the rest of a file is given up
 # Samples that every encoder of a codec puts before the sound, whether or not the file says so.
 ENCODER_DELAY = {"aac": 1024, "mp3": 1105, "mp2": 481, "ac3": 256, "eac3": 256}
-# Formats that are frames end to end, without timestamps, and the byte that starts each frame.
-SYNC_BYTES = {"aac": 0xFF, "mp3": 0xFF, "ac3": 0x0B, "eac3": 0x0B}
-TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
-NEIGHBOURS = 8  # packets on each side of a damaged stretch that tell its bit rate
-
-Decoded = tuple[av.Packet, list[av.AudioFrame] | None]  # None where decoding failed
 
 
 class Decoder:
-    """Iterate over it once. Its times count from `start`."""
+    """Iterate over it once. Its times count from `start`. `correction` scales what `counted` finds lost."""
 
-    def __init__(self, container: InputContainer, track: AudioStream, start: float) -> None:
-        self._container, self._track, self._tick = container, track, float(track.time_base or 0)
+    def __init__(
+        self,
+        source: Source,
+        container: InputContainer,
+        track: AudioStream,
+        start: float = 0.0,
+        correction: Callable[[], float] = lambda: 1.0,
+    ) -> None:
+        self._source, self._container, self._track, self._correction = source, container, track, correction
+        self._kind, self._tick = container.format.name, float(track.time_base or 0)
         self.damaged = False  # since the last frame
         self.origin = -start  # the timestamp of time 0, known from the first frame on
         if track.codec_context.name == "flac":  # or its damage would be played as noise, and never known
@@ -37,17 +41,27 @@ class Decoder:
                 stream.discard = Discard.all
 
     def __iter__(self) -> Iterator[Stamped]:
-        packets = self._packets()
-        if (first := next(packets, None)) is None:
-            return
-        self.origin += self._origin(first)
-        decoded = self._decoded(chain([first], packets))
-        sync = SYNC_BYTES.get(self._container.format.name)
-        for frame, time in self._counted(decoded, sync) if sync else self._stamped(decoded):
+        for frame, time in self._summed() if self._kind in SYNC_BYTES else self._stamped():
             yield frame, None if time is None else time - self.origin, self.damaged
             self.damaged = False
 
+    def counted(self) -> Iterator[Counted]:
+        """In place of iterating, for a format without timestamps."""
+        return counted(self._decoded(), SYNC_BYTES[self._kind])
+
     def _packets(self) -> Iterator[av.Packet]:
+        packets = self._demuxed()
+        if (first := next(packets, None)) is None:
+            return
+        self.origin += self._origin(first)
+        if self._kind == "aac":
+            with self._source.open() as file:
+                file.seek(first.pos or 0)
+                yield from adts_packets(file)
+        else:
+            yield from chain([first], packets)
+
+    def _demuxed(self) -> Iterator[av.Packet]:
         errors = 0
         while errors < MOST_READ_ERRORS:
             try:
@@ -59,43 +73,37 @@ class Decoder:
                 self.damaged = True
                 errors += 1
 
-    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[Decoded]:
+    def _decoded(self) -> Iterator[Decoded]:
         decode = self._track.codec_context.decode
-        for packet in packets:
+        for packet in self._packets():
+            if packet.is_corrupt and self._kind == "aac":  # noise could switch the decoder to another profile
+                yield packet, None
+                continue
             try:
                 yield packet, [frame for frame in decode(packet) if frame.samples and frame.rate]
             except av.FFmpegError:
                 yield packet, None
 
-    def _stamped(self, decoded: Iterable[Decoded]) -> Iterator[tuple[av.AudioFrame, float | None]]:
-        for packet, frames in decoded:
+    def _stamped(self) -> Iterator[tuple[av.AudioFrame, float | None]]:
+        for packet, frames in self._decoded():
             self.damaged |= frames is None or packet.is_corrupt
             for frame in frames or ():
                 yield frame, None if frame.pts is None else frame.pts * self._tick
 
-    def _counted(self, decoded: Iterator[Decoded], sync: int) -> Iterator[tuple[av.AudioFrame, float]]:
-        """Without timestamps, time is the frames so far plus the lost bytes at the bit rate around them."""
-        time, end, tagged = None, 0, False
-        before: deque[Decoded] = deque(maxlen=NEIGHBOURS)
-        ahead = deque(islice(decoded, NEIGHBOURS))
-        while ahead:
-            packet, frames = ahead.popleft()
-            ahead.extend(islice(decoded, 1))
-            if frames is None:
-                tagged |= bytes(packet).startswith(TAGS)  # as between two files that were joined
-                self.damaged |= not tagged
+    def _summed(self) -> Iterator[tuple[av.AudioFrame, float]]:
+        """Without timestamps, time is the packets so far, heard and lost."""
+        time, owed = None, 0.0
+        for _, frames, lost in self.counted():
+            self.damaged |= frames is None
+            if lost:
+                owed += lost * self._correction()
             if not frames:
                 continue
             if time is None:
                 time = (frames[0].pts or 0) * self._tick
-            if packet.size and packet.pos is not None:
-                if packet.pos == end and memoryview(packet)[0] == sync:
-                    before.append((packet, frames))
-                elif before and not tagged:
-                    count = round((packet.pos + packet.size - end) / _usual_size([*before, *ahead]))
-                    time += max(count - 1, 0) * frames[0].samples / frames[0].rate
-                    self.damaged |= count > 1
-                end, tagged = packet.pos + packet.size, False
+            if (count := round(owed)) > 0:
+                time += count * frames[0].samples / frames[0].rate
+                self.damaged, owed = True, owed - count
             for frame in frames:
                 yield frame, time
                 time += frame.samples / frame.rate
@@ -118,9 +126,3 @@ class Decoder:
             if Disposition.attached_pic not in video.disposition
         ]
         return min([start + delay, *pictures])
-
-
-def _usual_size(neighbours: list[Decoded]) -> float:
-    """Of the packet that holds a given byte: damage seldom falls among the tiny packets of a silence."""
-    sizes = [packet.size for packet, frames in neighbours if frames]
-    return sum(size**2 for size in sizes) / sum(sizes)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain
 from math import inf
 
@@ -17,6 +18,7 @@ from wordclock.media.audio import Audio
 from wordclock.media.clock import Clock
 from wordclock.media.decoding import Decoder
 from wordclock.media.excerpt import Excerpt, ogg_links
+from wordclock.media.losses import mp3_correction
 from wordclock.media.resampling import mono_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
@@ -37,7 +39,6 @@ LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 class Recording(Audio):
     def __init__(self, source: Source, track: str | None) -> None:
         self._source, self.name, self.warnings = source, source.name, []
-        self._kind = ""
         with self._opened() as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
@@ -67,13 +68,21 @@ class Recording(Audio):
                 if not tracks:
                     raise self._source.failure("it has no audio track")
                 track = tracks.get(self._index, container.streams.audio[0])
-                decoder = Decoder(container, track, clock.now)
+                decoder = Decoder(self._source, container, track, clock.now, cache(self._correction))
                 yield from clock.placed(decoder)
                 self._check_end(clock, decoder.damaged, _promised_end(container, track) - decoder.origin)
         except InputError:
             if not start:
                 raise
             clock.report("damage", clock.now, clock.now)
+
+    def _correction(self) -> float:
+        """Asked for at the first damage. It takes a pass of its own, to find all the rest."""
+        if self._kind != "mp3":
+            return 1.0
+        with self._opened() as container, self._source.open() as file:
+            decoder = Decoder(self._source, container, container.streams.audio[0])
+            return mp3_correction(decoder.counted(), file)
 
     def _check_end(self, clock: Clock, damaged: bool, promised: float) -> None:
         if not clock.now and (damaged or promised > 1):
@@ -85,11 +94,9 @@ class Recording(Audio):
 
     @contextmanager
     def _opened(self, start: int = 0, stop: int | None = None) -> Iterator[InputContainer]:
-        # FFmpeg's AAC parser would hide the bytes that damage took, the only measure of its length.
-        options = OPTIONS | ({"fflags": "+noparse+nofillin"} if self._kind == "aac" else {})
         with self._source.open() as file:
             try:
-                with av.open(Excerpt(file, start, stop), "r", container_options=options, **TAGS) as container:
+                with av.open(Excerpt(file, start, stop), "r", container_options=OPTIONS, **TAGS) as container:
                     yield container
             except av.FFmpegError as error:
                 cause = self._plain_cause() or f"it is damaged, or not audio or video ({error.strerror})"

@@ -1,9 +1,12 @@
 """Decoded frames of any rate, format and layout to blocks of 16 kHz mono."""
 
+import gc
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
+from av.filter import Graph
 
 from wordclock.backends.base import Floats
 from wordclock.media.audio import BLOCK_SAMPLES, BLOCK_SECONDS
@@ -100,6 +103,7 @@ class _Resampler:
     def __init__(self, rate: int) -> None:
         self.rate, self._taken, self._given = rate, 0, 0
         self._filter = AudioResampler("flt", "mono", SAMPLE_RATE)
+        weakref.finalize(self, _untie, self._filter).atexit = False  # a reader may still be at work then
 
     def convert(self, samples: Floats) -> Iterator[Floats]:
         if self.rate == SAMPLE_RATE:
@@ -116,3 +120,11 @@ class _Resampler:
         missing = max(round(self._taken * SAMPLE_RATE / self.rate) - self._given, 0)
         tail = [frame.to_ndarray()[0] for frame in self._filter.resample(None)]
         yield np.concatenate([*tail, np.zeros(missing)], dtype=np.float32)[:missing]
+
+
+def _untie(resampler: AudioResampler) -> None:
+    """Its graph and filters refer to each other, and hold threads and a megabyte unseen by the collector."""
+    graphs = [part for part in gc.get_referents(resampler) if isinstance(part, Graph)]
+    for filters in gc.get_referents(*graphs):
+        if isinstance(filters, list | dict):
+            filters.clear()

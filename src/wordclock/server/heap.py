@@ -16,7 +16,6 @@ def use_one_heap() -> None:
 
 
 def return_free_memory() -> None:
-    # PyAV's resamplers lie in reference cycles, and the collector cannot see how much they hold.
-    gc.collect()
+    gc.collect()  # an error's traceback can keep arrays in a cycle
     if _glibc:
         _glibc.malloc_trim(0)
