@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from transcripts import PROSE, seeded, segment, transcript, transcripts, words_of
 
 from wordclock.errors import UsageError
+from wordclock.jobs.speakers import join_channels
 from wordclock.options import WriterOptions
 from wordclock.subtitles.grouping import Passage
 from wordclock.subtitles.layout import lay_out
@@ -140,6 +141,14 @@ def test_an_interjection_is_shown_near_its_time_not_after_the_whole_speech():
     cues = cues_of(transcript(segment(PROSE, speaker="A"), segment("Really, was it?", 4, speaker="B")))
     (interjection,) = [cue for cue in cues if any(piece.speaker == "B" for piece in cue.pieces)]
     assert abs(interjection.start - 4000) < 2000
+
+
+def test_channels_that_talk_at_once_are_shown_a_phrase_at_a_time():
+    said = "Thank you for the coffee.", "Please open the window."
+    channels = [transcript(segment(text, start)) for text, start in zip(said, (0, 0.1), strict=True)]
+    cues = cues_of(join_channels(channels, lambda text: []))
+    assert tuple(line.removeprefix("- ") for line in lines_of(cues)) == said
+    assert all(cue.end - cue.start >= 834 for cue in cues)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ PHRASE_PAUSE = 250  # ms
 def _yields_floor(last: Piece, following: Piece, waiting: Piece) -> bool:
     if waiting.start >= following.start:
         return False
-    phrase_ends = (
-        following.place == 0 or not last.text[-1].isalnum() or following.start - last.end > PHRASE_PAUSE
-    )
+    # Timed segments are cut wherever another voice comes between, so their edges say nothing of phrases.
+    segment_ends = following.place == 0 and following.probability is None
+    phrase_ends = segment_ends or not last.text[-1].isalnum() or following.start - last.end > PHRASE_PAUSE
     return phrase_ends or following.start - waiting.start > PATIENCE
 
 
