@@ -43,6 +43,33 @@ def test_an_outlying_channel_does_not_drown_the_others():
     assert error(CpuOps({"a.weight": weight}, np.int8).linear(x, "a"), x @ weight.T) < 0.02
 
 
+@quick
+@given(rows=st.integers(1, 40), blocks=st.integers(1, 5), outputs=st.integers(4, 70))
+def test_an_encoder_layer_of_any_shape(rows, blocks, outputs):
+    weight, bias, x = normal(outputs, 128 * blocks), normal(outputs), normal(1, rows, 128 * blocks)
+    ops = CpuOps({"encoder.a.weight": weight, "encoder.a.bias": bias}, np.int8)
+    assert error(ops.linear(x, "encoder.a"), x @ weight.T + bias) < 0.04
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [[1], [1, -1], [1, 1, 0, 0], [0, 0, -1, -1], [1, 1] + [0] * 126, [1] + [0] * 127, normal(128).tolist()],
+    ids=range(7),
+)
+def test_sums_of_bytes_do_not_overflow_when_both_sides_are_alike(pattern):
+    both = np.resize(np.float32(pattern), 256) * np.float32([[1], [-1], [0]])
+    found = CpuOps({"encoder.a.weight": both}, np.int8).linear(both[None], "encoder.a")
+    assert found[0] == pytest.approx(both @ both.T, rel=0.03)
+
+
+@quick
+@given(steps=st.integers(2, 600))
+def test_the_encoders_attention(steps):
+    qkv, offsets = normal(1, steps, 3 * 128) + normal(3 * 128), normal(steps)
+    found = CpuOps({}, np.int8).counting(offsets).attention(qkv, 2)
+    assert error(found, self_attention(qkv, 2, np.float32, offsets=offsets)) < 0.02
+
+
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 4)])
 def test_convolution(stride, dilation):
     weight, x = normal(20, 6, 3), normal(2, 50, 6)

@@ -18,8 +18,9 @@ from wordclock.backends.cpu.matrix import (
     quantize_row,
     store_scaled,
 )
-from wordclock.backends.cpu.pointwise import exp, f32, kernel, largest, parallel_kernel
+from wordclock.backends.cpu.pointwise import allocating_kernel, exp, f32, kernel, largest, parallel_kernel
 from wordclock.backends.cpu.tile import LANES
+from wordclock.backends.cpu.vectors import total
 
 QUERY_BLOCK = 8  # queries whose scores are in the cache together
 QUERY_TASK = 384
@@ -61,7 +62,7 @@ def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> St
     )
 
 
-@kernel
+@allocating_kernel
 def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: Floats) -> None:
     """The channels from `first` on of every step, less their mean."""
     size = len(mean)
@@ -78,7 +79,7 @@ def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: 
         scales[step] = quantize_row(centred, out[step])
 
 
-@kernel
+@allocating_kernel
 def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
     _, heads, size = store.value_means.shape
     rows = np.zeros(((len(x) + LANES - 1) // LANES * LANES, size), store.keys.dtype)
@@ -116,17 +117,18 @@ def fill_store(store: Store, slot: int, x: Floats, offsets: Floats | None) -> No
 @kernel
 def weigh(scores: Floats, shares: Floats, out: Numbers) -> f32:
     """The softmax of `scores`, times `shares`, into `out`; returns its scale."""
-    best, total = largest(scores), f32(0)
+    best = largest(scores)
     for i in range(len(scores)):
-        weight = exp(scores[i] - best)
-        total += weight
-        scores[i] = weight * shares[i]
+        scores[i] = exp(scores[i] - best)
+    mass = total(scores)
+    for i in range(len(scores)):
+        scores[i] *= shares[i]
     for i in range(len(scores), len(out)):
         out[i] = 0
-    return store_scaled(scores, min(f32(32767), f32(ROW_BUDGET) / total), out) / total
+    return store_scaled(scores, min(f32(32767), f32(ROW_BUDGET) / mass), out) / mass
 
 
-@kernel
+@allocating_kernel
 def attend_head(
     queries: Floats, spans: Ints, store: Store, slot: int, head: int, like: Numbers, out: Floats
 ) -> None:

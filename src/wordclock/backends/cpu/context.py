@@ -9,8 +9,9 @@ from numba import prange
 from wordclock.backends.base import Dims, Floats, Ints
 from wordclock.backends.cpu.attention import attend, empty_store, fill_store, self_attention
 from wordclock.backends.cpu.matrix import Matrix, multiply
-from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel, softmax_row
+from wordclock.backends.cpu.pointwise import allocating_kernel, f32, parallel_kernel, softmax_row
 from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.cpu.vectors import dot, fma
 
 
 class CpuMemory:
@@ -92,17 +93,14 @@ class CpuContext:
         self.spans = self.spans[rows]
 
 
-@kernel
+@allocating_kernel
 def attend_row(qkv: Floats, cache: Floats, owners: Ints, heads: int, out: Floats) -> None:
     size = len(out) // heads
     weights = np.empty((heads, len(owners)), f32)
     for position in range(len(owners)):
         for head in range(heads):
-            query, key = qkv[head * size :], cache[position, owners[position], head * size :]
-            score = f32(0)
-            for i in range(size):
-                score += query[i] * key[i]
-            weights[head, position] = score
+            key = cache[position, owners[position], head * size :]
+            weights[head, position] = dot(qkv[head * size : (head + 1) * size], key)
     for head in range(heads):
         softmax_row(weights[head], f32(size**-0.5), weights[head])
     for position in range(len(owners)):
@@ -110,7 +108,7 @@ def attend_row(qkv: Floats, cache: Floats, owners: Ints, heads: int, out: Floats
             mixed, value = out[head * size :], cache[position, owners[position], (heads + head) * size :]
             weight = weights[head, position]
             for i in range(size):
-                mixed[i] += weight * value[i]
+                mixed[i] = fma(weight, value[i], mixed[i])
 
 
 @parallel_kernel

@@ -14,7 +14,7 @@ from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights, made_once
 from wordclock.backends.cpu.thinning import Thinning, resting_frames
 from wordclock.backends.cpu.threads import use_threads
-from wordclock.backends.cpu.tile import CPU_FEATURES
+from wordclock.backends.cpu.vectors import CPU_FEATURES
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
 GRAPH_FRAMES = 1000

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from wordclock.backends.base import Array, Dims, EncoderNetwork, Floats, Ints, Weights
 from wordclock.backends.cpu.matrix import quantize_rows
 from wordclock.backends.cpu.prepared import made_once
-from wordclock.backends.cpu.tile import CPU_FEATURES
+from wordclock.backends.cpu.vectors import CPU_FEATURES
 
 # Importing OpenVINO's model converter sends a usage event. With it blocked, no telemetry code loads.
 CONVERTER = "openvino.tools.ovc"
@@ -70,6 +71,11 @@ class GraphOps:
         )
 
 
+def precision(abilities: Collection[str], features: Collection[str]) -> str:
+    """OpenVINO lists BF16 also for CPUs that can only convert it, and has no fused attention for those."""
+    return "bf16" if "BF16" in abilities and "avx512bf16" in features else "f32"
+
+
 class GraphEncoder:
     def __init__(
         self, network: EncoderNetwork, weights: Weights, dims: Dims, folder: Path | None, threads: int
@@ -77,7 +83,7 @@ class GraphEncoder:
         core = ov.Core()
         abilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if "BF16" in abilities else "f32",
+            "INFERENCE_PRECISION_HINT": precision(abilities, CPU_FEATURES),
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the same threads run the Numba kernels
         }
@@ -95,7 +101,7 @@ class GraphEncoder:
             return
         machine = ov.__version__, abilities, sorted(CPU_FEATURES), os.environ.get("ONEDNN_MAX_CPU_ISA")
         path = made_once(
-            folder / f"encoder-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.v1", save
+            folder / f"encoder-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.v2", save
         )
         self.blob = np.memmap(path, mode="c")
         self.request = core.import_model(

@@ -7,7 +7,7 @@ from numba import prange
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
-from wordclock.backends.cpu.pointwise import exp, f32, kernel, parallel_kernel
+from wordclock.backends.cpu.pointwise import allocating_kernel, exp, f32, kernel, parallel_kernel
 
 
 @kernel
@@ -21,7 +21,7 @@ def tanh(x: f32) -> f32:
     return f32(2) * sigmoid(f32(2) * x) - f32(1)
 
 
-@kernel
+@allocating_kernel
 def sweep(inputs: Floats, recurrent: Matrix, way: int, like: Numbers, out: Floats) -> None:
     size = out.shape[1] // 2
     cell, hidden, gates = np.zeros(size, f32), np.zeros((1, size), like.dtype), np.empty((1, 4 * size), f32)

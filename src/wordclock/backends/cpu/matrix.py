@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.pointwise import compiled, f32, kernel, parallel_kernel
 from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
+from wordclock.backends.cpu.vectors import dot
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
 BYTE = 127
@@ -54,12 +55,13 @@ def store_scaled(x: Floats, factor: f32, out: Numbers) -> f32:
 
 @kernel
 def quantize_row(x: Floats, out: Numbers) -> f32:
-    peak = total = f32(1e-20)
+    peak = f32(1e-20)
     for i in range(len(x)):
         peak = max(peak, abs(x[i]))
-        total += abs(x[i])
-    limit = f32(BYTE if out.itemsize == 1 else 32767)
-    return store_scaled(x, min(limit / peak, f32(ROW_BUDGET) / total), out)
+    factor = f32(BYTE if out.itemsize == 1 else 32767) / peak
+    if len(x) * 32767 > ROW_BUDGET and out.itemsize == 2:
+        factor = min(factor, f32(ROW_BUDGET) / np.sqrt(dot(x, x) * f32(len(x))))
+    return store_scaled(x, factor, out)
 
 
 @parallel_kernel

@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.byte_attention import SIZE, byte_attention
+from wordclock.backends.cpu.byte_matrix import DEPTH, ByteMatrix, multiply_bytes, pack_bytes
+from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
+
+
+def takes_bytes(dtype: Any) -> bool:
+    return MULTIPLIES_BYTES and dtype == np.int8
 
 
 def as_rows(x: NDArray[Any]) -> Floats:
@@ -31,7 +38,11 @@ def packed_layer(weights: Weights, name: str, dtype: Any) -> Iterator[tuple[str,
     """A linear layer or a convolution as the kernels read it."""
     weight = weights[f"{name}.weight"]
     flat = np.moveaxis(weight, 1, -1).reshape(len(weight), -1)
-    matrix = pack(flat, weights.get(f"{name}.bias"), dtype)
+    bias = weights.get(f"{name}.bias")
+    # A decoding step has few rows and waits for memory, so its layers keep the finer int16.
+    over_audio = name.startswith("encoder.") or name.endswith(".encoder_attn.kv")
+    in_bytes = over_audio and takes_bytes(dtype) and flat.shape[1] % DEPTH == 0
+    matrix = pack_bytes(flat, bias) if in_bytes else pack(flat, bias, dtype)
     yield from ((f"{name}.{part}", values) for part, values in matrix._asdict().items())
     yield f"{name}.shape", np.array(weight.shape)
 
@@ -42,7 +53,7 @@ class CpuOps:
     def __init__(self, weights: Weights, dtype: Any = f32) -> None:
         self.weights, self.dtype = weights, dtype
         self.offsets: Floats | None = None
-        self.layers: dict[str, tuple[Matrix, list[int]]] = {}
+        self.layers: dict[str, tuple[Any, list[int]]] = {}
 
     def counting(self, offsets: Floats) -> "CpuOps":
         """The same layers, whose attention adds `offsets` to each step's logits."""
@@ -50,17 +61,19 @@ class CpuOps:
         ops.offsets = offsets
         return ops
 
-    def layer(self, name: str) -> tuple[Matrix, list[int]]:
+    def layer(self, name: str) -> tuple[Any, list[int]]:
         if name not in self.layers:
-            ready = f"{name}.panels" in self.weights
+            ready = f"{name}.shape" in self.weights
             packed = self.weights if ready else dict(packed_layer(self.weights, name, self.dtype))
-            matrix = Matrix(*(packed[f"{name}.{part}"] for part in Matrix._fields))
+            kind = ByteMatrix if f"{name}.words" in packed else Matrix
+            matrix = kind(*(packed[f"{name}.{part}"] for part in kind._fields))
             self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
         return self.layers[name]
 
     def linear(self, x: Floats, name: str) -> Floats:
         matrix, shape = self.layer(name)
-        return multiply(as_rows(x), matrix).reshape(*x.shape[:-1], -1)[..., : shape[0]]
+        product: Any = multiply_bytes if isinstance(matrix, ByteMatrix) else multiply
+        return product(as_rows(x), matrix).reshape(*x.shape[:-1], -1)[..., : shape[0]]
 
     def conv(self, x: Floats, name: str, stride: int = 1, dilation: int = 1) -> Floats:
         reach = (self.layer(name)[1][2] - 1) * dilation
@@ -83,4 +96,6 @@ class CpuOps:
         return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
+        if takes_bytes(self.dtype) and qkv.shape[::2] == (1, 3 * heads * SIZE):
+            return byte_attention(qkv[0], self.offsets)[None]
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)

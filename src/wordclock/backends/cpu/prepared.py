@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
+from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.storage import replacing
@@ -73,7 +74,7 @@ def map_tensors(path: Path) -> dict[str, NDArray[Any]]:
 def kernel_weights(weights: Weights, dtype: Any, folder: Path | None) -> Weights:
     if folder is None or dtype != np.int8:
         return dict(kernel_tensors(weights, dtype))
-    path = folder / f"panels-{LANES}.v1"
+    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}.v1"
     return map_tensors(
         made_once(path, lambda scratch: write_tensors(kernel_tensors(weights, dtype), scratch))
     )

@@ -1,4 +1,4 @@
-"""The one vector loop under every matrix product of the CPU kernels, in portable LLVM instructions.
+"""The vector loop of a matrix product in float32, or of int16 with bytes, in portable LLVM instructions.
 
 The right-hand matrix is stored in panels, (columns / LANES, depth / n, LANES, n). With int16 times int8,
 n is 2: a load holds two neighbouring depths of LANES columns, which is what a CPU's instruction for
@@ -7,37 +7,31 @@ multiplying and adding pairs takes. With float32, n is 1.
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-CPU_FEATURES = {name for name, present in binding.get_host_cpu_features().items() if present}
+from wordclock.backends.cpu.vectors import (
+    CPU_FEATURES,
+    F32,
+    I32,
+    intrinsic,
+    load,
+    on_floats,
+    shuffle,
+    store,
+    times,
+)
+
 # A tile is two registers wide, and as tall as the remaining registers allow.
 LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 4)
-
-I32, F32 = ir.IntType(32), ir.FloatType()
-FUSABLE = ("contract",)
-
-
-def shuffle(builder: Any, vector: Any, places: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(places)), list(places)))
-
-
-def vector_at(builder: Any, pointer: Any, offset: Any, length: int) -> Any:
-    vector = ir.VectorType(pointer.type.pointee, length)
-    return builder.bitcast(builder.gep(pointer, [offset]), vector.as_pointer())
-
-
-def load(builder: Any, pointer: Any, offset: Any, length: int) -> Any:
-    return builder.load(vector_at(builder, pointer, offset, length), align=1)
 
 
 def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
     """total[i] + left . right[i], for the n depths that `left` holds."""
     left = shuffle(builder, left, [*range(left.type.count)] * LANES)
     if total.type.element == F32:
-        return builder.fadd(total, builder.fmul(left, right, flags=FUSABLE), flags=FUSABLE)
+        return on_floats(builder, "fmuladd", left, right, total)
     wide = ir.VectorType(I32, 2 * LANES)
     products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
     evens, odds = (shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1))
@@ -61,9 +55,6 @@ def tile(  # type: ignore[no-untyped-def]
         def array(place: int) -> Any:
             return context.make_array(arguments[place])(context, builder, values[place])
 
-        def times(value: Any, factor: int) -> Any:
-            return builder.mul(value, value.type(factor))
-
         def side(of: Any, axis: int) -> Any:
             return builder.extract_value(of.shape, axis)
 
@@ -71,14 +62,14 @@ def tile(  # type: ignore[no-untyped-def]
         row, panel, depth = (context.cast(builder, values[i], arguments[i], types.intp) for i in (3, 7, 8))
         indices = [builder.add(row, row.type(i)) for i in rows]
         starts = [builder.gep(left.data, [builder.mul(index, side(left, 1))]) for index in indices]
-        column = times(panel, LANES)
-        first = builder.gep(panels.data, [builder.mul(column, times(side(panels, 1), n))])
+        column = times(builder, panel, LANES)
+        first = builder.gep(panels.data, [builder.mul(column, times(builder, side(panels, 1), n))])
 
         sums = [cgutils.alloca_once_value(builder, sums_type(None)) for _ in rows]
         with cgutils.for_range(builder, builder.udiv(depth, depth.type(n))) as loop:
-            right = load(builder, first, times(loop.index, n * LANES), n * LANES)
+            right = load(builder, first, times(builder, loop.index, n * LANES), n * LANES)
             for start, total in zip(starts, sums, strict=True):
-                part = load(builder, start, times(loop.index, n), n)
+                part = load(builder, start, times(builder, loop.index, n), n)
                 builder.store(add_products(builder, builder.load(total), part, right), total)
 
         scale, offset = load(builder, scales.data, column, LANES), load(builder, offsets.data, column, LANES)
@@ -86,9 +77,7 @@ def tile(  # type: ignore[no-untyped-def]
             if number == I32:
                 total = builder.sitofp(total, scale.type)
             row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
-            result = builder.fmul(builder.fmul(total, row_scale), scale, flags=FUSABLE)
-            place = builder.add(builder.mul(index, side(out, 1)), column)
-            target = vector_at(builder, out.data, place, LANES)
-            builder.store(builder.fadd(result, offset, flags=FUSABLE), target, align=1)
+            result = on_floats(builder, "fmuladd", builder.fmul(total, row_scale), scale, offset)
+            store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), column))
 
     return types.void(*arguments), generate

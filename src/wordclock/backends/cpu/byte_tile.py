@@ -1,0 +1,133 @@
+"""The vector loops of a product of bytes with bytes, which an x86 CPU does twice as fast as int16 with bytes.
+
+That speed needs sums that stay in 16 bits. So both sides are cut into blocks along their depth, each with
+its own scale. A sum takes the first two or the last two of every four depths in a block, and each such
+half is scaled to a length of at most LENGTH; by Cauchy and Schwarz, no sum can then overflow.
+
+The left side is unsigned, with 128 for zero: (tiles, blocks, ROWS, depth), and scales (tiles, blocks, ROWS).
+The right side is (panels, blocks, HEADER + depth / 4, LANES) words of four depths each. Its header holds
+what the sums start from, which takes the 128s out again, and each column's scale.
+"""
+
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from wordclock.backends.cpu.tile import LANES
+from wordclock.backends.cpu.vectors import (
+    CPU_FEATURES,
+    F32,
+    I8,
+    I16,
+    I32,
+    call,
+    folded,
+    halves,
+    intrinsic,
+    load,
+    on_floats,
+    shuffle,
+    spread,
+    store,
+    times,
+)
+
+MULTIPLIES_BYTES = "avx2" in CPU_FEATURES
+ROWS, HEADER = 6, 2
+LENGTH = 177.0  # rounding adds at most 4 in a block of 128, and 181 squared fits
+WORDS = LANES // 2  # in a register
+ADD_BYTE_PAIRS, ADD_SHORT_PAIRS = {
+    8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+    16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+}[WORDS]
+BYTES, SHORTS = ir.VectorType(I8, 4 * WORDS), ir.VectorType(I16, 2 * WORDS)
+INTS, FLOATS = ir.VectorType(I32, WORDS), ir.VectorType(F32, WORDS)
+
+
+def block_scale(builder: Any, x: Any, signed: bool) -> Any:
+    larger = partial(on_floats, builder, "maxnum")
+    sizes = on_floats(builder, "fabs", x)
+    if signed:  # two neighbours' products are added with saturation, so 255 times their sum must fit
+        pairs = builder.fadd(x, shuffle(builder, x, [place ^ 1 for place in range(x.type.count)]))
+        sizes = larger(sizes, on_floats(builder, "fabs", pairs))
+    low, high = halves(builder, x)
+    squares = on_floats(builder, "fmuladd", low, low, builder.fmul(high, high))
+    squares = folded(builder, squares, 4, builder.fadd)
+    squares = builder.fadd(shuffle(builder, squares, [0, 2]), shuffle(builder, squares, [1, 3]))
+    peak, square = (builder.bitcast(folded(builder, each, 1, larger), F32) for each in (sizes, squares))
+    length = builder.fmul(on_floats(builder, "sqrt", square), F32(1 / LENGTH))
+    return larger(larger(length, builder.fmul(peak, F32(1 / 127))), F32(1e-12))
+
+
+@intrinsic(prefer_literal=True)
+def quantize_block(_, depth, x, out):  # type: ignore[no-untyped-def]
+    """The first `depth` values of x into `out`, whose type says which side it is. Returns their scale."""
+    count, signed = depth.literal_value, out.dtype.signed
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source, target = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (1, 2))
+        block = load(builder, source.data, 0, count)
+        scale = block_scale(builder, block, signed)
+        # From 2 ** 23 on a float has no fraction, so its last byte is the rounded number.
+        factor, zero = builder.fdiv(F32(1), scale), F32(2**23 + (256 if signed else 128))
+        whole = on_floats(builder, "fmuladd", block, *(spread(builder, v, count) for v in (factor, zero)))
+        whole = builder.bitcast(whole, ir.VectorType(I32, count))
+        store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target.data, 0)
+        return scale
+
+    return types.float32(depth, x, out), generate
+
+
+def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:
+    """For each row and each of the panel's two registers, in int32."""
+    starts = [load(builder, right, side * WORDS, 2 * WORDS, I16) for side in (0, 1)]
+    sums = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in range(ROWS)]
+    with cgutils.for_range(builder, cgutils.intp_t(depth // 4)) as loop:
+        step = builder.gep(right, [times(builder, loop.index, LANES)])
+        columns = [load(builder, step, HEADER * LANES + side * WORDS, 4 * WORDS, I8) for side in (0, 1)]
+        words = builder.gep(left, [times(builder, loop.index, 4)])
+        for row, totals in enumerate(sums):
+            word = builder.bitcast(
+                shuffle(builder, load(builder, words, row * depth, 1, I32), [0] * WORDS), BYTES
+            )
+            for total, column in zip(totals, columns, strict=True):
+                products = call(builder, ADD_BYTE_PAIRS, SHORTS, word, column)
+                builder.store(builder.add(builder.load(total), products), total)
+    ones = SHORTS([1] * SHORTS.count)
+    return [[call(builder, ADD_SHORT_PAIRS, INTS, builder.load(s), ones) for s in row] for row in sums]
+
+
+@intrinsic(prefer_literal=True)
+def byte_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore[no-untyped-def]
+    """One tile of the left side times one panel of the right, plus `offsets`, into the corner of `out`."""
+    arguments, size = (depth, left, left_scales, right, offsets, out), depth.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        left, left_scales, right, offsets, out = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(arguments[1:], values[1:], strict=True)
+        )
+        row_bytes = builder.extract_value(out.strides, 0)
+        rows = [cgutils.pointer_add(builder, out.data, times(builder, row_bytes, i)) for i in range(ROWS)]
+        for row in rows:
+            store(builder, load(builder, offsets.data, 0, LANES), row, 0)
+        with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
+
+            def block_of(array: Any, elements: int) -> Any:
+                return builder.gep(array.data, [times(builder, loop.index, elements)])
+
+            panel = block_of(right, (HEADER + size // 4) * LANES)
+            for place, sums in enumerate(block_sums(builder, block_of(left, ROWS * size), panel, size)):
+                row_scale = shuffle(
+                    builder, load(builder, block_of(left_scales, ROWS), place, 1), [0] * WORDS
+                )
+                for first, whole in zip((0, WORDS), sums, strict=True):
+                    scales = load(builder, panel, LANES + first, WORDS, F32)
+                    part = builder.fmul(builder.sitofp(whole, FLOATS), scales)
+                    before = load(builder, rows[place], first, WORDS)
+                    store(builder, on_floats(builder, "fmuladd", part, row_scale, before), rows[place], first)
+
+    return types.void(*arguments), generate

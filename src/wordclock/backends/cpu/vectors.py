@@ -1,0 +1,114 @@
+"""Vector instructions for the kernels, in portable LLVM.
+
+No kernel lets the compiler reorder or fuse arithmetic. It would do so differently in code that is fresh
+and in code from Numba's cache, and the first run's results would then differ from the second's.
+Sums and fused multiply-adds are spelled out here instead.
+"""
+
+import re
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+
+# Those that Numba compiles for, which are this CPU's unless NUMBA_CPU_NAME or the like says otherwise.
+CPU_FEATURES = set(re.findall(r"\+([^,]+)", cpu_target.target_context.codegen().magic_tuple()[2]))
+I8, I16, I32, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+SUM_LANES = 32
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a caller's arguments
+
+
+def shuffle(builder: Any, vector: Any, places: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(places)), list(places)))
+
+
+def spread(builder: Any, value: Any, length: int) -> Any:
+    return shuffle(builder, builder.bitcast(value, ir.VectorType(value.type, 1)), [0] * length)
+
+
+def vector_at(builder: Any, pointer: Any, offset: Any, length: int, kind: Any = None) -> Any:
+    """`offset` counts the pointer's elements, and `length` those of `kind`."""
+    vector = ir.VectorType(kind or pointer.type.pointee, length)
+    offset = I32(offset) if isinstance(offset, int) else offset
+    return builder.bitcast(builder.gep(pointer, [offset]), vector.as_pointer())
+
+
+def load(builder: Any, pointer: Any, offset: Any, length: int, kind: Any = None) -> Any:
+    return builder.load(vector_at(builder, pointer, offset, length, kind), align=1)
+
+
+def store(builder: Any, vector: Any, pointer: Any, offset: Any) -> None:
+    builder.store(
+        vector, vector_at(builder, pointer, offset, vector.type.count, vector.type.element), align=1
+    )
+
+
+def times(builder: Any, value: Any, factor: int) -> Any:
+    return builder.mul(value, value.type(factor))
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any, flags: Any = ()) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags)
+
+
+def on_floats(builder: Any, name: str, *arguments: Any) -> Any:
+    """One of LLVM's functions whose result is like its arguments: float32, or vectors of that."""
+    kind = arguments[0].type
+    suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
+    return call(builder, f"llvm.{name}.{suffix}", kind, *arguments, flags=("nnan", "nsz"))
+
+
+def halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [shuffle(builder, vector, range(first, first + half)) for first in (0, half)]
+
+
+def folded(builder: Any, vector: Any, length: int, join: Any) -> Any:
+    """Join its halves until it has this length."""
+    while vector.type.count > length:
+        vector = join(*halves(builder, vector))
+    return vector
+
+
+@intrinsic
+def fma(_, a, b, c):  # type: ignore[no-untyped-def]
+    """a * b + c"""
+    return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: on_floats(
+        builder, "fmuladd", *abc
+    )
+
+
+def summing(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The sum of one array, or of the products of two."""
+    arrays = [
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args, values, strict=True)
+    ]
+    length = arrays[0].nitems
+
+    def add_up(start: Any, stop: Any, first: Any) -> Any:
+        lanes, total = first.type.count, cgutils.alloca_once_value(builder, first)
+        with cgutils.for_range_slice(builder, start, stop, length.type(lanes)) as (place, _):
+            terms = [*(load(builder, array.data, place, lanes) for array in arrays), builder.load(total)]
+            more = builder.fadd(*terms) if len(arrays) == 1 else on_floats(builder, "fmuladd", *terms)
+            builder.store(more, total)
+        return folded(builder, builder.load(total), 1, builder.fadd)
+
+    whole = builder.and_(length, length.type(-SUM_LANES))
+    most = add_up(length.type(0), whole, ir.VectorType(F32, SUM_LANES)(None))
+    return builder.bitcast(add_up(whole, length, most), F32)
+
+
+@intrinsic
+def total(_, x):  # type: ignore[no-untyped-def]
+    """Of a contiguous array."""
+    return types.float32(x), summing
+
+
+@intrinsic
+def dot(_, x, y):  # type: ignore[no-untyped-def]
+    """Of contiguous arrays, over the length of the first."""
+    return types.float32(x, y), summing
