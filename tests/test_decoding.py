@@ -8,6 +8,7 @@ from wordclock.errors import UsageError
 from wordclock.options import Options
 from wordclock.whisper.decoding import Decoded, Request, decode, decode_once, settled
 from wordclock.whisper.loops import loop_start
+from wordclock.whisper.rules import Rules, RuleSettings
 
 TEXTS = ["Please open the window and close the door.", "Thank you very much for the coffee."]
 
@@ -48,6 +49,16 @@ def test_a_loop_is_stopped_early_and_leaves_its_neighbour_alone(tiny, batch):
     looping, other = decode_once(tiny.whisper, batch, requests)
     assert looping.looped and not looping.ended and looping.text == " no"
     assert other.text.strip() == TEXTS[1]
+
+
+@pytest.mark.parametrize(("due", "may_end"), [(0, True), (9.9, True), (10.1, False)])
+def test_an_opened_segment_must_be_written_only_if_it_is_due(tiny, due, may_end):
+    tokenizer = tiny.whisper.tokenizer
+    history = np.array([[tokenizer.timestamp(0), 100, tokenizer.timestamp(10), tokenizer.timestamp(10), 0]])
+    logits = np.zeros((1, tiny.dims.n_vocab), np.float32)
+    rules = Rules(tiny.whisper, RuleSettings((), True, True, None))
+    rules.apply(logits, history, np.array([4]), np.array([[tokenizer.timestamp(due)]]))
+    assert np.isfinite(logits[0, tokenizer.eot]) == may_end
 
 
 def test_a_window_is_retried_only_while_it_fails(tiny, batch):

@@ -21,7 +21,7 @@ from wordclock.windows.voice import Voice
 if TYPE_CHECKING:
     from wordclock.hearing.job import Job
 
-SHORTEST_HALF = 300  # frames
+SHORTEST_HALF, SHORTEST_WORD = 300, 15  # frames
 SHORTEST_BILINGUAL = 8  # seconds
 HOLE = "a voice is heard here, but no words could be made out"
 
@@ -109,8 +109,15 @@ class Task:
             self.prompt,
             seed,
             self.glance.no_speech_prob,
-            to_the_end=self.clip.valid_end >= self.clip.end,
+            due_until=self.due_until(),
         )
+
+    def due_until(self) -> float:
+        """Where no sound is left, the model would make text up. An overlap is left to the next window."""
+        sounding = np.flatnonzero(~self.clip.loudness.quiet)
+        if self.clip.valid_end < self.clip.end or len(sounding) < SHORTEST_WORD:
+            return 0.0
+        return int(sounding[-SHORTEST_WORD]) / FRAME_RATE
 
     def drop_invented(self) -> None:
         lines, trust, options = self.passage.lines, self.trust, self.job.options

@@ -23,7 +23,7 @@ class Request:
     seed: int = 0  # differs between windows, and does not depend on the batch
     no_speech_prob: float = 0.0
     prefix: Sequence[int] = ()  # text that the window is taken to begin with
-    to_the_end: bool = False  # the last segment may not be left to a later window
+    due_until: float = 0.0  # seconds; a segment that starts earlier may not be left to a later window
 
 
 @dataclass
@@ -51,7 +51,6 @@ def search_settings(whisper: Whisper, request: Request, attempt: int) -> Setting
         options.suppress_blank,
         not options.without_timestamps,
         options.max_initial_timestamp,
-        request.to_the_end,
     )
     group = (options.best_of if temperature else options.beam_size) or 1
     limit = min(options.sample_len or whisper.dims.n_text_ctx // 2, whisper.dims.n_text_ctx)
@@ -70,7 +69,8 @@ def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature:
     # A prompt is a common cause of a failure, so the last retries go without.
     if request.prompt and (temperature <= 0.5 or attempt == 0):
         tokens = [tokenizer.previous, *request.prompt[-prompt_room(whisper) :], *tokens]
-    return Prompt(request.slot, [*tokens, *request.prefix], (options.seed, request.seed, attempt))
+    seed, due = (options.seed, request.seed, attempt), tokenizer.timestamp(request.due_until)
+    return Prompt(request.slot, [*tokens, *request.prefix], seed, due)
 
 
 def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:

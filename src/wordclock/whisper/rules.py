@@ -17,7 +17,6 @@ class RuleSettings:
     suppress_blank: bool
     timestamps: bool
     max_initial_timestamp: float | None
-    to_the_end: bool  # a segment that is opened must be written
 
 
 def suppression(whisper: Whisper, settings: RuleSettings) -> Array:
@@ -46,19 +45,22 @@ class Rules:
             stamps - begin > (inf if limit is None else round(limit / TIMESTAMP_SECONDS))
         )
 
-    def apply(self, logits: Array, history: Array, count: Array) -> None:
-        """Mask (rows, vocabulary) in place. Each row of `history` holds `count` (1,) tokens, then zeros."""
+    def apply(self, logits: Array, history: Array, count: Array, due: Array) -> None:
+        """Mask (rows, vocabulary) in place. Each row of `history` holds `count` (1,) tokens, then zeros.
+
+        A segment that a row opens with a timestamp below its `due` (rows, 1) must be written.
+        """
         logits += self.suppression
         if self.settings.suppress_blank:
             for token in self.tokenizer.space, self.tokenizer.eot:
                 self.forbid(logits[:, token], count == 0)
         if self.settings.timestamps:
-            self.pair_timestamps(logits, history, count)
+            self.pair_timestamps(logits, history, count, due)
 
     def forbid(self, logits: Array, where: Array) -> None:
         logits[...] = self.backend.xp.where(where, -inf, logits)
 
-    def pair_timestamps(self, logits: Array, history: Array, count: Array) -> None:
+    def pair_timestamps(self, logits: Array, history: Array, count: Array, due: Array) -> None:
         """A segment opens and closes with a timestamp, has a length, and never starts before the last."""
         xp, eot, begin = self.backend.xp, self.tokenizer.eot, self.tokenizer.timestamp_begin
         first = count == 0
@@ -67,9 +69,8 @@ class Rules:
         closed = after_stamp & ~opened
         earliest = xp.amax(history, axis=1, keepdims=True) + xp.where(closed, 0, 1)
         stamps = logits[:, begin:]
-        if self.settings.to_the_end:
-            # Whisper learnt to leave a last segment to the next window, but ours does not go back for it.
-            self.forbid(logits[:, eot : eot + 1], opened & (count > 1))
+        # Whisper learnt to leave a last segment to the next window, but ours does not go back for it.
+        self.forbid(logits[:, eot : eot + 1], opened & (count > 1) & (earliest <= due))
         self.forbid(stamps, opened | (self.stamps < earliest) | (first & self.too_late_to_open))
 
         # Time is spread over many tokens, so it is their sum that competes with the best word.

@@ -38,6 +38,7 @@ class Prompt:
     slot: int
     tokens: list[int]
     seed: tuple[int, ...] = (0,)
+    due: int = 0  # the timestamp below which a segment, once opened, must be written
 
 
 @dataclass
@@ -54,6 +55,7 @@ class State:
 
     latest: Array  # (windows, group): the token to feed next
     position: Array  # (windows,): where it goes
+    due: Array  # (windows, group)
     history: Array  # (windows, group, limit)
     logprobs: Array  # (windows, group, limit)
     total: Array  # (windows, group): -inf for a row that is out of the search
@@ -82,6 +84,7 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
     arrays = {
         "latest": np.array([[prompt.tokens[-1]] * group for prompt in prompts]),
         "position": np.array([len(prompt.tokens) - 1 for prompt in prompts]),
+        "due": np.array([[prompt.due] * group for prompt in prompts]),
         "history": np.zeros((windows, group, limit), np.int64),
         "logprobs": np.zeros((windows, group, limit), np.float32),
         "total": total,
@@ -191,7 +194,8 @@ class Search:
         positions = xp.clip(state.position, None, self.last_position)[:, None] + 0 * state.latest
         states = self.whisper.states(self.context, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
         logits = self.whisper.logits(states)[:, 0]
-        self.rules.apply(logits, state.history.reshape(windows * group, -1), self.count)
+        history, due = (each.reshape(windows * group, -1) for each in (state.history, state.due))
+        self.rules.apply(logits, history, self.count, due)
         chances = self.backend.softmax(logits)
         tokens, logprobs = self.branch(chances) if self.settings.beams else self.choose(logits, chances)
         state.history[:, :, self.count] = tokens[:, :, None]
