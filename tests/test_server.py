@@ -232,6 +232,12 @@ def test_a_bad_field_is_a_400(server, clips, fields, cause):
     assert answer.json()["error"].keys() == {"message", "type", "param", "code"}
 
 
+def test_a_body_that_is_no_form_is_a_400(server):
+    headers = {"Content-Type": "multipart/form-data; boundary=line"}
+    answer = server.http.post(ROUTE, content=b"RIFF and so on", headers=headers)
+    assert answer.status_code == 400 and "multipart" in answer.json()["error"]["message"]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_bad_audio_is_a_400(server, clips, stream):
     whole = ffmpeg(clips[3].parent, "-i 3.wav -movflags faststart 3.m4a").read_bytes()

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from fastapi.responses import JSONResponse
+from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 
 from wordclock.errors import InputError, UsageError, WordclockError
@@ -36,6 +37,8 @@ def refusal(error: Exception) -> Refusal:
         return Refusal(error.status, error.code, str(error), error.param)
     if isinstance(error, HTTPException):
         return Refusal(error.status_code, "invalid_request", error.detail)
+    if isinstance(error, FormParserError):  # only the newest versions of Starlette catch it
+        return Refusal(400, "invalid_request", "Invalid multipart data.")
     if isinstance(error, InputError):
         return Refusal(400, "invalid_audio", str(error), "file")
     if isinstance(error, UsageError):
