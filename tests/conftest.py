@@ -1,9 +1,14 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 import wordclock
 from wordclock.storage import cache_folder
+
+# A slow machine, or a kernel that is being compiled, is no fault.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -15,14 +15,14 @@ from wordclock.hearing.backlog import Backlog
 from wordclock.hearing.job import Job
 from wordclock.media import open_audio
 from wordclock.options import Options
-from wordclock.timing.heads import _sample
 from wordclock.whisper.checkpoint import open_checkpoint
 from wordclock.whisper.detector import load_detector
 from wordclock.whisper.model import Whisper
+from wordclock.whisper.sample import sample_speech
 from wordclock.whisper.search import few_kinds
 from wordclock.windows.plan import Tape
 
-SPEECH = _sample()
+SPEECH = sample_speech()
 # Three windows, whose texts end at different steps.
 PASSAGE = np.concatenate([np.resize(SPEECH[:stop], 8 * 16_000) for stop in (None, 40_000, None)])
 PASSAGE[8 * 16_000 + 40_000 : 16 * 16_000] = 0

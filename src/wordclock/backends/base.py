@@ -94,6 +94,17 @@ class Memory(Protocol):
 EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
 
 
+@dataclass(frozen=True)
+class Source:
+    """What an engine is made from."""
+
+    encoder: EncoderNetwork
+    weights: Weights
+    dims: Dims
+    prepared: Path | None  # a folder in which to keep what is slow to make
+    speech: Callable[[], Array]  # the mel of one window of speech
+
+
 class Engine(Protocol):
     """One checkpoint, loaded on one device."""
 
@@ -137,8 +148,7 @@ class Backend(Protocol):
     def top(self, x: Array, count: int) -> tuple[Array, Array]:
         """The largest values along the last axis and their places, largest first."""
 
-    def load(self, encoder: EncoderNetwork, weights: Weights, dims: Dims, prepared: Path | None) -> Engine:
-        """`prepared` is a folder in which to keep what is slow to make."""
+    def load(self, source: Source) -> Engine: ...
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         """`step`, made cheap to call again and again. It changes arrays in place and never waits for them."""

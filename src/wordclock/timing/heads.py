@@ -4,23 +4,17 @@ The score is from Yeh, Meng and Tang, "Whisper Has an Internal Word Aligner" (AS
 """
 
 import json
-import wave
 from contextlib import suppress
-from importlib.resources import files
 from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wordclock.backends.base import Array, Floats, Head
+from wordclock.backends.base import Array, Head
 from wordclock.storage import replacing
 from wordclock.whisper.model import Whisper
+from wordclock.whisper.sample import SAMPLE_TEXT, sample_speech
 
-# What sample.wav says, in eSpeak NG's voice.
-SAMPLE_TEXT = (
-    " the morning train was late again so we walked across the bridge"
-    " and bought some fresh bread for the journey"
-)
 KEPT = 8
 AT_ONCE = 160  # heads, which bounds the memory
 
@@ -39,7 +33,7 @@ def best_heads(whisper: Whisper) -> list[Head]:
     language = "en" if "en" in tokenizer.languages else next(iter(tokenizer.languages), "en")
     prefix = [*tokenizer.start_sequence(language, "transcribe"), tokenizer.no_timestamps]
     tokens = [*prefix, *(token for letter in SAMPLE_TEXT for token in tokenizer.encode(letter))]
-    batch = whisper.encode([_sample()])
+    batch = whisper.encode([sample_speech()])
     heads = list(product(range(whisper.dims.n_text_layer), range(whisper.dims.n_text_head)))
     scores: list[float] = []
     for first in range(0, len(heads), AT_ONCE):
@@ -53,12 +47,6 @@ def head_scores(attention: Array) -> Array:
     """How much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
     # A clean path is sharp along both axes; a head that stares at one frame is sharp along only one.
     return np.linalg.norm(attention, axis=1).sum(axis=1) + np.linalg.norm(attention, axis=2).sum(axis=1)
-
-
-def _sample() -> Floats:
-    with files("wordclock.timing").joinpath("sample.wav").open("rb") as file, wave.open(file) as sound:
-        levels = np.frombuffer(sound.readframes(sound.getnframes()), np.uint8)
-    return (levels / 128 - 1).astype(np.float32)
 
 
 def _saved_heads(whisper: Whisper) -> list[Head] | None:

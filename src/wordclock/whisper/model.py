@@ -10,7 +10,7 @@ import numpy as np
 
 from wordclock.backends import open_backend
 from wordclock.backends.accelerator import Accelerator
-from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory
+from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory, Source
 from wordclock.errors import ModelError
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.options import ModelOptions
@@ -18,6 +18,7 @@ from wordclock.transcript import SAMPLE_RATE
 from wordclock.whisper import network
 from wordclock.whisper.checkpoint import Checkpoint, open_checkpoint
 from wordclock.whisper.detector import Detector, load_detector
+from wordclock.whisper.sample import sample_speech
 
 log = logging.getLogger("wordclock")
 
@@ -54,7 +55,9 @@ class Whisper:
         self.checkpoint, self.backend, self.detector = checkpoint, backend, detector
         self.dims, self.tokenizer = checkpoint.dims, checkpoint.tokenizer
         encoder = partial(network.encoder, self.dims)
-        self.engine = backend.load(encoder, checkpoint.weights, self.dims, checkpoint.prepared)
+        self.engine = backend.load(
+            Source(encoder, checkpoint.weights, self.dims, checkpoint.prepared, self.sample_mel)
+        )
         self.batch_size = batch_size or self.engine.batch_size
         heads = checkpoint.alignment_heads
         self.alignment_heads = heads if self.has_heads(heads) else None
@@ -100,6 +103,14 @@ class Whisper:
 
     def encode(self, windows: Sequence[Floats]) -> Batch:
         """Each window is up to 30 s of samples."""
+        power, mel = self.spectra(windows)
+        return Batch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
+
+    def sample_mel(self) -> Array:
+        return self.spectra([sample_speech()])[1][0]
+
+    def spectra(self, windows: Sequence[Floats]) -> tuple[Array, Array]:
+        """The power and the mel."""
         backend = self.backend
         samples = backend.xp.zeros(
             (len(windows), WINDOW_SAMPLES), dtype=backend.xp.float32, device=backend.device
@@ -107,8 +118,7 @@ class Whisper:
         for row, window in zip(samples, windows, strict=True):
             row[: len(window)] = backend.array(window)
         power = power_spectrum(backend, samples)
-        seconds = [len(window) / SAMPLE_RATE for window in windows]
-        return Batch(self.engine.encode(log_mel(backend, power, self.dims.n_mels)), seconds, power)
+        return power, log_mel(backend, power, self.dims.n_mels)
 
     def proceed(self, batch: Batch) -> None:
         """A GPU only begins to encode a batch, until it is told to go on or the batch is read."""

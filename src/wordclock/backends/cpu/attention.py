@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from wordclock.backends.base import Floats, Ints
 from wordclock.backends.cpu.matrix import (
@@ -18,7 +17,8 @@ from wordclock.backends.cpu.matrix import (
     quantize_row,
     store_scaled,
 )
-from wordclock.backends.cpu.pointwise import allocating_kernel, exp, f32, kernel, largest, parallel_kernel
+from wordclock.backends.cpu.parallel import in_parallel
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel, largest
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import total
 
@@ -62,8 +62,10 @@ def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> St
     )
 
 
-@allocating_kernel
-def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: Floats) -> None:
+@kernel
+def quantize_centred(
+    x: Floats, first: int, mean: Floats, centred: Floats, out: Numbers, scales: Floats
+) -> None:
     """The channels from `first` on of every step, less their mean."""
     size = len(mean)
     mean.fill(0)
@@ -71,7 +73,6 @@ def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: 
         row = x[step, first : first + size]
         for i in range(size):
             mean[i] += row[i] * (f32(1) / f32(len(x)))
-    centred = np.empty(size, f32)
     for step in range(len(x)):
         row = x[step, first : first + size]
         for i in range(size):
@@ -80,7 +81,7 @@ def quantize_centred(x: Floats, first: int, mean: Floats, out: Numbers, scales: 
 
 
 @allocating_kernel
-def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
+def store_head(head: int, x: Floats, store: Store, slot: int) -> None:
     _, heads, size = store.value_means.shape
     rows = np.zeros(((len(x) + LANES - 1) // LANES * LANES, size), store.keys.dtype)
     mean, shares, scales = (
@@ -88,10 +89,10 @@ def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
         store.value_shares[slot, head],
         store.key_scales[slot, head],
     )
-    first = x.shape[1] - (2 * heads - head) * size
-    quantize_centred(x, first, mean, rows, scales)
+    first, centred = x.shape[1] - (2 * heads - head) * size, np.empty(size, f32)
+    quantize_centred(x, first, mean, centred, rows, scales)
     fill_panels(rows, store.keys[slot, head])
-    quantize_centred(x, first + heads * size, mean, rows, shares)
+    quantize_centred(x, first + heads * size, mean, centred, rows, shares)
     fill_panels(rows.T, store.values[slot, head])
     peak = largest(shares[: len(x)])
     store.value_scales[slot, head].fill(peak)
@@ -100,10 +101,9 @@ def store_head(x: Floats, store: Store, slot: int, head: int) -> None:
         scales[step] /= np.sqrt(f32(size))
 
 
-@parallel_kernel
+@entry
 def store_heads(x: Floats, slot: int, *store: Any) -> None:
-    for head in prange(store[0].shape[1]):
-        store_head(x, Store(*store), slot, np.intp(head))
+    in_parallel(store_head, store[0].shape[1], 1, (x, Store(*store), slot))
 
 
 def fill_store(store: Store, slot: int, x: Floats, offsets: Floats | None) -> None:
@@ -160,22 +160,20 @@ def attend_head(
                 target[i] = mixed[row, i]
 
 
-@parallel_kernel
+@kernel
+def attend_task(
+    task: int, queries: Floats, spans: Ints, store: Store, slots: Ints, like: Numbers, out: Floats
+) -> None:
+    part, index = divmod(task, len(slots) * store.keys.shape[1])
+    item, head = divmod(index, store.keys.shape[1])
+    own = slice(part * QUERY_TASK, (part + 1) * QUERY_TASK)
+    attend_head(queries[item][own], spans[item][own], store, slots[item], head, like, out[item][own])
+
+
+@entry
 def attend_heads(queries: Floats, spans: Ints, slots: Ints, like: Numbers, out: Floats, *store: Any) -> None:
-    heads, parts = store[0].shape[1], (queries.shape[1] + QUERY_TASK - 1) // QUERY_TASK
-    for task in prange(len(slots) * heads * parts):
-        index, part = divmod(np.intp(task), parts)
-        item, head = divmod(index, heads)
-        low, high = part * QUERY_TASK, (part + 1) * QUERY_TASK
-        attend_head(
-            queries[item, low:high],
-            spans[item, low:high],
-            Store(*store),
-            slots[item],
-            head,
-            like,
-            out[item, low:high],
-        )
+    tasks = len(slots) * store[0].shape[1] * ((queries.shape[1] + QUERY_TASK - 1) // QUERY_TASK)
+    in_parallel(attend_task, tasks, 1, (queries, spans, Store(*store), slots, like, out))
 
 
 def attend(queries: Floats, store: Store, slots: Ints, spans: Ints) -> Floats:

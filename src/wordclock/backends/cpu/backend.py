@@ -1,13 +1,12 @@
 """The CPU as a backend."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wordclock.backends.base import Dims, EncoderNetwork, Floats, Ints, Weights
+from wordclock.backends.base import Floats, Ints, Source, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, by_rows
@@ -51,8 +50,8 @@ class CpuBackend:
             places = np.concatenate([places, rest.argmax(axis=-1, keepdims=True)], axis=-1)
         return np.take_along_axis(x, places, axis=-1), places
 
-    def load(self, encoder: EncoderNetwork, weights: Weights, dims: Dims, prepared: Path | None) -> CpuEngine:
-        return CpuEngine(encoder, weights, dims, prepared, self.dtype, self.threads)
+    def load(self, source: Source) -> CpuEngine:
+        return CpuEngine(source, self.dtype, self.threads)
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         return step

@@ -3,19 +3,19 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.byte_matrix import DEPTH, empty_words, fill_panel, fill_tile, place_block
+from wordclock.backends.cpu.byte_matrix import DEPTH, empty_words, fill_panel, place_block
 from wordclock.backends.cpu.byte_tile import ROWS, byte_tile, quantize_block
 from wordclock.backends.cpu.matrix import Numbers, padded
+from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import (
     LOG2_E,
     allocating_kernel,
+    entry,
     f32,
     kernel,
     largest,
-    parallel_kernel,
     rough_exp2,
 )
 from wordclock.backends.cpu.tile import LANES
@@ -43,7 +43,7 @@ def subtract(x: Floats, mean: Floats, out: Floats) -> None:
 
 
 @allocating_kernel
-def read_head(qkv: Floats, head: int, heads: Heads) -> None:
+def read_head(head: int, qkv: Floats, heads: Heads) -> None:
     means, offsets = heads.means[:, head], heads.offsets[head]
     for step in range(len(qkv)):
         for part in range(3):
@@ -56,7 +56,7 @@ def read_head(qkv: Floats, head: int, heads: Heads) -> None:
         known = min(step, len(qkv) - 1)
         subtract(qkv[known, 1, head], heads.means[1, head], row)
         offsets[step] += dot(row, heads.means[0, head]) * f32(SHARPNESS)
-        scale = quantize_block(SIZE, row, numbers) * f32(SHARPNESS)
+        scale = quantize_block(SIZE, (row,), numbers) * f32(SHARPNESS)
         place_block(numbers[:SIZE], scale, step % LANES, heads.keys[head, step // LANES, 0])
         for i in range(SIZE):
             turned[i, step] = qkv[known, 2, head, i] - means[2, i]
@@ -74,39 +74,36 @@ def weigh(scores: Floats) -> f32:
 
 
 @allocating_kernel
-def attend_task(qkv: Floats, head: int, heads: Heads, out: Floats) -> None:
+def attend_task(task: int, qkv: Floats, heads: Heads, out: Floats) -> None:
+    head, part = divmod(task, (len(qkv) + TASK - 1) // TASK)
     keys, offsets, values = heads.keys[head], heads.offsets[head], heads.values[head]
     width, blocks = len(offsets), len(offsets) // DEPTH
-    row, masses, scales = np.empty(SIZE, f32), np.empty(ROWS, f32), np.empty((blocks, ROWS), f32)
+    row, scales = np.empty(SIZE, f32), np.empty((blocks, ROWS), f32)
     queries, weights = np.empty((1, ROWS, SIZE), np.uint8), np.empty((blocks, ROWS, DEPTH), np.uint8)
     scores = np.empty((ROWS, width + LANES), f32)  # not a multiple of the cache's ways apart
-    for first in range(0, len(qkv), ROWS):
+    for first in range(part * TASK, min((part + 1) * TASK, len(qkv)), ROWS):
         for i in range(ROWS):
             subtract(qkv[min(first + i, len(qkv) - 1), 0, head], heads.means[0, head], row)
-            scales[0, i] = quantize_block(SIZE, row, queries[0, i])
+            scales[0, i] = quantize_block(SIZE, (row,), queries[0, i])
         for panel in range(len(keys)):
             byte_tile(
                 SIZE, queries, scales, keys[panel], offsets[panel * LANES :], scores[:, panel * LANES :]
             )
         for i in range(ROWS):
-            masses[i] = weigh(scores[i, :width])
-        fill_tile(scores, weights, scales)
-        for block in range(blocks):
-            for i in range(ROWS):
-                scales[block, i] /= masses[i]
+            share = f32(1) / weigh(scores[i, :width])
+            for block in range(blocks):
+                scales[block, i] = share * quantize_block(
+                    DEPTH, (scores[i, block * DEPTH :],), weights[block, i]
+                )
         for panel in range(len(values)):
             means, corner = heads.means[2, head, panel * LANES :], out[first:, head, panel * LANES :]
             byte_tile(DEPTH, weights, scales, values[panel], means, corner)
 
 
-@parallel_kernel
+@entry
 def attend_heads(qkv: Floats, out: Floats, *heads: Any) -> None:
-    tasks = (len(qkv) + TASK - 1) // TASK
-    for head in prange(out.shape[1]):
-        read_head(qkv, np.intp(head), Heads(*heads))
-    for task in prange(out.shape[1] * tasks):
-        own, part = divmod(np.intp(task), tasks)
-        attend_task(qkv[part * TASK : (part + 1) * TASK], own, Heads(*heads), out[part * TASK :])
+    in_parallel(read_head, out.shape[1], 1, (qkv, Heads(*heads)))
+    in_parallel(attend_task, out.shape[1] * ((len(qkv) + TASK - 1) // TASK), 1, (qkv, Heads(*heads), out))
 
 
 def byte_attention(qkv: Floats, offsets: Floats | None) -> Floats:

@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.byte_tile import HEADER, ROWS, byte_tile, quantize_block
-from wordclock.backends.cpu.matrix import BLOCK_BYTES, Numbers, padded
-from wordclock.backends.cpu.pointwise import f32, kernel, parallel_kernel
+from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
+from wordclock.backends.cpu.parallel import in_parallel
+from wordclock.backends.cpu.pointwise import entry, f32, kernel
 from wordclock.backends.cpu.tile import LANES
 
 DEPTH = 128  # of a block
@@ -18,6 +18,8 @@ DEPTH = 128  # of a block
 class ByteMatrix(NamedTuple):
     words: Numbers
     offsets: Floats
+    gains: Floats  # each input is multiplied by its gain, and its shift is added
+    shifts: Floats
 
 
 @kernel
@@ -37,23 +39,14 @@ def fill_panel(columns: Floats, scratch: Numbers, panel: Numbers) -> None:
     """From (LANES, depth)."""
     for lane in range(LANES):
         for block in range(len(panel)):
-            scale = quantize_block(DEPTH, columns[lane, block * DEPTH :], scratch)
+            scale = quantize_block(DEPTH, (columns[lane, block * DEPTH :],), scratch)
             place_block(scratch[:DEPTH], scale, lane, panel[block])
 
 
-@kernel
-def fill_tile(rows: Floats, tile: Numbers, scales: Floats) -> None:
-    """From up to ROWS rows; the last is repeated for those that are missing."""
-    for row in range(ROWS):
-        source = rows[min(row, len(rows) - 1)]
-        for block in range(len(tile)):
-            scales[block, row] = quantize_block(DEPTH, source[block * DEPTH :], tile[block, row])
-
-
-@parallel_kernel
+@entry
 def fill_panels(columns: Floats, scratch: Numbers, words: Numbers) -> None:
-    for panel in prange(len(words)):
-        fill_panel(columns[np.intp(panel) * LANES :], scratch[panel], words[panel])
+    for panel in range(len(words)):
+        fill_panel(columns[panel * LANES :], scratch, words[panel])
 
 
 def empty_words(shape: tuple[int, ...], depth: int) -> Numbers:
@@ -62,28 +55,45 @@ def empty_words(shape: tuple[int, ...], depth: int) -> Numbers:
     return np.empty((*many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES), np.int32)
 
 
-def pack_bytes(weight: NDArray[Any], bias: NDArray[Any] | None) -> ByteMatrix:
-    """From (outputs, inputs)."""
+def pack_bytes(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any) -> ByteMatrix:
+    """From (outputs, inputs). The inputs will lose `centre` and grow by `gains` before they are rounded."""
     columns = np.zeros((padded(len(weight), LANES), weight.shape[1]), f32)
     offsets, words = np.zeros(len(columns), f32), empty_words(columns.shape, DEPTH)
-    columns[: len(weight)], offsets[: len(weight)] = weight, 0 if bias is None else bias
-    fill_panels(columns, np.empty((len(words), DEPTH), np.int8), words)
-    return ByteMatrix(words, offsets)
+    centre, gains = (np.full(weight.shape[1], each, f32) for each in (centre, gains))
+    np.divide(weight, gains, out=columns[: len(weight)])
+    offsets[: len(weight)] = np.einsum("ij,j", weight, centre) + (0 if bias is None else bias)
+    fill_panels(columns, np.empty(DEPTH, np.int8), words)
+    return ByteMatrix(words, offsets, gains, -centre * gains)
 
 
-@parallel_kernel
-def multiply_groups(
-    x: Floats, group: int, left: Numbers, scales: Floats, words: Numbers, offsets: Floats, out: Floats
+@kernel
+def fill_tile(tile: int, x: Floats, right: ByteMatrix, left: Numbers, scales: Floats) -> None:
+    """The last row is repeated for those that are missing."""
+    for row in range(ROWS):
+        source = x[min(tile * ROWS + row, len(x) - 1)]
+        for block in range(left.shape[1]):
+            own = slice(block * DEPTH, None)
+            terms = source[own], right.gains[own], right.shifts[own]
+            scales[tile, block, row] = quantize_block(DEPTH, terms, left[tile, block, row])
+
+
+@kernel
+def multiply_task(
+    task: int, left: Numbers, scales: Floats, right: ByteMatrix, group: int, out: Floats
 ) -> None:
     """A group of tiles stays in a core's own cache while the weights stream past."""
-    for tile in prange(len(left)):
-        fill_tile(x[np.intp(tile) * ROWS :], left[tile], scales[tile])
-    for task in prange((len(left) + group - 1) // group * len(words)):
-        place, panel = divmod(np.intp(task), len(words))
-        column, first = panel * LANES, int(place * group)
-        for tile in range(first, min(first + group, len(left))):
-            corner = out[tile * ROWS :, column:]
-            byte_tile(DEPTH, left[tile], scales[tile], words[panel], offsets[column:], corner)
+    place, panel = divmod(task, len(right.words))
+    column = panel * LANES
+    for tile in range(place * group, min((place + 1) * group, len(left))):
+        corner = out[tile * ROWS :, column:]
+        byte_tile(DEPTH, left[tile], scales[tile], right.words[panel], right.offsets[column:], corner)
+
+
+@entry
+def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: Floats, *right: Any) -> None:
+    in_parallel(fill_tile, len(left), 8, (x, ByteMatrix(*right), left, scales))
+    tasks, share = (len(left) + group - 1) // group * len(right[0]), 1 + SHARE_BYTES // right[0][0].nbytes
+    in_parallel(multiply_task, tasks, share, (left, scales, ByteMatrix(*right), group, out))
 
 
 def multiply_bytes(x: Floats, right: ByteMatrix) -> Floats:
@@ -92,5 +102,5 @@ def multiply_bytes(x: Floats, right: ByteMatrix) -> Floats:
     left, scales = np.empty((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
     out = np.empty((tiles * ROWS, len(right.offsets)), f32)
     groups = -(-left.nbytes // BLOCK_BYTES)
-    multiply_groups(x, -(-tiles // groups), left, scales, *right, out)
+    multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
     return out[: len(x)]

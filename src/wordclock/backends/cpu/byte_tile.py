@@ -63,13 +63,18 @@ def block_scale(builder: Any, x: Any, signed: bool) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def quantize_block(_, depth, x, out):  # type: ignore[no-untyped-def]
-    """The first `depth` values of x into `out`, whose type says which side it is. Returns their scale."""
+def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
+    """The first `depth` values of x, for the terms (x,), or of x * y + z, for (x, y, z), into `out`.
+
+    The type of `out` says which side it is. Returns the scale.
+    """
     count, signed = depth.literal_value, out.dtype.signed
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source, target = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (1, 2))
-        block = load(builder, source.data, 0, count)
+        arrays = zip((*terms, out), (*cgutils.unpack_tuple(builder, values[1]), values[2]), strict=True)
+        *sources, target = (context.make_array(kind)(context, builder, value) for kind, value in arrays)
+        block, *others = (load(builder, source.data, 0, count) for source in sources)
+        block = on_floats(builder, "fmuladd", block, *others) if others else block
         scale = block_scale(builder, block, signed)
         # From 2 ** 23 on a float has no fraction, so its last byte is the rounded number.
         factor, zero = builder.fdiv(F32(1), scale), F32(2**23 + (256 if signed else 128))
@@ -78,7 +83,7 @@ def quantize_block(_, depth, x, out):  # type: ignore[no-untyped-def]
         store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target.data, 0)
         return scale
 
-    return types.float32(depth, x, out), generate
+    return types.float32(depth, terms, out), generate
 
 
 def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:

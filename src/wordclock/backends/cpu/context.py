@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from wordclock.backends.base import Dims, Floats, Ints
 from wordclock.backends.cpu.attention import attend, empty_store, fill_store, self_attention
 from wordclock.backends.cpu.matrix import Matrix, multiply
-from wordclock.backends.cpu.pointwise import allocating_kernel, f32, parallel_kernel, softmax_row
+from wordclock.backends.cpu.parallel import in_parallel
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, softmax_row
 from wordclock.backends.cpu.thinning import Thinning
 from wordclock.backends.cpu.vectors import dot, fma
 
@@ -94,7 +94,10 @@ class CpuContext:
 
 
 @allocating_kernel
-def attend_row(qkv: Floats, cache: Floats, owners: Ints, heads: int, out: Floats) -> None:
+def attend_row(
+    row: int, qkvs: Floats, cache: Floats, all_owners: Ints, positions: Ints, heads: int, results: Floats
+) -> None:
+    qkv, owners, out = qkvs[row], all_owners[row, : positions[row] + 1], results[row]
     size = len(out) // heads
     weights = np.empty((heads, len(owners)), f32)
     for position in range(len(owners)):
@@ -111,7 +114,6 @@ def attend_row(qkv: Floats, cache: Floats, owners: Ints, heads: int, out: Floats
                 mixed[i] = fma(weight, value[i], mixed[i])
 
 
-@parallel_kernel
+@entry
 def attend_cached(qkv: Floats, cache: Floats, owners: Ints, positions: Ints, heads: int, out: Floats) -> None:
-    for row in prange(len(qkv)):
-        attend_row(qkv[row], cache, owners[row, : positions[row] + 1], heads, out[row])
+    in_parallel(attend_row, len(qkv), 1, (qkv, cache, owners, positions, heads, out))

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wordclock.backends.base import Dims, EncoderNetwork, Floats, Ints, Weights
+from wordclock.backends.base import Floats, Ints, Source, Weights
+from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights, made_once
@@ -31,23 +31,13 @@ def graph_is_faster() -> bool:
 class CpuEngine:
     batch_size = 8
 
-    def __init__(
-        self,
-        network: EncoderNetwork,
-        weights: Weights,
-        dims: Dims,
-        folder: Path | None,
-        dtype: Any,
-        threads: int,
-    ) -> None:
-        self.network, self.weights, self.dims, self.folder, self.threads = (
-            network,
-            weights,
-            dims,
-            folder,
-            threads,
-        )
-        self.ops = CpuOps(kernel_weights(weights, dtype, folder), dtype)
+    def __init__(self, source: Source, dtype: Any, threads: int) -> None:
+        self.source, self.dims, self.threads = source, source.dims, threads
+
+        def in_bytes() -> Weights:
+            return balanced_layers(source.encoder, source.weights, source.speech())
+
+        self.ops = CpuOps(kernel_weights(source.weights, dtype, source.prepared, in_bytes), dtype)
         self.exact = dtype == np.float32
         self.uses_graph = not self.exact and graph_is_faster()
 
@@ -55,14 +45,17 @@ class CpuEngine:
     def graph(self) -> Callable[[Floats], Iterable[Floats]]:
         from wordclock.backends.cpu.graph import GraphEncoder
 
-        return GraphEncoder(self.network, self.weights, self.dims, self.folder, self.threads)
+        source = self.source
+        return GraphEncoder(source.encoder, source.weights, source.dims, source.prepared, self.threads)
 
     @cached_property
     def resting(self) -> Ints:
-        find = partial(resting_frames, partial(self.network, self.ops), self.dims)
-        if self.folder is None:
+        find = partial(resting_frames, partial(self.source.encoder, self.ops), self.dims)
+        if self.source.prepared is None:
             return find()
-        return np.fromfile(made_once(self.folder / "resting.v1", lambda path: find().tofile(path)), np.int64)
+        return np.fromfile(
+            made_once(self.source.prepared / "resting.v1", lambda path: find().tofile(path)), np.int64
+        )
 
     def encode(self, mel: Floats) -> CpuMemory:
         use_threads(self.threads)
@@ -78,4 +71,4 @@ class CpuEngine:
             return whole, self.graph(mel[None])
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
         thin = thinning.means if self.dims.n_audio_state < 512 else thinning.middles
-        return thinning, self.network(self.ops.counting(thinning.offsets), mel[None], thin)
+        return thinning, self.source.encoder(self.ops.counting(thinning.offsets), mel[None], thin)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
-from wordclock.backends.cpu.pointwise import allocating_kernel, exp, f32, kernel, parallel_kernel
+from wordclock.backends.cpu.parallel import in_parallel
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel
 
 
 @kernel
@@ -22,7 +22,9 @@ def tanh(x: f32) -> f32:
 
 
 @allocating_kernel
-def sweep(inputs: Floats, recurrent: Matrix, way: int, like: Numbers, out: Floats) -> None:
+def sweep(task: int, batch: Floats, both: Any, like: Numbers, results: Floats) -> None:
+    item, way = divmod(task, 2)
+    inputs, recurrent, out = batch[item], Matrix(both[0][way], both[1][way], both[2][way]), results[item]
     size = out.shape[1] // 2
     cell, hidden, gates = np.zeros(size, f32), np.zeros((1, size), like.dtype), np.empty((1, 4 * size), f32)
     scale, row = np.ones(1, f32), gates[0]
@@ -40,11 +42,9 @@ def sweep(inputs: Floats, recurrent: Matrix, way: int, like: Numbers, out: Float
         scale[0] = quantize_row(state, hidden[0])
 
 
-@parallel_kernel
+@entry
 def sweeps(inputs: Floats, like: Numbers, out: Floats, *both: Any) -> None:
-    for task in prange(2 * len(inputs)):
-        item, way = divmod(np.intp(task), 2)
-        sweep(inputs[item], Matrix(both[0][way], both[1][way], both[2][way]), way, like, out[item])
+    in_parallel(sweep, 2 * len(inputs), 1, (inputs, both, like, out))
 
 
 def lstm(inputs: Floats, forward: Matrix, backward: Matrix) -> Floats:

@@ -7,11 +7,11 @@ nothing needs calibrating and outlying channels cost no accuracy.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.pointwise import compiled, f32, kernel, parallel_kernel
+from wordclock.backends.cpu.parallel import in_parallel
+from wordclock.backends.cpu.pointwise import entry, f32, kernel, rows_at_once
 from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
 from wordclock.backends.cpu.vectors import dot
 
@@ -20,6 +20,7 @@ BYTE = 127
 # The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
 ROW_BUDGET = 0.99 * 2**31 / BYTE
 BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
+SHARE_BYTES = 50_000  # of weights, that a thread takes at a time
 
 
 class Matrix(NamedTuple):
@@ -64,13 +65,17 @@ def quantize_row(x: Floats, out: Numbers) -> f32:
     return store_scaled(x, factor, out)
 
 
-@parallel_kernel
+@kernel
+def quantize_task(row: int, x: Floats, out: Numbers, scales: Floats) -> None:
+    scales[row] = quantize_row(x[row], out[row])
+
+
+@entry
 def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
-    for row in prange(len(x)):
-        scales[row] = quantize_row(x[row], out[row])
+    in_parallel(quantize_task, len(x), rows_at_once(x), (x, out, scales))
 
 
-@compiled(cache=True, nogil=True)
+@entry
 def fill_panels(columns: Numbers, panels: Numbers) -> None:
     """(columns, depth), both padded already, into panels."""
     together = 2 if panels.itemsize == 1 else 1
@@ -84,12 +89,12 @@ def fill_panels(columns: Numbers, panels: Numbers) -> None:
                     ]
 
 
-def pack(weight: NDArray[Any], bias: NDArray[Any] | None, dtype: Any) -> Matrix:
+def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
     """From (outputs, inputs)."""
     shape = panel_shape(*weight.shape, dtype)
     columns = np.zeros((shape[0] * LANES, shape[1] * shape[3]), dtype)
     scales, offsets = np.zeros((2, len(columns)), f32)
-    quantize_rows(np.array(weight, f32, order="C"), columns, scales)
+    quantize_rows(weight, columns, scales)
     if bias is not None:
         offsets[: len(bias)] = bias
     panels = np.empty(shape, dtype)
@@ -113,21 +118,18 @@ def multiply_panel(
         tile(1, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
 
 
-@parallel_kernel
-def multiply_blocks(
-    left: Numbers,
-    scales: Floats,
-    panels: Numbers,
-    column_scales: Floats,
-    offsets: Floats,
-    block: int,
-    out: Floats,
-) -> None:
-    rows, depth = left.shape
-    for task in prange((rows + block - 1) // block * len(panels)):
-        place, panel = divmod(np.intp(task), len(panels))
-        right = Matrix(panels, column_scales, offsets)
-        multiply_panel(left, scales, place * block, min((place + 1) * block, rows), right, panel, depth, out)
+@kernel
+def multiply_task(task: int, left: Numbers, scales: Floats, right: Matrix, block: int, out: Floats) -> None:
+    place, panel = divmod(task, len(right.panels))
+    stop = min((place + 1) * block, len(left))
+    multiply_panel(left, scales, place * block, stop, right, panel, left.shape[1], out)
+
+
+@entry
+def multiply_blocks(x: Floats, left: Numbers, scales: Floats, block: int, out: Floats, *right: Any) -> None:
+    in_parallel(quantize_task, len(x), rows_at_once(x), (x, left, scales))
+    tasks, share = (len(x) + block - 1) // block * len(right[0]), 1 + SHARE_BYTES // right[0][0].nbytes
+    in_parallel(multiply_task, tasks, share, (left, scales, Matrix(*right), block, out))
 
 
 def multiply(x: Floats, right: Matrix) -> Floats:
@@ -135,7 +137,6 @@ def multiply(x: Floats, right: Matrix) -> Floats:
     rows, depth = x.shape
     left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
     scales, out = np.empty(rows, f32), np.empty((rows, len(right.scales)), f32)
-    quantize_rows(x, left, scales)
     blocks = -(-left.nbytes // BLOCK_BYTES)
-    multiply_blocks(left, scales, *right, padded(-(-rows // blocks), TILE_ROWS), out)
+    multiply_blocks(x, left, scales, padded(-(-rows // blocks), TILE_ROWS), out, *right)
     return out

@@ -1,6 +1,5 @@
 """Layers that run at once on NumPy arrays, through the Numba kernels."""
 
-from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
@@ -12,15 +11,11 @@ from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.byte_attention import SIZE, byte_attention
-from wordclock.backends.cpu.byte_matrix import DEPTH, ByteMatrix, multiply_bytes, pack_bytes
+from wordclock.backends.cpu.byte_matrix import ByteMatrix, multiply_bytes
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
-
-
-def takes_bytes(dtype: Any) -> bool:
-    return MULTIPLIES_BYTES and dtype == np.int8
 
 
 def as_rows(x: NDArray[Any]) -> Floats:
@@ -34,17 +29,21 @@ def by_rows(kernel: Any, x: NDArray[Any], *arguments: Any) -> Floats:
     return out.reshape(x.shape)
 
 
-def packed_layer(weights: Weights, name: str, dtype: Any) -> Iterator[tuple[str, NDArray[Any]]]:
-    """A linear layer or a convolution as the kernels read it."""
+def flat_weight(weights: Weights, name: str) -> tuple[Floats, list[int]]:
+    """A linear layer or a convolution as (outputs, inputs), and its own shape."""
     weight = weights[f"{name}.weight"]
-    flat = np.moveaxis(weight, 1, -1).reshape(len(weight), -1)
-    bias = weights.get(f"{name}.bias")
-    # A decoding step has few rows and waits for memory, so its layers keep the finer int16.
-    over_audio = name.startswith("encoder.") or name.endswith(".encoder_attn.kv")
-    in_bytes = over_audio and takes_bytes(dtype) and flat.shape[1] % DEPTH == 0
-    matrix = pack_bytes(flat, bias) if in_bytes else pack(flat, bias, dtype)
-    yield from ((f"{name}.{part}", values) for part, values in matrix._asdict().items())
-    yield f"{name}.shape", np.array(weight.shape)
+    return np.array(np.moveaxis(weight, 1, -1), f32, order="C").reshape(len(weight), -1), list(weight.shape)
+
+
+def layer_tensors(name: str, matrix: Matrix | ByteMatrix, shape: list[int]) -> dict[str, NDArray[Any]]:
+    return {
+        f"{name}.{part}": values for part, values in {**matrix._asdict(), "shape": np.array(shape)}.items()
+    }
+
+
+def packed_layer(weights: Weights, name: str, dtype: Any) -> dict[str, NDArray[Any]]:
+    weight, shape = flat_weight(weights, name)
+    return layer_tensors(name, pack(weight, weights.get(f"{name}.bias"), dtype), shape)
 
 
 class CpuOps:
@@ -64,7 +63,7 @@ class CpuOps:
     def layer(self, name: str) -> tuple[Any, list[int]]:
         if name not in self.layers:
             ready = f"{name}.shape" in self.weights
-            packed = self.weights if ready else dict(packed_layer(self.weights, name, self.dtype))
+            packed = self.weights if ready else packed_layer(self.weights, name, self.dtype)
             kind = ByteMatrix if f"{name}.words" in packed else Matrix
             matrix = kind(*(packed[f"{name}.{part}"] for part in kind._fields))
             self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
@@ -96,6 +95,6 @@ class CpuOps:
         return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
-        if takes_bytes(self.dtype) and qkv.shape[::2] == (1, 3 * heads * SIZE):
+        if MULTIPLIES_BYTES and self.dtype == np.int8 and qkv.shape[::2] == (1, 3 * heads * SIZE):
             return byte_attention(qkv[0], self.offsets)[None]
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)

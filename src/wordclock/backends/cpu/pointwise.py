@@ -3,20 +3,27 @@
 from functools import partial
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
 
 from wordclock.backends.base import Floats
+from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.vectors import dot, fma, total
 
 # These let a maximum be vectorised, and change no value.
 compiled = partial(njit, fastmath={"nsz", "nnan"}, error_model="numpy", no_cfunc_wrapper=True)
 # Called only by other kernels, so it compiles sooner without an entry from Python.
-allocating_kernel = compiled(no_cpython_wrapper=True)
+allocating_kernel = compiled(no_cpython_wrapper=True, _nrt=True)
 kernel = compiled(no_cpython_wrapper=True, _nrt=False)  # counts no references to the arrays it slices
-parallel_kernel = compiled(cache=True, nogil=True, parallel=True)
+entry = compiled(cache=True, nogil=True)
 f32 = np.float32
 LOG2_E = 1.442695041
 ROUNDER = 1.5 * 2**23 + 127  # added to a power of two, it leaves that power's exponent in the last bits
+
+
+@kernel
+def rows_at_once(x: Floats) -> int:
+    """Enough to be worth waking a thread for."""
+    return 1 + 32_000 // x.shape[1]
 
 
 @kernel
@@ -59,14 +66,19 @@ def softmax_row(x: Floats, scale: f32, out: Floats) -> None:
         out[i] *= share
 
 
-@parallel_kernel
+@kernel
+def softmax_task(row: int, x: Floats, scale: f32, out: Floats) -> None:
+    softmax_row(x[row], scale, out[row])
+
+
+@entry
 def softmax(x: Floats, scale: f32, out: Floats) -> None:
-    for row in prange(len(x)):
-        softmax_row(x[row], scale, out[row])
+    in_parallel(softmax_task, len(x), rows_at_once(x), (x, scale, out))
 
 
 @kernel
-def norm_row(x: Floats, gain: Floats, bias: Floats, out: Floats) -> None:
+def norm_row(row: int, rows: Floats, gain: Floats, bias: Floats, results: Floats) -> None:
+    x, out = rows[row], results[row]
     mean = total(x) / f32(len(x))
     for i in range(len(x)):
         out[i] = x[i] - mean
@@ -75,14 +87,14 @@ def norm_row(x: Floats, gain: Floats, bias: Floats, out: Floats) -> None:
         out[i] = fma(out[i] * scale, gain[i], bias[i])
 
 
-@parallel_kernel
+@entry
 def norm(x: Floats, gain: Floats, bias: Floats, out: Floats) -> None:
-    for row in prange(len(x)):
-        norm_row(x[row], gain, bias, out[row])
+    in_parallel(norm_row, len(x), rows_at_once(x), (x, gain, bias, out))
 
 
 @kernel
-def gelu_row(x: Floats, out: Floats) -> None:
+def gelu_row(row: int, rows: Floats, results: Floats) -> None:
+    x, out = rows[row], results[row]
     for i in range(len(x)):
         # The normal distribution's tail by Abramowitz and Stegun 26.2.17, good to 1e-7.
         size = abs(x[i])
@@ -93,7 +105,6 @@ def gelu_row(x: Floats, out: Floats) -> None:
         out[i] = fma(f32(-0.398942280) * size, tail, max(x[i], f32(0)))
 
 
-@parallel_kernel
+@entry
 def gelu(x: Floats, out: Floats) -> None:
-    for row in prange(len(x)):
-        gelu_row(x[row], out[row])
+    in_parallel(gelu_row, len(x), rows_at_once(x), (x, out))

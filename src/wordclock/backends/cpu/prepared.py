@@ -42,14 +42,16 @@ def made_once(path: Path, make: Callable[[Path], None]) -> Path:
     return path
 
 
-def kernel_tensors(weights: Weights, dtype: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tuple[str, NDArray[Any]]]:
+    """`ready` holds the layers that are packed already."""
+    yield from ready.items()
     for name in [key.removesuffix(".weight") for key in weights if key.endswith(".weight")]:
         if "embed" in name:
             yield f"{name}.weight", weights[f"{name}.weight"]
         elif "norm" in name:
             yield from ((key, weights[key].astype(np.float32)) for key in (f"{name}.weight", f"{name}.bias"))
-        else:
-            yield from packed_layer(weights, name, dtype)
+        elif f"{name}.shape" not in ready:
+            yield from packed_layer(weights, name, dtype).items()
 
 
 def write_tensors(tensors: Iterator[tuple[str, NDArray[Any]]], path: Path) -> None:
@@ -71,10 +73,15 @@ def map_tensors(path: Path) -> dict[str, NDArray[Any]]:
     return {name: np.ndarray(shape, dtype, data, offset) for name, (shape, dtype, offset) in index.items()}
 
 
-def kernel_weights(weights: Weights, dtype: Any, folder: Path | None) -> Weights:
+def kernel_weights(
+    weights: Weights, dtype: Any, folder: Path | None, in_bytes: Callable[[], Weights]
+) -> Weights:
+    """`in_bytes` packs the encoder's layers. Decoding waits for memory, so it keeps the finer int16."""
+
+    def tensors() -> Iterator[tuple[str, NDArray[Any]]]:
+        return kernel_tensors(weights, dtype, in_bytes() if MULTIPLIES_BYTES and dtype == np.int8 else {})
+
     if folder is None or dtype != np.int8:
-        return dict(kernel_tensors(weights, dtype))
+        return dict(tensors())
     path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}.v1"
-    return map_tensors(
-        made_once(path, lambda scratch: write_tensors(kernel_tensors(weights, dtype), scratch))
-    )
+    return map_tensors(made_once(path, lambda scratch: write_tensors(tensors(), scratch)))

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.base import Dims, EncoderNetwork, Weights
+from wordclock.backends.base import Dims, EncoderNetwork, Source, Weights
 from wordclock.backends.gpu.context import TorchMemory
 from wordclock.backends.gpu.engine import (
     URGENT,
@@ -97,10 +96,8 @@ class TorchBackend:
     def top(self, x: Tensor, count: int) -> tuple[Tensor, Tensor]:
         return torch.topk(x, count)
 
-    def load(
-        self, encoder: EncoderNetwork, weights: Weights, dims: Dims, prepared: Path | None
-    ) -> TorchEngine:
-        ops = self.ops(weights, exact=False)
+    def load(self, source: Source) -> TorchEngine:
+        encoder, dims, ops = source.encoder, source.dims, self.ops(source.weights, exact=False)
         memory_type = TorchMemory
         if self.compact:
             from wordclock.backends.gpu.compact import CompactMemory as memory_type

@@ -1,0 +1,48 @@
+"""Packs the encoder's layers as bytes, with each input channel centred and weighted to make the most of them.
+
+Many channels hardly leave their mean, and a few are far larger than the rest. Both are habits of the
+checkpoint, so any speech shows them. Nothing is clipped: a sound unlike that speech only loses precision.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from wordclock.backends.base import Floats, Weights
+from wordclock.backends.cpu.byte_matrix import DEPTH, pack_bytes
+from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
+from wordclock.backends.cpu.thinning import Thinning
+
+
+class Balancing(CpuOps):
+    """Packs each layer when its inputs are first seen."""
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights, np.int8)
+        self.packed: dict[str, Floats] = {}
+
+    def linear(self, x: Floats, name: str) -> Floats:
+        if x.shape[-1] % DEPTH == 0:
+            weight, shape = flat_weight(self.weights, name)
+            # What attention gives depends more on the recording than on the checkpoint.
+            centre, gains = balance(as_rows(x), weight) if not name.endswith("out_proj") else (0, 1)
+            matrix = pack_bytes(weight, self.weights.get(f"{name}.bias"), centre, gains)
+            self.layers[name] = matrix, shape
+            self.packed.update(layer_tensors(name, matrix, shape))
+        return super().linear(x, name)
+
+
+def balance(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Each channel's centre, and the gain at which it is as large as its weights, which shrink by as much."""
+    spreads, sizes = x.std(axis=0), np.sqrt(np.einsum("ij,ij->j", weight, weight))
+    # A channel that this speech left idle may wake on another sound, so none counts as very small.
+    spreads += spreads.mean() + 1e-12
+    return x.mean(axis=0), np.sqrt((sizes + 0.03 * sizes.mean() + 1e-12) / spreads)
+
+
+def balanced_layers(encoder: Callable[..., Iterable[Floats]], weights: Weights, speech: Floats) -> Weights:
+    """`speech` is a window's mel."""
+    ops, thinning = Balancing(weights), Thinning.of(speech, np.zeros(0, np.int64))
+    for _ in encoder(ops.counting(thinning.offsets), speech[None], thinning.middles):
+        pass
+    return ops.packed
