@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,8 +20,9 @@ from safetensors.torch import load_file, save_file
 from speech import say, write_wav
 
 import wordclock
+from wordclock.backends.cpu import graph
 from wordclock.options import Options
-from wordclock.whisper import vocabulary
+from wordclock.whisper import network, vocabulary
 from wordclock.whisper.checkpoint import model_files, open_checkpoint
 from wordclock.whisper.language_choice import allowed_languages
 
@@ -124,6 +126,36 @@ def test_correct_text_on_avx2_with_no_network_torch_or_telemetry(base, tmp_path,
     audio = write_wav(tmp_path / "a.wav", passage())
     process = python(TRANSCRIBE, "base", audio, ONEDNN_MAX_CPU_ISA="AVX2", WORDCLOCK_ENCODER=encoder)
     assert printed(process) == " ".join(SENTENCES)
+
+
+@pytest.mark.parametrize(
+    ("abilities", "features", "expected"),
+    [
+        (["BF16", "FP32"], ["avx512vnni", "avx512bf16"], "bf16"),
+        (["BF16", "FP32"], ["avxvnni", "avxneconvert"], "f32"),  # Arrow Lake
+        (["FP32"], ["avx512vnni", "avx512bf16"], "f32"),  # held back by ONEDNN_MAX_CPU_ISA
+    ],
+)
+def test_the_graph_uses_bfloat16_only_where_it_is_multiplied(abilities, features, expected):
+    assert graph.precision(abilities, features) == expected
+
+
+def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tmp_path):
+    checkpoint = tiny.whisper.checkpoint
+    dims = replace(checkpoint.dims, n_audio_layer=1, n_text_layer=1)
+    mel = np.random.default_rng(0).uniform(-0.7, 1.3, (1, 3000, dims.n_mels)).astype(np.float32)
+    encoders = [
+        graph.GraphEncoder(partial(network.encoder, dims), checkpoint.weights, dims, folder, threads)
+        for folder, threads in [(None, 2), (tmp_path, 1), (tmp_path, 2)]
+    ]
+    (fresh,), *imported = [encoder(mel) for encoder in encoders]
+    assert fresh.dtype == np.float32 and all(np.array_equal(fresh, other) for (other,) in imported)
+    compiled = [encoder.request.get_compiled_model() for encoder in encoders]
+    assert compiled[1].get_property("INFERENCE_NUM_THREADS") == 1
+    for model in compiled:
+        nodes = [node.get_rt_info() for node in model.get_runtime_model().get_ops()]
+        products = [node for node in nodes if node["layerType"].astype(str) == "FullyConnected"]
+        assert [node["runtimePrecision"].astype(str) for node in products] == ["i8"] * 5
 
 
 def test_two_jobs_prepare_one_model_at_once(tmp_path):
