@@ -119,7 +119,7 @@ def test_a_step_with_an_offset_counts_as_its_copies():
 def test_pointwise_layers():
     x, gain, bias = 6 * normal(1, 9, 100), normal(100), normal(100, seed=1)
     ops, tensor = CpuOps({"a.weight": gain, "a.bias": bias}), torch.tensor(x)
-    assert abs(ops.gelu(x) - torch.nn.functional.gelu(tensor).numpy()).max() < 1e-5
+    assert abs(ops.gelu(x.copy()) - torch.nn.functional.gelu(tensor).numpy()).max() < 1e-5
     assert (
         error(ops.norm(x, "a"), torch.layer_norm(tensor, [100], torch.tensor(gain), torch.tensor(bias)))
         < 1e-5

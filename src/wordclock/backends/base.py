@@ -46,7 +46,8 @@ class Ops(Protocol):
     def norm(self, x: Array, name: str) -> Array:
         """Layer norm over the channels."""
 
-    def gelu(self, x: Array) -> Array: ...
+    def gelu(self, x: Array) -> Array:
+        """May write over x."""
 
     def lookup(self, ids: Array, name: str) -> Array:
         """Rows of `name.weight`."""

@@ -18,9 +18,9 @@ from wordclock.backends.cpu.matrix import (
     store_scaled,
 )
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel, largest
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel
 from wordclock.backends.cpu.tile import LANES
-from wordclock.backends.cpu.vectors import total
+from wordclock.backends.cpu.vectors import largest, total
 
 QUERY_BLOCK = 8  # queries whose scores are in the cache together
 QUERY_TASK = 384
@@ -94,10 +94,10 @@ def store_head(head: int, x: Floats, store: Store, slot: int) -> None:
     fill_panels(rows, store.keys[slot, head])
     quantize_centred(x, first + heads * size, mean, centred, rows, shares)
     fill_panels(rows.T, store.values[slot, head])
-    peak = largest(shares[: len(x)])
-    store.value_scales[slot, head].fill(peak)
+    top = largest(shares[: len(x)])
+    store.value_scales[slot, head].fill(top)
     for step in range(len(x)):
-        shares[step] /= peak
+        shares[step] /= top
         scales[step] /= np.sqrt(f32(size))
 
 

@@ -15,11 +15,10 @@ from wordclock.backends.cpu.pointwise import (
     entry,
     f32,
     kernel,
-    largest,
     rough_exp2,
 )
 from wordclock.backends.cpu.tile import LANES
-from wordclock.backends.cpu.vectors import dot, total
+from wordclock.backends.cpu.vectors import dot, largest, total
 
 SIZE = 64  # of a head, in every published Whisper
 SHARPNESS = LOG2_E / SIZE**0.5  # makes the scores powers of two

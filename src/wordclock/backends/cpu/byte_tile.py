@@ -27,7 +27,9 @@ from wordclock.backends.cpu.vectors import (
     folded,
     halves,
     intrinsic,
+    larger,
     load,
+    multiply_add,
     on_floats,
     shuffle,
     spread,
@@ -48,18 +50,18 @@ INTS, FLOATS = ir.VectorType(I32, WORDS), ir.VectorType(F32, WORDS)
 
 
 def block_scale(builder: Any, x: Any, signed: bool) -> Any:
-    larger = partial(on_floats, builder, "maxnum")
+    most = partial(larger, builder)
     sizes = on_floats(builder, "fabs", x)
     if signed:  # two neighbours' products are added with saturation, so 255 times their sum must fit
         pairs = builder.fadd(x, shuffle(builder, x, [place ^ 1 for place in range(x.type.count)]))
-        sizes = larger(sizes, on_floats(builder, "fabs", pairs))
+        sizes = most(sizes, on_floats(builder, "fabs", pairs))
     low, high = halves(builder, x)
-    squares = on_floats(builder, "fmuladd", low, low, builder.fmul(high, high))
+    squares = multiply_add(builder, low, low, builder.fmul(high, high))
     squares = folded(builder, squares, 4, builder.fadd)
     squares = builder.fadd(shuffle(builder, squares, [0, 2]), shuffle(builder, squares, [1, 3]))
-    peak, square = (builder.bitcast(folded(builder, each, 1, larger), F32) for each in (sizes, squares))
+    peak, square = (builder.bitcast(folded(builder, each, 1, most), F32) for each in (sizes, squares))
     length = builder.fmul(on_floats(builder, "sqrt", square), F32(1 / LENGTH))
-    return larger(larger(length, builder.fmul(peak, F32(1 / 127))), F32(1e-12))
+    return most(most(length, builder.fmul(peak, F32(1 / 127))), F32(1e-12))
 
 
 @intrinsic(prefer_literal=True)
@@ -74,11 +76,11 @@ def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
         arrays = zip((*terms, out), (*cgutils.unpack_tuple(builder, values[1]), values[2]), strict=True)
         *sources, target = (context.make_array(kind)(context, builder, value) for kind, value in arrays)
         block, *others = (load(builder, source.data, 0, count) for source in sources)
-        block = on_floats(builder, "fmuladd", block, *others) if others else block
+        block = multiply_add(builder, block, *others) if others else block
         scale = block_scale(builder, block, signed)
         # From 2 ** 23 on a float has no fraction, so its last byte is the rounded number.
         factor, zero = builder.fdiv(F32(1), scale), F32(2**23 + (256 if signed else 128))
-        whole = on_floats(builder, "fmuladd", block, *(spread(builder, v, count) for v in (factor, zero)))
+        whole = multiply_add(builder, block, *(spread(builder, v, count) for v in (factor, zero)))
         whole = builder.bitcast(whole, ir.VectorType(I32, count))
         store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target.data, 0)
         return scale
@@ -133,6 +135,6 @@ def byte_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore
                     scales = load(builder, panel, LANES + first, WORDS, F32)
                     part = builder.fmul(builder.sitofp(whole, FLOATS), scales)
                     before = load(builder, rows[place], first, WORDS)
-                    store(builder, on_floats(builder, "fmuladd", part, row_scale, before), rows[place], first)
+                    store(builder, multiply_add(builder, part, row_scale, before), rows[place], first)
 
     return types.void(*arguments), generate

@@ -85,7 +85,9 @@ class CpuOps:
         return by_rows(pointwise.norm, x, gain, bias)
 
     def gelu(self, x: Floats) -> Floats:
-        return by_rows(pointwise.gelu, x)
+        rows = as_rows(x)
+        pointwise.gelu(rows)
+        return rows.reshape(x.shape)
 
     def lookup(self, ids: Ints, name: str) -> Floats:
         return self.weights[f"{name}.weight"][ids].astype(f32, copy=False)

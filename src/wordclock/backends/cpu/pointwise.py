@@ -7,9 +7,9 @@ from numba import njit
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.vectors import dot, fma, total
+from wordclock.backends.cpu.vectors import dot, fma, largest, total
 
-# These let a maximum be vectorised, and change no value.
+# These make a maximum one instruction, and change no value.
 compiled = partial(njit, fastmath={"nsz", "nnan"}, error_model="numpy", no_cfunc_wrapper=True)
 # Called only by other kernels, so it compiles sooner without an entry from Python.
 allocating_kernel = compiled(no_cpython_wrapper=True, _nrt=True)
@@ -49,14 +49,6 @@ def rough_exp2(x: f32) -> f32:
 
 
 @kernel
-def largest(x: Floats) -> f32:
-    best = x[0]
-    for i in range(len(x)):
-        best = max(best, x[i])
-    return best
-
-
-@kernel
 def softmax_row(x: Floats, scale: f32, out: Floats) -> None:
     best = largest(x)
     for i in range(len(x)):
@@ -93,8 +85,8 @@ def norm(x: Floats, gain: Floats, bias: Floats, out: Floats) -> None:
 
 
 @kernel
-def gelu_row(row: int, rows: Floats, results: Floats) -> None:
-    x, out = rows[row], results[row]
+def gelu_row(row: int, rows: Floats) -> None:
+    x = rows[row]
     for i in range(len(x)):
         # The normal distribution's tail by Abramowitz and Stegun 26.2.17, good to 1e-7.
         size = abs(x[i])
@@ -102,9 +94,10 @@ def gelu_row(row: int, rows: Floats, results: Floats) -> None:
         series = fma(t, fma(t, f32(1.330274429), f32(-1.821255978)), f32(1.781477937))
         series = t * fma(t, fma(t, series, f32(-0.356563782)), f32(0.319381530))
         tail = exp(max(f32(-0.5) * size * size, f32(-40))) * series
-        out[i] = fma(f32(-0.398942280) * size, tail, max(x[i], f32(0)))
+        x[i] = fma(f32(-0.398942280) * size, tail, max(x[i], f32(0)))
 
 
 @entry
-def gelu(x: Floats, out: Floats) -> None:
-    in_parallel(gelu_row, len(x), rows_at_once(x), (x, out))
+def gelu(x: Floats) -> None:
+    """In place."""
+    in_parallel(gelu_row, len(x), rows_at_once(x), (x,))

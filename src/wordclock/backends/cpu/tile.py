@@ -17,7 +17,7 @@ from wordclock.backends.cpu.vectors import (
     I32,
     intrinsic,
     load,
-    on_floats,
+    multiply_add,
     shuffle,
     store,
     times,
@@ -31,7 +31,7 @@ def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
     """total[i] + left . right[i], for the n depths that `left` holds."""
     left = shuffle(builder, left, [*range(left.type.count)] * LANES)
     if total.type.element == F32:
-        return on_floats(builder, "fmuladd", left, right, total)
+        return multiply_add(builder, left, right, total)
     wide = ir.VectorType(I32, 2 * LANES)
     products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
     evens, odds = (shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1))
@@ -77,7 +77,7 @@ def tile(  # type: ignore[no-untyped-def]
             if number == I32:
                 total = builder.sitofp(total, scale.type)
             row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
-            result = on_floats(builder, "fmuladd", builder.fmul(total, row_scale), scale, offset)
+            result = multiply_add(builder, builder.fmul(total, row_scale), scale, offset)
             store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), column))
 
     return types.void(*arguments), generate

@@ -6,6 +6,8 @@ Sums and fused multiply-adds are spelled out here instead.
 """
 
 import re
+from functools import partial
+from math import inf
 from typing import Any
 
 from llvmlite import ir
@@ -76,39 +78,64 @@ def folded(builder: Any, vector: Any, length: int, join: Any) -> Any:
 @intrinsic
 def fma(_, a, b, c):  # type: ignore[no-untyped-def]
     """a * b + c"""
-    return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: on_floats(
-        builder, "fmuladd", *abc
-    )
+    return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: multiply_add(builder, *abc)
 
 
-def summing(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """The sum of one array, or of the products of two."""
-    arrays = [
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args, values, strict=True)
-    ]
-    length = arrays[0].nitems
+def reduction(first: float, term: Any, join: Any) -> Any:
+    """Generates a loop over contiguous arrays, as long as the first one.
 
-    def add_up(start: Any, stop: Any, first: Any) -> Any:
-        lanes, total = first.type.count, cgutils.alloca_once_value(builder, first)
-        with cgutils.for_range_slice(builder, start, stop, length.type(lanes)) as (place, _):
-            terms = [*(load(builder, array.data, place, lanes) for array in arrays), builder.load(total)]
-            more = builder.fadd(*terms) if len(arrays) == 1 else on_floats(builder, "fmuladd", *terms)
-            builder.store(more, total)
-        return folded(builder, builder.load(total), 1, builder.fadd)
+    `term(builder, *values, so_far)` takes in a vector of each, and `join(builder, a, b)` joins two results.
+    """
 
-    whole = builder.and_(length, length.type(-SUM_LANES))
-    most = add_up(length.type(0), whole, ir.VectorType(F32, SUM_LANES)(None))
-    return builder.bitcast(add_up(whole, length, most), F32)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = zip(signature.args, values, strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in arguments]
+        length = arrays[0].nitems
+
+        def run(start: Any, stop: Any, begun: Any) -> Any:
+            lanes, so_far = begun.type.count, cgutils.alloca_once_value(builder, begun)
+            with cgutils.for_range_slice(builder, start, stop, length.type(lanes)) as (place, _):
+                vectors = (load(builder, array.data, place, lanes) for array in arrays)
+                builder.store(term(builder, *vectors, builder.load(so_far)), so_far)
+            return folded(builder, builder.load(so_far), 1, partial(join, builder))
+
+        whole = builder.and_(length, length.type(-SUM_LANES))
+        most = run(length.type(0), whole, ir.VectorType(F32, SUM_LANES)([first] * SUM_LANES))
+        return builder.bitcast(run(whole, length, most), F32)
+
+    return generate
+
+
+def add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
+
+
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return on_floats(builder, "fmuladd", a, b, c)
+
+
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    return on_floats(builder, "maxnum", a, b)
 
 
 @intrinsic
 def total(_, x):  # type: ignore[no-untyped-def]
-    """Of a contiguous array."""
-    return types.float32(x), summing
+    return types.float32(x), reduction(0, add, add)
 
 
 @intrinsic
 def dot(_, x, y):  # type: ignore[no-untyped-def]
-    """Of contiguous arrays, over the length of the first."""
-    return types.float32(x, y), summing
+    return types.float32(x, y), reduction(0, multiply_add, add)
+
+
+@intrinsic
+def largest(_, x):  # type: ignore[no-untyped-def]
+    return types.float32(x), reduction(-inf, larger, larger)
+
+
+@intrinsic
+def peak(_, x):  # type: ignore[no-untyped-def]
+    """The largest size, or a tiny number."""
+    return types.float32(x), reduction(
+        1e-20, lambda b, x, top: larger(b, on_floats(b, "fabs", x), top), larger
+    )
