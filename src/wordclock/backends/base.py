@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 # A NumPy array, a PyTorch tensor or a node of an OpenVINO graph. All of them add, multiply and divide.
 Array: TypeAlias = Any
+T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 Weights: TypeAlias = Mapping[str, NDArray[Any]]
@@ -30,6 +31,10 @@ class Dims:
     n_text_state: int
     n_text_head: int
     n_text_layer: int
+
+
+def passes(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[first : first + size] for first in range(0, len(items), size)]
 
 
 class Ops(Protocol):
@@ -150,6 +155,9 @@ class Backend(Protocol):
         """The largest values along the last axis and their places, largest first."""
 
     def load(self, source: Source) -> Engine: ...
+
+    def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """The results in order. Items may be worked on side by side."""
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         """`step`, made cheap to call again and again. It changes arrays in place and never waits for them."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wordclock.backends.base import Head
+from wordclock.backends.base import Head, passes
 from wordclock.timing.passage import Passage
 from wordclock.whisper.model import Batch, Reading, Whisper
 
@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 def forced_readings(
     whisper: Whisper, batch: Batch, passages: Sequence[Passage], heads: Sequence[Head], scored: bool
-) -> Iterator[tuple[list[Part], Reading]]:
+) -> Iterator[tuple[Sequence[Part], Reading]]:
     tokenizer, parts = whisper.tokenizer, []
     for owner, passage in enumerate(passages):
         start = tokenizer.start_sequence(passage.language, passage.options.task)
@@ -29,8 +29,7 @@ def forced_readings(
         for first in range(0, len(text), MOST_TOKENS):
             tokens = [*start, tokenizer.no_timestamps, *text[first : first + MOST_TOKENS], tokenizer.eot]
             parts.append(Part(owner, passage.slot, tokens, len(start)))
-    for first in range(0, len(parts), whisper.backend.pass_size):
-        some = parts[first : first + whisper.backend.pass_size]
+    for some in passes(parts, whisper.backend.pass_size):
         yield (
             some,
             whisper.read(batch, [part.slot for part in some], [part.tokens for part in some], heads, scored),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wordclock.backends.base import Array, Head
+from wordclock.backends.base import Array, Head, passes
 from wordclock.timing.spelling import Spelling
 from wordclock.whisper.model import Batch, Whisper, rectangle
 
@@ -41,8 +41,7 @@ def token_maps(
         longest = max(longest, row)
     shape = len(slots), longest, whisper.dims.n_audio_ctx
     maps = backend.xp.zeros(shape, dtype=backend.xp.float32, device=backend.device)
-    for first in range(0, len(parts), backend.pass_size):
-        chosen = parts[first : first + backend.pass_size]
+    for chosen in passes(parts, backend.pass_size):
         texts = [part.tokens for _, _, part in chosen]
         logits = whisper.read(batch, [slots[passage] for passage, _, _ in chosen], texts, heads).attention
         means = backend.softmax(logits, SHARPNESS).mean(axis=1)

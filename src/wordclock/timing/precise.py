@@ -1,12 +1,13 @@
 """The precise aligner: a small forced aligner, held in place by Whisper's attention."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
+from wordclock.backends.base import Array, Backend, Floats, Head, Ints, Ops, passes
 from wordclock.media.mel import FRAME_RATE, log_mel
 from wordclock.timing.acoustics import BANDS, CONTEXT, Heard, hear, shipped_weights
 from wordclock.timing.edges import path_edges, refined_frames
@@ -28,13 +29,11 @@ _loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
 
 def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
     """Fill in the times of every word and line, and list the speech that no word accounts for."""
-    size = whisper.backend.pass_size
-    passages = [passage for passage in passages if passage.words]
-    for first in range(0, len(passages), size):
-        _align_together(whisper, batch, passages[first : first + size])
+    if groups := passes([passage for passage in passages if passage.words], whisper.backend.pass_size):
+        whisper.backend.each(partial(_align_together, whisper, batch, chosen_heads(whisper)), groups)
 
 
-def _align_together(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
+def _align_together(whisper: Whisper, batch: Batch, heads: list[Head], passages: Sequence[Passage]) -> None:
     backend = whisper.backend
     frames = [max(1, round(batch.seconds[passage.slot] * FRAME_RATE)) for passage in passages]
     heard = _listen(backend, batch, [passage.slot for passage in passages], max(frames))
@@ -44,7 +43,7 @@ def _align_together(whisper: Whisper, batch: Batch, passages: Sequence[Passage])
         spell(whisper.tokenizer, passage, clarity, whisper.dims.n_text_ctx)
         for passage, clarity in zip(passages, clarities, strict=True)
     ]
-    maps = sound_maps(whisper, batch, [p.slot for p in passages], spellings, chosen_heads(whisper))
+    maps = sound_maps(whisper, batch, [p.slot for p in passages], spellings, heads)
     table = score_table(backend, halves, heard.borders, clarities)
     entries = _sound_entries(backend, table, maps, spellings, frames)
     edges = list(map(path_edges, (spelling.sounds for spelling in spellings), entries, speech))

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from wordclock.backends.base import Array, Backend, Floats, Ops, Weights
+from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
 from wordclock.transcript import SAMPLE_RATE
@@ -36,18 +37,20 @@ class Detector:
         """The probability of a voice in every 10 ms of each piece, which lasts up to 10 s."""
         if not self.ops:
             return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
-        backend, size = self.backend, self.backend.pass_size * 3
-        found: list[Floats] = []
-        for first in range(0, len(pieces), size):
-            # Silence after a short piece would skew its normalisation, so it is repeated instead.
-            samples = backend.array(
-                np.stack([np.resize(piece, PIECE) for piece in pieces[first : first + size]])
-            )
-            found.extend(1 - backend.host(backend.softmax(self.classes(self.ops, samples))[:, :, 0]))
+        found = chain.from_iterable(self.backend.each(self.chances, passes(pieces, self.backend.pass_size)))
         return [
             row[np.minimum(np.arange(len(piece) // HOP) * HOP // STEP, len(row) - 1)]
             for piece, row in zip(pieces, found, strict=True)
         ]
+
+    def chances(self, pieces: Sequence[Floats]) -> Floats:
+        assert self.ops
+        samples = np.empty((len(pieces), PIECE), np.float32)
+        for row, piece in zip(samples, pieces, strict=True):
+            # Silence after a short piece would skew its normalisation, so it is repeated instead.
+            row[:] = piece if len(piece) == PIECE else np.resize(piece, PIECE)
+        chances = self.backend.softmax(self.classes(self.ops, self.backend.array(samples)))
+        return 1 - self.backend.host(chances)[:, :, 0]
 
     def classes(self, ops: Ops, samples: Array) -> Array:
         """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""

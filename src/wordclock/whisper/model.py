@@ -10,7 +10,7 @@ import numpy as np
 
 from wordclock.backends import open_backend
 from wordclock.backends.accelerator import Accelerator
-from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory, Source
+from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory, Source, passes
 from wordclock.errors import ModelError
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.options import ModelOptions
@@ -103,7 +103,8 @@ class Whisper:
 
     def encode(self, windows: Sequence[Floats]) -> Batch:
         """Each window is up to 30 s of samples."""
-        power, mel = self.spectra(windows)
+        parts = self.backend.each(self.spectra, passes(windows, self.backend.pass_size))
+        power, mel = map(self.backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return Batch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
 
     def sample_mel(self) -> Array:

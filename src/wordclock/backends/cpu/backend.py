@@ -1,6 +1,6 @@
 """The CPU as a backend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from wordclock.backends.base import Floats, Ints, Source, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, by_rows
-from wordclock.backends.cpu.threads import share_openvino_pool, use_threads
+from wordclock.backends.cpu.threads import share_openvino_pool, two_at_a_time, use_threads
 
 
 class CpuBackend:
@@ -52,6 +52,9 @@ class CpuBackend:
 
     def load(self, source: Source) -> CpuEngine:
         return CpuEngine(source, self.dtype, self.threads)
+
+    def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return two_at_a_time(work, items, self.threads)
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         return step

@@ -13,7 +13,7 @@ from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights, made_once
 from wordclock.backends.cpu.thinning import Thinning, resting_frames
-from wordclock.backends.cpu.threads import use_threads
+from wordclock.backends.cpu.threads import two_at_a_time, use_threads
 from wordclock.backends.cpu.vectors import CPU_FEATURES
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
@@ -59,16 +59,22 @@ class CpuEngine:
 
     def encode(self, mel: Floats) -> CpuMemory:
         use_threads(self.threads)
-        memory = CpuMemory(len(mel), self.dims, self.ops.dtype)
+        memory, whole = CpuMemory(len(mel), self.dims, self.ops.dtype), Thinning.none(self.dims.n_audio_ctx)
+        for_kernels = {}
         for slot, window in enumerate(mel):
-            memory.fill(slot, *self.encode_window(window))
+            thinning = whole if self.exact else Thinning.of(window, self.resting)
+            if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
+                memory.fill(slot, whole, self.graph(window[None]))
+            else:
+                for_kernels[slot] = thinning
+
+        def fill(slot: int) -> None:
+            memory.fill(slot, for_kernels[slot], self.thinned(mel[slot], for_kernels[slot]))
+
+        two_at_a_time(fill, list(for_kernels), self.threads)
         return memory
 
-    def encode_window(self, mel: Floats) -> tuple[Thinning, Iterable[Floats]]:
-        whole = Thinning.none(self.dims.n_audio_ctx)
-        thinning = whole if self.exact else Thinning.of(mel, self.resting)
-        if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
-            return whole, self.graph(mel[None])
+    def thinned(self, mel: Floats, thinning: Thinning) -> Iterable[Floats]:
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
         thin = thinning.means if self.dims.n_audio_state < 512 else thinning.middles
-        return thinning, self.source.encoder(self.ops.counting(thinning.offsets), mel[None], thin)
+        return self.source.encoder(self.ops.counting(thinning.offsets), mel[None], thin)

@@ -1,7 +1,7 @@
 """PyTorch as a backend: for an NVIDIA GPU, though it also runs on PyTorch's CPU device."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -122,6 +122,9 @@ class TorchBackend:
         """A small model has less precision to spare, and waits for the host anyway."""
         hopper = self.on_gpu and torch.cuda.get_device_capability(self.device)[0] == 9
         return hopper and self.compact and dims.n_audio_state >= 1024 and dims.n_audio_state % 128 == 0
+
+    def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(map(work, items))
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         return Repeated(step, self.recorder) if self.on_gpu else step
