@@ -109,6 +109,21 @@ def test_repeats_across_a_seam_all_survive(base, shift):
     assert_sound(result)
 
 
+@pytest.mark.parametrize("shift", [0, 1, 2])
+def test_repeats_survive_where_there_is_no_pause_to_cut_at(base, shift):
+    lead = ["There was a small house near the river, and nobody had lived in it for many years.", *SENTENCES]
+    before, rest = (
+        spoken(lead, gap=0),
+        ["Open the door."] * 5 + ["This is the last thing that I have to say."],
+    )
+    samples = np.concatenate([silence(26 + shift - len(before) / RATE), before, spoken(rest, gap=0)])
+    result = base.transcribe(samples + music(40)[: len(samples)] / 3)
+    assert result["windows"][1]["overlap"] == 5
+    assert " ".join(plain(result["text"])).count("open the door") == 5
+    assert share_found(result, lead + rest) > 0.9
+    assert_sound(result)
+
+
 def test_speech_that_never_pauses_is_overlapped_and_kept_once(base):
     sentences = SENTENCES * 3
     samples = spoken(sentences, gap=0)
@@ -159,6 +174,11 @@ def test_a_prompt_that_is_too_long_is_reported(tiny):
     result = tiny.transcribe(spoken(SENTENCES[:1]), initial_prompt=prompt)
     assert [warning["kind"] for warning in result["warnings"]] == ["prompt"]
     assert share_found(result, SENTENCES[:1]) > 0.8
+
+
+def test_a_part_past_the_end_is_reported(tiny):
+    result = tiny.transcribe(spoken(SENTENCES[:1]), clip_timestamps="60,70")
+    assert (result["text"], [warning["kind"] for warning in result["warnings"]]) == ("", ["clip"])
 
 
 def test_conditioning_gives_each_window_the_text_before(tiny, monkeypatch):

@@ -6,13 +6,16 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wordclock.backends.cpu import attention, context, lstm
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.byte_matrix import multiply_bytes, pack_bytes
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
+from wordclock.backends.cpu.compiling import use_every_kernel
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.thinning import Thinning
+from wordclock.whisper.sample import sample_speech
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)
 in_bytes = pytest.mark.skipif(not MULTIPLIES_BYTES, reason="needs AVX2")
@@ -124,6 +127,15 @@ def test_pointwise_layers():
         error(ops.norm(x, "a"), torch.layer_norm(tensor, [100], torch.tensor(gain), torch.tensor(bias)))
         < 1e-5
     )
+
+
+def test_compiling_ahead_gives_a_kernel_the_types_that_a_job_does(tiny):
+    tiny.transcribe(np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32))
+    tiny.transcribe(sample_speech())
+    entries = [attention.store_heads, attention.attend_heads, context.attend_cached, lstm.sweeps]
+    before = [len(entry.signatures) for entry in entries]
+    use_every_kernel()
+    assert [len(entry.signatures) for entry in entries] == before
 
 
 def test_softmax_gives_a_masked_token_no_chance():

@@ -136,6 +136,9 @@ def test_stream_gives_the_first_segment_before_the_rest_is_heard(model, monkeypa
 
 def test_align_keeps_the_text(model, clip, result):
     aligned = model.align(clip, "Thank you VERY much, for the coffee!", language="en")
+    script = Path(clip).with_name("script.txt")
+    script.write_text("Thank you VERY much, for the coffee!", "utf-16")
+    assert model.align(clip, script, encoding="utf-16", language="en") == aligned
     assert aligned["text"].strip() == "Thank you VERY much, for the coffee!"
     starts = [[word["start"] for word in spoken_words(each["segments"])] for each in (aligned, result)]
     assert np.allclose(*starts, atol=0.1)

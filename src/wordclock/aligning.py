@@ -27,12 +27,20 @@ from wordclock.windows.voice import audible
 from wordclock.writing import KANA
 
 
-def align(whisper: Whisper, audio: Any, text: GivenText | PathLike[str], options: Options) -> Transcript:
+def align(
+    whisper: Whisper,
+    audio: Any,
+    text: GivenText | PathLike[str],
+    options: Options,
+    encoding: str | None = None,
+) -> Transcript:
     """`text` is a script, subtitles that were read, or the `Path` of a file of either kind.
 
     For subtitles, the result has a segment for each cue, in the order of their times.
     """
-    given = read_given_text(Path(text)) if isinstance(text, PathLike) else with_words(text, "the text")
+    given = (
+        read_given_text(Path(text), encoding) if isinstance(text, PathLike) else with_words(text, "the text")
+    )
     source = audio if isinstance(audio, Audio) else open_audio(audio, options.track)
     job = AlignJob(whisper, source, options, given)
     for _ in pipeline.run(whisper, [job]):

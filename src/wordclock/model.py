@@ -49,7 +49,7 @@ class Model:
         **options: Any,
     ) -> Transcript:
         """`verbose` prints segments if True and draws a progress bar if False. `speakers` is an RTTM file."""
-        from wordclock.jobs.speakers import join_channels, label_speakers, read_rttm, turns_of
+        from wordclock.jobs.speakers import read_rttm, turns_of, with_speakers
 
         settings, encode = _options(options), self.whisper.tokenizer.encode
         if speakers and settings.split_channels:
@@ -59,10 +59,9 @@ class Model:
         parts = list(map(source.channel, range(source.channels))) if settings.split_channels else [source]
         jobs = [Job(self.whisper, part, settings) for part in parts]
         _run(self.whisper, jobs, verbose)
-        results = [job.transcript() for job in jobs]
-        result = join_channels(results, encode) if settings.split_channels else results[0]
+        result = with_speakers([job.transcript() for job in jobs], settings.split_channels, turns, encode)
         log_warnings(source.name, result["warnings"])
-        return label_speakers(result, turns, encode) if turns else result
+        return result
 
     def stream(self, audio: Any, **options: Any) -> Iterator[Segment]:
         """Segments as they become final."""
@@ -76,13 +75,15 @@ class Model:
             yield from fresh
         log_warnings(job.audio.name, job.transcript()["warnings"])
 
-    def align(self, audio: Any, text: str | PathLike[str], **options: Any) -> Transcript:
-        """Time a given text, word by word. A `Path` names a script or a subtitle file."""
+    def align(
+        self, audio: Any, text: str | PathLike[str], *, encoding: str | None = None, **options: Any
+    ) -> Transcript:
+        """Time a given text, word by word. A `Path` names a script or a subtitle file in this `encoding`."""
         from wordclock.aligning import align
 
         settings = _options(options)
         source = open_audio(on_host(audio), settings.track)
-        result = align(self.whisper, source, text, settings)
+        result = align(self.whisper, source, text, settings, encoding)
         log_warnings(source.name, result["warnings"])
         return result
 

@@ -135,6 +135,9 @@ class Job:
         warnings = [*self.audio.warnings, *self.warnings]
         if options.task == "translate" and options.word_timestamps and self.segments:
             warnings.append(Notice(kind="translation", start=0.0, end=duration, message=TRANSLATED))
+        if late := [start for start, _ in options.clips if start >= duration and start]:
+            message = f"clip_timestamps asks for sound from {late[0]:g} s on, but the recording has ended"
+            warnings.append(Notice(kind="clip", start=duration, end=duration, message=message))
         return Transcript(
             format_version=FORMAT_VERSION,
             text="".join(segment["text"] for segment in self.segments),

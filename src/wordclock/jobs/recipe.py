@@ -9,7 +9,7 @@ from wordclock.formats import Render, renderer
 from wordclock.hearing.job import Job
 from wordclock.jobs.plan import STANDARD_INPUT, Entry
 from wordclock.jobs.resume import Journal
-from wordclock.jobs.speakers import Turn, join_channels, label_speakers
+from wordclock.jobs.speakers import Turn, with_speakers
 from wordclock.media import Audio
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.transcript import Transcript
@@ -36,8 +36,8 @@ class Recipe:
     def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
         """Of a recording whose jobs are all done."""
         transcripts, encode = [job.transcript() for job in jobs], whisper.tokenizer.encode
-        transcript = join_channels(transcripts, encode) if self.options.split_channels else transcripts[0]
-        if entry.path in self.turns:
-            transcript = label_speakers(transcript, self.turns[entry.path], encode)
+        transcript = with_speakers(
+            transcripts, self.options.split_channels, self.turns.get(entry.path), encode
+        )
         media = None if entry.path == STANDARD_INPUT else entry.path
         return transcript, renderer(transcript, self.writer_options, media)

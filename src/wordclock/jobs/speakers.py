@@ -53,6 +53,14 @@ def turns_of(rttm: dict[str, list[Turn]], recording: str | Path, alone: bool = T
     raise InputError(f"{recording}: the RTTM file has no turns under the name {path.stem}")
 
 
+def with_speakers(
+    transcripts: Sequence[Transcript], by_channel: bool, turns: Sequence[Turn] | None, encode: Encode
+) -> Transcript:
+    """From one recording's transcript, or from one for each of its channels."""
+    transcript = join_channels(transcripts, encode) if by_channel else transcripts[0]
+    return label_speakers(transcript, turns, encode) if turns else transcript
+
+
 def label_speakers(transcript: Transcript, turns: Sequence[Turn], encode: Encode) -> Transcript:
     """Give each word the speaker whose turns cover most of it, and split segments where that changes."""
     speaker_at, segments = _Speakers(turns), []

@@ -10,7 +10,6 @@ from wordclock.backends.cpu.matrix import (
     Matrix,
     Numbers,
     activation_type,
-    fill_panels,
     multiply_panel,
     padded,
     panel_shape,
@@ -78,6 +77,18 @@ def quantize_centred(
         for i in range(size):
             centred[i] = row[i] - mean[i]
         scales[step] = quantize_row(centred, out[step])
+
+
+@kernel
+def fill_panels(columns: Numbers, panels: Numbers) -> None:
+    """(columns, depth), both padded already, into panels."""
+    together = 2 if panels.itemsize == 1 else 1
+    for panel in range(len(columns) // LANES):
+        for step in range(columns.shape[1] // together):
+            for lane in range(LANES):
+                for i in range(together):
+                    column, depth = np.uintp(panel * LANES + lane), np.uintp(step * together + i)
+                    panels[panel, step, lane, i] = columns[column, depth]
 
 
 @allocating_kernel

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints, Source, Weights
 from wordclock.backends.cpu import pointwise
+from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, by_rows
 from wordclock.backends.cpu.threads import share_openvino_pool, two_at_a_time, use_threads
@@ -25,6 +26,8 @@ class CpuBackend:
         self.threads = threads
         share_openvino_pool()
         use_threads(threads)
+        if precision == "fast" and threads != 1:
+            compile_ahead()
 
     def array(self, values: NDArray[Any]) -> NDArray[Any]:
         return values

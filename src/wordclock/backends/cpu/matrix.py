@@ -72,20 +72,6 @@ def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
     in_parallel(quantize_task, len(x), rows_at_once(x), (x, out, scales))
 
 
-@entry
-def fill_panels(columns: Numbers, panels: Numbers) -> None:
-    """(columns, depth), both padded already, into panels."""
-    together = 2 if panels.itemsize == 1 else 1
-    for panel in range(len(columns) // LANES):
-        source, target = columns[panel * LANES : (panel + 1) * LANES], panels[panel].reshape(-1)
-        for step in range(columns.shape[1] // together):
-            for lane in range(LANES):
-                for i in range(together):
-                    target[np.uintp((step * LANES + lane) * together + i)] = source[
-                        lane, np.uintp(step * together + i)
-                    ]
-
-
 def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
     """From (outputs, inputs)."""
     shape = panel_shape(*weight.shape, dtype)
@@ -94,9 +80,9 @@ def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
     quantize_rows(weight, columns, scales)
     if bias is not None:
         offsets[: len(bias)] = bias
-    panels = np.empty(shape, dtype)
-    fill_panels(columns, panels)
-    return Matrix(panels, scales, offsets)
+    steps = columns.view(f"V{shape[3] * columns.itemsize}")  # so that neighbouring depths move as one
+    panels = np.ascontiguousarray(steps.reshape(shape[0], LANES, -1).swapaxes(1, 2))
+    return Matrix(panels.view(dtype).reshape(shape), scales, offsets)
 
 
 @kernel

@@ -30,7 +30,8 @@ def resting_frames(encode: Callable[[Floats], Iterable[Floats]], dims: Dims) -> 
         around = sliding_window_view(
             np.pad(keys, [(NEIGHBOURS,) * 2, (0, 0)], "reflect"), 2 * NEIGHBOURS + 1, 0
         )
-        distance = np.linalg.norm(keys - np.median(around[:, :, ::5], axis=2), axis=1)
+        usual = np.sort(around[:, :, ::5])[:, :, NEIGHBOURS // 5]  # the median
+        distance = np.linalg.norm(keys - usual, axis=1)
         oddness += distance / distance.mean()
     oddness[: 25 + MARGIN] = 0
     return np.sort(np.argsort(oddness)[-RESTING:])

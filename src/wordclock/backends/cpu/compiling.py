@@ -1,0 +1,59 @@
+"""On a machine's first run, a second process compiles the kernels while the model is fetched and prepared.
+
+It leaves them in Numba's cache. Whatever it has not reached when a kernel is needed is compiled as usual.
+"""
+
+import atexit
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from wordclock.backends.base import Dims
+from wordclock.backends.cpu import pointwise
+from wordclock.backends.cpu.balancing import Balancing
+from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
+from wordclock.backends.cpu.context import CpuMemory
+from wordclock.backends.cpu.ops import CpuOps, by_rows
+from wordclock.backends.cpu.thinning import Thinning
+
+WIDTH, STEPS = 128, 4
+
+
+@cache
+def compile_ahead() -> None:
+    if any(Path(pointwise.gelu.stats.cache_path).glob("pointwise.*.nbi")) or hasattr(sys, "frozen"):
+        return
+    with suppress(OSError):
+        quiet = subprocess.DEVNULL
+        child = subprocess.Popen([sys.executable, "-Pm", __name__], stdin=quiet, stdout=quiet, stderr=quiet)
+        atexit.register(child.wait)
+        atexit.register(child.kill)
+
+
+def use_every_kernel() -> None:
+    """The encoder's come last, since the first process begins on those if it has nothing to download.
+
+    All are for int8: Numba's cache mixes up two versions of one function that are saved at the same moment.
+    """
+    x, qkv = (np.ones((1, STEPS, parts * WIDTH), np.float32) for parts in (1, 3))
+    memory = CpuMemory(1, Dims(80, 1, STEPS, WIDTH, 2, 1, STEPS, WIDTH, 2, 1), np.int8)
+    memory.fill(0, Thinning.none(STEPS), [qkv])
+    context = memory.context([0], capacity=STEPS)
+    context.attend_audio(0, x)
+    context.attend_text(0, qkv[:, :1], np.zeros((1, 1), np.int64))
+    by_rows(pointwise.softmax, x, np.float32(1))
+    shapes = {"plain": 1, "lstm.input": 8, "lstm.forward": 4, "lstm.backward": 4}
+    weights = {f"{name}.weight": np.ones((rows * WIDTH, WIDTH), np.float32) for name, rows in shapes.items()}
+    ops = CpuOps(weights | {"norm.weight": x[0, 0], "norm.bias": x[0, 0]}, np.int8)
+    ops.lstm(x, "lstm")
+    ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
+    if MULTIPLIES_BYTES:
+        Balancing(weights).linear(x, "plain")
+
+
+if __name__ == "__main__":
+    use_every_kernel()
