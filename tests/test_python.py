@@ -134,9 +134,9 @@ def test_stream_gives_the_first_segment_before_the_rest_is_heard(model, monkeypa
     assert seen == [(f" {SAID}", 0, 1), (f" {SAID}", 40, 2)]
 
 
-def test_align_keeps_the_text(model, clip, result):
+def test_align_keeps_the_text(model, clip, result, tmp_path):
     aligned = model.align(clip, "Thank you VERY much, for the coffee!", language="en")
-    script = Path(clip).with_name("script.txt")
+    script = tmp_path.joinpath("script.txt")
     script.write_text("Thank you VERY much, for the coffee!", "utf-16")
     assert model.align(clip, script, encoding="utf-16", language="en") == aligned
     assert aligned["text"].strip() == "Thank you VERY much, for the coffee!"

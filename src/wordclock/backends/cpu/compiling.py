@@ -25,7 +25,7 @@ WIDTH, STEPS = 128, 4
 
 @cache
 def compile_ahead() -> None:
-    if any(Path(pointwise.gelu.stats.cache_path).glob("pointwise.*.nbi")) or hasattr(sys, "frozen"):
+    if any(Path(str(pointwise.gelu.stats.cache_path)).glob("pointwise.*.nbi")) or hasattr(sys, "frozen"):
         return
     with suppress(OSError):
         quiet = subprocess.DEVNULL
