@@ -1,23 +1,18 @@
 """Whole-process time and peak memory of wordclock beside its peers, with word times on."""
 
 import argparse
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, product
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
-from cases import read_samples, write_wav
 from console import new_parser, parse, print_header, print_row
 from recordings import Recording, load_set
 from scoring import timed_words, total_errors
 from systems import Measurement, Run, measure
 
 PEERS = ("faster-whisper", "genai")
-SCRATCH = TemporaryDirectory()
 
 
 def chapter(data: Path) -> list[Recording]:
@@ -31,53 +26,19 @@ def clips(data: Path, count: int) -> list[Recording]:
     return sorted(load_set(data / "many-speakers"), key=lambda clip: abs(clip.duration - 5))[:count]
 
 
-def german(data: Path) -> list[Recording]:
-    return [max(load_set(data / "languages" / "de"), key=lambda recording: recording.duration)]
-
-
-def hour(data: Path) -> list[Recording]:
-    """Different sentences, joined."""
-    sentences = load_set(data / "many-speakers")
-    count = bisect_left(list(accumulate(one.duration for one in sentences)), 3600) + 1
-    chosen, path = sentences[:count], Path(SCRATCH.name, "hour.wav")
-    write_wav(path, np.concatenate([read_samples(one.path) for one in chosen]))
-    text, seconds = "\n".join(one.text for one in chosen), sum(one.duration for one in chosen)
-    return [replace(chosen[0], path=path, text=text, duration=seconds)]
-
-
-@dataclass(frozen=True)
-class Case:
-    recordings: Callable[[Path], list[Recording]] = chapter
-    peers: Sequence[str] = PEERS
-    flags: Sequence[str] = ()  # for every system
-    own_flags: Sequence[str] = ()
-
-
-CASES = {
-    "long": Case(),
-    "clip": Case(partial(clips, count=1)),
-    "clips": Case(partial(clips, count=60), ["faster-whisper"]),
-    "beam5": Case(peers=["faster-whisper"], flags=["--beam_size", "5"]),
-    "conditioned": Case(peers=["faster-whisper"], flags=["--condition_on_previous_text", "True"]),
-    "translate": Case(german, flags=["--task", "translate"]),
-    "classic": Case(own_flags=["--aligner", "classic"]),
-    "align": Case(hour, peers=[]),
+CASES: dict[str, tuple[Callable[[Path], list[Recording]], Sequence[str]]] = {
+    "long": (chapter, PEERS),
+    "clip": (partial(clips, count=1), PEERS),
+    "clips": (partial(clips, count=60), ["faster-whisper"]),
 }
 
 
 def contenders(name: str, model: str, arguments: argparse.Namespace) -> dict[str, Run]:
     """The runs of a case by their labels; the others are compared with the first."""
-    case = CASES[name]
-    ours = Run(
-        "wordclock", model, case.recordings(arguments.data), [*case.flags, *case.own_flags, *arguments.flags]
-    )
-    runs = {"wordclock": ours}
-    if name == "align":
-        runs["wordclock align"] = replace(ours, script_given=True)
-    for peer in case.peers:
-        if peer in arguments.peers:
-            runs[peer] = replace(ours, system=peer, flags=case.flags)
-    return runs
+    recordings, peers = CASES[name]
+    ours = Run("wordclock", model, recordings(arguments.data), arguments.flags)
+    chosen = (peer for peer in peers if peer in arguments.peers)
+    return {"wordclock": ours} | {peer: replace(ours, system=peer, flags=()) for peer in chosen}
 
 
 def best_measurements(runs: list[Run], arguments: argparse.Namespace) -> list[Measurement]:
@@ -90,13 +51,12 @@ def best_measurements(runs: list[Run], arguments: argparse.Namespace) -> list[Me
 
 
 def cells(run: Run, measured: Measurement, first: Measurement) -> list[str]:
-    scorable = "translate" not in run.flags  # there is no reference translation
     return [
         f"{measured.seconds:.2f}",
         f"{measured.seconds / first.seconds:.2f}x",
         f"{measured.megabytes:.0f}",
         f"{measured.megabytes / first.megabytes:.2f}x",
-        f"{total_errors(run.recordings, measured.results).percent:.2f}" if scorable else "-",
+        f"{total_errors(run.recordings, measured.results).percent:.2f}",
         str(sum(len(timed_words(result)) for result in measured.results)),
     ]
 

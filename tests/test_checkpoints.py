@@ -161,10 +161,12 @@ def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tm
 def test_two_jobs_prepare_one_model_at_once(tmp_path):
     code = """
 import sys, hashlib, pathlib
-from wordclock.backends.cpu.prepared import kernel_weights
+from dataclasses import replace
+from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.whisper.checkpoint import open_checkpoint
-import numpy
-tensors = kernel_weights(open_checkpoint("tiny").weights, numpy.int8, pathlib.Path(sys.argv[1]))
+from wordclock.whisper.model import Whisper
+checkpoint = replace(open_checkpoint("tiny"), prepared=pathlib.Path(sys.argv[1]))
+tensors = Whisper(checkpoint, CpuBackend(), None).engine.ops.weights
 print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).hexdigest())
 """
     first, second = map(printed, [python(code, tmp_path), python(code, tmp_path)])
