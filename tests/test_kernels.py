@@ -55,8 +55,8 @@ def test_an_outlying_channel_does_not_drown_the_others():
 @given(rows=st.integers(1, 40), blocks=st.integers(1, 5), outputs=st.integers(4, 70))
 def test_an_encoder_layer_of_any_shape(rows, blocks, outputs):
     weight, bias, x = normal(outputs, 128 * blocks), normal(outputs), normal(1, rows, 128 * blocks)
-    found = multiply_bytes(x[0], pack_bytes(weight, bias, 0, 1))
-    assert error(found[:, :outputs], x[0] @ weight.T + bias) < 0.04
+    found = multiply_bytes(x[0], pack_bytes(weight, bias, 0, 1), outputs)
+    assert error(found, x[0] @ weight.T + bias) < 0.04
 
 
 @in_bytes
@@ -66,7 +66,7 @@ def test_balancing_keeps_large_channels_from_drowning_the_others():
     ops.linear(normal(1, 200, 256) * sizes + centre, "a")
     x = normal(1, 50, 256) * sizes
     balanced = CpuOps(ops.packed, np.int8).linear(x + centre, "a")
-    plain = multiply_bytes(x[0] + centre, pack_bytes(weight, None, 0, 1))
+    plain = multiply_bytes(x[0] + centre, pack_bytes(weight, None, 0, 1), 32)
     errors = [error(found - centre @ weight.T, x @ weight.T) for found in (balanced, plain)]
     assert errors[0] < 0.05 and errors[1] > 1
 
@@ -79,8 +79,8 @@ def test_balancing_keeps_large_channels_from_drowning_the_others():
 )
 def test_sums_of_bytes_do_not_overflow_when_both_sides_are_alike(pattern):
     both = np.resize(np.float32(pattern), 256) * np.float32([[1], [-1], [0]])
-    found = multiply_bytes(both, pack_bytes(both, None, 0, 1))
-    assert found[:, :3] == pytest.approx(both @ both.T, rel=0.03)
+    found = multiply_bytes(both, pack_bytes(both, None, 0, 1), 3)
+    assert found == pytest.approx(both @ both.T, rel=0.03)
 
 
 @quick
@@ -130,12 +130,22 @@ def test_pointwise_layers():
 
 
 def test_compiling_ahead_gives_a_kernel_the_types_that_a_job_does(tiny):
-    tiny.transcribe(np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32))
+    tiny.whisper.detector.voice([sample_speech()])
     tiny.transcribe(sample_speech())
     entries = [attention.store_heads, attention.attend_heads, context.attend_cached, lstm.sweeps]
     before = [len(entry.signatures) for entry in entries]
     use_every_kernel()
     assert [len(entry.signatures) for entry in entries] == before
+
+
+@quick
+@given(width=st.integers(5, 2000), count=st.integers(1, 5), masked=st.integers(0, 2000))
+def test_the_largest_values_come_in_order_and_ties_go_to_the_first(width, count, masked):
+    x = normal(3, width).round(1)
+    x[:, :masked] = -np.inf
+    values, places = CpuBackend().top(x, count)
+    assert (places == np.argsort(-x, kind="stable")[:, :count]).all()
+    assert (values == np.take_along_axis(x, places, 1)).all()
 
 
 def test_softmax_gives_a_masked_token_no_chance():

@@ -1,10 +1,10 @@
 """The median filter that steadies attention along time."""
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wordclock.backends.base import Array, Floats, Ints
+from wordclock.backends.cached import cached
 from wordclock.errors import UsageError
 
 
@@ -27,7 +27,7 @@ def median_filter_batch(x: Array, frames: Ints, width: int) -> Array:
     return filtered
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _filter(x: Floats, frames: Ints, width: int, filtered: Floats) -> None:
     reach = width // 2
     shifted = np.empty((width, x.shape[2]), x.dtype)
@@ -43,7 +43,7 @@ def _filter(x: Floats, frames: Ints, width: int, filtered: Floats) -> None:
             _shift(result[:length], 0, filtered[window, row])
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _shift(values: Floats, by: int, shifted: Floats) -> None:
     length = len(values)
     first, stop = max(0, -by), min(length, length - by)
@@ -56,7 +56,7 @@ def _shift(values: Floats, by: int, shifted: Floats) -> None:
         shifted[frame] = values[2 * (length - 1) - (frame + by)]
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _sort_to_middle(lanes: Floats, length: int) -> None:
     """Half a bubble sort down every column at once: it has no branches, so it runs on vectors."""
     width = len(lanes)

@@ -1,9 +1,9 @@
 """The best path through a window's sounds and pauses, by Viterbi's method."""
 
-import numba
 import numpy as np
 
 from wordclock.backends.base import Array, Floats, Ints
+from wordclock.backends.cached import cached
 
 # What `states` says of each state.
 STAY, ENTER, MAP, JUMP = range(4)
@@ -24,15 +24,15 @@ def best_paths(table: Array, maps: Array, states: Array, counts: Array, frames: 
     for window, (count, length) in enumerate(zip(counts, frames, strict=True)):
         maps_of_window = np.ascontiguousarray(maps[window])
         columns = states[window, :, :count].astype(np.uint32)  # unsigned, so no check for negative indices
-        entries[window, :count] = _best_path(table[window, :length], maps_of_window, columns)
+        barred = np.where(columns[JUMP] == 1, np.float32(0), np.float32(-np.inf))
+        entries[window, :count] = _best_path(table[window, :length], maps_of_window, columns, barred)
     return entries
 
 
-@numba.njit(cache=True, nogil=True)
-def _best_path(table: Floats, maps: Floats, states: Ints) -> Ints:
+@cached
+def _best_path(table: Floats, maps: Floats, states: Ints, barred: Floats) -> Ints:
     frames, count = len(table), states.shape[1]
     stay, enter, rows = states[STAY], states[ENTER], states[MAP]
-    barred = np.where(states[JUMP] == 1, np.float32(0), np.float32(-np.inf))
     steps = np.empty((frames, count), np.int8)
     before = np.full(count + 3, -np.inf, np.float32)  # state s is at s + 3
     before[3] = 0
@@ -50,7 +50,9 @@ def _best_path(table: Floats, maps: Floats, states: Ints) -> Ints:
             after[s + 3] = max(stayed, moved) + gains[s]
         before, after = after, before
     entries = np.full(count, frames, np.int64)
-    state = count - 3 + np.argmax(before[-3:])
+    state = count - 3
+    for end in count - 2, count - 1:
+        state = end if before[end + 3] > before[state + 3] else state
     for frame in range(frames - 1, -1, -1):
         for _ in range(steps[frame, state]):
             entries[state] = frame

@@ -1,10 +1,10 @@
 """Dynamic time warping: the cheapest path through a matrix of tokens by frames."""
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wordclock.backends.base import Array, Floats, Ints
+from wordclock.backends.cached import cached
 
 # How the path came into a cell.
 DIAGONAL, DOWN, RIGHT = 0, 1, 2
@@ -33,7 +33,7 @@ def dtw_batch(costs: Array, rows: Ints, frames: Ints) -> Array:
     return entries
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _moves(costs: Floats) -> NDArray[np.int8]:
     rows, frames = costs.shape
     moves = np.empty((rows + 1, frames + 1), np.int8)
@@ -56,7 +56,7 @@ def _moves(costs: Floats) -> NDArray[np.int8]:
     return moves
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _walk_back(moves: NDArray[np.int8]) -> Ints:
     row, frame = moves.shape[0] - 1, moves.shape[1] - 1
     step = row + frame

@@ -1,12 +1,12 @@
 """Cheap evidence from the level of the sound, every 10 ms: where nothing happens, and where speech pauses."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints
+from wordclock.backends.cached import cached
 from wordclock.media.mel import FRAME_RATE, HOP
 
 Flags = NDArray[np.bool_]
@@ -30,7 +30,7 @@ def frame_at(seconds: float) -> int:
 
 
 # These are compiled because on a GPU a window has a few milliseconds of Python in all, whatever the thread.
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@partial(cached, fastmath=True)
 def powers(samples: Floats) -> Floats:
     """Of the samples and of their differences, in each frame with its two neighbours: (2, frames)."""
     frames = len(samples) // HOP
@@ -48,7 +48,7 @@ def powers(samples: Floats) -> Floats:
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def steady_frames(levels: Floats, width: int) -> Flags:
     """Those in any `width` frames in a row over which both levels stay within STILL_DB."""
     found = np.zeros(levels.shape[1], np.bool_)

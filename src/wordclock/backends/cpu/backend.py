@@ -10,7 +10,7 @@ from wordclock.backends.base import Floats, Ints, Source, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.engine import CpuEngine
-from wordclock.backends.cpu.ops import CpuOps, by_rows
+from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.threads import share_openvino_pool, two_at_a_time, use_threads
 
 
@@ -45,13 +45,10 @@ class CpuBackend:
         return on_cpu
 
     def top(self, x: Floats, count: int) -> tuple[Floats, Ints]:
-        # A few passes of argmax beat a partition of 50,000 values.
-        rest = x.copy() if count > 1 else x
-        places = rest.argmax(axis=-1, keepdims=True)
-        for _ in range(count - 1):
-            np.put_along_axis(rest, places[..., -1:], -np.inf, axis=-1)
-            places = np.concatenate([places, rest.argmax(axis=-1, keepdims=True)], axis=-1)
-        return np.take_along_axis(x, places, axis=-1), places
+        shape = *x.shape[:-1], count
+        values, places = np.full(shape, -np.inf, np.float32), np.empty(shape, np.int64)
+        pointwise.top(as_rows(x), values.reshape(-1, count), places.reshape(-1, count))
+        return values, places
 
     def load(self, source: Source) -> CpuEngine:
         return CpuEngine(source, self.dtype, self.threads)

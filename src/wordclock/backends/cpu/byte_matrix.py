@@ -96,11 +96,11 @@ def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: F
     in_parallel(multiply_task, tasks, share, (left, scales, ByteMatrix(*right), group, out))
 
 
-def multiply_bytes(x: Floats, right: ByteMatrix) -> Floats:
-    """(rows, inputs) -> (rows, outputs padded to whole panels)."""
+def multiply_bytes(x: Floats, right: ByteMatrix, outputs: int) -> Floats:
+    """(rows, inputs) -> (rows, outputs)"""
     tiles, blocks = padded(len(x), ROWS) // ROWS, x.shape[1] // DEPTH
     left, scales = np.empty((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
     out = np.empty((tiles * ROWS, len(right.offsets)), f32)
     groups = -(-left.nbytes // BLOCK_BYTES)
     multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
-    return out[: len(x)]
+    return out[: len(x), :outputs]

@@ -35,10 +35,7 @@ def compile_ahead() -> None:
 
 
 def use_every_kernel() -> None:
-    """The encoder's come last, since the first process begins on those if it has nothing to download.
-
-    All are for int8: Numba's cache mixes up two versions of one function that are saved at the same moment.
-    """
+    """The encoder's come last, since the first process begins on those if it has nothing to download."""
     x, qkv = (np.ones((1, STEPS, parts * WIDTH), np.float32) for parts in (1, 3))
     memory = CpuMemory(1, Dims(80, 1, STEPS, WIDTH, 2, 1, STEPS, WIDTH, 2, 1), np.int8)
     memory.fill(0, Thinning.none(STEPS), [qkv])
@@ -50,6 +47,7 @@ def use_every_kernel() -> None:
     weights = {f"{name}.weight": np.ones((rows * WIDTH, WIDTH), np.float32) for name, rows in shapes.items()}
     ops = CpuOps(weights | {"norm.weight": x[0, 0], "norm.bias": x[0, 0]}, np.int8)
     ops.lstm(x, "lstm")
+    CpuOps(weights).linear(x, "plain")
     ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
     if MULTIPLIES_BYTES:
         Balancing(weights).linear(x, "plain")

@@ -79,7 +79,9 @@ class CpuContext:
             whole = np.count_nonzero(stand_ins == np.arange(frames))  # a slice is far quicker to copy
             for place, head in enumerate(heads):
                 keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], no_offsets)
-                found = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys)
+                found = multiply(
+                    queries[row, :, head * size : (head + 1) * size].copy(), keys, len(no_offsets)
+                )
                 logits[row, place, :, :whole] = found[:, :whole]
                 logits[row, place, :, whole:] = found[:, stand_ins[whole:]]
         return logits

@@ -74,12 +74,15 @@ def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
 
 def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
     """From (outputs, inputs)."""
-    shape = panel_shape(*weight.shape, dtype)
+    shape = panel_shape(len(weight), weight.shape[1], dtype)
     columns = np.zeros((shape[0] * LANES, shape[1] * shape[3]), dtype)
     scales, offsets = np.zeros((2, len(columns)), f32)
     quantize_rows(weight, columns, scales)
     if bias is not None:
         offsets[: len(bias)] = bias
+    if len(weight) > LANES:  # the last panel overlaps the one before, so that products need no padding
+        for values in columns, scales, offsets:
+            values[-LANES:] = values[len(weight) - LANES : len(weight)].copy()
     steps = columns.view(f"V{shape[3] * columns.itemsize}")  # so that neighbouring depths move as one
     panels = np.ascontiguousarray(steps.reshape(shape[0], LANES, -1).swapaxes(1, 2))
     return Matrix(panels.view(dtype).reshape(shape), scales, offsets)
@@ -115,11 +118,11 @@ def multiply_blocks(x: Floats, left: Numbers, scales: Floats, block: int, out: F
     in_parallel(multiply_task, tasks, share, (left, scales, Matrix(*right), block, out))
 
 
-def multiply(x: Floats, right: Matrix) -> Floats:
-    """(rows, inputs) -> (rows, outputs padded to whole panels)."""
+def multiply(x: Floats, right: Matrix, outputs: int) -> Floats:
+    """(rows, inputs) -> (rows, outputs)"""
     rows, depth = x.shape
     left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
-    scales, out = np.empty(rows, f32), np.empty((rows, len(right.scales)), f32)
+    scales, out = np.empty(rows, f32), np.empty((rows, max(outputs, LANES)), f32)
     blocks = -(-left.nbytes // BLOCK_BYTES)
     multiply_blocks(x, left, scales, padded(-(-rows // blocks), TILE_ROWS), out, *right)
-    return out
+    return out[:, :outputs]

@@ -72,7 +72,7 @@ class CpuOps:
     def linear(self, x: Floats, name: str) -> Floats:
         matrix, shape = self.layer(name)
         product: Any = multiply_bytes if isinstance(matrix, ByteMatrix) else multiply
-        return product(as_rows(x), matrix).reshape(*x.shape[:-1], -1)[..., : shape[0]]
+        return product(as_rows(x), matrix, shape[0]).reshape(*x.shape[:-1], -1)
 
     def conv(self, x: Floats, name: str, stride: int = 1, dilation: int = 1) -> Floats:
         reach = (self.layer(name)[1][2] - 1) * dilation

@@ -1,20 +1,22 @@
 """Kernels that work along one row at a time: softmax, layer norm and GELU."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
 
-from wordclock.backends.base import Floats
+from wordclock.backends.base import Floats, Ints
+from wordclock.backends.cached import cached
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.vectors import dot, fma, largest, total
 
 # These make a maximum one instruction, and change no value.
-compiled = partial(njit, fastmath={"nsz", "nnan"}, error_model="numpy", no_cfunc_wrapper=True)
+OPTIONS: Any = {"fastmath": {"nsz", "nnan"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Called only by other kernels, so it compiles sooner without an entry from Python.
-allocating_kernel = compiled(no_cpython_wrapper=True, _nrt=True)
-kernel = compiled(no_cpython_wrapper=True, _nrt=False)  # counts no references to the arrays it slices
-entry = compiled(cache=True, nogil=True)
+allocating_kernel: Any = partial(njit, **OPTIONS, no_cpython_wrapper=True, _nrt=True)
+kernel: Any = partial(allocating_kernel, _nrt=False)  # counts no references to the arrays it slices
+entry: Any = partial(cached, **OPTIONS)
 f32 = np.float32
 LOG2_E = 1.442695041
 ROUNDER = 1.5 * 2**23 + 127  # added to a power of two, it leaves that power's exponent in the last bits
@@ -101,3 +103,25 @@ def gelu_row(row: int, rows: Floats) -> None:
 def gelu(x: Floats) -> None:
     """In place."""
     in_parallel(gelu_row, len(x), rows_at_once(x), (x,))
+
+
+@kernel
+def top_row(row: int, rows: Floats, values: Floats, places: Ints) -> None:
+    x, best, where = rows[row], values[row], places[row]
+    for start in range(0, len(x), 256):
+        if start >= len(best) and largest(x[start : start + 256]) <= best[-1]:
+            continue
+        for i in range(start, min(start + 256, len(x))):
+            rank = min(i, len(best))
+            while rank and x[i] > best[rank - 1]:
+                rank -= 1
+                if rank + 1 < len(best):
+                    best[rank + 1], where[rank + 1] = best[rank], where[rank]
+            if rank < len(best):
+                best[rank], where[rank] = x[i], i
+
+
+@entry
+def top(x: Floats, values: Floats, places: Ints) -> None:
+    """Each row's largest values and their places, largest first. `values` begins as -inf."""
+    in_parallel(top_row, len(x), rows_at_once(x), (x, values, places))

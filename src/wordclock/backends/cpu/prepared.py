@@ -83,5 +83,5 @@ def kernel_weights(
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}.v1"
+    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}.v2"
     return map_tensors(made_once(path, lambda scratch: write_tensors(tensors(), scratch)))

@@ -44,7 +44,8 @@ def tile(  # type: ignore[no-untyped-def]
 ):
     """Fill `height` rows of one panel of `out`, from `row` on, with left @ panels, scaled and offset.
 
-    The arrays are contiguous. `height` is a constant and `depth` is even.
+    The arrays are contiguous. `height` is a constant and `depth` is even. A panel that would reach past the
+    last column of `out` ends there instead.
     """
     arguments = height, left, left_scales, row, panels, scales, offsets, panel, depth, out
     rows = range(height.literal_value)
@@ -73,11 +74,13 @@ def tile(  # type: ignore[no-untyped-def]
                 builder.store(add_products(builder, builder.load(total), part, right), total)
 
         scale, offset = load(builder, scales.data, column, LANES), load(builder, offsets.data, column, LANES)
+        last = builder.sub(side(out, 1), column.type(LANES))
+        place = builder.select(builder.icmp_signed("<", column, last), column, last)
         for index, total in zip(indices, map(builder.load, sums), strict=True):
             if number == I32:
                 total = builder.sitofp(total, scale.type)
             row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
             result = multiply_add(builder, builder.fmul(total, row_scale), scale, offset)
-            store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), column))
+            store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), place))
 
     return types.void(*arguments), generate

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints
+from wordclock.backends.cached import cached
 
 # A step of the path reads a unit of both texts or of one. While the texts are apart, steps are free.
 BOTH, SCRIPT, HEARD, SCRIPT_APART, HEARD_APART = range(5)
@@ -24,7 +24,7 @@ class Side(NamedTuple):
     tolls: Floats  # of each edge between units
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def best_path(script: Side, heard: Side, lows: Ints, highs: Ints) -> NDArray[np.uint8]:
     """Steps from the start of both texts to their end. After i script units, lows[i] to highs[i] are heard.
 
@@ -62,7 +62,7 @@ def best_path(script: Side, heard: Side, lows: Ints, highs: Ints) -> NDArray[np.
     return _walk_back(trace, lows, highs)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _walk_back(trace: NDArray[np.uint8], lows: Ints, highs: Ints) -> NDArray[np.uint8]:
     i, j = len(lows) - 1, highs[-1]
     row_ends = np.cumsum(highs - lows + 1)
@@ -80,7 +80,7 @@ def _walk_back(trace: NDArray[np.uint8], lows: Ints, highs: Ints) -> NDArray[np.
     return steps[first:]
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _likeness(a: int, b: int) -> float:
     """From -MISMATCH to near 1, by the pairs of letters that two different units share."""
     shared = _bit_count(a & b)
@@ -89,7 +89,7 @@ def _likeness(a: int, b: int) -> float:
     return min(0.9, 2 * shared / (_bit_count(a) + _bit_count(b)) * (1 + MISMATCH) - MISMATCH)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached
 def _bit_count(value: int) -> int:
     count = 0
     while value:
