@@ -10,6 +10,7 @@ from wordclock.backends.cpu.matrix import (
     Matrix,
     Numbers,
     activation_type,
+    aligned,
     multiply_panel,
     padded,
     panel_shape,
@@ -45,7 +46,7 @@ class Store(NamedTuple):
 def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> Store:
     steps = padded(steps, LANES)
     keys, values = (
-        np.empty((slots, heads, *panel_shape(*s, dtype)), dtype) for s in [(steps, size), (size, steps)]
+        aligned((slots, heads, *panel_shape(*s, dtype)), dtype) for s in [(steps, size), (size, steps)]
     )
     key_scales, key_offsets, value_shares = np.zeros((3, slots, heads, steps), f32)
     value_scales, value_means = np.zeros((2, slots, heads, size), f32)

@@ -7,7 +7,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.byte_matrix import DEPTH, empty_words, fill_panel, place_block
 from wordclock.backends.cpu.byte_tile import ROWS, byte_tile, quantize_block
-from wordclock.backends.cpu.matrix import Numbers, padded
+from wordclock.backends.cpu.matrix import Numbers, aligned, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import (
     LOG2_E,
@@ -111,7 +111,7 @@ def byte_attention(qkv: Floats, offsets: Floats | None) -> Floats:
     scores = np.full((count, width), UNSEEN, f32)
     scores[:, :steps] = 0 if offsets is None else offsets * LOG2_E
     keys, values = empty_words((count, width, SIZE), SIZE), empty_words((count, SIZE, width), DEPTH)
-    out = np.empty((padded(steps, ROWS), count, SIZE), f32)
+    out = aligned((padded(steps, ROWS), count, SIZE), f32)
     attend_heads(
         qkv.reshape(steps, 3, count, SIZE), out, np.zeros((3, count, SIZE), f32), keys, scores, values
     )

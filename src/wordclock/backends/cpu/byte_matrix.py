@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.byte_tile import HEADER, ROWS, byte_tile, quantize_block
-from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
+from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, aligned, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import entry, f32, kernel
 from wordclock.backends.cpu.tile import LANES
@@ -52,7 +52,7 @@ def fill_panels(columns: Floats, scratch: Numbers, words: Numbers) -> None:
 def empty_words(shape: tuple[int, ...], depth: int) -> Numbers:
     """For matrices of (..., outputs, inputs), in blocks of this depth."""
     *many, outputs, inputs = shape
-    return np.empty((*many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES), np.int32)
+    return aligned((*many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES), np.int32)
 
 
 def pack_bytes(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any) -> ByteMatrix:
@@ -100,7 +100,7 @@ def multiply_bytes(x: Floats, right: ByteMatrix, outputs: int) -> Floats:
     """(rows, inputs) -> (rows, outputs)"""
     tiles, blocks = padded(len(x), ROWS) // ROWS, x.shape[1] // DEPTH
     left, scales = np.empty((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
-    out = np.empty((tiles * ROWS, len(right.offsets)), f32)
+    out = aligned((tiles * ROWS, len(right.offsets)), f32)
     groups = -(-left.nbytes // BLOCK_BYTES)
     multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
     return out[: len(x), :outputs]

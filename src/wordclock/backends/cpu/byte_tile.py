@@ -41,6 +41,7 @@ MULTIPLIES_BYTES = "avx2" in CPU_FEATURES
 ROWS, HEADER = 6, 2
 LENGTH = 177.0  # rounding adds at most 4 in a block of 128, and 181 squared fits
 WORDS = LANES // 2  # in a register
+SIDES = 0, WORDS  # of a panel
 ADD_BYTE_PAIRS, ADD_SHORT_PAIRS = {
     8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
     16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
@@ -90,11 +91,11 @@ def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
 
 def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:
     """For each row and each of the panel's two registers, in int32."""
-    starts = [load(builder, right, side * WORDS, 2 * WORDS, I16) for side in (0, 1)]
+    starts = [load(builder, right, first, 2 * WORDS, I16) for first in SIDES]
     sums = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in range(ROWS)]
     with cgutils.for_range(builder, cgutils.intp_t(depth // 4)) as loop:
         step = builder.gep(right, [times(builder, loop.index, LANES)])
-        columns = [load(builder, step, HEADER * LANES + side * WORDS, 4 * WORDS, I8) for side in (0, 1)]
+        columns = [load(builder, step, HEADER * LANES + first, 4 * WORDS, I8) for first in SIDES]
         words = builder.gep(left, [times(builder, loop.index, 4)])
         for row, totals in enumerate(sums):
             word = builder.bitcast(
@@ -119,22 +120,27 @@ def byte_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore
         )
         row_bytes = builder.extract_value(out.strides, 0)
         rows = [cgutils.pointer_add(builder, out.data, times(builder, row_bytes, i)) for i in range(ROWS)]
-        for row in rows:
-            store(builder, load(builder, offsets.data, 0, LANES), row, 0)
+        for row in rows:  # so that their lines are in the cache by the time the sums are done
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), row, I32(1), I32(3), I32(1))
+        starts = [load(builder, offsets.data, first, WORDS) for first in SIDES]
+        totals = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
 
             def block_of(array: Any, elements: int) -> Any:
                 return builder.gep(array.data, [times(builder, loop.index, elements)])
 
             panel = block_of(right, (HEADER + size // 4) * LANES)
-            for place, sums in enumerate(block_sums(builder, block_of(left, ROWS * size), panel, size)):
+            sums = block_sums(builder, block_of(left, ROWS * size), panel, size)
+            scales = [load(builder, panel, LANES + first, WORDS, F32) for first in SIDES]
+            for place in range(ROWS):
                 row_scale = shuffle(
                     builder, load(builder, block_of(left_scales, ROWS), place, 1), [0] * WORDS
                 )
-                for first, whole in zip((0, WORDS), sums, strict=True):
-                    scales = load(builder, panel, LANES + first, WORDS, F32)
-                    part = builder.fmul(builder.sitofp(whole, FLOATS), scales)
-                    before = load(builder, rows[place], first, WORDS)
-                    store(builder, multiply_add(builder, part, row_scale, before), rows[place], first)
+                for whole, scale, total in zip(sums[place], scales, totals[place], strict=True):
+                    part = builder.fmul(builder.sitofp(whole, FLOATS), scale)
+                    builder.store(multiply_add(builder, part, row_scale, builder.load(total)), total)
+        for row, own in zip(rows, totals, strict=True):
+            for first, total in zip(SIDES, own, strict=True):
+                store(builder, builder.load(total), row, first)
 
     return types.void(*arguments), generate

@@ -4,6 +4,7 @@ Weights are int8 with a scale for each output. Activations are int16 with a scal
 nothing needs calibrating and outlying channels cost no accuracy.
 """
 
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from wordclock.backends.cpu.vectors import dot, peak
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
 BYTE = 127
+CACHE_LINE = 64
 # The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
 ROW_BUDGET = 0.99 * 2**31 / BYTE
 BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
@@ -31,6 +33,12 @@ class Matrix(NamedTuple):
 
 def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Numbers:
+    """An empty array that begins a cache line, so that no vector straddles two."""
+    room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
 
 
 def panel_shape(columns: int, depth: int, dtype: Any) -> tuple[int, int, int, int]:

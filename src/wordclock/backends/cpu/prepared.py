@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
+from wordclock.backends.cpu.matrix import CACHE_LINE
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.storage import replacing
 
 log = logging.getLogger("wordclock")
-ALIGNMENT = 64
 INDEX_SIZE = np.dtype("<i8")
 
 
@@ -59,7 +59,7 @@ def write_tensors(tensors: Iterator[tuple[str, NDArray[Any]]], path: Path) -> No
     index = {}
     with path.open("wb") as file:
         for name, values in tensors:
-            file.write(bytes(-file.tell() % ALIGNMENT))
+            file.write(bytes(-file.tell() % CACHE_LINE))
             index[name] = values.shape, values.dtype.str, file.tell()
             file.write(np.ascontiguousarray(values).data)
         file.write(np.array(file.write(json.dumps(index).encode()), INDEX_SIZE).tobytes())
