@@ -4,8 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, epilog="Flags after -- go to wordclock.")
@@ -13,7 +11,7 @@ def new_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument(
         "--work",
         type=Path,
-        default=user_cache_path("wordclock-benchmarks"),
+        default=Path.home() / ".cache/wordclock-benchmarks",
         help="holds the peers' environments, models and results, and built recordings (%(default)s)",
     )
     parser.add_argument("--models", nargs="+", default=["base"], help="size names (base)")

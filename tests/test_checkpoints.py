@@ -20,7 +20,7 @@ from safetensors.torch import load_file, save_file
 from speech import say, write_wav
 
 import wordclock
-from wordclock.backends.cpu import graph
+from wordclock.backends.cpu import engine, graph, vectors
 from wordclock.options import Options
 from wordclock.whisper import network, vocabulary
 from wordclock.whisper.checkpoint import model_files, open_checkpoint
@@ -129,15 +129,21 @@ def test_correct_text_on_avx2_with_no_network_torch_or_telemetry(base, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("abilities", "features", "expected"),
+    ("features", "limit", "used", "precision"),
     [
-        (["BF16", "FP32"], ["avx512vnni", "avx512bf16"], "bf16"),
-        (["BF16", "FP32"], ["avxvnni", "avxneconvert"], "f32"),  # Arrow Lake
-        (["FP32"], ["avx512vnni", "avx512bf16"], "f32"),  # held back by ONEDNN_MAX_CPU_ISA
+        ({"amx-int8", "avx512bf16"}, "", True, "bf16"),
+        ({"amx-int8", "avx512bf16"}, "avx512_core_bf16", False, "bf16"),
+        ({"amx-int8", "avx512bf16"}, "AVX2", False, "f32"),
+        ({"avx512vnni", "avx512bf16"}, "", False, "bf16"),
+        ({"avxvnni", "avxneconvert"}, "", False, "f32"),  # Arrow Lake
     ],
 )
-def test_the_graph_uses_bfloat16_only_where_it_is_multiplied(abilities, features, expected):
-    assert graph.precision(abilities, features) == expected
+def test_the_graph_counts_only_on_instructions_it_may_use(monkeypatch, features, limit, used, precision):
+    monkeypatch.setattr(vectors, "CPU_FEATURES", features)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    monkeypatch.delenv("WORDCLOCK_ENCODER", raising=False)
+    assert engine.graph_is_faster() == used
+    assert graph.precision(["BF16", "FP32"], vectors.graph_features()) == precision
 
 
 def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tmp_path):
@@ -185,7 +191,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tiny, tmp_path, monkeypa
 def test_english_samples_need_none_of_the_packages_that_a_bare_gpu_image_lacks(tiny, tmp_path):
     code = """
 import sys
-sys.modules.update(dict.fromkeys("av openvino rapidfuzz budoux pysubs2 anyascii platformdirs".split()))
+sys.modules.update(dict.fromkeys("av openvino rapidfuzz budoux pysubs2 anyascii".split()))
 import numpy, wordclock
 print(wordclock.load_model("tiny", "cpu").transcribe(numpy.load(sys.argv[1]))["text"])
 """

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.byte_tile import HEADER, ROWS, byte_tile, quantize_block
+from wordclock.backends.cpu.byte_tile import HEADER, ROWS, VNNI, byte_tile, quantize_block
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, aligned, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import entry, f32, kernel
@@ -30,7 +30,7 @@ def place_block(numbers: Numbers, scale: f32, lane: int, block: Numbers) -> None
         block[HEADER + step, lane] = words[step]
         first += numbers[4 * step] + numbers[4 * step + 1]
         second += numbers[4 * step + 2] + numbers[4 * step + 3]
-    block[0, lane] = (-128 * first & 0xFFFF) | (-128 * second << 16)
+    block[0, lane] = -128 * (first + second) if VNNI else (-128 * first & 0xFFFF) | (-128 * second << 16)
     block[1, lane] = f32(scale).view(np.int32)
 
 

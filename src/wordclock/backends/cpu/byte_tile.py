@@ -1,8 +1,9 @@
 """The vector loops of a product of bytes with bytes, which an x86 CPU does twice as fast as int16 with bytes.
 
-That speed needs sums that stay in 16 bits. So both sides are cut into blocks along their depth, each with
-its own scale. A sum takes the first two or the last two of every four depths in a block, and each such
-half is scaled to a length of at most LENGTH; by Cauchy and Schwarz, no sum can then overflow.
+Both sides are cut into blocks along their depth, each with its own scale. VNNI adds up a block in 32 bits.
+Without it, that speed needs sums that stay in 16 bits. One then takes the first two or the last two of every
+four depths, and each such half is scaled to a length of at most LENGTH; by Cauchy and Schwarz, no sum can
+overflow.
 
 The left side is unsigned, with 128 for zero: (tiles, blocks, ROWS, depth), and scales (tiles, blocks, ROWS).
 The right side is (panels, blocks, HEADER + depth / 4, LANES) words of four depths each. Its header holds
@@ -42,6 +43,8 @@ ROWS, HEADER = 6, 2
 LENGTH = 177.0  # rounding adds at most 4 in a block of 128, and 181 squared fits
 WORDS = LANES // 2  # in a register
 SIDES = 0, WORDS  # of a panel
+VNNI = bool(CPU_FEATURES & ({"avx512vnni"} if WORDS == 16 else {"avxvnni"}))
+ADD_BYTE_FOURS = f"llvm.x86.avx512.vpdpbusd.{32 * WORDS}"
 ADD_BYTE_PAIRS, ADD_SHORT_PAIRS = {
     8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
     16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
@@ -53,6 +56,10 @@ INTS, FLOATS = ir.VectorType(I32, WORDS), ir.VectorType(F32, WORDS)
 def block_scale(builder: Any, x: Any, signed: bool) -> Any:
     most = partial(larger, builder)
     sizes = on_floats(builder, "fabs", x)
+    if VNNI:
+        return most(
+            builder.fmul(builder.bitcast(folded(builder, sizes, 1, most), F32), F32(1 / 127)), F32(1e-12)
+        )
     if signed:  # two neighbours' products are added with saturation, so 255 times their sum must fit
         pairs = builder.fadd(x, shuffle(builder, x, [place ^ 1 for place in range(x.type.count)]))
         sizes = most(sizes, on_floats(builder, "fabs", pairs))
@@ -89,23 +96,32 @@ def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
     return types.float32(depth, terms, out), generate
 
 
+def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    if VNNI:
+        return call(builder, ADD_BYTE_FOURS, INTS, total, left, right)
+    sides = (builder.bitcast(side, BYTES) for side in (left, right))
+    return builder.add(total, call(builder, ADD_BYTE_PAIRS, SHORTS, *sides))
+
+
+def widened(builder: Any, total: Any) -> Any:
+    return total if VNNI else call(builder, ADD_SHORT_PAIRS, INTS, total, SHORTS([1] * SHORTS.count))
+
+
 def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:
     """For each row and each of the panel's two registers, in int32."""
-    starts = [load(builder, right, first, 2 * WORDS, I16) for first in SIDES]
+    starts = [
+        builder.bitcast(load(builder, right, first, WORDS), INTS if VNNI else SHORTS) for first in SIDES
+    ]
     sums = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in range(ROWS)]
     with cgutils.for_range(builder, cgutils.intp_t(depth // 4)) as loop:
         step = builder.gep(right, [times(builder, loop.index, LANES)])
-        columns = [load(builder, step, HEADER * LANES + first, 4 * WORDS, I8) for first in SIDES]
+        columns = [load(builder, step, HEADER * LANES + first, WORDS) for first in SIDES]
         words = builder.gep(left, [times(builder, loop.index, 4)])
         for row, totals in enumerate(sums):
-            word = builder.bitcast(
-                shuffle(builder, load(builder, words, row * depth, 1, I32), [0] * WORDS), BYTES
-            )
+            word = shuffle(builder, load(builder, words, row * depth, 1, I32), [0] * WORDS)
             for total, column in zip(totals, columns, strict=True):
-                products = call(builder, ADD_BYTE_PAIRS, SHORTS, word, column)
-                builder.store(builder.add(builder.load(total), products), total)
-    ones = SHORTS([1] * SHORTS.count)
-    return [[call(builder, ADD_SHORT_PAIRS, INTS, builder.load(s), ones) for s in row] for row in sums]
+                builder.store(add_products(builder, builder.load(total), word, column), total)
+    return [[widened(builder, builder.load(total)) for total in row] for row in sums]
 
 
 @intrinsic(prefer_literal=True)

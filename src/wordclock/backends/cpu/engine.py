@@ -14,18 +14,17 @@ from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights, made_once
 from wordclock.backends.cpu.thinning import Thinning, resting_frames
 from wordclock.backends.cpu.threads import two_at_a_time, use_threads
-from wordclock.backends.cpu.vectors import CPU_FEATURES
+from wordclock.backends.cpu.vectors import graph_features
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
 GRAPH_FRAMES = 1000
 
 
 def graph_is_faster() -> bool:
-    """Without VNNI, the kernels multiply bytes over twice as fast as OpenVINO does."""
+    """The kernels have no use for AMX, but are faster than OpenVINO without it."""
     if forced := os.environ.get("WORDCLOCK_ENCODER"):
         return forced == "openvino"
-    held_back = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in {"SSE41", "AVX", "AVX2", "AVX512_CORE"}
-    return bool(CPU_FEATURES & {"avx512vnni", "avxvnni"}) and not held_back
+    return "amx-int8" in graph_features()
 
 
 class CpuEngine:

@@ -1,4 +1,4 @@
-"""The encoder as an OpenVINO graph, for CPUs that multiply bytes in one instruction (VNNI, AMX)."""
+"""The encoder as an OpenVINO graph, for CPUs with a matrix unit (AMX)."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ import numpy as np
 from wordclock.backends.base import Array, Dims, EncoderNetwork, Floats, Ints, Weights
 from wordclock.backends.cpu.matrix import quantize_rows
 from wordclock.backends.cpu.prepared import made_once
-from wordclock.backends.cpu.vectors import CPU_FEATURES
+from wordclock.backends.cpu.vectors import CPU_FEATURES, graph_features
 
 # Importing OpenVINO's model converter sends a usage event. With it blocked, no telemetry code loads.
 CONVERTER = "openvino.tools.ovc"
@@ -83,7 +83,7 @@ class GraphEncoder:
         core = ov.Core()
         abilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
-            "INFERENCE_PRECISION_HINT": precision(abilities, CPU_FEATURES),
+            "INFERENCE_PRECISION_HINT": precision(abilities, graph_features()),
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the same threads run the Numba kernels
         }

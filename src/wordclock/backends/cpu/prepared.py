@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
-from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
+from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES, VNNI
 from wordclock.backends.cpu.matrix import CACHE_LINE
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
@@ -83,5 +83,5 @@ def kernel_weights(
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}.v2"
+    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}{'-vnni' * VNNI}.v2"
     return map_tensors(made_once(path, lambda scratch: write_tensors(tensors(), scratch)))

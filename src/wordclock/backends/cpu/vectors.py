@@ -5,6 +5,7 @@ and in code from Numba's cache, and the first run's results would then differ fr
 Sums and fused multiply-adds are spelled out here instead.
 """
 
+import os
 import re
 from functools import partial
 from math import inf
@@ -20,6 +21,14 @@ CPU_FEATURES = set(re.findall(r"\+([^,]+)", cpu_target.target_context.codegen().
 I8, I16, I32, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 SUM_LANES = 32
 intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a caller's arguments
+
+
+def graph_features() -> set[str]:
+    """Those that OpenVINO may use. It goes on listing the others among its capabilities."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    if limit in {"", "ALL", "DEFAULT"} or "AMX" in limit:
+        return CPU_FEATURES
+    return CPU_FEATURES - {"amx-int8", *([] if limit.endswith(("BF16", "FP16")) else ["avx512bf16"])}
 
 
 def shuffle(builder: Any, vector: Any, places: Any) -> Any:
