@@ -17,6 +17,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from wordclock.backends.cpu.pointwise import ROUNDER
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import (
     CPU_FEATURES,
@@ -24,10 +25,13 @@ from wordclock.backends.cpu.vectors import (
     I8,
     I16,
     I32,
+    arrays,
     call,
+    fetch,
     folded,
     halves,
     intrinsic,
+    joined,
     larger,
     load,
     multiply_add,
@@ -57,9 +61,7 @@ def block_scale(builder: Any, x: Any, signed: bool) -> Any:
     most = partial(larger, builder)
     sizes = on_floats(builder, "fabs", x)
     if VNNI:
-        return most(
-            builder.fmul(builder.bitcast(folded(builder, sizes, 1, most), F32), F32(1 / 127)), F32(1e-12)
-        )
+        return most(builder.fmul(joined(builder, sizes, most), F32(1 / 127)), F32(1e-12))
     if signed:  # two neighbours' products are added with saturation, so 255 times their sum must fit
         pairs = builder.fadd(x, shuffle(builder, x, [place ^ 1 for place in range(x.type.count)]))
         sizes = most(sizes, on_floats(builder, "fabs", pairs))
@@ -67,9 +69,17 @@ def block_scale(builder: Any, x: Any, signed: bool) -> Any:
     squares = multiply_add(builder, low, low, builder.fmul(high, high))
     squares = folded(builder, squares, 4, builder.fadd)
     squares = builder.fadd(shuffle(builder, squares, [0, 2]), shuffle(builder, squares, [1, 3]))
-    peak, square = (builder.bitcast(folded(builder, each, 1, most), F32) for each in (sizes, squares))
+    peak, square = (joined(builder, each, most) for each in (sizes, squares))
     length = builder.fmul(on_floats(builder, "sqrt", square), F32(1 / LENGTH))
     return most(most(length, builder.fmul(peak, F32(1 / 127))), F32(1e-12))
+
+
+def store_bytes(builder: Any, block: Any, scale: Any, signed: bool, target: Any) -> None:
+    # From 2 ** 23 on a float has no fraction, so its last byte is the rounded number.
+    count, factor, zero = block.type.count, builder.fdiv(F32(1), scale), F32(2**23 + (256 if signed else 128))
+    whole = multiply_add(builder, block, *(spread(builder, v, count) for v in (factor, zero)))
+    whole = builder.bitcast(whole, ir.VectorType(I32, count))
+    store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target, 0)
 
 
 @intrinsic(prefer_literal=True)
@@ -81,19 +91,53 @@ def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
     count, signed = depth.literal_value, out.dtype.signed
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arrays = zip((*terms, out), (*cgutils.unpack_tuple(builder, values[1]), values[2]), strict=True)
-        *sources, target = (context.make_array(kind)(context, builder, value) for kind, value in arrays)
+        given = *cgutils.unpack_tuple(builder, values[1]), values[2]
+        *sources, target = arrays(context, builder, (*terms, out), given)
         block, *others = (load(builder, source.data, 0, count) for source in sources)
         block = multiply_add(builder, block, *others) if others else block
         scale = block_scale(builder, block, signed)
-        # From 2 ** 23 on a float has no fraction, so its last byte is the rounded number.
-        factor, zero = builder.fdiv(F32(1), scale), F32(2**23 + (256 if signed else 128))
-        whole = multiply_add(builder, block, *(spread(builder, v, count) for v in (factor, zero)))
-        whole = builder.bitcast(whole, ir.VectorType(I32, count))
-        store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target.data, 0)
+        store_bytes(builder, block, scale, signed, target.data)
         return scale
 
     return types.float32(depth, terms, out), generate
+
+
+def rough_exp2(builder: Any, x: Any) -> Any:
+    """For x <= 0, to two parts in a thousand. It stops at a size whose square is still a normal number."""
+
+    def all_of(value: float, kind: Any = F32) -> Any:
+        return spread(builder, kind(value), x.type.count)
+
+    x = larger(builder, x, all_of(-40))
+    rounded = builder.fadd(x, all_of(ROUNDER))
+    rest = builder.fsub(x, builder.fsub(rounded, all_of(ROUNDER)))
+    whole = builder.shl(builder.bitcast(rounded, ir.VectorType(I32, x.type.count)), all_of(23, I32))
+    series = multiply_add(builder, rest, all_of(0.2384289), all_of(0.7034480))
+    series = multiply_add(builder, rest, series, all_of(1.0004431))
+    return builder.fmul(builder.bitcast(whole, x.type), series)
+
+
+@intrinsic(prefer_literal=True)
+def weigh_block(_, depth, scores, out, scales, sums, bests):  # type: ignore[no-untyped-def]
+    """2 to the power of each score less its row's best, from (ROWS, depth) into a block of a left side."""
+    arguments, size = (depth, scores, out, scales, sums, bests), depth.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        scores, out, *results = (array.data for array in arrays(context, builder, arguments[1:], values[1:]))
+        most = partial(larger, builder)
+        # Every row's best comes first, so that no row waits for its own.
+        tops = [joined(builder, load(builder, scores, row * size, size), most) for row in range(ROWS)]
+        for row, top in enumerate(tops):
+            block = builder.fsub(load(builder, scores, row * size, size), spread(builder, top, size))
+            weights = rough_exp2(builder, block)
+            scale = F32(1 / 127) if VNNI else block_scale(builder, weights, False)
+            store_bytes(builder, weights, scale, False, builder.gep(out, [I32(row * size)]))
+            for value, result in zip(
+                (scale, joined(builder, weights, builder.fadd), top), results, strict=True
+            ):
+                builder.store(value, builder.gep(result, [I32(row)]))
+
+    return types.void(*arguments), generate
 
 
 def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
@@ -130,14 +174,11 @@ def byte_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore
     arguments, size = (depth, left, left_scales, right, offsets, out), depth.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        left, left_scales, right, offsets, out = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(arguments[1:], values[1:], strict=True)
-        )
+        left, left_scales, right, offsets, out = arrays(context, builder, arguments[1:], values[1:])
         row_bytes = builder.extract_value(out.strides, 0)
         rows = [cgutils.pointer_add(builder, out.data, times(builder, row_bytes, i)) for i in range(ROWS)]
         for row in rows:  # so that their lines are in the cache by the time the sums are done
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), row, I32(1), I32(3), I32(1))
+            fetch(builder, row, to_write=True)
         starts = [load(builder, offsets.data, first, WORDS) for first in SIDES]
         totals = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:

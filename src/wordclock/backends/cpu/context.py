@@ -9,9 +9,9 @@ from wordclock.backends.base import Dims, Floats, Ints
 from wordclock.backends.cpu.attention import attend, empty_store, fill_store, self_attention
 from wordclock.backends.cpu.matrix import Matrix, multiply
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, softmax_row
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, softmax_row
 from wordclock.backends.cpu.thinning import Thinning
-from wordclock.backends.cpu.vectors import dot, fma
+from wordclock.backends.cpu.vectors import dot, fma, prefetch
 
 
 class CpuMemory:
@@ -46,16 +46,15 @@ class CpuContext:
 
     def attend_text(self, layer: int, qkv: Floats, positions: Ints) -> Floats:
         dims = self.memory.dims
+        if qkv.shape[1] == 1 and self.capacity:
+            out = np.zeros((len(qkv), 1, dims.n_text_state), f32)
+            cache = self.cache[layer], self.owners, self.places, positions.ravel()
+            attend_cached(qkv[:, 0], *cache, dims.n_text_head, out[:, 0])
+            return out
         if self.capacity:
             self.cache[layer, positions, self.places[:, None]] = qkv[:, :, dims.n_text_state :]
             self.owners[np.arange(len(qkv))[:, None], positions] = self.places[:, None]
-        if qkv.shape[1] > 1 or not self.capacity:
-            return self_attention(qkv, dims.n_text_head, self.memory.dtype, causal=True)
-        out = np.zeros((len(qkv), 1, dims.n_text_state), f32)
-        attend_cached(
-            qkv[:, 0], self.cache[layer], self.owners, positions[:, 0].copy(), dims.n_text_head, out[:, 0]
-        )
-        return out
+        return self_attention(qkv, dims.n_text_head, self.memory.dtype, causal=True)
 
     def attend_audio(self, layer: int, queries: Floats) -> Floats:
         store = self.memory.layers[layer]
@@ -95,27 +94,50 @@ class CpuContext:
         self.spans = self.spans[rows]
 
 
-@allocating_kernel
-def attend_row(
-    row: int, qkvs: Floats, cache: Floats, all_owners: Ints, positions: Ints, heads: int, results: Floats
-) -> None:
-    qkv, owners, out = qkvs[row], all_owners[row, : positions[row] + 1], results[row]
-    size = len(out) // heads
-    weights = np.empty((heads, len(owners)), f32)
+@kernel
+def attend_own(qkv: Floats, cache: Floats, owners: Ints, weights: Floats, out: Floats) -> None:
+    heads = len(weights)
+    size, last = len(out) // heads, len(owners) - 1
     for position in range(len(owners)):
+        keys, coming = (
+            cache[position, owners[position]],
+            cache[min(position + 2, last), owners[min(position + 2, last)]],
+        )
         for head in range(heads):
-            key = cache[position, owners[position], head * size :]
-            weights[head, position] = dot(qkv[head * size : (head + 1) * size], key)
+            prefetch(coming[head * size :], 64)
+            weights[head, position] = dot(qkv[head * size : (head + 1) * size], keys[head * size :])
     for head in range(heads):
         softmax_row(weights[head], f32(size**-0.5), weights[head])
     for position in range(len(owners)):
+        values, coming = (
+            cache[position, owners[position]],
+            cache[min(position + 2, last), owners[min(position + 2, last)]],
+        )
         for head in range(heads):
-            mixed, value = out[head * size :], cache[position, owners[position], (heads + head) * size :]
-            weight = weights[head, position]
+            prefetch(coming[(heads + head) * size :], 64)
+            mixed, value, weight = (
+                out[head * size :],
+                values[(heads + head) * size :],
+                weights[head, position],
+            )
             for i in range(size):
                 mixed[i] = fma(weight, value[i], mixed[i])
 
 
+@allocating_kernel
+def attend_row(
+    row: int, qkv: Floats, cache: Floats, owners: Ints, places: Ints, positions: Ints, heads: int, out: Floats
+) -> None:
+    position = positions[row]
+    owners[row, position] = places[row]
+    source, target = qkv[row, out.shape[1] :], cache[position, places[row]]
+    for i in range(len(target)):
+        target[i] = source[i]
+    attend_own(qkv[row], cache, owners[row, : position + 1], np.empty((heads, position + 1), f32), out[row])
+
+
 @entry
-def attend_cached(qkv: Floats, cache: Floats, owners: Ints, positions: Ints, heads: int, out: Floats) -> None:
-    in_parallel(attend_row, len(qkv), 1, (qkv, cache, owners, positions, heads, out))
+def attend_cached(
+    qkv: Floats, cache: Floats, owners: Ints, places: Ints, positions: Ints, heads: int, out: Floats
+) -> None:
+    in_parallel(attend_row, len(qkv), 1, (qkv, cache, owners, places, positions, heads, out))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import entry, f32, kernel, rows_at_once
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, rows_at_once
 from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
 from wordclock.backends.cpu.vectors import dot, peak
 
@@ -39,6 +39,13 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Numbers:
     """An empty array that begins a cache line, so that no vector straddles two."""
     room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+
+
+@allocating_kernel
+def lined_up(size: int) -> Numbers:
+    """The same for a kernel, as bytes."""
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return room[-np.intp(room.ctypes.data) % CACHE_LINE :][:size]
 
 
 def panel_shape(columns: int, depth: int, dtype: Any) -> tuple[int, int, int, int]:

@@ -29,25 +29,13 @@ def rows_at_once(x: Floats) -> int:
 
 
 @kernel
-def split_power(x: f32) -> tuple[f32, f32]:
-    """2 to the nearest whole power, and what is left of x."""
-    rounded = f32(x + f32(ROUNDER))
-    return np.int32(rounded.view(np.int32) << 23).view(f32), x - (rounded - f32(ROUNDER))
-
-
-@kernel
 def exp(x: f32) -> f32:
     """For x <= 0, to seven digits. The C library's would keep a loop from being vectorised."""
-    whole, r = split_power(max(x * f32(LOG2_E), f32(-127)))
+    power = max(x * f32(LOG2_E), f32(-127))
+    rounded = f32(power + f32(ROUNDER))
+    whole, r = np.int32(rounded.view(np.int32) << 23).view(f32), power - (rounded - f32(ROUNDER))
     series = fma(r, fma(r, f32(0.001340043), f32(0.009666368)), f32(0.05550342))
     return whole * fma(r, fma(r, fma(r, series, f32(0.2402235)), f32(0.6931472)), f32(1))
-
-
-@kernel
-def rough_exp2(x: f32) -> f32:
-    """For x <= 0, to two parts in a thousand. It stops at a size whose square is still a normal number."""
-    whole, r = split_power(max(x, f32(-40)))
-    return whole * fma(r, fma(r, f32(0.2384289), f32(0.7034480)), f32(1.0004431))
 
 
 @kernel

@@ -15,6 +15,7 @@ from wordclock.backends.cpu.vectors import (
     CPU_FEATURES,
     F32,
     I32,
+    fetch,
     intrinsic,
     load,
     multiply_add,
@@ -25,6 +26,7 @@ from wordclock.backends.cpu.vectors import (
 
 # A tile is two registers wide, and as tall as the remaining registers allow.
 LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 4)
+AHEAD = 4096  # bytes of a panel to ask for early; the CPU by itself stops at the end of each page
 
 
 def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
@@ -68,7 +70,9 @@ def tile(  # type: ignore[no-untyped-def]
 
         sums = [cgutils.alloca_once_value(builder, sums_type(None)) for _ in rows]
         with cgutils.for_range(builder, builder.udiv(depth, depth.type(n))) as loop:
-            right = load(builder, first, times(builder, loop.index, n * LANES), n * LANES)
+            step = builder.gep(first, [times(builder, loop.index, n * LANES)])
+            fetch(builder, cgutils.pointer_add(builder, step, AHEAD))
+            right = load(builder, step, 0, n * LANES)
             for start, total in zip(starts, sums, strict=True):
                 part = load(builder, start, times(builder, loop.index, n), n)
                 builder.store(add_products(builder, builder.load(total), part, right), total)

@@ -31,6 +31,12 @@ def graph_features() -> set[str]:
     return CPU_FEATURES - {"amx-int8", *([] if limit.endswith(("BF16", "FP16")) else ["avx512bf16"])}
 
 
+def arrays(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, builder, value) for kind, value in zip(kinds, values, strict=True)
+    ]
+
+
 def shuffle(builder: Any, vector: Any, places: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(places)), list(places)))
 
@@ -84,10 +90,30 @@ def folded(builder: Any, vector: Any, length: int, join: Any) -> Any:
     return vector
 
 
+def joined(builder: Any, vector: Any, join: Any) -> Any:
+    return builder.bitcast(folded(builder, vector, 1, join), F32)
+
+
 @intrinsic
 def fma(_, a, b, c):  # type: ignore[no-untyped-def]
     """a * b + c"""
     return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: multiply_add(builder, *abc)
+
+
+def fetch(builder: Any, pointer: Any, to_write: bool = False) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(int(to_write)), I32(3), I32(1))
+
+
+@intrinsic(prefer_literal=True)
+def prefetch(_, x, count):  # type: ignore[no-untyped-def]
+    """Ask for the first `count` floats of x ahead of their use."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        (source,) = arrays(context, builder, [x], values[:1])
+        for first in range(0, count.literal_value, 16):
+            fetch(builder, builder.gep(source.data, [I32(first)]))
+
+    return types.void(x, count), generate
 
 
 def reduction(first: float, term: Any, join: Any) -> Any:
@@ -97,14 +123,13 @@ def reduction(first: float, term: Any, join: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arguments = zip(signature.args, values, strict=True)
-        arrays = [context.make_array(kind)(context, builder, value) for kind, value in arguments]
-        length = arrays[0].nitems
+        sources = arrays(context, builder, signature.args, values)
+        length = sources[0].nitems
 
         def run(start: Any, stop: Any, begun: Any) -> Any:
             lanes, so_far = begun.type.count, cgutils.alloca_once_value(builder, begun)
             with cgutils.for_range_slice(builder, start, stop, length.type(lanes)) as (place, _):
-                vectors = (load(builder, array.data, place, lanes) for array in arrays)
+                vectors = (load(builder, array.data, place, lanes) for array in sources)
                 builder.store(term(builder, *vectors, builder.load(so_far)), so_far)
             return folded(builder, builder.load(so_far), 1, partial(join, builder))
 
