@@ -16,7 +16,7 @@ from wordclock.utils import log_warnings
 N_FFT, HOP_LENGTH, FRAMES_PER_SECOND = mel.FFT_SIZE, mel.HOP, mel.FRAME_RATE
 CHUNK_LENGTH, N_SAMPLES, N_FRAMES = mel.WINDOW_SECONDS, mel.WINDOW_SAMPLES, mel.WINDOW_FRAMES
 
-_NUMPY = cast(Backend, SimpleNamespace(xp=np, device="cpu", array=np.asarray))  # all that a mel needs
+_NUMPY = cast(Backend, SimpleNamespace(xp=np, device="cpu", product=np.matmul))  # all that a mel needs
 
 
 class Tensor(np.ndarray):

@@ -41,12 +41,13 @@ def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
             parts = present.parts
             active = [job for job in active if not job.done]
     finally:
+        coming.rewind()  # or the process could not end before that batch is encoded
         for job in active:
             job.close()
 
 
 def next_backlog(present: Backlog, jobs: Sequence[Job], parts: list[Task]) -> Backlog:
-    """Empty on a CPU, where a batch is not begun before its turn."""
+    """Empty where a batch is not begun before its turn."""
     whisper = present.whisper
     if whisper.overlaps:
         # The first batch of all is not under way yet. If it does not fit, `hear` will find that out again.

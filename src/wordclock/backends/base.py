@@ -115,6 +115,7 @@ class Engine(Protocol):
     """One checkpoint, loaded on one device."""
 
     batch_size: int  # the windows to hear at once, unless the user says otherwise
+    overlaps: bool  # whether it gains from encoding a batch while the one before it is finished
 
     @property
     def ops(self) -> Ops: ...
@@ -144,6 +145,9 @@ class Backend(Protocol):
 
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
         """Layers that run at once, on arrays of `xp`: in float32, or else as the backend runs Whisper."""
+
+    def product(self, x: Array, matrix: Floats) -> Array:
+        """`x @ matrix`, for a small matrix on the host."""
 
     def softmax(self, x: Array, scale: float = 1.0) -> Array:
         """Of `scale * x`, over the last axis, in float32."""

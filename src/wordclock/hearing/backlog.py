@@ -1,4 +1,4 @@
-"""Windows that wait to be heard. On a GPU, the first batch of them sets out before its turn."""
+"""Windows that wait to be heard. The first batch of them may set out before its turn."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class Backlog:
 
     @property
     def ahead(self) -> "Backlog | None":
-        """What a GPU is to begin on meanwhile."""
+        """What the device is to begin on meanwhile."""
         return self.following if self.whisper.overlaps else None
 
     def rewind(self) -> None:
@@ -60,7 +60,7 @@ class Backlog:
         return self.batch
 
     def move_on(self, parts: list[Task]) -> None:
-        """A few parts take almost as long as a full batch on a GPU, so they wait for one if more are due."""
+        """A few parts take almost as long as a full batch, so they wait for one if more are due."""
         del self.tasks[: self.begun]
         (self.parts if self.following else self.tasks).extend(parts)
         self.rewind()

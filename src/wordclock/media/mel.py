@@ -43,7 +43,7 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
     hops = padded[:, : (count + 2) * HOP].reshape(len(samples), -1, HOP)
     frames = xp.concatenate([hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : FFT_SIZE - 2 * HOP]], axis=2)
     # At this size a matrix product is quicker than an FFT, on a CPU and on a GPU.
-    parts = frames @ backend.array(windowed_waves())
+    parts = backend.product(frames, windowed_waves())
     parts *= parts
     return parts[:, :, 0::2] + parts[:, :, 1::2]
 
@@ -51,5 +51,5 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
 def log_mel(backend: Backend, power: Array, bands: int) -> Array:
     """(batch, frames, bins) -> (batch, frames, bands): the top 80 dB of each item, 40 dB to the unit."""
     xp = backend.xp
-    mel = xp.log10(xp.clip(power @ backend.array(mel_filters(bands)), 1e-10, None))
+    mel = xp.log10(xp.clip(backend.product(power, mel_filters(bands)), 1e-10, None))
     return xp.maximum(mel, xp.amax(mel, axis=(1, 2), keepdims=True) - 8) / 4 + 1

@@ -35,7 +35,7 @@ class Scheduler:
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         try:
-            with ThreadPoolExecutor(1, "wordclock-engine", _keep_thread_limit, (self.whisper,)) as engine:
+            with ThreadPoolExecutor(1, "wordclock-engine") as engine:
                 while True:
                     await self._step(loop, engine)
         finally:
@@ -95,11 +95,3 @@ def _advance(whisper: Whisper, jobs: list[ServedJob]) -> list[ServedJob]:
         job.take_back()
         _advance(whisper, [job])
     return jobs
-
-
-def _keep_thread_limit(whisper: Whisper) -> None:
-    """Numba's limit holds only for the thread that set it."""
-    if threads := getattr(whisper.backend, "threads", 0):
-        from wordclock.backends.cpu.threads import use_threads
-
-        use_threads(threads)

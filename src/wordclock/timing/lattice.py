@@ -50,7 +50,7 @@ def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floa
     """From the chances of the phones' halves and the borders' logits: (passages, frames, columns)."""
     xp = backend.xp
     trust = SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1) ** 3
-    sounds = xp.log(halves @ backend.array(_likelihoods()))
+    sounds = xp.log(backend.product(halves, _likelihoods()))
     sounds *= backend.array(trust.astype(np.float32))[:, None, None]
     sounds[:, :, : ASIDE + 1] += GAP_BONUS
     chances = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))

@@ -80,8 +80,7 @@ class Whisper:
 
     @property
     def overlaps(self) -> bool:
-        """Whether to encode a batch while the one before it is finished."""
-        return bool(self.accelerator) and self.batch_size > 1
+        return self.engine.overlaps and self.batch_size > 1
 
     def halve_batch(self) -> None:
         if self.batch_size == 1:

@@ -11,7 +11,8 @@ from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
-from wordclock.backends.cpu.threads import share_openvino_pool, two_at_a_time, use_threads
+from wordclock.backends.cpu.streams import Streams, Work
+from wordclock.backends.cpu.threads import share_openvino_pool
 
 
 class CpuBackend:
@@ -23,9 +24,8 @@ class CpuBackend:
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
-        self.threads = threads
         share_openvino_pool()
-        use_threads(threads)
+        self.streams = Streams(threads)
         if precision == "fast" and threads != 1:
             compile_ahead()
 
@@ -36,7 +36,11 @@ class CpuBackend:
         return values
 
     def ops(self, weights: Weights, exact: bool = True) -> CpuOps:
-        return CpuOps(weights, np.float32 if exact else self.dtype)
+        return CpuOps(weights, np.float32 if exact else self.dtype, self.streams.take_share)
+
+    def product(self, x: Floats, matrix: Floats) -> Floats:
+        # NumPy's own is slower, and leaves threads spinning on the cores that the kernels need.
+        return self.ops({"matrix.weight": matrix.T}).linear(x, "matrix")
 
     def softmax(self, x: Floats, scale: float = 1.0) -> Floats:
         return by_rows(pointwise.softmax, x, np.float32(scale))
@@ -51,10 +55,10 @@ class CpuBackend:
         return values, places
 
     def load(self, source: Source) -> CpuEngine:
-        return CpuEngine(source, self.dtype, self.threads)
+        return CpuEngine(source, self.dtype, self.streams)
 
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return two_at_a_time(work, items, self.threads)
+        return Work(self.streams, work, items).results() if items[1:] else list(map(work, items))
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         return step

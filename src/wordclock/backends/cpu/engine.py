@@ -1,19 +1,19 @@
 """A checkpoint loaded on the CPU, and the choice of what runs its encoder."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from wordclock.backends.base import Floats, Ints, Source, Weights
+from wordclock.backends.base import Context, Floats, Ints, Source, Weights
 from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights, made_once
+from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.cpu.thinning import Thinning, resting_frames
-from wordclock.backends.cpu.threads import two_at_a_time, use_threads
 from wordclock.backends.cpu.vectors import graph_features
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
@@ -27,25 +27,44 @@ def graph_is_faster() -> bool:
     return "amx-int8" in graph_features()
 
 
+class Encoding:
+    """A batch that is encoded in the background until it is first read."""
+
+    def __init__(self, memory: CpuMemory, work: Work) -> None:
+        self.memory = memory
+        self.work: Work | None = work
+
+    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> Context:
+        if self.work:
+            self.work.results()
+            self.work = None
+        return self.memory.context(slots, group, capacity)
+
+
 class CpuEngine:
     batch_size = 8
 
-    def __init__(self, source: Source, dtype: Any, threads: int) -> None:
-        self.source, self.dims, self.threads = source, source.dims, threads
+    def __init__(self, source: Source, dtype: Any, streams: Streams) -> None:
+        self.source, self.dims, self.streams = source, source.dims, streams
 
         def in_bytes() -> Weights:
             return balanced_layers(source.encoder, source.weights, source.speech())
 
-        self.ops = CpuOps(kernel_weights(source.weights, dtype, source.prepared, in_bytes), dtype)
+        self.ops = CpuOps(
+            kernel_weights(source.weights, dtype, source.prepared, in_bytes), dtype, streams.take_share
+        )
         self.exact = dtype == np.float32
         self.uses_graph = not self.exact and graph_is_faster()
+        self.overlaps = streams.two and not self.uses_graph
 
     @cached_property
     def graph(self) -> Callable[[Floats], Iterable[Floats]]:
         from wordclock.backends.cpu.graph import GraphEncoder
 
         source = self.source
-        return GraphEncoder(source.encoder, source.weights, source.dims, source.prepared, self.threads)
+        return GraphEncoder(
+            source.encoder, source.weights, source.dims, source.prepared, self.streams.threads
+        )
 
     @cached_property
     def resting(self) -> Ints:
@@ -56,8 +75,8 @@ class CpuEngine:
             made_once(self.source.prepared / "resting.v1", lambda path: find().tofile(path)), np.int64
         )
 
-    def encode(self, mel: Floats) -> CpuMemory:
-        use_threads(self.threads)
+    def encode(self, mel: Floats) -> Encoding:
+        self.streams.take_share()
         memory, whole = CpuMemory(len(mel), self.dims, self.ops.dtype), Thinning.none(self.dims.n_audio_ctx)
         for_kernels = {}
         for slot, window in enumerate(mel):
@@ -70,8 +89,7 @@ class CpuEngine:
         def fill(slot: int) -> None:
             memory.fill(slot, for_kernels[slot], self.thinned(mel[slot], for_kernels[slot]))
 
-        two_at_a_time(fill, list(for_kernels), self.threads)
-        return memory
+        return Encoding(memory, Work(self.streams, fill, list(for_kernels)))
 
     def thinned(self, mel: Floats, thinning: Thinning) -> Iterable[Floats]:
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.

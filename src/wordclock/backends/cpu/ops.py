@@ -1,5 +1,6 @@
 """Layers that run at once on NumPy arrays, through the Numba kernels."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -49,8 +50,10 @@ def packed_layer(weights: Weights, name: str, dtype: Any) -> dict[str, NDArray[A
 class CpuOps:
     """`weights` may hold layers that are packed already; the others are packed when first used."""
 
-    def __init__(self, weights: Weights, dtype: Any = f32) -> None:
-        self.weights, self.dtype = weights, dtype
+    def __init__(
+        self, weights: Weights, dtype: Any = f32, before_layer: Callable[[], None] = lambda: None
+    ) -> None:
+        self.weights, self.dtype, self.before_layer = weights, dtype, before_layer
         self.offsets: Floats | None = None
         self.layers: dict[str, tuple[Any, list[int]]] = {}
 
@@ -70,6 +73,7 @@ class CpuOps:
         return self.layers[name]
 
     def linear(self, x: Floats, name: str) -> Floats:
+        self.before_layer()
         matrix, shape = self.layer(name)
         product: Any = multiply_bytes if isinstance(matrix, ByteMatrix) else multiply
         return product(as_rows(x), matrix, shape[0]).reshape(*x.shape[:-1], -1)

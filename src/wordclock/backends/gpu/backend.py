@@ -77,6 +77,9 @@ class TorchBackend:
             ops.sweeps = import_module(f"{KERNELS}.lstm").sweeps
         return ops
 
+    def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
+        return x @ self.array(matrix)
+
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
         return torch.softmax(x if scale == 1 else x.float() * scale, dim=-1, dtype=torch.float32)
 

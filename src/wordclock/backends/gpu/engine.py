@@ -26,6 +26,7 @@ class TorchEngine:
     """On PyTorch's CPU device, which has no streams and no graphs."""
 
     batch_size = 4
+    overlaps = True
 
     def __init__(self, ops: Ops, encoder: Encoder, new_memory: Callable[[int], TorchMemory]) -> None:
         self.ops, self.encoder, self.new_memory = ops, encoder, new_memory
