@@ -128,6 +128,18 @@ def test_correct_text_on_avx2_with_no_network_torch_or_telemetry(base, tmp_path,
     assert printed(process) == " ".join(SENTENCES)
 
 
+AVX2 = "+avx,+avx2,+fma,+bmi2"
+
+
+@pytest.mark.parametrize("features", [AVX2, f"{AVX2},+avxvnni"])
+def test_correct_text_from_the_kernels_of_a_lesser_cpu(base, tmp_path, features):
+    if not set(features.replace("+", "").split(",")) <= vectors.CPU_FEATURES:
+        pytest.skip("this CPU cannot run them")
+    audio = write_wav(tmp_path / "a.wav", passage())
+    process = python(TRANSCRIBE, "base", audio, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=features)
+    assert printed(process) == " ".join(SENTENCES)
+
+
 @pytest.mark.parametrize(
     ("features", "limit", "used", "precision"),
     [

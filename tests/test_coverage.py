@@ -14,9 +14,10 @@ from wordclock.hearing.task import Task
 from wordclock.timing.passage import Line
 from wordclock.transcript import spoken_words
 from wordclock.windows.holes import without_echoes
-from wordclock.windows.invented import without_strays
+from wordclock.windows.invented import doubtful, is_a_cry, without_strays
 from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip
+from wordclock.windows.voice import Voice
 
 SPANISH = [
     "Buenos días, señoras y señores.",
@@ -282,3 +283,15 @@ def test_a_howl_is_not_a_word(base):
     phase = 2 * np.pi * np.cumsum(330 + 150 * np.sin(np.pi * time / 3) + 6 * np.sin(30 * time)) / RATE
     howl = sum(np.sin(k * phase) / k**1.5 for k in range(1, 9)) * abs(np.sin(np.pi * time / 3)) ** 0.5 / 8
     assert base.transcribe(np.concatenate([silence(1), howl] * 4).astype(np.float32))["text"] == ""
+
+
+@pytest.mark.parametrize(
+    ("voice_chance", "speech_chance", "dropped"), [(0.7, 0.1, True), (0.7, 0.9, False), (0.99, 0.1, False)]
+)
+def test_a_fluent_sentence_goes_only_if_neither_network_hears_it(voice_chance, speech_chance, dropped):
+    words = [{"word": f" w{i}", "start": i, "end": i + 0.9, "probability": 0.9} for i in range(9)]
+    lines, speech, samples = [Line([], 0, 9, words)], [speech_chance] * 9, silence(10)
+    voice = Voice(Clip(0, samples, Loudness.of(samples), 0, 10))
+    voice.chance[:] = voice_chance
+    assert bool(doubtful(voice.clip, lines, speech)) == (speech_chance < 0.5)
+    assert is_a_cry(voice, lines, speech, trust=0.9, retried=False) == dropped

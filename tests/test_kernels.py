@@ -68,7 +68,7 @@ def test_balancing_keeps_large_channels_from_drowning_the_others():
     balanced = CpuOps(ops.packed, np.int8).linear(x + centre, "a")
     plain = multiply_bytes(x[0] + centre, pack_bytes(weight, None, 0, 1), 32)
     errors = [error(found - centre @ weight.T, x @ weight.T) for found in (balanced, plain)]
-    assert errors[0] < 0.05 and errors[1] > 1
+    assert errors[0] < 0.05 and errors[1] > 50 * errors[0]
 
 
 @in_bytes

@@ -153,7 +153,8 @@ def time_words(whisper: Whisper, batch: Batch, tasks: list[Task]) -> None:
 
 
 def drop_invented(whisper: Whisper, tasks: list[Task]) -> None:
-    ask(whisper.detector, [(task.voice, invented.doubtful(task.clip, task.passage.lines)) for task in tasks])
+    doubts = [invented.doubtful(task.clip, task.passage.lines, task.passage.speech) for task in tasks]
+    ask(whisper.detector, zip((task.voice for task in tasks), doubts, strict=True))
     for task in tasks:
         task.drop_invented()
 

@@ -38,12 +38,18 @@ def room_around(clip: Clip, lines: Sequence[Line]) -> list[tuple[Line, float, fl
     return [(line, *room) for line, room in zip(lines, pairwise(between), strict=True)]
 
 
-def doubtful(clip: Clip, lines: Sequence[Line]) -> list[tuple[int, int]]:
-    """The frames of lines that the model is unsure of, or that are short and stand apart."""
+def unlike_speech(speech: Sequence[float]) -> bool:
+    """Whether the precise aligner, which gave these chances, takes none of a window's words for speech."""
+    return max(speech, default=1) < 0.5
+
+
+def doubtful(clip: Clip, lines: Sequence[Line], speech: Sequence[float]) -> list[tuple[int, int]]:
+    """The frames of lines that the model or the aligner is unsure of, or that are short and stand apart."""
     return [
         frames(line)
         for line, before, after in room_around(clip, lines)
         if confidence(line) < UNSURE
+        or unlike_speech(speech)
         or (len(line.words) <= FEW_WORDS and (len(lines) == 1 or max(before, after) > ALONE))
     ]
 
@@ -92,6 +98,8 @@ def is_a_cry(
     A word or two that someone did say leave no doubt in the detector, nor in the precise aligner, whose
     chances of speech are `speech`. They also fill the time that the voice takes.
     """
+    if unlike_speech(speech) and not voice.clear:  # however much the model wrote
+        return True
     different = len({bare(word) for line in lines for word in line.words})
     if not lines or (different > CRY_WORDS and fmean(map(confidence, lines)) >= 0.3):
         return False
