@@ -10,6 +10,7 @@ from wordclock.backends.cpu import attention, context, lstm
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.backends.cpu.balancing import Balancing
+from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.byte_matrix import multiply_bytes, pack_bytes
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.compiling import use_every_kernel
@@ -170,3 +171,13 @@ def test_thinning_keeps_every_frame_with_sound_and_accounts_for_the_rest(soundin
     assert (thinning.middles(x)[:, :whole] == x[:, :whole]).all()
     assert thinned[:, thinning.stand_ins].sum(axis=1) == pytest.approx(x.sum(axis=1), abs=1e-3)
     assert len(thinning.sizes) <= whole + 35 + (1500 - whole) / 10
+
+
+def test_memory_is_used_again_only_when_no_view_of_it_is_left():
+    first = recycled((1000, 1000), np.float32)
+    address, corner = first.ctypes.data, first[:2, :2].T.view(np.int32)
+    del first
+    other = recycled((1000, 1000), np.float32)
+    assert not np.shares_memory(other, corner)
+    del corner
+    assert recycled((900, 1000), np.float32).ctypes.data == address

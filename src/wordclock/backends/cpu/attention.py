@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordclock.backends.base import Floats, Ints
+from wordclock.backends.cpu.buffers import aligned
 from wordclock.backends.cpu.matrix import (
     ROW_BUDGET,
     Matrix,
     Numbers,
     activation_type,
-    aligned,
     multiply_panel,
     padded,
     panel_shape,

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.byte_matrix import DEPTH, empty_words, fill_panel, place_block
+from wordclock.backends.cpu.buffers import lined_up, recycled
+from wordclock.backends.cpu.byte_matrix import DEPTH, fill_panel, place_block, words_shape
 from wordclock.backends.cpu.byte_tile import ROWS, byte_tile, quantize_block, weigh_block
-from wordclock.backends.cpu.matrix import Numbers, aligned, lined_up, padded
+from wordclock.backends.cpu.matrix import Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import (
     LOG2_E,
@@ -143,8 +144,9 @@ def byte_attention(qkv: Floats, offsets: Floats | None) -> Floats:
     steps, count, width = len(qkv), qkv.shape[1] // 3 // SIZE, padded(len(qkv), DEPTH)
     scores = np.full((count, width), UNSEEN, f32)
     scores[:, :steps] = 0 if offsets is None else offsets * LOG2_E
-    keys, values = empty_words((count, width, SIZE), SIZE), empty_words((count, SIZE, width), DEPTH)
-    out = aligned((padded(steps, ROWS), count, SIZE), f32)
+    keys = recycled(words_shape((count, width, SIZE), SIZE), np.int32)
+    values = recycled(words_shape((count, SIZE, width), DEPTH), np.int32)
+    out = recycled((padded(steps, ROWS), count, SIZE), f32)
     attend_heads(
         qkv.reshape(steps, 3, count, SIZE), out, np.zeros((3, count, SIZE), f32), keys, scores, values
     )

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
+from wordclock.backends.cpu.buffers import aligned, recycled
 from wordclock.backends.cpu.byte_tile import HEADER, ROWS, VNNI, byte_tile, quantize_block
-from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, aligned, padded
+from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import entry, f32, kernel
 from wordclock.backends.cpu.tile import LANES
@@ -49,16 +50,16 @@ def fill_panels(columns: Floats, scratch: Numbers, words: Numbers) -> None:
         fill_panel(columns[panel * LANES :], scratch, words[panel])
 
 
-def empty_words(shape: tuple[int, ...], depth: int) -> Numbers:
+def words_shape(shape: tuple[int, ...], depth: int) -> tuple[int, ...]:
     """For matrices of (..., outputs, inputs), in blocks of this depth."""
     *many, outputs, inputs = shape
-    return aligned((*many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES), np.int32)
+    return *many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES
 
 
 def pack_bytes(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any) -> ByteMatrix:
     """From (outputs, inputs). The inputs will lose `centre` and grow by `gains` before they are rounded."""
     columns = np.zeros((padded(len(weight), LANES), weight.shape[1]), f32)
-    offsets, words = np.zeros(len(columns), f32), empty_words(columns.shape, DEPTH)
+    offsets, words = np.zeros(len(columns), f32), aligned(words_shape(columns.shape, DEPTH), np.int32)
     centre, gains = (np.full(weight.shape[1], each, f32) for each in (centre, gains))
     np.divide(weight, gains, out=columns[: len(weight)])
     offsets[: len(weight)] = np.einsum("ij,j", weight, centre) + (0 if bias is None else bias)
@@ -99,8 +100,8 @@ def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: F
 def multiply_bytes(x: Floats, right: ByteMatrix, outputs: int) -> Floats:
     """(rows, inputs) -> (rows, outputs)"""
     tiles, blocks = padded(len(x), ROWS) // ROWS, x.shape[1] // DEPTH
-    left, scales = np.empty((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
-    out = aligned((tiles * ROWS, len(right.offsets)), f32)
+    left, scales = recycled((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
+    out = recycled((tiles * ROWS, len(right.offsets)), f32)
     groups = -(-left.nbytes // BLOCK_BYTES)
     multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
     return out[: len(x), :outputs]

@@ -178,7 +178,8 @@ def byte_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore
         row_bytes = builder.extract_value(out.strides, 0)
         rows = [cgutils.pointer_add(builder, out.data, times(builder, row_bytes, i)) for i in range(ROWS)]
         for row in rows:  # so that their lines are in the cache by the time the sums are done
-            fetch(builder, row, to_write=True)
+            for first in range(0, LANES, 16):
+                fetch(builder, builder.gep(row, [I32(first)]), to_write=True)
         starts = [load(builder, offsets.data, first, WORDS) for first in SIDES]
         totals = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:

@@ -4,21 +4,20 @@ Weights are int8 with a scale for each output. Activations are int16 with a scal
 nothing needs calibrating and outlying channels cost no accuracy.
 """
 
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
+from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, rows_at_once
+from wordclock.backends.cpu.pointwise import entry, f32, kernel, rows_at_once
 from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
 from wordclock.backends.cpu.vectors import dot, peak
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
 BYTE = 127
-CACHE_LINE = 64
 # The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
 ROW_BUDGET = 0.99 * 2**31 / BYTE
 BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
@@ -33,19 +32,6 @@ class Matrix(NamedTuple):
 
 def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> Numbers:
-    """An empty array that begins a cache line, so that no vector straddles two."""
-    room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
-
-
-@allocating_kernel
-def lined_up(size: int) -> Numbers:
-    """The same for a kernel, as bytes."""
-    room = np.empty(size + CACHE_LINE, np.uint8)
-    return room[-np.intp(room.ctypes.data) % CACHE_LINE :][:size]
 
 
 def panel_shape(columns: int, depth: int, dtype: Any) -> tuple[int, int, int, int]:
@@ -137,7 +123,7 @@ def multiply(x: Floats, right: Matrix, outputs: int) -> Floats:
     """(rows, inputs) -> (rows, outputs)"""
     rows, depth = x.shape
     left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
-    scales, out = np.empty(rows, f32), np.empty((rows, max(outputs, LANES)), f32)
+    scales, out = np.empty(rows, f32), recycled((rows, max(outputs, LANES)), f32)
     blocks = -(-left.nbytes // BLOCK_BYTES)
     multiply_blocks(x, left, scales, padded(-(-rows // blocks), TILE_ROWS), out, *right)
     return out[:, :outputs]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.byte_attention import SIZE, byte_attention
 from wordclock.backends.cpu.byte_matrix import ByteMatrix, multiply_bytes
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
@@ -25,7 +26,7 @@ def as_rows(x: NDArray[Any]) -> Floats:
 
 def by_rows(kernel: Any, x: NDArray[Any], *arguments: Any) -> Floats:
     rows = as_rows(x)
-    out = np.empty_like(rows)
+    out = recycled(rows.shape, f32)
     kernel(rows, *arguments, out)
     return out.reshape(x.shape)
 
@@ -82,7 +83,9 @@ class CpuOps:
         reach = (self.layer(name)[1][2] - 1) * dilation
         padded = np.pad(x, [(0, 0), (reach // 2, reach - reach // 2), (0, 0)])
         taps = sliding_window_view(padded, reach + 1, axis=1)[:, ::stride, :, ::dilation].swapaxes(2, 3)
-        return self.linear(taps.reshape(*taps.shape[:2], -1), name)
+        rows = recycled(taps.shape, f32)
+        rows[...] = taps
+        return self.linear(rows.reshape(*taps.shape[:2], -1), name)
 
     def norm(self, x: Floats, name: str) -> Floats:
         gain, bias = (np.asarray(self.weights[f"{name}.{part}"], f32) for part in ("weight", "bias"))

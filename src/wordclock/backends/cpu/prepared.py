@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
+from wordclock.backends.cpu.buffers import CACHE_LINE
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES, VNNI
-from wordclock.backends.cpu.matrix import CACHE_LINE
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.storage import replacing

@@ -1,0 +1,43 @@
+"""Empty arrays for the kernels. They begin a cache line, so that no vector straddles two."""
+
+import weakref
+from collections import defaultdict
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordclock.backends.cpu.pointwise import allocating_kernel
+
+CACHE_LINE = 64
+SMALL = 2**17  # bytes, of an array that is not worth the microseconds of lining it up
+RECYCLED = range(2**20, 2**25 + 1)  # bytes; a window's layers need no more
+
+_spare = defaultdict[int, list[NDArray[np.uint8]]](list)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+
+
+def recycled(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """For results that are soon dropped. The system would take their pages back and clear them each time."""
+    if (size := prod(shape) * np.dtype(dtype).itemsize) not in RECYCLED:
+        return aligned(shape, dtype) if size > SMALL else np.empty(shape, dtype)
+    capacity = 1 << (size - 1).bit_length()
+    try:
+        room = _spare[capacity].pop()
+    except IndexError:
+        room = aligned((capacity,), np.uint8)
+    lease = np.frombuffer(room.data, dtype, prod(shape))  # the base of every view that is made of it
+    weakref.finalize(lease, _spare[capacity].append, room)
+    return lease.reshape(shape)
+
+
+@allocating_kernel
+def lined_up(size: int) -> NDArray[np.uint8]:
+    """Inside a kernel."""
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return room[-np.intp(room.ctypes.data) % CACHE_LINE :][:size]
