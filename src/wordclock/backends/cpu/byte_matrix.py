@@ -14,6 +14,7 @@ from wordclock.backends.cpu.pointwise import entry, f32, kernel
 from wordclock.backends.cpu.tile import LANES
 
 DEPTH = 128  # of a block
+DEEP = 256 if VNNI else DEPTH  # for layers that it divides; half as many sums have to be scaled
 
 
 class ByteMatrix(NamedTuple):
@@ -21,6 +22,12 @@ class ByteMatrix(NamedTuple):
     offsets: Floats
     gains: Floats  # each input is multiplied by its gain, and its shift is added
     shifts: Floats
+
+
+@kernel
+def quantize(terms: Any, out: Numbers) -> f32:
+    """One block, as deep as `out` is long."""
+    return quantize_block(DEEP, terms, out) if len(out) == DEEP else quantize_block(DEPTH, terms, out)
 
 
 @kernel
@@ -37,11 +44,11 @@ def place_block(numbers: Numbers, scale: f32, lane: int, block: Numbers) -> None
 
 @kernel
 def fill_panel(columns: Floats, scratch: Numbers, panel: Numbers) -> None:
-    """From (LANES, depth)."""
+    """From (LANES, depth). `scratch` holds one block."""
     for lane in range(LANES):
         for block in range(len(panel)):
-            scale = quantize_block(DEPTH, (columns[lane, block * DEPTH :],), scratch)
-            place_block(scratch[:DEPTH], scale, lane, panel[block])
+            scale = quantize((columns[lane, block * len(scratch) :],), scratch)
+            place_block(scratch, scale, lane, panel[block])
 
 
 @entry
@@ -59,11 +66,12 @@ def words_shape(shape: tuple[int, ...], depth: int) -> tuple[int, ...]:
 def pack_bytes(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any) -> ByteMatrix:
     """From (outputs, inputs). The inputs will lose `centre` and grow by `gains` before they are rounded."""
     columns = np.zeros((padded(len(weight), LANES), weight.shape[1]), f32)
-    offsets, words = np.zeros(len(columns), f32), aligned(words_shape(columns.shape, DEPTH), np.int32)
+    depth = DEPTH if weight.shape[1] % DEEP else DEEP
+    offsets, words = np.zeros(len(columns), f32), aligned(words_shape(columns.shape, depth), np.int32)
     centre, gains = (np.full(weight.shape[1], each, f32) for each in (centre, gains))
     np.divide(weight, gains, out=columns[: len(weight)])
     offsets[: len(weight)] = np.einsum("ij,j", weight, centre) + (0 if bias is None else bias)
-    fill_panels(columns, np.empty(DEPTH, np.int8), words)
+    fill_panels(columns, np.empty(depth, np.int8), words)
     return ByteMatrix(words, offsets, gains, -centre * gains)
 
 
@@ -73,9 +81,9 @@ def fill_tile(tile: int, x: Floats, right: ByteMatrix, left: Numbers, scales: Fl
     for row in range(ROWS):
         source = x[min(tile * ROWS + row, len(x) - 1)]
         for block in range(left.shape[1]):
-            own = slice(block * DEPTH, None)
+            own = slice(block * left.shape[3], None)
             terms = source[own], right.gains[own], right.shifts[own]
-            scales[tile, block, row] = quantize_block(DEPTH, terms, left[tile, block, row])
+            scales[tile, block, row] = quantize(terms, left[tile, block, row])
 
 
 @kernel
@@ -86,8 +94,11 @@ def multiply_task(
     place, panel = divmod(task, len(right.words))
     column = panel * LANES
     for tile in range(place * group, min((place + 1) * group, len(left))):
-        corner = out[tile * ROWS :, column:]
-        byte_tile(DEPTH, left[tile], scales[tile], right.words[panel], right.offsets[column:], corner)
+        words, offsets, corner = right.words[panel], right.offsets[column:], out[tile * ROWS :, column:]
+        if left.shape[3] == DEEP:
+            byte_tile(DEEP, left[tile], scales[tile], words, offsets, corner)
+        else:
+            byte_tile(DEPTH, left[tile], scales[tile], words, offsets, corner)
 
 
 @entry
@@ -99,8 +110,11 @@ def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: F
 
 def multiply_bytes(x: Floats, right: ByteMatrix, outputs: int) -> Floats:
     """(rows, inputs) -> (rows, outputs)"""
-    tiles, blocks = padded(len(x), ROWS) // ROWS, x.shape[1] // DEPTH
-    left, scales = recycled((tiles, blocks, ROWS, DEPTH), np.uint8), np.empty((tiles, blocks, ROWS), f32)
+    tiles, blocks = padded(len(x), ROWS) // ROWS, right.words.shape[1]
+    left, scales = (
+        recycled((tiles, blocks, ROWS, x.shape[1] // blocks), np.uint8),
+        np.empty((tiles, blocks, ROWS), f32),
+    )
     out = recycled((tiles * ROWS, len(right.offsets)), f32)
     groups = -(-left.nbytes // BLOCK_BYTES)
     multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
