@@ -6,18 +6,12 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.buffers import lined_up, recycled
+from wordclock.backends.cpu.byte_block import LEAST_POWER, quantize_block, weigh_block
 from wordclock.backends.cpu.byte_matrix import DEPTH, fill_panel, place_block, words_shape
-from wordclock.backends.cpu.byte_tile import ROWS, byte_tile, quantize_block, weigh_block
+from wordclock.backends.cpu.byte_tile import ROWS, byte_tile
 from wordclock.backends.cpu.matrix import Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import (
-    LOG2_E,
-    allocating_kernel,
-    entry,
-    exp,
-    f32,
-    kernel,
-)
+from wordclock.backends.cpu.pointwise import LOG2_E, allocating_kernel, entry, exp, f32, kernel
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import dot, fma, prefetch
 
@@ -89,7 +83,7 @@ def join_blocks(scales: Floats, sums: Floats, bests: Floats) -> None:
         for block in range(len(bests)):
             best = max(best, bests[block, row])
         for block in range(len(bests)):
-            share = exp((bests[block, row] - best) * f32(1 / LOG2_E))
+            share = exp(max(bests[block, row] - best, f32(LEAST_POWER)) * f32(1 / LOG2_E))
             scales[block, row] *= share
             mass = fma(sums[block, row], share, mass)
         for block in range(len(bests)):

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.buffers import aligned, recycled
-from wordclock.backends.cpu.byte_tile import HEADER, ROWS, VNNI, byte_tile, quantize_block
+from wordclock.backends.cpu.byte_block import quantize_block
+from wordclock.backends.cpu.byte_tile import HEADER, ROWS, VNNI, byte_tile
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import entry, f32, kernel

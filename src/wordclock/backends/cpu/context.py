@@ -95,31 +95,27 @@ class CpuContext:
 
 
 @kernel
+def cached_at(cache: Floats, owners: Ints, position: int) -> Floats:
+    position = min(position, len(owners) - 1)
+    return cache[position, owners[position]]
+
+
+@kernel
 def attend_own(qkv: Floats, cache: Floats, owners: Ints, weights: Floats, out: Floats) -> None:
-    heads = len(weights)
-    size, last = len(out) // heads, len(owners) - 1
+    heads, size = len(weights), len(out) // len(weights)
     for position in range(len(owners)):
-        keys, coming = (
-            cache[position, owners[position]],
-            cache[min(position + 2, last), owners[min(position + 2, last)]],
-        )
+        keys, coming = cached_at(cache, owners, position), cached_at(cache, owners, position + 2)
         for head in range(heads):
             prefetch(coming[head * size :], 64)
             weights[head, position] = dot(qkv[head * size : (head + 1) * size], keys[head * size :])
     for head in range(heads):
         softmax_row(weights[head], f32(size**-0.5), weights[head])
     for position in range(len(owners)):
-        values, coming = (
-            cache[position, owners[position]],
-            cache[min(position + 2, last), owners[min(position + 2, last)]],
-        )
+        values, coming = cached_at(cache, owners, position), cached_at(cache, owners, position + 2)
         for head in range(heads):
-            prefetch(coming[(heads + head) * size :], 64)
-            mixed, value, weight = (
-                out[head * size :],
-                values[(heads + head) * size :],
-                weights[head, position],
-            )
+            first, weight = (heads + head) * size, weights[head, position]
+            prefetch(coming[first:], 64)
+            mixed, value = out[head * size :], values[first:]
             for i in range(size):
                 mixed[i] = fma(weight, value[i], mixed[i])
 

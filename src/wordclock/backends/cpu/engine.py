@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,14 @@ class Encoding:
     """A batch that is encoded in the background until it is first read."""
 
     def __init__(self, memory: CpuMemory, work: Work) -> None:
-        self.memory = memory
+        self.memory, self.lock = memory, Lock()
         self.work: Work | None = work
 
     def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> Context:
-        if self.work:
-            self.work.results()
-            self.work = None
+        with self.lock:
+            if self.work:
+                self.work.results()
+                self.work = None
         return self.memory.context(slots, group, capacity)
 
 
