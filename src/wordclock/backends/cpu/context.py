@@ -95,23 +95,19 @@ class CpuContext:
 
 
 @kernel
-def cached_at(cache: Floats, owners: Ints, position: int) -> Floats:
-    position = min(position, len(owners) - 1)
-    return cache[position, owners[position]]
-
-
-@kernel
 def attend_own(qkv: Floats, cache: Floats, owners: Ints, weights: Floats, out: Floats) -> None:
     heads, size = len(weights), len(out) // len(weights)
     for position in range(len(owners)):
-        keys, coming = cached_at(cache, owners, position), cached_at(cache, owners, position + 2)
+        later = min(position + 2, len(owners) - 1)
+        keys, coming = cache[position, owners[position]], cache[later, owners[later]]
         for head in range(heads):
             prefetch(coming[head * size :], 64)
             weights[head, position] = dot(qkv[head * size : (head + 1) * size], keys[head * size :])
     for head in range(heads):
         softmax_row(weights[head], f32(size**-0.5), weights[head])
     for position in range(len(owners)):
-        values, coming = cached_at(cache, owners, position), cached_at(cache, owners, position + 2)
+        later = min(position + 2, len(owners) - 1)
+        values, coming = cache[position, owners[position]], cache[later, owners[later]]
         for head in range(heads):
             first, weight = (heads + head) * size, weights[head, position]
             prefetch(coming[first:], 64)
