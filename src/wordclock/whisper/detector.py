@@ -37,7 +37,8 @@ class Detector:
         """The probability of a voice in every 10 ms of each piece, which lasts up to 10 s."""
         if not self.ops:
             return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
-        groups = passes(pieces, 3 * self.backend.pass_size)
+        size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
+        groups = passes(pieces, 3 * size if size > 1 else 1)
         found = chain.from_iterable(self.backend.each(self.chances, groups))
         return [
             row[np.minimum(np.arange(len(piece) // HOP) * HOP // STEP, len(row) - 1)]

@@ -1,7 +1,9 @@
 """Empty arrays for the kernels. They begin a cache line, so that no vector straddles two."""
 
+import mmap
 import weakref
 from collections import defaultdict
+from contextlib import suppress
 from math import prod
 from typing import Any
 
@@ -18,7 +20,13 @@ _spare = defaultdict[int, list[NDArray[np.uint8]]](list)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    room = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    """A large one goes back to the system when dropped. In the heap it would leave a hole that stays."""
+    if (size := prod(shape) * np.dtype(dtype).itemsize) >= RECYCLED.start:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        with suppress(AttributeError, OSError):  # only Linux has them
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return np.ndarray(shape, dtype, pages)
+    room = np.empty(size + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wordclock.backends.base import Dims, Floats, Ints
 from wordclock.backends.cpu.attention import attend, empty_store, fill_store, self_attention
+from wordclock.backends.cpu.buffers import aligned
 from wordclock.backends.cpu.matrix import Matrix, multiply
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, softmax_row
@@ -42,7 +43,7 @@ class CpuContext:
         self.places = np.arange(rows)
         self.owners = np.repeat(self.places[:, None], capacity, axis=1)
         # Position first: only the pages that a text reaches are ever touched.
-        self.cache = np.empty((dims.n_text_layer, capacity, rows, 2 * dims.n_text_state), f32)
+        self.cache = aligned((dims.n_text_layer, capacity, rows, 2 * dims.n_text_state), f32)
 
     def attend_text(self, layer: int, qkv: Floats, positions: Ints) -> Floats:
         dims = self.memory.dims

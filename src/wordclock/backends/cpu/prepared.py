@@ -46,7 +46,11 @@ def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tup
     """`ready` holds the layers that are packed already."""
     yield from ready.items()
     for name in [key.removesuffix(".weight") for key in weights if key.endswith(".weight")]:
-        if "embed" in name:
+        if (
+            "embed_tokens" in name and dtype == np.int8
+        ):  # as they were trained; every row used stays in memory
+            yield f"{name}.weight", weights[f"{name}.weight"].astype(np.float16)
+        elif "embed" in name:
             yield f"{name}.weight", weights[f"{name}.weight"]
         elif "norm" in name:
             yield from ((key, weights[key].astype(np.float32)) for key in (f"{name}.weight", f"{name}.bias"))
