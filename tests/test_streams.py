@@ -1,6 +1,7 @@
 """The two streams that share a CPU's threads."""
 
 import threading
+import weakref
 
 import numba
 import numpy as np
@@ -46,6 +47,15 @@ def test_work_that_is_dropped_is_not_done(streams):
     release.set()
     streams.helper.shutdown()
     assert done == []
+
+
+def test_a_busy_helper_keeps_nothing_of_work_that_is_done(streams):
+    batch, (_earlier, release) = np.zeros(1), held_up(streams)
+    seen = weakref.ref(batch)
+    Work(streams, batch.__add__, range(3)).results()
+    del batch
+    assert seen() is None
+    release.set()
 
 
 def test_an_error_reaches_the_caller_from_either_stream(streams):

@@ -46,9 +46,7 @@ def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tup
     """`ready` holds the layers that are packed already."""
     yield from ready.items()
     for name in [key.removesuffix(".weight") for key in weights if key.endswith(".weight")]:
-        if (
-            "embed_tokens" in name and dtype == np.int8
-        ):  # as they were trained; every row used stays in memory
+        if "embed_tokens" in name and dtype == np.int8:  # each row that is used stays in memory
             yield f"{name}.weight", weights[f"{name}.weight"].astype(np.float16)
         elif "embed" in name:
             yield f"{name}.weight", weights[f"{name}.weight"]

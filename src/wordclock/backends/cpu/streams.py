@@ -7,6 +7,7 @@ other, whereas a second core speeds up decoding by only a quarter.
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from weakref import ref
 
 import numba
 
@@ -26,11 +27,14 @@ class Streams:
         """Called before each layer, so that a stream soon takes over the threads that the other has left."""
         use_threads((self.threads + 1) // 2 if self.helping and not self.caller_waits else self.threads)
 
-    def help(self, work: Callable[[Any], Any], item: Any) -> Any:
+    def help(self, wanted: "ref[Work]", place: int) -> Any:
+        """The queue holds work only weakly, or it would keep a finished batch in memory."""
+        if (work := wanted()) is None:
+            return None
         self.helping = True
         try:
             self.take_share()
-            return work(item)
+            return work.do(place)
         finally:
             self.helping = False
 
@@ -40,27 +44,20 @@ class Work:
 
     def __init__(self, streams: Streams, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
         self.streams, self.work, self.items = streams, work, items
-        self.futures = [streams.helper.submit(streams.help, work, item) for item in items if streams.two]
+        offered = range(len(items) if streams.two else 0)
+        self.futures = [streams.helper.submit(streams.help, ref(self), place) for place in offered]
+
+    def do(self, place: int) -> Any:
+        return self.work(self.items[place])
 
     def results(self) -> list[Any]:
         """In order. The caller does what the helper has not begun."""
+        places, futures = range(len(self.items)), self.futures
         try:
-            own = {
-                place: self.work(item)
-                for place, item in enumerate(self.items)
-                if not self.futures or self.futures[place].cancel()
-            }
+            own = {place: self.do(place) for place in places if not futures or futures[place].cancel()}
             self.streams.caller_waits = True
-            return [
-                own[place] if place in own else self.futures[place].result()
-                for place in range(len(self.items))
-            ]
+            return [own[place] if place in own else futures[place].result() for place in places]
         finally:
             self.streams.caller_waits = False
-            self.cancel()
-
-    def cancel(self) -> None:
-        for future in self.futures:
-            future.cancel()
-
-    __del__ = cancel
+            for future in futures:
+                future.cancel()
