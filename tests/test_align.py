@@ -143,6 +143,17 @@ def test_a_script_that_nobody_says_gets_no_times(whisper, samples):
     assert unspoken(result) == UNSPOKEN
 
 
+def test_no_words_are_sought_in_a_long_stretch_without_a_voice(whisper, monkeypatch):
+    speech, sought = talk(2)[0], []
+    noise = np.random.default_rng(0).normal(0, 0.02, 50 * RATE).astype(np.float32)
+    hear = aligning.Rehearing._hear
+    monkeypatch.setattr(aligning.Rehearing, "_hear", lambda *given: sought.append(given[1]) or hear(*given))
+    text = f"{SENTENCES[0]} {SENTENCES[1]} Ooh ooh ooh."
+    result = aligning.align(whisper, np.concatenate([speech, noise]), text, OPTIONS)
+    assert [excerpt.is_last for excerpt in sought] == [True]
+    assert len(list(spoken_words(result["segments"]))) == len(text.split()) - 3
+
+
 def test_what_cannot_be_aligned_is_refused(whisper):
     with pytest.raises(InputError, match="no words"):
         aligning.align(whisper, silence(1), " ... \n", OPTIONS)

@@ -14,7 +14,7 @@ from wordclock.hearing.task import Task
 from wordclock.timing.passage import Line
 from wordclock.transcript import spoken_words
 from wordclock.windows.holes import without_echoes
-from wordclock.windows.invented import doubtful, is_a_cry, without_strays
+from wordclock.windows.invented import doubtful, is_a_cry, without_squeezed_echoes, without_strays
 from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip
 from wordclock.windows.voice import Voice
@@ -295,3 +295,16 @@ def test_a_fluent_sentence_goes_only_if_neither_network_hears_it(voice_chance, s
     voice.chance[:] = voice_chance
     assert bool(doubtful(voice.clip, lines, speech)) == (speech_chance < 0.5)
     assert is_a_cry(voice, lines, speech, trust=0.9, retried=False) == dropped
+
+
+@pytest.mark.parametrize("is_echo", [True, False])
+def test_words_that_found_no_room_go_only_if_they_repeat_their_neighbours(is_echo):
+    said = ["nothing", "whatever", "happened", "during", "those", "remarkable", "summer", "holidays"]
+    extra = said[4:] + said[:4] if is_echo else [word[::-1] for word in said]
+    lengths = [0.5] * 4 + [0.05] * 8 + [0.5] * 4
+    words = [
+        {"word": f" {text}", "start": end - length, "end": end, "probability": 0.9}
+        for text, length, end in zip(said[:4] + extra + said[4:], lengths, np.cumsum(lengths), strict=True)
+    ]
+    (line,) = without_squeezed_echoes([Line([], 0, 9, words)], lambda text: [])
+    assert [word["word"].strip() for word in line.words] == (said if is_echo else said[:4] + extra + said[4:])

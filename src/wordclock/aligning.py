@@ -20,10 +20,11 @@ from wordclock.timing.script.rehearing import CONTEXT, MARGIN, Rehearing
 from wordclock.timing.script.result import script_transcript
 from wordclock.timing.words import split_text
 from wordclock.transcript import SAMPLE_RATE, Transcript
+from wordclock.whisper.detector import Detector
 from wordclock.whisper.model import Whisper
 from wordclock.windows.loudness import Loudness
 from wordclock.windows.plan import Clip, Tape
-from wordclock.windows.voice import audible
+from wordclock.windows.voice import Voice, ask, audible
 from wordclock.writing import KANA
 
 
@@ -78,8 +79,9 @@ class AlignJob(Job):
     def transcript(self) -> Transcript:
         heard = super().transcript()
         placement = Placement(self.script, heard["segments"])
+        replay = Replay(self.audio, self.whisper.detector)
         with pipeline.ENGINE:
-            Rehearing(self.whisper, self.options, placement, heard, Replay(self.audio).samples).run()
+            Rehearing(self.whisper, self.options, placement, heard, replay.samples, replay.has_voice).run()
         as_transcript = self.cues.transcript if self.cues else script_transcript
         return as_transcript(placement, heard, self.whisper.tokenizer.encode)
 
@@ -87,8 +89,15 @@ class AlignJob(Job):
 class Replay:
     """A second reading of a recording, which goes no farther than it is asked to."""
 
-    def __init__(self, audio: Audio) -> None:
-        self.tape, self.kept_from = Tape(audio.blocks()), 0
+    def __init__(self, audio: Audio, detector: Detector) -> None:
+        self.tape, self.kept_from, self.detector = Tape(audio.blocks()), 0, detector
+
+    def has_voice(self, start: float, end: float) -> bool:
+        if not len(samples := self.samples(start, end)):
+            return False
+        voice = Voice(Clip(start, samples, Loudness.of(samples), start, end))
+        ask(self.detector, [(voice, [(0, len(voice.chance))])])
+        return voice.present
 
     def samples(self, start: float, end: float) -> Floats:
         # The next request's context may reach back before this one's start.

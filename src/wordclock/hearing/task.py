@@ -124,6 +124,7 @@ class Task:
         lines = [line for line in lines if invented.spoken(self.voice, line, trust)]
         if options.word_timestamps and options.aligner == "precise" and options.task == "transcribe":
             lines = invented.without_squeezed(lines)
+            lines = invented.without_squeezed_echoes(lines, self.job.whisper.tokenizer.encode)
         retried = self.decoded.looped or self.decoded.temperature != options.temperatures[0]
         if invented.is_a_cry(self.voice, lines, self.passage.speech, trust, retried):
             lines = []

@@ -1,7 +1,7 @@
 """Tell text that was spoken from text that the model made up, by the sound under it."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from itertools import compress, pairwise
 from statistics import fmean
 
 import numpy as np
@@ -14,6 +14,7 @@ from wordclock.windows.voice import Voice
 
 ALONE = 1.0  # seconds without words beside a line
 FASTEST = 45  # letters a second; brisk speech has 15
+RUN = 8  # words
 MOMENT = 6  # seconds
 FEW_WORDS = 8
 CRY_WORDS = 3  # different ones
@@ -83,6 +84,26 @@ def without_squeezed(lines: Sequence[Line]) -> list[Line]:
     return [
         line for line, before in zip(lines, [*lines[:1], *lines], strict=False) if not squeezed(line, before)
     ]
+
+
+def without_squeezed_echoes(lines: Sequence[Line], encode: Callable[[str], list[int]]) -> list[Line]:
+    """Where the model wrote a phrase once too often, the spare words are squeezed in among the real ones."""
+    words = [word for line in lines for word in line.words]
+    texts, spare = list(map(bare, words)), np.zeros(len(words), bool)
+    for first in range(len(words) - RUN + 1):
+        run = slice(first, first + RUN)
+        spare[run] |= len("".join(texts[run])) > FASTEST * (words[run][-1]["end"] - words[first]["start"])
+    for place in np.flatnonzero(spare):  # a run can take in a real word at its edge
+        spare[place] = len(texts[place]) > FASTEST / 2 * (words[place]["end"] - words[place]["start"])
+    if not spare.any() or np.isin(list(compress(texts, spare)), list(compress(texts, ~spare))).mean() < 0.5:
+        return list(lines)
+    left, kept = iter(~spare), []
+    for line in lines:
+        if len(own := [word for word in line.words if next(left)]) == len(line.words):
+            kept.append(line)
+        elif own:
+            kept.append(Line(encode("".join(w["word"] for w in own)), own[0]["start"], own[-1]["end"], own))
+    return kept
 
 
 def is_a_guess(clip: Clip, line: Line, trust: float) -> bool:

@@ -52,6 +52,7 @@ class Rehearing:
     placement: Placement
     transcript: Transcript
     samples: Callable[[float, float], Floats]  # between two times; asked for in order
+    has_voice: Callable[[float, float], bool]  # likewise
 
     def run(self) -> None:
         for edit in self.placement.open_edits():
@@ -79,7 +80,9 @@ class Rehearing:
             excerpt = self._excerpt(start, end, inside, inside.start == edit.heard.start)
             is_sure = edit.verdict is Verdict.MISHEARD and excerpt.is_last
             reach = FIRST_REACH if waiting == edit.script else LATER_REACH
-            taken = self._hear(excerpt, waiting, is_sure, reach)
+            # Over an interlude of music, a few words of any script can be likelier than over silence.
+            is_heard = excerpt.inside or excerpt.is_last or self.has_voice(excerpt.start, excerpt.end)
+            taken = self._hear(excerpt, waiting, is_sure, reach) if is_heard else range(0)
             if excerpt.is_last:
                 return
             patience = LATER_PATIENCE if taken else patience - (1 if excerpt.inside else 0.25)
