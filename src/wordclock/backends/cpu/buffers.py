@@ -22,7 +22,10 @@ _spare = defaultdict[int, list[NDArray[np.uint8]]](list)
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """A large one goes back to the system when dropped. In the heap it would leave a hole that stays."""
     if (size := prod(shape) * np.dtype(dtype).itemsize) >= RECYCLED.start:
-        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        try:
+            pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        except OSError as error:
+            raise MemoryError(str(error)) from error
         with suppress(AttributeError, OSError):  # only Linux has them
             pages.madvise(mmap.MADV_HUGEPAGE)
         return np.ndarray(shape, dtype, pages)
