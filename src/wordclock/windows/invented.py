@@ -1,12 +1,13 @@
 """Tell text that was spoken from text that the model made up, by the sound under it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress, pairwise
 from statistics import fmean
 
 import numpy as np
 
 from wordclock.timing.passage import Line
+from wordclock.transcript import Encode
 from wordclock.windows.loudness import frame_at
 from wordclock.windows.merge import bare
 from wordclock.windows.plan import Clip
@@ -86,7 +87,7 @@ def without_squeezed(lines: Sequence[Line]) -> list[Line]:
     ]
 
 
-def without_squeezed_echoes(lines: Sequence[Line], encode: Callable[[str], list[int]]) -> list[Line]:
+def without_squeezed_echoes(lines: Sequence[Line], encode: Encode) -> list[Line]:
     """Where the model wrote a phrase once too often, the spare words are squeezed in among the real ones."""
     words = [word for line in lines for word in line.words]
     texts, spare = list(map(bare, words)), np.zeros(len(words), bool)

@@ -15,6 +15,7 @@ from wordclock.backends.cpu.vectors import (
     CPU_FEATURES,
     F32,
     I32,
+    arrays,
     fetch,
     intrinsic,
     load,
@@ -55,13 +56,11 @@ def tile(  # type: ignore[no-untyped-def]
     sums_type = ir.VectorType(number, LANES)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def array(place: int) -> Any:
-            return context.make_array(arguments[place])(context, builder, values[place])
-
         def side(of: Any, axis: int) -> Any:
             return builder.extract_value(of.shape, axis)
 
-        left, left_scales, panels, scales, offsets, out = map(array, (1, 2, 4, 5, 6, 9))
+        kinds, given = ([each[i] for i in (1, 2, 4, 5, 6, 9)] for each in (arguments, values))
+        left, left_scales, panels, scales, offsets, out = arrays(context, builder, kinds, given)
         row, panel, depth = (context.cast(builder, values[i], arguments[i], types.intp) for i in (3, 7, 8))
         indices = [builder.add(row, row.type(i)) for i in rows]
         starts = [builder.gep(left.data, [builder.mul(index, side(left, 1))]) for index in indices]
