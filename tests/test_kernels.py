@@ -15,7 +15,7 @@ from wordclock.backends.cpu.byte_matrix import multiply_bytes, pack_bytes
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.compiling import use_every_kernel
 from wordclock.backends.cpu.ops import CpuOps
-from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.thinning import Thinning
 from wordclock.whisper.sample import sample_speech
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)

@@ -1,10 +1,12 @@
 """Where wordclock keeps things between runs, and how a file comes to exist whole or not at all."""
 
+import json
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 
 def cache_folder(name: str) -> Path:
@@ -24,3 +26,16 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remembered(folder: Path | None, name: str, find: Callable[[], Any]) -> Any:
+    """What `find` gives, kept as JSON. Where that cannot be written, it is found again on each run."""
+    if folder is None:
+        return find()
+    with suppress(OSError, ValueError):
+        return json.loads((folder / name).read_bytes())
+    found = find()
+    with suppress(OSError), replacing(folder / name) as scratch:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch.write_text(json.dumps(found))
+    return found

@@ -94,8 +94,11 @@ def settle_times(words: list[Word], earliest: float, latest: float) -> None:
     """Move edges, as little as it takes, until words are in order, apart, in bounds and have a length."""
     shortest = min(SHORTEST_WORD, (latest - earliest) / max(len(words), 1))
     for word in words:
-        word["start"] = max(word["start"], earliest)
-        word["end"] = earliest = max(word["end"], word["start"] + shortest)
+        if word["start"] < earliest:
+            word["start"] = earliest
+        if word["end"] < word["start"] + shortest:
+            word["end"] = word["start"] + shortest
+        earliest = word["end"]
     for word in reversed(words):
         if word["end"] <= latest:
             break

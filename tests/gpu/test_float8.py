@@ -1,4 +1,4 @@
-"""The float8 encoder against the same network in float32."""
+"""The float8 encoder and its attention against the same in float32."""
 
 import numpy as np
 import pytest
@@ -6,28 +6,47 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 
-from wordclock.backends.base import Dims
-from wordclock.backends.gpu.float8 import Float8Ops
+from wordclock.backends.base import Dims, Source
+from wordclock.backends.gpu.compact import CompactMemory
+from wordclock.backends.gpu.context import Encoded, TorchMemory
+from wordclock.backends.gpu.float8 import Float8Encoder
+from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.gpu.packing import Packing
+from wordclock.backends.thinning import Thinning
 from wordclock.whisper import network
 
-WIDTH, FRAMES = 128, 70
+WIDTH, FRAMES = 128, 170
 DIMS = Dims(8, 100, FRAMES, WIDTH, 2, 1, 448, WIDTH, 2, 1)
+RESTING = np.array([100, 101, 169])
+# Rows that are not in use hold anything, and the interpreter says so when it computes with them.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+TYPES = {tl.float8e4nv: (torch.float8_e4m3fn, torch.uint8), tl.bfloat16: (torch.bfloat16, torch.uint16)}
 
 
 @pytest.fixture(autouse=True)
-def true_float8(device, monkeypatch):
-    """The interpreter loses the carry when it rounds up to a power of two, so PyTorch rounds for it."""
+def true_arithmetic(device, monkeypatch):
+    """The interpreter loses the carry when it rounds up to a power of two, and multiplies bfloat16's bits
+    as integers. PyTorch does both for it."""
     if device != "cpu" and torch.cuda.get_device_capability(device)[0] != 9:
         pytest.skip("float8 is used on Hopper cards only")
-    convert = interpreter._convert_float
+    convert, dot = interpreter._convert_float, interpreter.InterpreterBuilder.create_dot
 
     def rounded(values, source, target, mode):
-        if target != tl.float8e4nv:
+        if target not in TYPES:
             return convert(values, source, target, mode)
-        return torch.tensor(values).to(torch.float8_e4m3fn).view(torch.uint8).numpy()
+        return torch.tensor(values).to(TYPES[target][0]).view(TYPES[target][1]).numpy()
+
+    def widened(x):
+        if x.dtype.scalar != tl.bfloat16:
+            return x
+        return interpreter.TensorHandle((x.data.astype(np.uint32) << 16).view(np.float32), tl.float32)
+
+    def product(builder, a, b, *others):
+        return dot(builder, widened(a), widened(b), *others)
 
     monkeypatch.setattr(interpreter, "_convert_float", rounded)
+    monkeypatch.setattr(interpreter.InterpreterBuilder, "create_dot", product)
 
 
 def random_weights(outlier):
@@ -51,20 +70,86 @@ def random_weights(outlier):
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def error(device, weights):
-    def encoder(ops, mel):
-        return network.encoder(DIMS, ops, mel)
-
-    mel = torch.randn(2, 2 * FRAMES, 8, generator=torch.Generator().manual_seed(0)).to(device)
-    [expected] = encoder(TorchOps(weights, device, torch.float32), mel)
-    [found] = Float8Ops(TorchOps(weights, device, torch.float16)).encode(encoder, mel)
-    return float((found - expected).norm() / expected.norm())
+def padded_mel(device, *lengths):
+    mel = torch.randn(len(lengths), 2 * FRAMES, 8, generator=torch.Generator().manual_seed(0))
+    for window, length in zip(mel, lengths, strict=True):
+        window[2 * length :] = window.min()
+    return mel.to(device)
 
 
-def test_the_encoder_agrees_with_float32(device):
-    assert error(device, random_weights(outlier=1)) < 0.06
+def encoder(ops, mel, thin=None):
+    return network.encoder(DIMS, ops, mel, thin)
 
 
-@pytest.mark.filterwarnings("ignore:overflow encountered in exp")
-def test_a_channel_far_beyond_float8_does_not_overflow(device):
-    assert error(device, random_weights(outlier=400)) < 0.06
+def in_float8(weights, mel):
+    source, device = Source(encoder, weights, DIMS, None, None), str(mel.device)
+    found = Float8Encoder(source, TorchOps(weights, device, torch.float16))
+    layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
+    return Encoded(list(layers), groups)
+
+
+def in_float32(weights, mel):
+    """With every frame of a group replaced by its middle one, which is what thinning amounts to."""
+    thinnings = [Thinning.of(window, RESTING) for window in mel.cpu().numpy()]
+    middles = [each.middles(np.arange(FRAMES)[None])[0, each.stand_ins] for each in thinnings]
+    ops = TorchOps(weights, str(mel.device), torch.float32)
+    return Encoded(list(encoder(ops, mel, lambda x: x[np.arange(len(x))[:, None], np.array(middles)])))
+
+
+def distance(found, expected):
+    return float((found.float() - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize("outlier", [1, 400], ids=["plain", "a channel far beyond float8"])
+def test_the_encoder_agrees_with_float32(device, outlier):
+    weights, mel = random_weights(outlier), padded_mel(device, 20, FRAMES, 125)
+    ([found], groups), ([expected], _) = in_float8(weights, mel), in_float32(weights, mel)
+    for window, stand_ins, wanted in zip(found, groups.stand_ins, expected, strict=True):
+        assert distance(window[stand_ins], wanted) < 0.06
+
+
+def test_a_window_does_not_depend_on_its_neighbours(device):
+    weights, mel = random_weights(1), padded_mel(device, 20, 60)
+    together, alone = in_float8(weights, mel).layers[0], in_float8(weights, mel[1:]).layers[0]
+    assert distance(together[1], alone[0].float()) < 0.002
+
+
+def test_packing_thins_as_the_cpu_does(device):
+    mel = padded_mel(device, 0, 33, FRAMES - 26, FRAMES)
+    groups = Packing(mel, torch.tensor(RESTING, device=device)).groups
+    for window, stand_ins, offsets in zip(*(each.cpu().numpy() for each in (mel, *groups)), strict=True):
+        thinning = Thinning.of(window, RESTING)
+        np.testing.assert_array_equal(stand_ins, thinning.stand_ins)
+        np.testing.assert_allclose(2 ** offsets[: len(thinning.sizes)], thinning.sizes, rtol=1e-5)
+
+
+def test_the_decoder_hears_a_group_as_all_its_frames(device):
+    thinned = in_float8(random_weights(1), padded_mel(device, 20, 125))
+    whole = thinned.layers[0][torch.arange(2)[:, None], thinned.groups.stand_ins]
+    queries, heard = 0.3 * torch.randn(2, 3, WIDTH, generator=torch.Generator().manual_seed(0)).to(device), []
+    for kind, dtype, encoded in (
+        (CompactMemory, torch.half, thinned),
+        (TorchMemory, torch.float, Encoded([whole])),
+    ):
+        memory = kind(2, DIMS, dtype, device, lambda values: torch.tensor(values, device=device))
+        memory.take(slice(0, 2), encoded)
+        context, logits = memory.context([1, 0]), torch.empty(2, 3, FRAMES, device=device)
+        context.audio_logits(0, queries.to(dtype), 1, logits)
+        heard.append((context.attend_audio(0, queries.to(dtype)), logits.softmax(-1)))
+    for found, expected in zip(*heard, strict=True):
+        assert distance(found, expected) < 0.01
+
+
+@pytest.mark.parametrize("shift", [0, 200, -200], ids=["usual", "overflowing", "vanishing"])
+def test_attention_over_windows_end_to_end(device, shift):
+    torch.manual_seed(0)
+    bounds, qkv = [(0, 30, 50), (50, 310, 330), (330, 458, 458)], 0.5 * torch.randn(900, 3 * 64)
+    qkv[:, 0], qkv[:, 64], qkv[458:] = shift, 1, torch.nan
+    qkv, offsets = qkv.bfloat16(), torch.zeros(900)
+    offsets[30:50], offsets[310:330] = 3.3, 1.0
+    given = qkv, torch.tensor(bounds, dtype=torch.int32), offsets
+    found = self_attention.attend(*(each.to(device) for each in given), 1, 20.0).float().cpu() / 20
+    for first, _, stop in bounds:
+        queries, keys, values = qkv[first:stop].double().chunk(3, dim=1)
+        expected = ((queries @ keys.T + offsets[first:stop]) * np.log(2)).softmax(-1) @ values
+        assert distance(found[first:stop], expected) < 0.03

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from wordclock.backends.base import Dims
 from wordclock.backends.gpu.backend import TorchBackend
-from wordclock.backends.gpu.compact import CompactMemory
+from wordclock.backends.gpu.compact import CompactMemory, CompactOps
 from wordclock.backends.gpu.context import TorchMemory
 from wordclock.backends.gpu.kernels import lstm, warping
-from wordclock.backends.gpu.ops import plain_sweeps
+from wordclock.backends.gpu.ops import TorchOps, plain_sweeps
 from wordclock.errors import UsageError
 from wordclock.timing.median import median_filter_batch
 from wordclock.timing.path import JUMP, MAP, best_paths
@@ -124,6 +124,43 @@ def test_lstm(device):
     assert distance(lstm.sweeps(inputs.half(), recurrent.half()).cpu(), reference(x)[0]) < 3e-3
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.float16, 1e-3)])
+@pytest.mark.parametrize(
+    ("shape", "stride", "dilation"),
+    [
+        ((80, 1, 251), 10, 1),
+        ((60, 60, 5), 1, 1),
+        ((136, 48, 3), 2, 1),
+        ((20, 48, 3), 1, 16),
+        ((8, 16, 4), 2, 1),
+    ],
+)
+def test_convolution(device, dtype, error, shape, stride, dilation):
+    rng = np.random.default_rng(0)
+    weights = {"conv.weight": values(rng, shape, False)} | (
+        {"conv.bias": values(rng, shape[0], False)} if stride == 1 else {}
+    )
+    x = torch.tensor(values(rng, (2, 141, shape[1]), False), device=device)
+    found = CompactOps(weights, device, dtype).conv(x, "conv", stride, dilation)
+    assert distance(found, TorchOps(weights, device, torch.float32).conv(x, "conv", stride, dilation)) < error
+
+
+def test_layer_norm(device):
+    rng = np.random.default_rng(0)
+    weights = {f"norm.{part}": values(rng, 384, False) for part in ("weight", "bias")}
+    x = (torch.tensor(values(rng, (3, 5, 384), False), device=device) * 40 + 90)[:, :-1].half()
+    expected = TorchOps(weights, device, torch.float32).norm(x.float(), "norm")
+    assert distance(CompactOps(weights, device, torch.float16).norm(x, "norm"), expected) < 1e-3
+
+
+@pytest.mark.parametrize("length", [1500, 51866])
+def test_softmax(backend, length):
+    x = backend.array(30 * values(np.random.default_rng(0), (2, 2, length), False))
+    x[0, :, : length - 99] = -torch.inf
+    for scale in 1, 0.2:
+        torch.testing.assert_close(backend.softmax(x, scale), (scale * x).softmax(-1), rtol=1e-4, atol=1e-30)
+
+
 @pytest.fixture(scope="module")
 def memories(backend):
     """The same audio, with channels far off centre, in bytes and in float32."""
@@ -152,8 +189,11 @@ def test_attention_to_the_audio(memories, device, group, tokens):
 
 
 def test_attention_logits(memories, device):
-    queries = torch.randn(2, 9, 128).half().to(device)
-    found, expected = (memory.context([1, 2]).audio_logits(0, queries, [1, 0]) for memory in memories)
+    queries = torch.randn(2, 41, 128).half().to(device)
+    found, expected = torch.full((2, 2, 2, 41, 200), torch.nan, device=device)
+    for memory, out in zip(memories, (found, expected), strict=True):
+        for place, head in enumerate([1, 0]):
+            memory.context([1, 2]).audio_logits(0, queries, head, out[:, place])
     assert distance(found.softmax(-1), expected.softmax(-1)) < 0.015
 
 

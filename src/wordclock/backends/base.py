@@ -79,8 +79,8 @@ class Context(Protocol):
     def narrow(self, spans: Ints) -> None:
         """From now on each row hears only the frames from its first up to its second: (rows, 2)."""
 
-    def audio_logits(self, layer: int, queries: Array, heads: Sequence[int]) -> Array:
-        """Cross-attention before its softmax: (rows, heads, tokens, 1500)."""
+    def audio_logits(self, layer: int, queries: Array, head: int, out: Array) -> None:
+        """One head's cross-attention before its softmax, into `out`: (rows, tokens, 1500)."""
 
     def follow(self, parents: Array) -> None:
         """Give each row the history of the row `parents` names, which has the same window."""
@@ -165,3 +165,11 @@ class Backend(Protocol):
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         """`step`, made cheap to call again and again. It changes arrays in place and never waits for them."""
+
+
+def stacked(backend: Backend, rows: Sequence[Floats], length: int) -> Array:
+    """On the device, padded with zeros. They are not joined on the host, which would copy them once more."""
+    stack = backend.xp.zeros((len(rows), length), dtype=backend.xp.float32, device=backend.device)
+    for place, row in zip(stack, rows, strict=True):
+        place[: len(row)] = backend.array(row)
+    return stack

@@ -4,6 +4,7 @@ import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from wordclock.transcript import SAMPLE_RATE, Notice
 
 BLOCK_SECONDS = 4
 BLOCK_SAMPLES = BLOCK_SECONDS * SAMPLE_RATE
+CHECKED_AT_ONCE = 600 * SAMPLE_RATE
 
 
 class Audio(ABC):
@@ -68,7 +70,14 @@ def _checked(values: Any) -> Floats:
     if samples.size != max(samples.shape) and samples.size:
         raise InputError(f"{wanted}, not an array of shape {samples.shape}; pick or average the channels")
     samples = samples.reshape(-1).astype(np.float32, copy=False)
-    with np.errstate(all="ignore"):
-        if not np.isfinite(np.einsum("i,i", samples, samples)):
+    # Checking hours on one core would keep a GPU waiting for a twentieth of the job.
+    parts = np.array_split(samples, len(samples) // CHECKED_AT_ONCE + 1)
+    with ThreadPoolExecutor() as pool:
+        if not all(pool.map(_finite, parts)):
             raise InputError(f"{wanted}, but some of these are NaN or infinite")
     return samples
+
+
+def _finite(samples: Floats) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(np.einsum("i,i", samples, samples)))

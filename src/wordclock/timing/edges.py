@@ -31,9 +31,9 @@ def path_edges(sounds: Ints, entries: Ints, speech: Floats) -> Edges:
     # Beside a word there may be speech that is not in the text.
     before = np.where(speech[np.maximum(starts - 4, 0)] > 0.9, UNKNOWN, PAUSE)
     after = np.where(speech[np.minimum(ends + 3, len(speech) - 1)] > 0.9, UNKNOWN, PAUSE)
-    after = np.where(joined, np.roll(first, -1), after)
+    after[joined] = first[1:][joined[:-1]]
     kept = np.ones(2 * len(starts), bool)
-    kept[::2] = ~np.roll(joined, 1)
+    kept[2::2] = ~joined[:-1]
     frames, before, after = (
         np.array([(starts, ends), (before, last), (first, after)]).swapaxes(1, 2).reshape(3, -1)
     )

@@ -3,15 +3,13 @@
 The score is from Yeh, Meng and Tang, "Whisper Has an Internal Word Aligner" (ASRU 2025).
 """
 
-import json
-from contextlib import suppress
 from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from wordclock.backends.base import Array, Head
-from wordclock.storage import replacing
+from wordclock.storage import remembered
 from wordclock.whisper.model import Whisper
 from wordclock.whisper.sample import SAMPLE_TEXT, sample_speech
 
@@ -24,7 +22,8 @@ _chosen: WeakKeyDictionary[Whisper, list[Head]] = WeakKeyDictionary()
 def chosen_heads(whisper: Whisper) -> list[Head]:
     """Always from the same sample, so that no result depends on what else is in a job."""
     if whisper not in _chosen:
-        _chosen[whisper] = _saved_heads(whisper) or _save(whisper, best_heads(whisper))
+        heads = remembered(whisper.checkpoint.prepared, "heads.json", lambda: best_heads(whisper))
+        _chosen[whisper] = [(layer, head) for layer, head in heads]
     return _chosen[whisper]
 
 
@@ -47,19 +46,3 @@ def head_scores(attention: Array) -> Array:
     """How much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
     # A clean path is sharp along both axes; a head that stares at one frame is sharp along only one.
     return np.linalg.norm(attention, axis=1).sum(axis=1) + np.linalg.norm(attention, axis=2).sum(axis=1)
-
-
-def _saved_heads(whisper: Whisper) -> list[Head] | None:
-    if folder := whisper.checkpoint.prepared:
-        with suppress(OSError, ValueError):
-            return [(layer, head) for layer, head in json.loads((folder / "heads.json").read_bytes())]
-    return None
-
-
-def _save(whisper: Whisper, heads: list[Head]) -> list[Head]:
-    if folder := whisper.checkpoint.prepared:
-        # In a read-only cache they are chosen again on each run, with the same result.
-        with suppress(OSError), replacing(folder / "heads.json") as scratch:
-            folder.mkdir(parents=True, exist_ok=True)
-            scratch.write_text(json.dumps(heads))
-    return heads

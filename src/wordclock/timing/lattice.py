@@ -16,6 +16,8 @@ SILENCE, ASIDE = 0, 1  # an aside is whatever the text leaves out, with the paus
 PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
     2 * len(NEAREST_PHONE), 2 * len(NEAREST_PHONE) + 5
 )
+# For a sound's first and second state: within a word, at its start, and in a pause.
+ENTRIES = np.array([(PHONE_BORDER, NO_BORDER), (WORD_START, WORD_START), (WORD_END, ASIDE_START)])
 
 # The constants were chosen on speakers held out of training: clean, in noise, sung, and with words left out.
 # For each gain above, the weights of the three borders' log chances, and a fixed part.
@@ -39,10 +41,9 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     second = np.append(False, rows[1:] == rows[:-1])
     gap = sounds[rows] == PAUSE
     first_of_word = np.append(False, gap[:-1]) & ~gap
-    borders = {ASIDE_START: gap & second, WORD_END: gap, WORD_START: first_of_word, NO_BORDER: second}
     states = np.empty((4, len(rows)), np.int64)
     states[STAY], states[MAP], states[JUMP] = 2 * sounds[rows] + second, rows, first_of_word
-    states[ENTER] = np.select(list(borders.values()), list(borders), PHONE_BORDER)
+    states[ENTER] = ENTRIES[2 * gap + first_of_word, 1 * second]
     return states
 
 

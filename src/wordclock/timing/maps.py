@@ -20,9 +20,7 @@ def sound_maps(
     maps /= xp.sqrt((maps * maps).sum(axis=1, keepdims=True)) + FAINT
     totals = xp.cumsum(maps, axis=1)
     passages = xp.arange(len(slots), device=backend.device)[:, None]
-    first, stop = (
-        backend.array(rectangle([each.spans[:, side].tolist() for each in spellings])) for side in (0, 1)
-    )
+    first, stop = (backend.array(rectangle([each.spans[:, side] for each in spellings])) for side in (0, 1))
     shares = xp.clip(totals[passages, stop] - totals[passages, first], 0, 1)
     return xp.swapaxes(xp.log(shares / FLOOR + 1), 1, 2)
 

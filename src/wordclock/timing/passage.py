@@ -1,6 +1,10 @@
 """What an aligner is asked, and what it answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wordclock.options import Options
 from wordclock.transcript import Span, Word
@@ -30,3 +34,8 @@ class Passage:
     @property
     def words(self) -> list[Word]:
         return [word for line in self.lines for word in line.words]
+
+
+def word_times(words: Sequence[Word]) -> NDArray[np.float64]:
+    """Their starts and their ends: (2, words)."""
+    return np.array([[word["start"] for word in words], [word["end"] for word in words]])

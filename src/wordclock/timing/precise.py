@@ -14,7 +14,7 @@ from wordclock.timing.edges import path_edges, refined_frames
 from wordclock.timing.heads import chosen_heads
 from wordclock.timing.lattice import score_table, states_of
 from wordclock.timing.maps import sound_maps
-from wordclock.timing.passage import Passage
+from wordclock.timing.passage import Passage, word_times
 from wordclock.timing.path import MAP, best_paths
 from wordclock.timing.phones import PAUSE
 from wordclock.timing.spelling import Spelling, spell
@@ -101,8 +101,8 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
     for line in passage.lines:
         if line.words:
             line.start, line.end = line.words[0]["start"], line.words[-1]["end"]
-    spans = np.array([(word["start"], word["end"]) for word in words]) * FRAME_RATE
-    firsts, stops = np.minimum(np.ceil(spans).astype(int), len(speech)).T
+    spans = word_times(words) * FRAME_RATE
+    firsts, stops = np.minimum(np.ceil(spans).astype(int), len(speech))
     totals = np.append(0, np.cumsum(speech, dtype=np.float64))
     passage.speech = ((totals[stops] - totals[firsts]) / np.maximum(stops - firsts, 1)).tolist()
     passage.untranscribed = _untranscribed(speech, firsts, stops)
@@ -114,6 +114,8 @@ def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:
     begun = np.searchsorted(firsts, voiced, "right")
     outside = begun == np.searchsorted(stops, voiced, "right")
     voiced, begun = voiced[outside], begun[outside]
+    if len(voiced) < SHORTEST_UNTRANSCRIBED:
+        return []
     after_a_word = np.diff(begun, prepend=-1) > 0
     cuts = np.flatnonzero(after_a_word | (np.diff(voiced, prepend=0) > LONGEST_BREATH))
     return [

@@ -56,9 +56,9 @@ def _parts(words: list[SpelledWord], prefix: list[int], positions: int) -> Itera
     """Where the text outgrows the decoder, a later part has the words before it as ordinary tokens."""
     before: list[int] = []
     tokens: list[int] = []
-    first = 0
+    first, room = 0, positions - len(prefix)
     for index, word in enumerate(words):
-        if len(prefix) + len(before) + len(tokens) + len(word.tokens) > positions:
+        if len(before) + len(tokens) + len(word.tokens) > room:
             yield Part([*prefix, *before, *tokens[:-1]], len(tokens))
             before += [token for earlier in words[first:index] for token in earlier.plain]
             before, tokens, first = before[-positions // 2 :], [], index

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Protocol
 
@@ -25,7 +25,8 @@ SPACE = re.compile(r"\s+")
 
 
 class Vocabulary(Protocol):
-    def token_bytes(self, token: int) -> bytes: ...
+    @property
+    def token_bytes(self) -> Callable[[int], bytes]: ...
 
 
 def split_text(text: str, language: str, options: Options) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes
+from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes, stacked
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
 from wordclock.transcript import SAMPLE_RATE
@@ -22,6 +22,7 @@ REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
 PREPARED = "detector.v1.safetensors"
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
 STEP = 270  # samples to each of its frames
+FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
 
 
 class Detector:
@@ -41,17 +42,15 @@ class Detector:
         groups = passes(pieces, 3 * size if size > 1 else 1)
         found = chain.from_iterable(self.backend.each(self.chances, groups))
         return [
-            row[np.minimum(np.arange(len(piece) // HOP) * HOP // STEP, len(row) - 1)]
+            row.take(FRAMES[: len(piece) // HOP], mode="clip")
             for piece, row in zip(pieces, found, strict=True)
         ]
 
     def chances(self, pieces: Sequence[Floats]) -> Floats:
         assert self.ops
-        samples = np.empty((len(pieces), PIECE), np.float32)
-        for row, piece in zip(samples, pieces, strict=True):
-            # Silence after a short piece would skew its normalisation, so it is repeated instead.
-            row[:] = piece if len(piece) == PIECE else np.resize(piece, PIECE)
-        chances = self.backend.softmax(self.classes(self.ops, self.backend.array(samples)))
+        # Silence after a short piece would skew its normalisation, so it is repeated instead.
+        whole = [piece if len(piece) == PIECE else np.resize(piece, PIECE) for piece in pieces]
+        chances = self.backend.softmax(self.classes(self.ops, stacked(self.backend, whole, PIECE)))
         return 1 - self.backend.host(chances)[:, :, 0]
 
     def classes(self, ops: Ops, samples: Array) -> Array:

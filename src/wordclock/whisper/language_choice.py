@@ -41,7 +41,7 @@ class LanguageChoice:
     def __init__(self, whisper: Whisper, options: Options) -> None:
         self.allowed = allowed_languages(whisper, options)
         places = {code: place for place, code in enumerate(whisper.tokenizer.languages)}
-        self.places = [places[code] for code in self.allowed]
+        self.places = np.array([places[code] for code in self.allowed])
         self.evidence: Counter[str] = Counter()
 
     @property
@@ -64,7 +64,9 @@ class LanguageChoice:
         """`before` is the evidence of the windows before this one; by default, of all that were observed."""
         evidence = self.evidence if before is None else before
         chances, total = self.chances(glance), evidence.total() + DOUBT_SECONDS
-        return max(chances, key=lambda code: chances[code] * (NEWCOMER + evidence[code] / total))
+        for code in evidence.keys() & chances.keys():
+            chances[code] *= 1 + evidence[code] / total / NEWCOMER
+        return max(chances, key=chances.__getitem__)
 
     def change(self, glance: Glance, sounding: Floats) -> float | None:
         """Where a window goes over to another language, if it does, counted in stretches.

@@ -10,7 +10,18 @@ import numpy as np
 
 from wordclock.backends import open_backend
 from wordclock.backends.accelerator import Accelerator
-from wordclock.backends.base import Array, Backend, Context, Floats, Head, Ints, Memory, Source, passes
+from wordclock.backends.base import (
+    Array,
+    Backend,
+    Context,
+    Floats,
+    Head,
+    Ints,
+    Memory,
+    Source,
+    passes,
+    stacked,
+)
 from wordclock.errors import ModelError
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.options import ModelOptions
@@ -40,7 +51,7 @@ class Reading:
     logprobs: Array | None  # (texts, tokens - 1): of each next token, among the text tokens
 
 
-def rectangle(texts: Sequence[Sequence[int]]) -> Ints:
+def rectangle(texts: Sequence[Sequence[int] | Ints]) -> Ints:
     """Padded at the end, where no earlier token can see it."""
     tokens = np.zeros((len(texts), max(map(len, texts))), np.int64)
     for row, text in zip(tokens, texts, strict=True):
@@ -112,12 +123,7 @@ class Whisper:
     def spectra(self, windows: Sequence[Floats]) -> tuple[Array, Array]:
         """The power and the mel."""
         backend = self.backend
-        samples = backend.xp.zeros(
-            (len(windows), WINDOW_SAMPLES), dtype=backend.xp.float32, device=backend.device
-        )
-        for row, window in zip(samples, windows, strict=True):
-            row[: len(window)] = backend.array(window)
-        power = power_spectrum(backend, samples)
+        power = power_spectrum(backend, stacked(backend, windows, WINDOW_SAMPLES))
         return power, log_mel(backend, power, self.dims.n_mels)
 
     def proceed(self, batch: Batch) -> None:
@@ -159,10 +165,9 @@ class Whisper:
         )
 
         def watch(layer: int, queries: Array) -> bool:
-            if places := [place for place, head in enumerate(heads) if head[0] == layer]:
-                found = context.audio_logits(layer, queries, [heads[place][1] for place in places])
-                for index, place in enumerate(places):
-                    maps[:, place] = found[:, index]
+            for place, (its_layer, head) in enumerate(heads):
+                if its_layer == layer:
+                    context.audio_logits(layer, queries, head, maps[:, place])
             return not scored and layer >= max(heads)[0]
 
         states = network.decoder(self.dims, self.engine.ops, context, tokens, positions, watch)

@@ -58,7 +58,7 @@ class Rules:
             self.pair_timestamps(logits, history, count, due)
 
     def forbid(self, logits: Array, where: Array) -> None:
-        logits[...] = self.backend.xp.where(where, -inf, logits)
+        logits[self.backend.xp.broadcast_to(where, logits.shape)] = -inf
 
     def pair_timestamps(self, logits: Array, history: Array, count: Array, due: Array) -> None:
         """A segment opens and closes with a timestamp, has a length, and never starts before the last."""

@@ -1,7 +1,7 @@
 """Text to tokens and back, and the tokens that steer the decoder."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from wordclock.whisper.languages import LANGUAGES
@@ -28,7 +28,7 @@ class Tokenizer:
         self.tasks = {task: special[f"<|{task}|>"] for task in ("transcribe", "translate")}
         known = LANGUAGES if multilingual else ["en"]
         self.languages = {code: special[f"<|{code}|>"] for code in known if f"<|{code}|>" in special}
-        self._bytes: dict[int, bytes] = {}
+        self.token_bytes = cache(self._token_bytes)
 
     @cached_property
     def space(self) -> int:
@@ -38,12 +38,10 @@ class Tokenizer:
         # Bytes of a command line that are not UTF-8 come as lone surrogates, which the library refuses.
         return self.pieces.encode(text.encode(errors="replace").decode()).ids
 
-    def token_bytes(self, token: int) -> bytes:
+    def _token_bytes(self, token: int) -> bytes:
         """Empty for a control token or a timestamp."""
-        if token not in self._bytes:
-            piece = self.pieces.id_to_token(token) if token < self.eot else None
-            self._bytes[token] = (piece or "").translate(_BYTES).encode("latin-1")
-        return self._bytes[token]
+        piece = self.pieces.id_to_token(token) if token < self.eot else None
+        return (piece or "").translate(_BYTES).encode("latin-1")
 
     def decode(self, tokens: Iterable[int]) -> str:
         return b"".join(map(self.token_bytes, tokens)).decode(errors="ignore")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.timing.passage import Line, Passage
+from wordclock.media.mel import FRAME_RATE
+from wordclock.timing.passage import Line, Passage, word_times
 from wordclock.transcript import Encode, Segment
 from wordclock.windows.loudness import frame_at, runs
 from wordclock.windows.merge import bare
@@ -37,12 +38,15 @@ def wordless(clip: Clip, lines: Sequence[Line], least: int) -> list[Frames]:
     loudness = clip.loudness
     bare = np.zeros(loudness.frames, bool)
     bare[frame_at(clip.valid_start - clip.start) : frame_at(clip.valid_end - clip.start)] = True
-    for word in (word for line in lines for word in line.words):
-        bare[max(frame_at(word["start"]) - WORD_GUARD, 0) : frame_at(word["end"]) + WORD_GUARD] = False
+    times = word_times([word for line in lines for word in line.words])
+    edges = (np.rint(times * FRAME_RATE).astype(int) + [[-WORD_GUARD], [WORD_GUARD]]).clip(0, len(bare))
+    begun, ended = (np.bincount(side, minlength=len(bare) + 1) for side in edges)
+    bare &= np.cumsum(begun - ended)[:-1] == 0
     found = []
-    for first, stop in runs(bare).tolist():
+    stretches = runs(bare)
+    for first, stop in stretches[np.diff(stretches)[:, 0] >= (SHORTEST_GAP if lines else 0)].tolist():
         dull = loudness.still if stop - first >= LONG_GAP else loudness.quiet
-        if (stop - first >= SHORTEST_GAP or not lines) and np.count_nonzero(~dull[first:stop]) >= least:
+        if np.count_nonzero(~dull[first:stop]) >= least:
             found.append((first, stop))
     return found
 

@@ -1,7 +1,7 @@
 """Tell text that was spoken from text that the model made up, by the sound under it."""
 
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import accumulate, compress, pairwise
 from statistics import fmean
 
 import numpy as np
@@ -29,7 +29,7 @@ def frames(line: Line) -> tuple[int, int]:
 
 
 def confidence(line: Line) -> float:
-    return fmean(word["probability"] for word in line.words)
+    return fmean([word["probability"] for word in line.words])
 
 
 def room_around(clip: Clip, lines: Sequence[Line]) -> list[tuple[Line, float, float]]:
@@ -59,41 +59,37 @@ def doubtful(clip: Clip, lines: Sequence[Line], speech: Sequence[float]) -> list
 def voice_under(voice: Voice, line: Line) -> float:
     """The mean chance of a voice under its words. Where the detector was not asked, nothing was in doubt."""
     under = np.concatenate([voice.chance[frame_at(w["start"]) : frame_at(w["end"]) + 1] for w in line.words])
-    return float(np.nan_to_num(under, nan=1.0).mean()) if len(under) else 0.0
+    return float(np.fmin(under, 1).mean()) if len(under) else 0.0
 
 
 def spoken(voice: Voice, line: Line, trust: float) -> bool:
     """`trust` is how far the model took the whole window for speech. The weaker that is, and the less sure
     the model is of the line, the clearer the voice has to be."""
-    return voice_under(voice, line) >= 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3
+    needed, throughout = 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3, voice.chance[slice(*frames(line))]
+    return bool(len(throughout) and not (throughout < needed).any()) or voice_under(voice, line) >= needed
 
 
 def without_squeezed(lines: Sequence[Line]) -> list[Line]:
     """Drop lines that the aligner found no room for: nobody speaks that fast, or repeats so much faster."""
+    texts = ["".join(map(bare, line.words)) for line in lines]
+    seconds = [sum([word["end"] - word["start"] for word in line.words]) for line in lines]
 
-    def text(line: Line) -> str:
-        return "".join(map(bare, line.words))
+    def squeezed(place: int) -> bool:
+        echo = place > 0 and texts[place] == texts[place - 1] and seconds[place] < 0.6 * seconds[place - 1]
+        letters = len(texts[place])
+        return letters >= 8 and letters > seconds[place] * FASTEST * (0.5 if echo else 1)
 
-    def seconds(line: Line) -> float:
-        return sum(word["end"] - word["start"] for word in line.words)
-
-    def squeezed(line: Line, before: Line) -> bool:
-        echo = line is not before and text(line) == text(before) and seconds(line) < 0.6 * seconds(before)
-        letters = len(text(line))
-        return letters >= 8 and letters > seconds(line) * FASTEST * (0.5 if echo else 1)
-
-    return [
-        line for line, before in zip(lines, [*lines[:1], *lines], strict=False) if not squeezed(line, before)
-    ]
+    return [line for place, line in enumerate(lines) if not squeezed(place)]
 
 
 def without_squeezed_echoes(lines: Sequence[Line], encode: Encode) -> list[Line]:
     """Where the model wrote a phrase once too often, the spare words are squeezed in among the real ones."""
     words = [word for line in lines for word in line.words]
     texts, spare = list(map(bare, words)), np.zeros(len(words), bool)
-    for first in range(len(words) - RUN + 1):
-        run = slice(first, first + RUN)
-        spare[run] |= len("".join(texts[run])) > FASTEST * (words[run][-1]["end"] - words[first]["start"])
+    totals = list(accumulate(map(len, texts), initial=0))
+    for first, (word, last) in enumerate(zip(words, words[RUN - 1 :], strict=False)):
+        if totals[first + RUN] - totals[first] > FASTEST * (last["end"] - word["start"]):
+            spare[first : first + RUN] = True
     for place in np.flatnonzero(spare):  # a run can take in a real word at its edge
         spare[place] = len(texts[place]) > FASTEST / 2 * (words[place]["end"] - words[place]["start"])
     if not spare.any() or np.isin(list(compress(texts, spare)), list(compress(texts, ~spare))).mean() < 0.5:

@@ -11,7 +11,7 @@ import numpy as np
 from wordclock.backends.base import Floats, Weights
 from wordclock.backends.cpu.byte_matrix import DEPTH, pack_bytes
 from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
-from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.thinning import Thinning
 
 
 class Balancing(CpuOps):

@@ -18,7 +18,7 @@ from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps, by_rows
-from wordclock.backends.cpu.thinning import Thinning
+from wordclock.backends.thinning import Thinning
 
 WIDTH, STEPS = 128, 4
 

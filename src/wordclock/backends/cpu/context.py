@@ -11,8 +11,8 @@ from wordclock.backends.cpu.buffers import aligned
 from wordclock.backends.cpu.matrix import Matrix, multiply
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, softmax_row
-from wordclock.backends.cpu.thinning import Thinning
 from wordclock.backends.cpu.vectors import dot, fma, prefetch
+from wordclock.backends.thinning import Thinning
 
 
 class CpuMemory:
@@ -70,21 +70,16 @@ class CpuContext:
             1,
         )
 
-    def audio_logits(self, layer: int, queries: Floats, heads: Sequence[int]) -> Floats:
+    def audio_logits(self, layer: int, queries: Floats, head: int, out: Floats) -> None:
         store, size, frames = self.memory.layers[layer], self.memory.head_size, self.memory.dims.n_audio_ctx
-        logits = np.empty((len(queries), len(heads), queries.shape[1], frames), f32)
         no_offsets = np.zeros_like(store.key_scales[0, 0])
         for row, slot in enumerate(self.slots):
             stand_ins = self.memory.stand_ins[slot]
             whole = np.count_nonzero(stand_ins == np.arange(frames))  # a slice is far quicker to copy
-            for place, head in enumerate(heads):
-                keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], no_offsets)
-                found = multiply(
-                    queries[row, :, head * size : (head + 1) * size].copy(), keys, len(no_offsets)
-                )
-                logits[row, place, :, :whole] = found[:, :whole]
-                logits[row, place, :, whole:] = found[:, stand_ins[whole:]]
-        return logits
+            keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], no_offsets)
+            found = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys, len(no_offsets))
+            out[row, :, :whole] = found[:, :whole]
+            out[row, :, whole:] = found[:, stand_ins[whole:]]
 
     def follow(self, parents: Ints) -> None:
         self.owners = self.owners[parents]

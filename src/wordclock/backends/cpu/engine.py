@@ -12,10 +12,10 @@ from wordclock.backends.base import Context, Floats, Ints, Source, Weights
 from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.context import CpuMemory
 from wordclock.backends.cpu.ops import CpuOps
-from wordclock.backends.cpu.prepared import kernel_weights, made_once
+from wordclock.backends.cpu.prepared import kernel_weights
 from wordclock.backends.cpu.streams import Streams, Work
-from wordclock.backends.cpu.thinning import Thinning, resting_frames
 from wordclock.backends.cpu.vectors import graph_features
+from wordclock.backends.thinning import Thinning, resting_frames
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
 GRAPH_FRAMES = 1000
@@ -70,12 +70,7 @@ class CpuEngine:
 
     @cached_property
     def resting(self) -> Ints:
-        find = partial(resting_frames, partial(self.source.encoder, self.ops), self.dims)
-        if self.source.prepared is None:
-            return find()
-        return np.fromfile(
-            made_once(self.source.prepared / "resting.v1", lambda path: find().tofile(path)), np.int64
-        )
+        return resting_frames(self.source, partial(self.source.encoder, self.ops), "cpu")
 
     def encode(self, mel: Floats) -> Encoding:
         self.streams.take_share()

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.base import Dims, EncoderNetwork, Source, Weights
-from wordclock.backends.gpu.context import TorchMemory
+from wordclock.backends.base import Dims, Source, Weights
+from wordclock.backends.gpu.context import Encoded, TorchMemory
 from wordclock.backends.gpu.engine import (
     URGENT,
     CudaEngine,
@@ -28,6 +28,7 @@ from wordclock.errors import WordclockError
 log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
+LONG_ROW = 1024
 TWINS = {"best_paths": "path", "dtw_batch": "warping", "median_filter_batch": "median"}
 
 
@@ -58,7 +59,7 @@ class TorchBackend:
 
     @property
     def compact(self) -> bool:
-        """Whether the networks use Triton kernels, which all work in reduced precision."""
+        """Whether the networks use Triton kernels, most of which work in reduced precision."""
         return self.triton and self.dtype == torch.float16
 
     def array(self, values: NDArray[Any]) -> Tensor:
@@ -72,15 +73,17 @@ class TorchBackend:
         return values.cpu().numpy()
 
     def ops(self, weights: Weights, exact: bool = True) -> TorchOps:
-        ops = TorchOps(weights, self.device, torch.float32 if exact else self.dtype)
-        if self.compact and not exact:
-            ops.sweeps = import_module(f"{KERNELS}.lstm").sweeps
-        return ops
+        kind = TorchOps
+        if self.compact:
+            from wordclock.backends.gpu.compact import CompactOps as kind
+        return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
         return x @ self.array(matrix)
 
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
+        if self.compact and x.shape[-1] >= LONG_ROW:
+            return import_module(f"{KERNELS}.rows").softmax(x, scale)
         return torch.softmax(x if scale == 1 else x.float() * scale, dim=-1, dtype=torch.float32)
 
     def kernel(self, on_cpu: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,12 +103,12 @@ class TorchBackend:
         return torch.topk(x, count)
 
     def load(self, source: Source) -> TorchEngine:
-        encoder, dims, ops = source.encoder, source.dims, self.ops(source.weights, exact=False)
+        dims, ops = source.dims, self.ops(source.weights, exact=False)
         memory_type = TorchMemory
         if self.compact:
             from wordclock.backends.gpu.compact import CompactMemory as memory_type
         new_memory = partial(memory_type, dims=dims, dtype=self.dtype, device=self.device, upload=self.array)
-        parts = ops, self.bound_encoder(encoder, ops, dims), new_memory
+        parts = ops, self.bound_encoder(source, ops), new_memory
         if not self.on_gpu:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
@@ -114,12 +117,12 @@ class TorchBackend:
         self.engine = CudaEngine(*parts, self.recorder, batch_size)
         return self.engine
 
-    def bound_encoder(self, encoder: EncoderNetwork, ops: TorchOps, dims: Dims) -> Encoder:
-        if not self.suits_float8(dims):
-            return partial(encoder, ops)
-        from wordclock.backends.gpu.float8 import Float8Ops
+    def bound_encoder(self, source: Source, ops: TorchOps) -> Encoder:
+        if not self.suits_float8(source.dims):
+            return lambda mel: Encoded(source.encoder(ops, mel))
+        from wordclock.backends.gpu.float8 import Float8Encoder
 
-        return partial(Float8Ops(ops).encode, encoder)
+        return Float8Encoder(source, ops)
 
     def suits_float8(self, dims: Dims) -> bool:
         """A small model has less precision to spare, and waits for the host anyway."""

@@ -1,12 +1,23 @@
-"""The decoder's view through the Triton kernels. The audio's keys and values take one byte each, which
-halves what a decoding step has to read."""
+"""The layers and the decoder's view through the Triton kernels. The audio's keys and values take one byte
+each, which halves what a decoding step has to read."""
 
 import torch
 from torch import Tensor
 
 from wordclock.backends.base import Ints
-from wordclock.backends.gpu.context import TorchContext, TorchMemory
-from wordclock.backends.gpu.kernels import attention
+from wordclock.backends.gpu.context import Encoded, TorchContext, TorchMemory
+from wordclock.backends.gpu.kernels import attention, convolution, lstm, rows
+from wordclock.backends.gpu.ops import TorchOps
+
+
+class CompactOps(TorchOps):
+    sweeps = staticmethod(lstm.sweeps)
+
+    def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
+        return convolution.convolve(x.to(self.dtype), *self.layer(name), stride, dilation)
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        return rows.norm(x, self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias"))
 
 
 class CompactMemory(TorchMemory):
@@ -16,13 +27,21 @@ class CompactMemory(TorchMemory):
         padded = dims.n_audio_ctx + -dims.n_audio_ctx % attention.FRAME_BLOCK
         self.store = torch.empty((*heads, padded, self.head_size), dtype=torch.uint8, device=self.device)
         self.ranges = torch.empty((*heads, 2, self.head_size), dtype=torch.float32, device=self.device)
+        self.stand_ins = torch.arange(dims.n_audio_ctx, dtype=torch.int32, device=self.device).repeat(
+            slots, 1
+        )
+        self.offsets = torch.zeros((slots, padded), device=self.device)
+
+    def take(self, slots: slice, encoded: Encoded) -> None:
+        super().take(slots, encoded)
+        if encoded.groups:
+            self.stand_ins[slots], self.offsets[slots, : self.dims.n_audio_ctx] = encoded.groups
 
     def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
         attention.fill_store(keys_and_values, self.store[layer, slots], self.ranges[layer, slots])
 
-    def keys(self, layer: int, slots: Tensor, head: int) -> Tensor:
-        codes = self.store[layer, slots, 0, head, : self.dims.n_audio_ctx]
-        return (codes.float() - 128) * self.ranges[layer, slots, 0, head, 1:]
+    def stored(self, layer: int) -> attention.Store:
+        return attention.Store(self.store[layer], self.ranges[layer], self.stand_ins, self.offsets)
 
     def new_context(self, slots: Ints, group: int, capacity: int) -> "CompactContext":
         return CompactContext(self, slots, group, capacity)
@@ -37,5 +56,7 @@ class CompactContext(TorchContext):
         )
 
     def attend_audio(self, layer: int, queries: Tensor) -> Tensor:
-        store, ranges = self.memory.store[layer], self.memory.ranges[layer]
-        return attention.attend_audio(queries, store, ranges, self.slots, self.spans)
+        return attention.attend_audio(queries, self.memory.stored(layer), self.slots, self.spans)
+
+    def audio_logits(self, layer: int, queries: Tensor, head: int, out: Tensor) -> None:
+        attention.audio_logits(queries, self.memory.stored(layer), self.slots, head, out)

@@ -1,7 +1,7 @@
 """The decoder's view of the audio and of its own tokens, in plain PyTorch."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,14 @@ from torch import Tensor
 
 from wordclock.backends.base import Dims, Ints
 from wordclock.backends.gpu.ops import attend_any_shape, split_heads
+from wordclock.backends.gpu.packing import Groups
 
 Upload = Callable[[NDArray[Any]], Tensor]
+
+
+class Encoded(NamedTuple):
+    layers: Iterable[Tensor]  # of the decoder: keys and values, (windows, frames, 2 x channels)
+    groups: Groups | None = None  # if these stand in for the frames
 
 
 class TorchMemory:
@@ -29,12 +35,12 @@ class TorchMemory:
         shape = dims.n_text_layer, slots, 2, dims.n_text_head, dims.n_audio_ctx, self.head_size
         self.store = torch.empty(shape, dtype=self.dtype, device=self.device)
 
+    def take(self, slots: slice, encoded: Encoded) -> None:
+        for layer, keys_and_values in enumerate(encoded.layers):
+            self.fill(layer, slots, keys_and_values)
+
     def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
         self.store[layer, slots].flatten(1, 2).copy_(split_heads(keys_and_values, 2 * self.dims.n_text_head))
-
-    def keys(self, layer: int, slots: Tensor, head: int) -> Tensor:
-        """(slots, frames, size) in float32, up to a constant in each channel."""
-        return self.store[layer, slots, 0, head].float()
 
     def proceed(self) -> None:
         if self.fill_rest:
@@ -103,11 +109,9 @@ class TorchContext:
         self.spans.copy_(self.memory.upload(spans))
         self.narrowed = True
 
-    def audio_logits(self, layer: int, queries: Tensor, heads: Sequence[int]) -> Tensor:
-        asked = split_heads(queries, self.heads)
-        keys = torch.stack([self.memory.keys(layer, self.slots, head) for head in heads], dim=1)
-        scaled = torch.stack([asked[:, head] for head in heads], dim=1).float() * self.memory.head_size**-0.5
-        return scaled @ keys.mT
+    def audio_logits(self, layer: int, queries: Tensor, head: int, out: Tensor) -> None:
+        asked = split_heads(queries, self.heads)[:, head].float() * self.memory.head_size**-0.5
+        out.copy_(asked @ self.memory.store[layer, self.slots, 0, head].float().mT)
 
     def follow(self, parents: Tensor) -> None:
         self.owners.copy_(self.owners[parents])

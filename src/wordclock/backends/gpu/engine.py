@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wordclock.backends.base import Dims, Ops
-from wordclock.backends.gpu.context import TorchMemory
+from wordclock.backends.gpu.context import Encoded, TorchMemory
 from wordclock.backends.gpu.graphs import Recorder, Repeated
 
 LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
@@ -19,7 +19,7 @@ COPYING_THREADS = 8
 # Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
 BACKGROUND, URGENT = 0, -1
 
-Encoder = Callable[[Tensor], Iterable[Tensor]]
+Encoder = Callable[[Tensor], Encoded]
 
 
 class TorchEngine:
@@ -46,10 +46,9 @@ class TorchEngine:
 
     def fill(self, mel: Tensor, pieces: list[slice], memory: TorchMemory) -> None:
         for slots in pieces:
-            for layer, keys_and_values in enumerate(self.encode_chunk(mel[slots])):
-                memory.fill(layer, slots, keys_and_values)
+            memory.take(slots, self.encode_chunk(mel[slots]))
 
-    def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
+    def encode_chunk(self, mel: Tensor) -> Encoded:
         return self.encoder(mel)
 
     @contextmanager
@@ -93,7 +92,7 @@ class CudaEngine(TorchEngine):
             super().fill(mel, pieces, memory)
         memory.filled = self.stream.record_event()
 
-    def encode_chunk(self, mel: Tensor) -> Iterable[Tensor]:
+    def encode_chunk(self, mel: Tensor) -> Encoded:
         if len(mel) not in self.passes:
             self.passes[len(mel)] = EncoderPass(self.encoder, mel, self.recorder)
         return self.passes[len(mel)](mel)
@@ -128,18 +127,19 @@ class EncoderPass:
     """For one number of windows. Each call overwrites what the last one returned."""
 
     def __init__(self, encoder: Encoder, like: Tensor, recorder: Recorder) -> None:
-        mel, layers = torch.empty_like(like), list[Tensor]()
+        mel, results = torch.empty_like(like), list[Encoded]()
 
         def work() -> None:
-            layers.clear()
-            layers.extend(encoder(mel))
+            results.clear()
+            layers, groups = encoder(mel)
+            results.append(Encoded(list(layers), groups))
 
-        self.mel, self.layers, self.run = mel, layers, Repeated(work, recorder)
+        self.mel, self.results, self.run = mel, results, Repeated(work, recorder)
 
-    def __call__(self, mel: Tensor) -> list[Tensor]:
+    def __call__(self, mel: Tensor) -> Encoded:
         self.mel.copy_(mel)
         self.run()
-        return self.layers
+        return self.results[0]
 
 
 @contextmanager

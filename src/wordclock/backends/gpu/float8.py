@@ -1,116 +1,144 @@
 """The encoder's layers in float8, for large models on Hopper cards.
 
 A layer only notes what was asked of it, and runs when its result is needed. By then it is known which
-norm comes before it and which GELU or sum comes after, so they share its kernel.
+norm comes before it and which GELU, sum or attention comes after, so they share its kernel.
 
 No scale is calibrated or measured. A standardised row has a length of sqrt(channels), which bounds every
 value that follows from it, and float8 is as precise far below its bound as near it.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import e, log2
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from wordclock.backends.base import EncoderNetwork
+from wordclock.backends.base import Floats, Source
+from wordclock.backends.gpu.context import Encoded
 from wordclock.backends.gpu.kernels import product as kernels
+from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.kernels.product import ADD, FLOAT8, GELU, STORE
 from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.gpu.packing import Packing
+from wordclock.backends.thinning import resting_frames
 
 LARGEST = torch.finfo(FLOAT8).max
 
 
 class Layer(NamedTuple):
     weight: Tensor
-    bias: Tensor  # float32
-    step: float  # what 1 in `weight` stands for
-    bound: float  # on its outputs, if its input is standardised
+    scales: Tensor  # from each output's sum to its value
+    bias: Tensor
+    step: float  # what 1 stands for, if its outputs are to fit in float8
+
+
+class Rounded(NamedTuple):
+    values: Tensor  # float8
+    step: float  # what 1 stands for
 
 
 @dataclass
 class Normed:
-    plain: TorchOps
+    ops: "Float8Ops"
     x: Tensor
     name: str
 
     @cached_property
     def value(self) -> Tensor:
-        return self.plain.norm(self.x, self.name)
+        return self.ops.plain.norm(self.ops.packing.unpacked(self.x), self.name)
 
 
 @dataclass
 class Product:
     ops: "Float8Ops"
-    x: "Tensor | Normed | Activated"
+    x: Normed | Rounded
     name: str
 
     def __radd__(self, residual: Tensor) -> Tensor:
         """In place: the network has no further use for what it adds to."""
-        self.ops.run(self, residual, ADD)
-        return residual
-
-
-@dataclass
-class Activated:
-    product: Product
+        return self.ops.run(self, residual, ADD)
 
 
 class Float8Ops:
-    def __init__(self, plain: TorchOps) -> None:
-        self.plain, self.conv, self.lookup, self.lstm = plain, plain.conv, plain.lookup, plain.lstm
-        self.layers: dict[str, Layer] = {}
+    """For one pass of the encoder. `layers` keeps the rounded weights for later passes."""
 
-    def encode(self, network: EncoderNetwork, mel: Tensor) -> Iterator[Tensor]:
-        """The last layers, whose errors the decoder would get undiluted, stay in float16."""
-        return (self.plain.linear(last.x.value, last.name) for last in network(self, mel))
+    def __init__(self, plain: TorchOps, layers: dict[str, Layer], packing: Packing) -> None:
+        self.plain, self.conv, self.lookup, self.lstm = plain, plain.conv, plain.lookup, plain.lstm
+        self.layers, self.packing = layers, packing
 
     def norm(self, x: Tensor, name: str) -> Normed:
-        return Normed(self.plain, x, name)
+        return Normed(self, x, name)
 
-    def linear(self, x: Tensor | Normed | Activated, name: str) -> Product:
+    def linear(self, x: Normed | Rounded, name: str) -> Product:
         return Product(self, x, name)
 
-    def gelu(self, x: Tensor | Product) -> Tensor | Activated:
-        return Activated(x) if isinstance(x, Product) else self.plain.gelu(x)
+    def gelu(self, x: Tensor | Product) -> Tensor | Rounded:
+        if isinstance(x, Tensor):
+            return self.plain.gelu(x)
+        return Rounded(self.run(x, FLOAT8, GELU), self.layer(x).step)
 
-    def attention(self, qkv: Product, heads: int) -> Tensor:
-        return self.plain.attention(self.run(qkv, torch.float16, STORE), heads)
+    def attention(self, qkv: Product, heads: int) -> Rounded:
+        """A weighted mean of values stays within their bound."""
+        step, packing = self.layer(qkv, heads).step, self.packing
+        joined = self.run(qkv, torch.bfloat16, STORE)
+        return Rounded(self_attention.attend(joined, packing.bounds, packing.offsets, heads, 1 / step), step)
 
-    def run(self, product: Product, out: Tensor | torch.dtype, ending: Any, gain: float = 1.0) -> Tensor:
-        layer, (x, step) = self.layer(product), self.operand(product.x)
+    def run(self, product: Product, out: Tensor | torch.dtype, ending: Any) -> Tensor:
+        (weight, scales, bias, step), x, rows = self.layer(product), product.x, self.packing.used
+        values = x.values if isinstance(x, Rounded) else kernels.standardised(x.x, rows, 1 / unit_step(x))
         if isinstance(out, torch.dtype):
-            out = x.new_empty((*x.shape[:-1], len(layer.weight)), dtype=out)
-        kernels.product(x, layer.weight, layer.bias, step * layer.step, out, ending, gain)
+            out = values.new_empty((len(values), len(weight)), dtype=out)
+        kernels.product(values, rows, weight, scales, bias, out, ending, 1 / step)
         return out
 
-    def operand(self, x: Tensor | Normed | Activated) -> tuple[Tensor, float]:
-        """Its values, and what 1 stands for in them."""
-        if isinstance(x, Normed):
-            step = x.x.shape[-1] ** 0.5 / LARGEST
-            return kernels.standardised(x.x, 1 / step), step
-        if isinstance(x, Activated):
-            step = self.layer(x.product).bound / LARGEST
-            return self.run(x.product, FLOAT8, GELU, 1 / step), step
-        return x, 1.0  # rounding what attention gives would take as long as it saves
-
-    def layer(self, product: Product) -> Layer:
+    def layer(self, product: Product, heads: int = 0) -> Layer:
         if product.name not in self.layers:
-            self.layers[product.name] = self.prepared(product.name, product.x)
+            self.layers[product.name] = self.prepared(product.name, product.x, heads)
         return self.layers[product.name]
 
-    def prepared(self, name: str, x: Tensor | Normed | Activated) -> Layer:
+    def prepared(self, name: str, x: Normed | Rounded, heads: int) -> Layer:
         weight, bias = self.parameters(name)
-        if isinstance(x, Tensor):
-            return Layer(weight.half(), bias, 1.0, torch.inf)
         if isinstance(x, Normed):
             gains, shifts = self.parameters(x.name)
             weight, bias = weight * gains, bias + weight @ shifts
-        step = max(float(weight.abs().max()), 1e-12) / LARGEST
-        bound = float((weight.norm(dim=1) * weight.shape[1] ** 0.5 + bias).max())
-        return Layer((weight / step).to(FLOAT8), bias, step, max(bound, 1.0))
+        if heads:  # the queries take on attention's scale
+            for values in weight, bias:
+                values[: weight.shape[1]] *= log2(e) * (weight.shape[1] // heads) ** -0.5
+        bound = float((weight.norm(dim=1) * weight.shape[1] ** 0.5 + bias.abs()).max())
+        steps = weight.abs().amax(dim=1).clip(min=1e-12) / LARGEST
+        scales = steps * (x.step if isinstance(x, Rounded) else unit_step(x))
+        return Layer((weight / steps[:, None]).to(FLOAT8), scales, bias, max(bound, 1.0) / LARGEST)
 
     def parameters(self, name: str) -> tuple[Tensor, Tensor]:
         return self.plain.read(f"{name}.weight").float(), self.plain.read(f"{name}.bias").float()
+
+
+def unit_step(x: Normed) -> float:
+    return x.x.shape[-1] ** 0.5 / LARGEST
+
+
+class Float8Encoder:
+    def __init__(self, source: Source, plain: TorchOps) -> None:
+        self.source, self.plain, self.layers = source, plain, dict[str, Layer]()
+
+    def __call__(self, mel: Tensor) -> Encoded:
+        return self.encode(mel, self.resting)
+
+    def encode(self, mel: Tensor, kept_whole: Tensor) -> Encoded:
+        """The last layers, whose errors the decoder would get undiluted, stay in float16."""
+        packing = Packing(mel, kept_whole)
+        lasts = self.source.encoder(Float8Ops(self.plain, self.layers, packing), mel, packing.packed)
+        return Encoded((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)
+
+    @cached_property
+    def resting(self) -> Tensor:
+        device = self.plain.device
+
+        def unthinned(mel: Floats) -> list[Floats]:
+            every_frame = torch.arange(self.source.dims.n_audio_ctx, device=device)
+            layers = self.encode(torch.tensor(mel, device=device), every_frame).layers
+            return [layer.float().cpu().numpy() for layer in layers]
+
+        return torch.tensor(resting_frames(self.source, unthinned, "gpu"), device=device)

@@ -1,6 +1,5 @@
 """Layers as PyTorch runs them, on any device."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from wordclock.backends.base import Weights
 
 ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and Whisper's vocabulary is odd
-
-Sweeps = Callable[[Tensor, Tensor], Tensor]
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -52,10 +49,10 @@ def plain_sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
 class TorchOps:
     """Each weight goes to the device when it is first used."""
 
-    def __init__(
-        self, weights: Weights, device: str, dtype: torch.dtype, sweeps: Sweeps = plain_sweeps
-    ) -> None:
-        self.weights, self.device, self.dtype, self.sweeps = weights, device, dtype, sweeps
+    sweeps = staticmethod(plain_sweeps)
+
+    def __init__(self, weights: Weights, device: str, dtype: torch.dtype) -> None:
+        self.weights, self.device, self.dtype = weights, device, dtype
         self.tensors: dict[str, Tensor] = {}
         self.layers: dict[str, tuple[Tensor, Tensor | None, torch.Size]] = {}
 
@@ -94,7 +91,7 @@ class TorchOps:
         reach = (self.layer(name)[2][2] - 1) * dilation
         padded = functional.pad(x.to(self.dtype), (0, 0, reach // 2, reach - reach // 2))
         taps = padded.unfold(1, reach + 1, stride)[..., ::dilation].transpose(2, 3)
-        return TorchOps.linear(self, taps.flatten(2).contiguous(), name)
+        return self.linear(taps.flatten(2).contiguous(), name)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         return functional.layer_norm(

@@ -2,12 +2,23 @@
 
 # mypy: disable-error-code="no-untyped-def"
 
+from typing import NamedTuple
+
 import triton
 import triton.language as tl
 from torch import Tensor
 
 FRAME_BLOCK = 128  # the frames of a store are padded to a multiple of this
 LOG2_E = tl.constexpr(1.4426950408889634)
+
+
+class Store(NamedTuple):
+    """One layer's keys and values. Where frames are thinned, it holds those of their groups."""
+
+    codes: Tensor  # see `fill_store`
+    ranges: Tensor
+    stand_ins: Tensor  # (windows, frames): the place of each frame's key
+    offsets: Tensor  # (windows, padded frames): log2 of the frames that each key stands for
 
 
 def fill_store(keys_and_values: Tensor, store: Tensor, ranges: Tensor) -> None:
@@ -55,15 +66,15 @@ def _fill(
             tl.store(store + channel * PADDED + first + frame, codes)
 
 
-def attend_audio(queries: Tensor, store: Tensor, ranges: Tensor, slots: Tensor, spans: Tensor) -> Tensor:
+def attend_audio(queries: Tensor, store: Store, slots: Tensor, spans: Tensor) -> Tensor:
     """All the queries of a window, whatever their row, share one reading of its keys and values."""
-    _, _, heads, padded, size = store.shape
+    (_, _, heads, padded, size), frames = store.codes.shape, store.stand_ins.shape[1]
     rows, tokens, _ = queries.shape
     count, out = rows // len(slots) * tokens, queries.new_empty(queries.shape)
     at_once, block = (16, FRAME_BLOCK) if count <= 32 else (64, 64)
-    arrays = queries.contiguous(), store, ranges, slots, spans, out
+    arrays = queries.contiguous(), *store, slots, spans, out
     grid = triton.cdiv(count, at_once), heads, len(slots)
-    _attend_audio[grid](*arrays, count, tokens, padded, heads, size, at_once, block)
+    _attend_audio[grid](*arrays, count, tokens, frames, padded, heads, size, at_once, block)
     return out
 
 
@@ -78,11 +89,14 @@ def _attend_audio(
     queries,
     store,
     ranges,
+    stand_ins,
+    offsets,
     slots,
     spans,
     out,
     count,
     tokens,
+    FRAMES: tl.constexpr,
     PADDED: tl.constexpr,
     HEADS: tl.constexpr,
     SIZE: tl.constexpr,
@@ -93,9 +107,10 @@ def _attend_audio(
     index = tl.program_id(0) * QUERIES + tl.arange(0, QUERIES)
     query, channel = window * count + tl.minimum(index, count - 1), tl.arange(0, SIZE)
     places = (query[:, None].to(tl.int64) * HEADS + head) * SIZE + channel[None, :]
-    first = tl.load(spans + query // tokens * 2).to(tl.int32)
-    stop = tl.load(spans + query // tokens * 2 + 1).to(tl.int32)
-    of_keys = tl.load(slots + window) * 2 * HEADS + head
+    slot, span = tl.load(slots + window), spans + query // tokens * 2
+    first, last = tl.load(stand_ins + slot * FRAMES + tl.load(span)), tl.load(span + 1) - 1
+    stop = tl.load(stand_ins + slot * FRAMES + last, mask=last >= 0, other=-1) + 1
+    of_keys = slot * 2 * HEADS + head
     of_values = of_keys + HEADS
     # The keys' centre shifts every score of a query alike, so the softmax does not need it.
     steps = tl.load(ranges + (of_keys * 2 + 1) * SIZE + channel) * (LOG2_E * SIZE**-0.5)
@@ -107,7 +122,8 @@ def _attend_audio(
         keys = tl.load(store + of_keys * PADDED * SIZE + frame[None, :] * SIZE + channel[:, None])
         values = tl.load(store + of_values * PADDED * SIZE + channel[None, :] * PADDED + frame[:, None])
         heard = (frame[None, :] >= first[:, None]) & (frame[None, :] < stop[:, None])
-        scores = tl.where(heard, tl.dot(asked, _centred(keys)), float("-inf"))
+        scores = tl.dot(asked, _centred(keys)) + tl.load(offsets + slot * PADDED + frame)[None, :]
+        scores = tl.where(heard, scores, float("-inf"))
         new_peak = tl.maximum(peak, tl.max(scores, 1))
         weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
         peak, total = new_peak, total * fade + tl.sum(weights, 1)
@@ -115,6 +131,47 @@ def _attend_audio(
     mixed *= tl.load(ranges + (of_values * 2 + 1) * SIZE + channel)[None, :] / tl.maximum(total, 1)[:, None]
     mixed += tl.load(ranges + of_values * 2 * SIZE + channel)[None, :]
     tl.store(out + places, mixed, mask=index[:, None] < count)
+
+
+def audio_logits(queries: Tensor, store: Store, slots: Tensor, head: int, out: Tensor) -> None:
+    """Into `out` (windows, tokens, frames), each row up to a constant."""
+    (_, _, heads, padded, size), (windows, tokens, frames) = store.codes.shape, out.shape
+    arrays = queries.contiguous(), *store[:3], slots, out
+    _audio_logits[triton.cdiv(frames, FRAME_BLOCK), windows](
+        *arrays, head, tokens, out.stride(0) // frames, frames, padded, heads, size, 32, FRAME_BLOCK
+    )
+
+
+@triton.jit(do_not_specialize=["head", "tokens", "rows_apart"])
+def _audio_logits(
+    queries,
+    store,
+    ranges,
+    stand_ins,
+    slots,
+    out,
+    head,
+    tokens,
+    rows_apart,
+    FRAMES: tl.constexpr,
+    PADDED: tl.constexpr,
+    HEADS: tl.constexpr,
+    SIZE: tl.constexpr,
+    QUERIES: tl.constexpr,
+    BLOCK: tl.constexpr,
+):
+    window, channel = tl.program_id(1).to(tl.int64), tl.arange(0, SIZE)
+    slot, frame = tl.load(slots + window), tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    of_keys = slot * 2 * HEADS + head
+    places = tl.load(stand_ins + slot * FRAMES + frame, mask=frame < FRAMES, other=0)
+    keys = _centred(tl.load(store + (of_keys * PADDED + places) * SIZE + channel[:, None]))
+    steps = tl.load(ranges + (of_keys * 2 + 1) * SIZE + channel)[None, :] * SIZE**-0.5
+    for first in range(0, tokens, QUERIES):
+        token = first + tl.arange(0, QUERIES)[:, None]
+        own = queries + ((window * tokens + token) * HEADS + head) * SIZE + channel[None, :]
+        asked = (tl.load(own, mask=token < tokens, other=0.0) * steps).to(tl.float16)
+        real = (token < tokens) & (frame < FRAMES)
+        tl.store(out + (window * rows_apart + token) * FRAMES + frame, tl.dot(asked, keys), mask=real)
 
 
 def attend_cached(

@@ -12,24 +12,35 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 FLOAT8 = torch.float8_e4m3fn
 STORE, GELU, ADD = map(tl.constexpr, range(3))
-ROWS, COLUMNS, DEPTH_BYTES = 128, 256, 128  # of a tile
+ROWS, COLUMNS, DEPTH = 128, 256, 128  # of a tile
+NORMED_AT_ONCE = 4
 
 
 def product(
-    x: Tensor, weight: Tensor, bias: Tensor, scale: float, out: Tensor, ending: int, gain: float = 1.0
+    x: Tensor,
+    rows: Tensor,
+    weight: Tensor,
+    scales: Tensor,
+    bias: Tensor,
+    out: Tensor,
+    ending: int,
+    gain: float,
 ) -> None:
-    """`scale * x @ weight.T + bias` goes into `out`: as it is, added, or as `gain` times its GELU."""
-    x, out = x.flatten(0, -2), out.view(-1, len(weight))
-    depth, columns = DEPTH_BYTES // x.itemsize, gcd(len(weight), COLUMNS)
-    tiles = triton.cdiv(len(x), ROWS) * len(weight) // columns
+    """`scales * (x @ weight.T) + bias` goes into `out`: as it is, added, or as `gain` times its GELU.
+
+    `rows` says how many are in use. It lies on the device, so one CUDA graph serves every length.
+    """
+    columns = gcd(len(weight), COLUMNS)
+    # A sum leaves in two halves, which frees the memory for reading one more block ahead.
+    halves = ending == ADD
     cores = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 2
-    _product[(min(tiles, cores),)](
-        TensorDescriptor.from_tensor(x, [ROWS, depth]),
-        TensorDescriptor.from_tensor(weight, [columns, depth]),
-        TensorDescriptor.from_tensor(out, [ROWS, columns]),
-        *(bias, scale, gain, tiles, *weight.shape, ending, ROWS, columns, depth, x.is_cuda),
+    _product[(cores,)](
+        TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
+        TensorDescriptor.from_tensor(weight, [columns, DEPTH]),
+        TensorDescriptor.from_tensor(out, [ROWS, columns // 2 if halves else columns]),
+        *(rows, scales, bias, gain, *weight.shape, ending, ROWS, columns, DEPTH, x.is_cuda),
         num_warps=8,
-        num_stages=3,
+        num_stages=4 if halves else 3,
     )
 
 
@@ -44,15 +55,29 @@ def _gelu(x, NATIVE: tl.constexpr):
     return 0.5 * x * bent + 0.5 * x
 
 
-@triton.jit(do_not_specialize=["tiles"])
+@triton.jit
+def _scaled(sums, scales, bias, column):
+    columns = column + tl.arange(0, sums.shape[1])[None, :]
+    return sums * tl.load(scales + columns) + tl.load(bias + columns)
+
+
+@triton.jit
+def _add(out, row, column, sums, NATIVE: tl.constexpr):
+    if NATIVE:
+        out.atomic_add([row, column], sums.to(out.dtype))  # the copy engine adds, while we go on
+    else:
+        out.store([row, column], out.load([row, column]) + sums.to(out.dtype))
+
+
+@triton.jit
 def _product(
     x,
     weight,
     out,
+    rows,
+    scales,
     bias,
-    scale,
     gain,
-    tiles,
     OUTPUTS: tl.constexpr,
     INPUTS: tl.constexpr,
     ENDING: tl.constexpr,
@@ -63,34 +88,47 @@ def _product(
 ):
     """Triton's interpreter, which is not `NATIVE`, lacks two of the card's instructions."""
     ACROSS: tl.constexpr = OUTPUTS // COLUMNS
+    tiles = tl.cdiv(tl.load(rows), ROWS) * ACROSS
     for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
         row, column = tile // ACROSS * ROWS, tile % ACROSS * COLUMNS
         sums = tl.zeros((ROWS, COLUMNS), tl.float32)
         for block in range(INPUTS // DEPTH):
             sums = tl.dot(x.load([row, block * DEPTH]), weight.load([column, block * DEPTH]).T, sums)
-        sums = sums * scale + tl.load(bias + column + tl.arange(0, COLUMNS))[None, :]
-        if ENDING == GELU:
-            sums = _gelu(sums, NATIVE) * gain
-        if ENDING == ADD and NATIVE:
-            out.atomic_add([row, column], sums.to(out.dtype))  # the copy engine adds, while we go on
-        elif ENDING == ADD:
-            out.store([row, column], out.load([row, column]) + sums.to(out.dtype))
+        if ENDING == ADD:
+            left, right = sums.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
+            middle = column + COLUMNS // 2
+            _add(out, row, column, _scaled(left, scales, bias, column), NATIVE)
+            _add(out, row, middle, _scaled(right, scales, bias, middle), NATIVE)
         else:
+            sums = _scaled(sums, scales, bias, column)
+            if ENDING == GELU:
+                sums = _gelu(sums, NATIVE) * gain
             out.store([row, column], sums.to(out.dtype))
 
 
-def standardised(x: Tensor, gain: float) -> Tensor:
+def standardised(x: Tensor, rows: Tensor, gain: float) -> Tensor:
     """A layer norm without its weights, times `gain`, in float8."""
     out, channels = torch.empty_like(x, dtype=FLOAT8), x.shape[-1]
-    lanes = triton.next_power_of_2(channels)
-    _standardise[(x.numel() // channels,)](x, out, gain, channels, lanes, num_warps=1)
+    # Two blocks cover 1280 channels exactly, where one would leave three lanes in eight idle.
+    wide = triton.next_power_of_2(channels) // 2
+    _standardise[(triton.cdiv(len(x), NORMED_AT_ONCE),)](
+        x, out, rows, gain, channels, wide, triton.next_power_of_2(channels - wide), NORMED_AT_ONCE
+    )
     return out
 
 
 @triton.jit
-def _standardise(x, out, gain, CHANNELS: tl.constexpr, LANES: tl.constexpr):
-    real = tl.arange(0, LANES) < CHANNELS
-    places = tl.program_id(0).to(tl.int64) * CHANNELS + tl.arange(0, LANES)
-    row = tl.load(x + places, mask=real, other=0.0).to(tl.float32)
-    row = tl.where(real, row - tl.sum(row) / CHANNELS, 0.0)
-    tl.store(out + places, row * (gain * tl.rsqrt(tl.sum(row * row) / CHANNELS + 1e-5)), mask=real)
+def _standardise(
+    x, out, rows, gain, CHANNELS: tl.constexpr, WIDE: tl.constexpr, REST: tl.constexpr, ROWS: tl.constexpr
+):
+    # From the last row back: those were written last and will be read last, so more are found in the cache.
+    row = tl.load(rows) - 1 - (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None]
+    first, second = tl.arange(0, WIDE)[None, :], WIDE + tl.arange(0, REST)[None, :]
+    real = (row >= 0) & (second < CHANNELS)
+    left = tl.load(x + row * CHANNELS + first, mask=row >= 0, other=0.0).to(tl.float32)
+    right = tl.load(x + row * CHANNELS + second, mask=real, other=0.0).to(tl.float32)
+    mean = (tl.sum(left, 1) + tl.sum(right, 1))[:, None] / CHANNELS
+    left, right = left - mean, tl.where(real, right - mean, 0.0)
+    scale = gain * tl.rsqrt((tl.sum(left * left, 1) + tl.sum(right * right, 1))[:, None] / CHANNELS + 1e-5)
+    tl.store(out + row * CHANNELS + first, left * scale, mask=row >= 0)
+    tl.store(out + row * CHANNELS + second, right * scale, mask=real)

@@ -7,11 +7,13 @@ exceptions are a few dozen frames, always at the same places, on which idle head
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wordclock.backends.base import Dims, Floats, Ints
+from wordclock.backends.base import Array, Dims, Floats, Ints, Source
+from wordclock.storage import remembered
 
 # In encoder frames of 20 ms.
 MARGIN = 25  # kept whole after the sound
@@ -19,8 +21,17 @@ GROUP = 10
 RESTING = 80
 NEIGHBOURS = 15  # to each side
 
+Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each layer's keys and values
 
-def resting_frames(encode: Callable[[Floats], Iterable[Floats]], dims: Dims) -> Ints:
+
+def resting_frames(source: Source, encode: Encode, kind: str) -> Ints:
+    """Each `kind` of backend finds its own, so that no result depends on which of them ran first."""
+    return np.array(
+        remembered(source.prepared, f"resting-{kind}.json", lambda: odd_frames(encode, source.dims))
+    )
+
+
+def odd_frames(encode: Encode, dims: Dims) -> list[int]:
     """The frames whose keys stand out most from their neighbours' in a window of little but padding."""
     mel = np.full((1, 2 * dims.n_audio_ctx, dims.n_mels), -0.7, np.float32)
     mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, dims.n_mels))
@@ -34,7 +45,19 @@ def resting_frames(encode: Callable[[Floats], Iterable[Floats]], dims: Dims) -> 
         distance = np.linalg.norm(keys - usual, axis=1)
         oddness += distance / distance.mean()
     oddness[: 25 + MARGIN] = 0
-    return np.sort(np.argsort(oddness)[-RESTING:])
+    return sorted(np.argsort(oddness)[-RESTING:].tolist())
+
+
+def group_starts(xp: Any, mel: Array, resting: Array) -> Array:
+    """Whether each encoder frame begins a group: (windows, frames). Padding is a mel's last run of its
+    lowest value. Nothing here waits for the device, so a CUDA graph can hold it."""
+    places = xp.arange(mel.shape[1], device=mel.device)
+    sounding = xp.amax(mel, axis=2) > xp.amin(mel, axis=(1, 2))[:, None]
+    whole = xp.amax(sounding * places, axis=1, keepdims=True) // 2 + MARGIN
+    frames = places[: len(places) // 2]
+    apart = frames[:, None] - resting
+    beside_resting = ((apart == 0) | (apart == 1)).any(axis=1)
+    return (frames < whole) | ((frames - whole) % GROUP == 0) | beside_resting
 
 
 @dataclass(frozen=True)
@@ -47,11 +70,9 @@ class Thinning:
 
     @classmethod
     def of(cls, mel: Floats, resting: Ints) -> "Thinning":
-        """From one window's (frames, bands), in which padding is a run of the lowest value."""
-        frames = len(mel) // 2
-        whole = min(np.flatnonzero(mel.max(axis=1) > mel.min()).max(initial=0) // 2 + MARGIN, frames)
-        edges = [np.arange(whole), np.arange(whole, frames, GROUP), resting, resting + 1, np.array([frames])]
-        return cls(np.diff(np.unique(np.concatenate(edges))))
+        """From one window's (frames, bands)."""
+        [starts] = group_starts(np, mel[None], resting)
+        return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
 
     def middles(self, x: Floats) -> Floats:
         """(1, frames, channels) -> (1, groups, channels)"""

@@ -1,0 +1,75 @@
+"""A convolution along time as a matrix product that reads its taps where they lie."""
+
+# mypy: disable-error-code="no-untyped-def"
+
+from math import gcd
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+ROWS = 128  # of a tile
+
+
+def convolve(
+    x: Tensor, matrix: Tensor, bias: Tensor | None, shape: tuple[int, ...], stride: int, dilation: int
+) -> Tensor:
+    """(batch, time, channels) with a weight of this `shape`, whose `matrix` has the taps side by side."""
+    (batch, time, _), (outputs, channels, taps) = x.shape, shape
+    out = matrix.new_empty((batch, triton.cdiv(time, stride), outputs))
+    runs = 1 if dilation == 1 else taps  # of inputs that lie together
+    columns, depth = 128 if outputs > 64 and matrix.itemsize == 2 else 64, 128 // matrix.itemsize
+    lead, run = (taps - 1) * dilation // 2, taps // runs * channels
+    # Sizes go in as multiples of a unit. Triton then knows how much it may load at once, without compiling
+    # anew for every layer.
+    unit, out_unit = gcd(channels, 8), gcd(outputs, 8)
+    _convolve[(batch * triton.cdiv(out.shape[1], ROWS) * triton.cdiv(outputs, columns),)](
+        *(x.contiguous(), matrix, bias, out, time, out.shape[1], stride, dilation, lead, runs),
+        *(channels // unit, run // unit, matrix.shape[1] // unit, outputs // out_unit),
+        *(unit, out_unit, ROWS, columns, depth),
+        num_warps=columns // 16,
+    )
+    return out
+
+
+@triton.jit(do_not_specialize=range(4, 14))
+def _convolve(
+    x,
+    matrix,
+    bias,
+    out,
+    time,
+    steps,
+    stride,
+    dilation,
+    lead,
+    runs,
+    channels,
+    run,
+    width,
+    outputs,
+    UNIT: tl.constexpr,
+    OUT_UNIT: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    DEPTH: tl.constexpr,
+):
+    channels, run, width, outputs = channels * UNIT, run * UNIT, width * UNIT, outputs * OUT_UNIT
+    across, down, blocks = tl.cdiv(outputs, COLUMNS), tl.cdiv(steps, ROWS), tl.cdiv(run, DEPTH)
+    column = tl.program_id(0) % across * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    step = tl.program_id(0) // across % down * ROWS + tl.arange(0, ROWS)[:, None]
+    item = (tl.program_id(0) // across // down).to(tl.int64)
+    x += item * time * channels
+    sums = tl.zeros((ROWS, COLUMNS), tl.float32)
+    for block in range(runs * blocks):
+        tap, within = block // blocks, block % blocks * DEPTH + tl.arange(0, DEPTH)
+        places = (step * stride - lead + tap * dilation) * channels + within[None, :]
+        inside = (places >= 0) & (places < time * channels) & (within[None, :] < run)
+        given = tl.load(x + places, mask=inside, other=0.0)
+        known = (within[:, None] < run) & (column < outputs)
+        weights = tl.load(matrix + column * width + tap * run + within[:, None], mask=known, other=0.0)
+        # Three passes in tf32 are as exact as float32, and the matrix units take them.
+        sums = tl.dot(given, weights, sums, input_precision="tf32x3")
+    if bias is not None:
+        sums += tl.load(bias + column, mask=column < outputs)
+    tl.store(out + (item * steps + step) * outputs + column, sums, mask=(step < steps) & (column < outputs))
