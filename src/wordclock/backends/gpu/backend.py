@@ -79,7 +79,11 @@ class TorchBackend:
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
-        return x @ self.array(matrix)
+        if not self.compact:
+            return x @ self.array(matrix)
+        # As a convolution with one tap, which runs on the matrix units where PyTorch's float32 does not.
+        shape = *matrix.T.shape, 1
+        return import_module(f"{KERNELS}.convolution").convolve(x, self.array(matrix.T), None, shape, 1, 1)
 
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
         if self.compact and x.shape[-1] >= LONG_ROW:

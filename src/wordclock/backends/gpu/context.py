@@ -73,8 +73,8 @@ class TorchContext:
         self.cache = torch.empty(shape, dtype=memory.dtype, device=device)
 
     def attend_text(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
-        if self.capacity and qkv.shape[1] == 1:
-            return self.attend_cached(layer, qkv, positions)
+        if qkv.shape[1] == 1:  # with no cache, a token attends to itself alone
+            return self.attend_cached(layer, qkv, positions) if self.capacity else qkv.chunk(3, dim=2)[2]
         if self.capacity:
             self.remember(layer, qkv, positions)
         return attend_any_shape(*split_heads(qkv, 3 * self.heads).chunk(3, dim=1), is_causal=True)

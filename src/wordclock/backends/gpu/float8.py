@@ -29,7 +29,7 @@ LARGEST = torch.finfo(FLOAT8).max
 
 class Layer(NamedTuple):
     weight: Tensor
-    scales: Tensor  # from each output's sum to its value
+    scale: float  # from a sum of products to its value
     bias: Tensor
     step: float  # what 1 stands for, if its outputs are to fit in float8
 
@@ -86,11 +86,11 @@ class Float8Ops:
         return Rounded(self_attention.attend(joined, packing.bounds, packing.offsets, heads, 1 / step), step)
 
     def run(self, product: Product, out: Tensor | torch.dtype, ending: Any) -> Tensor:
-        (weight, scales, bias, step), x, rows = self.layer(product), product.x, self.packing.used
+        (weight, scale, bias, step), x, rows = self.layer(product), product.x, self.packing.used
         values = x.values if isinstance(x, Rounded) else kernels.standardised(x.x, rows, 1 / unit_step(x))
         if isinstance(out, torch.dtype):
             out = values.new_empty((len(values), len(weight)), dtype=out)
-        kernels.product(values, rows, weight, scales, bias, out, ending, 1 / step)
+        kernels.product(values, rows, weight, scale, bias, out, ending, 1 / step)
         return out
 
     def layer(self, product: Product, heads: int = 0) -> Layer:
@@ -107,9 +107,9 @@ class Float8Ops:
             for values in weight, bias:
                 values[: weight.shape[1]] *= log2(e) * (weight.shape[1] // heads) ** -0.5
         bound = float((weight.norm(dim=1) * weight.shape[1] ** 0.5 + bias.abs()).max())
-        steps = weight.abs().amax(dim=1).clip(min=1e-12) / LARGEST
-        scales = steps * (x.step if isinstance(x, Rounded) else unit_step(x))
-        return Layer((weight / steps[:, None]).to(FLOAT8), scales, bias, max(bound, 1.0) / LARGEST)
+        step = max(float(weight.abs().max()), 1e-12) / LARGEST
+        scale = step * (x.step if isinstance(x, Rounded) else unit_step(x))
+        return Layer((weight / step).to(FLOAT8), scale, bias, max(bound, 1.0) / LARGEST)
 
     def parameters(self, name: str) -> tuple[Tensor, Tensor]:
         return self.plain.read(f"{name}.weight").float(), self.plain.read(f"{name}.bias").float()

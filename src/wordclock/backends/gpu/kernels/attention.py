@@ -10,6 +10,14 @@ from torch import Tensor
 
 FRAME_BLOCK = 128  # the frames of a store are padded to a multiple of this
 LOG2_E = tl.constexpr(1.4426950408889634)
+FOUR_BYTES = tl.constexpr("""{
+    .reg .b32 low, high, centre;
+    prmt.b32 low, $2, 0x64646464, 0x4140;
+    prmt.b32 high, $2, 0x64646464, 0x4342;
+    mov.b32 centre, 0x64806480;
+    sub.f16x2 $0, low, centre;
+    sub.f16x2 $1, high, centre;
+}""")
 
 
 class Store(NamedTuple):
@@ -71,17 +79,21 @@ def attend_audio(queries: Tensor, store: Store, slots: Tensor, spans: Tensor) ->
     (_, _, heads, padded, size), frames = store.codes.shape, store.stand_ins.shape[1]
     rows, tokens, _ = queries.shape
     count, out = rows // len(slots) * tokens, queries.new_empty(queries.shape)
-    at_once, block = (16, FRAME_BLOCK) if count <= 32 else (64, 64)
+    at_once, block = (min(triton.next_power_of_2(count), 16), FRAME_BLOCK) if count <= 32 else (64, 64)
     arrays = queries.contiguous(), *store, slots, spans, out
     grid = triton.cdiv(count, at_once), heads, len(slots)
-    _attend_audio[grid](*arrays, count, tokens, frames, padded, heads, size, at_once, block)
+    _attend_audio[grid](*arrays, count, tokens, frames, padded, heads, size, at_once, block, queries.is_cuda)
     return out
 
 
 @triton.jit
-def _centred(codes):
-    """Bytes less 128, as float16. Setting the bits of 1024 + byte is quicker than converting an integer."""
-    return (codes.to(tl.uint16) | 0x6400).to(tl.float16, bitcast=True) - 1152
+def _centred(codes, NATIVE: tl.constexpr):
+    """Bytes less 128, as float16. Setting the bits of 1024 + byte is quicker than converting an integer.
+    A card does that for four at once; Triton's interpreter is not `NATIVE`."""
+    if NATIVE:
+        return tl.inline_asm_elementwise(FOUR_BYTES, "=r,=r,r", [codes], tl.float16, True, 4)
+    else:
+        return (codes.to(tl.uint16) | 0x6400).to(tl.float16, bitcast=True) - 1152
 
 
 @triton.jit(do_not_specialize=["count", "tokens"])
@@ -102,6 +114,7 @@ def _attend_audio(
     SIZE: tl.constexpr,
     QUERIES: tl.constexpr,
     BLOCK: tl.constexpr,
+    NATIVE: tl.constexpr,
 ):
     head, window = tl.program_id(1), tl.program_id(2)
     index = tl.program_id(0) * QUERIES + tl.arange(0, QUERIES)
@@ -117,17 +130,19 @@ def _attend_audio(
     asked = (tl.load(queries + places) * steps[None, :]).to(tl.float16)
     peak, total = tl.full((QUERIES,), -1e30, tl.float32), tl.zeros((QUERIES,), tl.float32)
     mixed = tl.zeros((QUERIES, SIZE), tl.float32)
-    for block in range(tl.min(first) // BLOCK, tl.cdiv(tl.max(stop), BLOCK)):
+    end = tl.cdiv(tl.max(stop), 16) * 16  # a load takes 16 bytes at once
+    for block in range(tl.min(first) // BLOCK, tl.cdiv(end, BLOCK)):
         frame = block * BLOCK + tl.arange(0, BLOCK)
-        keys = tl.load(store + of_keys * PADDED * SIZE + frame[None, :] * SIZE + channel[:, None])
-        values = tl.load(store + of_values * PADDED * SIZE + channel[None, :] * PADDED + frame[:, None])
+        keys = store + of_keys * PADDED * SIZE + frame[None, :] * SIZE + channel[:, None]
+        values = store + of_values * PADDED * SIZE + channel[None, :] * PADDED + frame[:, None]
+        keys, values = tl.load(keys, frame[None, :] < end, 0), tl.load(values, frame[:, None] < end, 0)
         heard = (frame[None, :] >= first[:, None]) & (frame[None, :] < stop[:, None])
-        scores = tl.dot(asked, _centred(keys)) + tl.load(offsets + slot * PADDED + frame)[None, :]
+        scores = tl.dot(asked, _centred(keys, NATIVE)) + tl.load(offsets + slot * PADDED + frame)[None, :]
         scores = tl.where(heard, scores, float("-inf"))
         new_peak = tl.maximum(peak, tl.max(scores, 1))
         weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
         peak, total = new_peak, total * fade + tl.sum(weights, 1)
-        mixed = tl.dot(weights.to(tl.float16), _centred(values), mixed * fade[:, None])
+        mixed = tl.dot(weights.to(tl.float16), _centred(values, NATIVE), mixed * fade[:, None])
     mixed *= tl.load(ranges + (of_values * 2 + 1) * SIZE + channel)[None, :] / tl.maximum(total, 1)[:, None]
     mixed += tl.load(ranges + of_values * 2 * SIZE + channel)[None, :]
     tl.store(out + places, mixed, mask=index[:, None] < count)
@@ -164,7 +179,7 @@ def _audio_logits(
     slot, frame = tl.load(slots + window), tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[None, :]
     of_keys = slot * 2 * HEADS + head
     places = tl.load(stand_ins + slot * FRAMES + frame, mask=frame < FRAMES, other=0)
-    keys = _centred(tl.load(store + (of_keys * PADDED + places) * SIZE + channel[:, None]))
+    keys = _centred(tl.load(store + (of_keys * PADDED + places) * SIZE + channel[:, None]), False)
     steps = tl.load(ranges + (of_keys * 2 + 1) * SIZE + channel)[None, :] * SIZE**-0.5
     for first in range(0, tokens, QUERIES):
         token = first + tl.arange(0, QUERIES)[:, None]

@@ -13,20 +13,12 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 FLOAT8 = torch.float8_e4m3fn
 STORE, GELU, ADD = map(tl.constexpr, range(3))
 ROWS, COLUMNS, DEPTH = 128, 256, 128  # of a tile
-NORMED_AT_ONCE = 4
 
 
 def product(
-    x: Tensor,
-    rows: Tensor,
-    weight: Tensor,
-    scales: Tensor,
-    bias: Tensor,
-    out: Tensor,
-    ending: int,
-    gain: float,
+    x: Tensor, rows: Tensor, weight: Tensor, scale: float, bias: Tensor, out: Tensor, ending: int, gain: float
 ) -> None:
-    """`scales * (x @ weight.T) + bias` goes into `out`: as it is, added, or as `gain` times its GELU.
+    """`scale * x @ weight.T + bias` goes into `out`: as it is, added, or as `gain` times its GELU.
 
     `rows` says how many are in use. It lies on the device, so one CUDA graph serves every length.
     """
@@ -38,7 +30,7 @@ def product(
         TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
         TensorDescriptor.from_tensor(weight, [columns, DEPTH]),
         TensorDescriptor.from_tensor(out, [ROWS, columns // 2 if halves else columns]),
-        *(rows, scales, bias, gain, *weight.shape, ending, ROWS, columns, DEPTH, x.is_cuda),
+        *(rows, scale, bias, gain, *weight.shape, ending, ROWS, columns, DEPTH, x.is_cuda),
         num_warps=8,
         num_stages=4 if halves else 3,
     )
@@ -56,9 +48,8 @@ def _gelu(x, NATIVE: tl.constexpr):
 
 
 @triton.jit
-def _scaled(sums, scales, bias, column):
-    columns = column + tl.arange(0, sums.shape[1])[None, :]
-    return sums * tl.load(scales + columns) + tl.load(bias + columns)
+def _scaled(sums, scale, bias, column):
+    return sums * scale + tl.load(bias + column + tl.arange(0, sums.shape[1]))[None, :]
 
 
 @triton.jit
@@ -75,7 +66,7 @@ def _product(
     weight,
     out,
     rows,
-    scales,
+    scale,
     bias,
     gain,
     OUTPUTS: tl.constexpr,
@@ -97,10 +88,10 @@ def _product(
         if ENDING == ADD:
             left, right = sums.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
             middle = column + COLUMNS // 2
-            _add(out, row, column, _scaled(left, scales, bias, column), NATIVE)
-            _add(out, row, middle, _scaled(right, scales, bias, middle), NATIVE)
+            _add(out, row, column, _scaled(left, scale, bias, column), NATIVE)
+            _add(out, row, middle, _scaled(right, scale, bias, middle), NATIVE)
         else:
-            sums = _scaled(sums, scales, bias, column)
+            sums = _scaled(sums, scale, bias, column)
             if ENDING == GELU:
                 sums = _gelu(sums, NATIVE) * gain
             out.store([row, column], sums.to(out.dtype))
@@ -111,24 +102,23 @@ def standardised(x: Tensor, rows: Tensor, gain: float) -> Tensor:
     out, channels = torch.empty_like(x, dtype=FLOAT8), x.shape[-1]
     # Two blocks cover 1280 channels exactly, where one would leave three lanes in eight idle.
     wide = triton.next_power_of_2(channels) // 2
-    _standardise[(triton.cdiv(len(x), NORMED_AT_ONCE),)](
-        x, out, rows, gain, channels, wide, triton.next_power_of_2(channels - wide), NORMED_AT_ONCE
+    _standardise[(len(x),)](
+        x, out, rows, gain, channels, wide, triton.next_power_of_2(channels - wide), num_warps=1
     )
     return out
 
 
 @triton.jit
-def _standardise(
-    x, out, rows, gain, CHANNELS: tl.constexpr, WIDE: tl.constexpr, REST: tl.constexpr, ROWS: tl.constexpr
-):
-    # From the last row back: those were written last and will be read last, so more are found in the cache.
-    row = tl.load(rows) - 1 - (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None]
-    first, second = tl.arange(0, WIDE)[None, :], WIDE + tl.arange(0, REST)[None, :]
-    real = (row >= 0) & (second < CHANNELS)
-    left = tl.load(x + row * CHANNELS + first, mask=row >= 0, other=0.0).to(tl.float32)
-    right = tl.load(x + row * CHANNELS + second, mask=real, other=0.0).to(tl.float32)
-    mean = (tl.sum(left, 1) + tl.sum(right, 1))[:, None] / CHANNELS
+def _standardise(x, out, rows, gain, CHANNELS: tl.constexpr, WIDE: tl.constexpr, REST: tl.constexpr):
+    # From the last row back: those were written last, so more of them are still in the cache.
+    row = tl.load(rows) - 1 - tl.program_id(0)
+    if row < 0:
+        return
+    first, second = row * CHANNELS + tl.arange(0, WIDE), row * CHANNELS + WIDE + tl.arange(0, REST)
+    real = tl.arange(0, REST) < CHANNELS - WIDE
+    left, right = tl.load(x + first).to(tl.float32), tl.load(x + second, mask=real, other=0.0).to(tl.float32)
+    mean = (tl.sum(left) + tl.sum(right)) / CHANNELS
     left, right = left - mean, tl.where(real, right - mean, 0.0)
-    scale = gain * tl.rsqrt((tl.sum(left * left, 1) + tl.sum(right * right, 1))[:, None] / CHANNELS + 1e-5)
-    tl.store(out + row * CHANNELS + first, left * scale, mask=row >= 0)
-    tl.store(out + row * CHANNELS + second, right * scale, mask=real)
+    scale = gain * tl.rsqrt((tl.sum(left * left) + tl.sum(right * right)) / CHANNELS + 1e-5)
+    tl.store(out + first, left * scale)
+    tl.store(out + second, right * scale, mask=real)

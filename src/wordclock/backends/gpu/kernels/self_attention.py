@@ -9,8 +9,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from wordclock.backends.gpu.kernels.product import FLOAT8
 
-QUERIES, KEYS = 128, 128  # of a block
-WARPS, STAGES, REGISTERS = 8, 3, 128  # two programs fit a core: one multiplies while the other exponentiates
+QUERIES, KEYS = 128, 64  # of a block
+WARPS, STAGES, REGISTERS = 8, 4, 128  # two programs fit a core: one multiplies while the other exponentiates
 SAFE = tl.constexpr(
     2.0**80
 )  # weights that add up to no more, and no less than its inverse, have lost nothing
