@@ -42,7 +42,7 @@ def dying_once(recipe):
     """Notes the processes that hear, and kills the first that has heard long.wav's last window."""
 
     class Dying(Recipe):
-        def job(self, whisper, entry, audio, journal):
+        def job(self, whisper, entry, audio, journal, read):
             put = journal.put
 
             def fatal(index, record):
@@ -53,7 +53,7 @@ def dying_once(recipe):
                 put(index, record)
 
             journal.put = fatal
-            return super().job(whisper, entry, audio, journal)
+            return super().job(whisper, entry, audio, journal, read)
 
     return Dying(**vars(recipe))
 

@@ -11,6 +11,7 @@ from wordclock.errors import UsageError
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, read_given_text, with_words
 from wordclock.hearing.job import Job, Journal
+from wordclock.hearing.readers import Read, read_here
 from wordclock.media import Audio, open_audio
 from wordclock.options import Options
 from wordclock.timing.script.cues import CueScript, time_order
@@ -65,6 +66,7 @@ class AlignJob(Job):
         options: Options,
         given: GivenText,
         journal: Journal | None = None,
+        read: Read = read_here,
     ) -> None:
         if options.task != "transcribe" or not options.word_timestamps or options.split_channels:
             raise UsageError(
@@ -74,7 +76,7 @@ class AlignJob(Job):
         language = "ja" if re.search(f"[{KANA}]", text) else ""  # all that splitting needs to know
         self.cues = None if isinstance(given, str) else CueScript(given.cues, language, options)
         self.script = self.cues.script if self.cues else Script(split_text(text, language, options))
-        super().__init__(whisper, audio, options, journal)
+        super().__init__(whisper, audio, options, journal, read)
 
     def transcript(self) -> Transcript:
         heard = super().transcript()

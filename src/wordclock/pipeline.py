@@ -1,8 +1,9 @@
 """The main job: windows of many recordings are encoded, decoded, timed, checked and handed back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from math import inf
 from threading import RLock
 
@@ -25,14 +26,18 @@ LANGUAGE_STRETCHES = 9
 TRUSTED = 0.8  # below this, the detector is asked about the whole window
 
 
-def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
+def run(whisper: Whisper, jobs: Iterable[Job]) -> Generator[Job, None, None]:
     """Yield a job each time that it has advanced. Jobs are started as batches have room for them."""
-    waiting, active = iter(jobs), list[Job]()
+    waiting, active, started = iter(jobs), list[Job](), deque[Job]()
     coming, parts = Backlog(whisper), list[Task]()
     try:
         while True:
-            while sum(map(windows_left, active)) < 2 * whisper.batch_size and (job := next(waiting, None)):
+            while has_room(whisper, active) and (
+                job := started.popleft() if started else next(waiting, None)
+            ):
                 active.append(job)
+            # These only read ahead, so that they keep no batch waiting when their turn comes.
+            started.extend(islice(waiting, whisper.backend.readers - 1 - len(started)))
             if not active:
                 return
             present = coming or Backlog(whisper, active)
@@ -42,8 +47,12 @@ def run(whisper: Whisper, jobs: Iterable[Job]) -> Iterator[Job]:
             active = [job for job in active if not job.done]
     finally:
         coming.rewind()  # or the process could not end before that batch is encoded
-        for job in active:
+        for job in chain(active, started):
             job.close()
+
+
+def has_room(whisper: Whisper, active: Sequence[Job]) -> bool:
+    return sum(map(windows_left, active)) < 2 * whisper.batch_size or len(active) < whisper.backend.readers
 
 
 def next_backlog(present: Backlog, jobs: Sequence[Job], parts: list[Task]) -> Backlog:

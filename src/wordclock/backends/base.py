@@ -136,6 +136,7 @@ class Backend(Protocol):
     device: str  # for the `device=` of `xp.zeros`, `xp.arange` and their like
     check_every: int  # decoding steps between two looks at which windows have finished
     shrink_at: float  # the share of finished windows at which they are dropped from a search
+    readers: int  # recordings to read side by side, so that the device is kept busy
     pass_size: int  # how many sequences to give `Whisper.read` at once
 
     def array(self, values: NDArray[Any]) -> Array:

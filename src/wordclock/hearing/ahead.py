@@ -1,7 +1,7 @@
 """Read a recording's next windows while the model is busy with the present ones."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +18,7 @@ class AtOnce(Executor):
 class Ahead(Generic[T]):
     """Its thread only ever waits for work, so a job that is dropped leaves nothing running."""
 
-    def __init__(self, items: Iterator[T], depth: int, threaded: bool = True) -> None:
+    def __init__(self, items: Generator[T, None, None], depth: int, threaded: bool = True) -> None:
         """Without a thread it is one item ahead, and gets farther only by `work_ahead`."""
         self.items, self.depth, self.least = items, depth, depth if threaded else 1
         self.thread = ThreadPoolExecutor(1, "wordclock-reader") if threaded else AtOnce()
@@ -46,3 +46,4 @@ class Ahead(Generic[T]):
 
     def close(self) -> None:
         self.thread.shutdown(cancel_futures=True)
+        self.items.close()

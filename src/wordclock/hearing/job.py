@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from wordclock.errors import UsageError, WordclockError
 from wordclock.hearing.ahead import Ahead
+from wordclock.hearing.readers import Read, read_here
 from wordclock.hearing.task import Heard, Task
 from wordclock.media import Audio
 from wordclock.media.audio import Samples
@@ -26,7 +27,7 @@ from wordclock.whisper.language_choice import LanguageChoice
 from wordclock.whisper.model import Whisper
 from wordclock.whisper.prompts import Prompts
 from wordclock.windows.merge import Timeline
-from wordclock.windows.plan import Clip, Tape, plan
+from wordclock.windows.plan import Clip
 
 if TYPE_CHECKING:
     from wordclock.timing.script.matching import Script
@@ -44,7 +45,12 @@ class Job:
     script: "Script | None" = None  # a given text, to stand in for what is heard
 
     def __init__(
-        self, whisper: Whisper, audio: Audio, options: Options, journal: Journal | None = None
+        self,
+        whisper: Whisper,
+        audio: Audio,
+        options: Options,
+        journal: Journal | None = None,
+        read: Read = read_here,
     ) -> None:
         if options.head_pairs and not whisper.has_heads(options.head_pairs):
             layers, heads = whisper.dims.n_text_layer, whisper.dims.n_text_head
@@ -59,10 +65,9 @@ class Job:
         self.heard_seconds, self.done = 0.0, False
         self.error: WordclockError | None = None
         self.waiting = 0  # windows handed out and not yet back
-        self.tape = Tape(audio.blocks())
         # Samples in memory need no reading, and a thread that plans their windows only fights for the GIL.
         threaded = not isinstance(audio, Samples)
-        self.clips = Ahead(plan(self.tape, options), whisper.batch_size + 1, threaded)
+        self.clips = Ahead(read(audio, options), whisper.batch_size + 1, threaded)
         hasher = ThreadPoolExecutor(1, "wordclock-hash")
         self.sha256 = hasher.submit(audio.sha256)
         hasher.shutdown(wait=False)
@@ -114,7 +119,7 @@ class Job:
 
     def finish_if_over(self) -> None:
         if not self.waiting and not self.upcoming():
-            self.heard_seconds = self.tape.length / SAMPLE_RATE
+            self.heard_seconds = max(self.audio.length / SAMPLE_RATE, self.heard_seconds)
             self.close()
 
     def close(self) -> None:
@@ -131,7 +136,7 @@ class Job:
     def transcript(self) -> Transcript:
         if self.error:
             raise self.error
-        options, checkpoint, duration = self.options, self.whisper.checkpoint, self.tape.length / SAMPLE_RATE
+        options, checkpoint, duration = self.options, self.whisper.checkpoint, self.audio.length / SAMPLE_RATE
         warnings = [*self.audio.warnings, *self.warnings]
         if options.task == "translate" and options.word_timestamps and self.segments:
             warnings.append(Notice(kind="translation", start=0.0, end=duration, message=TRANSLATED))

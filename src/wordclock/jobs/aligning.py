@@ -9,6 +9,7 @@ from wordclock.aligning import AlignJob, retimed
 from wordclock.formats import Render
 from wordclock.formats.given import GivenText
 from wordclock.hearing.job import Job
+from wordclock.hearing.readers import Read
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.resume import Journal, fingerprint
@@ -24,9 +25,9 @@ class AlignRecipe(Recipe):
     def facts(self, entry: Entry) -> Any:
         return [super().facts(entry), self._text_key(entry)]
 
-    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal) -> Job:
+    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal, read: Read) -> Job:
         own = _TextJournal(journal, self._text_key(entry))
-        return AlignJob(whisper, audio, self.options, self.texts[entry.path], own)
+        return AlignJob(whisper, audio, self.options, self.texts[entry.path], own, read)
 
     def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
         transcript, render = super().result(whisper, entry, jobs)

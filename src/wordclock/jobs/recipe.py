@@ -7,6 +7,7 @@ from typing import Any
 
 from wordclock.formats import Render, renderer
 from wordclock.hearing.job import Job
+from wordclock.hearing.readers import Read
 from wordclock.jobs.plan import STANDARD_INPUT, Entry
 from wordclock.jobs.resume import Journal
 from wordclock.jobs.speakers import Turn, with_speakers
@@ -29,9 +30,9 @@ class Recipe:
         """What shapes a recording's outputs besides its audio, the model and `options`, as JSON values."""
         return [asdict(self.writer_options), self.turns.get(entry.path), entry.path.name]
 
-    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal) -> Job:
+    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal, read: Read) -> Job:
         """For a recording, or for one of its channels."""
-        return Job(whisper, audio, self.options, journal)
+        return Job(whisper, audio, self.options, journal, read)
 
     def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
         """Of a recording whose jobs are all done."""

@@ -3,14 +3,17 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from statistics import fmean
 
 from wordclock import pipeline
 from wordclock.errors import InputError, WordclockError
 from wordclock.hearing.job import Job
+from wordclock.hearing.readers import Read, Readers, read_here
 from wordclock.jobs.plan import Entry
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.report import Report
@@ -21,6 +24,8 @@ from wordclock.transcript import Notice
 from wordclock.whisper.model import Whisper, load_whisper
 
 log = logging.getLogger("wordclock")
+
+WORTH_A_PROCESS = 120  # seconds of sound
 
 
 @dataclass
@@ -49,16 +54,25 @@ class _Runner:
         self._recipe, self._whisper, self._store = recipe, whisper, store
         self._reports: deque[Report] = deque()  # made while the pipeline was asking for its next job
         self._work: dict[int, _Work] = {}  # by the id of each of its jobs
+        self._readers: Readers | None = None
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Report]:
         waiting = map(self._jobs, entries)
-        for first in waiting:
+        try:
+            for first in waiting:
+                yield from self._drained()
+                if first:
+                    yield from self._heard(chain(first, chain.from_iterable(waiting)))
             yield from self._drained()
-            if first:
-                for job in pipeline.run(self._whisper(), chain(first, chain.from_iterable(waiting))):
-                    yield from self._drained()
-                    yield from self._advanced(job)
-        yield from self._drained()
+        finally:
+            if self._readers:
+                self._readers.close()
+
+    def _heard(self, jobs: Iterable[Job]) -> Iterator[Report]:
+        with closing(pipeline.run(self._whisper(), jobs)) as advancing:
+            for job in advancing:
+                yield from self._drained()
+                yield from self._advanced(job)
 
     def _drained(self) -> Iterator[Report]:
         while self._reports:
@@ -78,7 +92,7 @@ class _Runner:
     def _started(self, entry: Entry) -> _Work:
         """With no jobs if an earlier run has finished it."""
         recipe, options = self._recipe, self._recipe.options
-        audio = open_audio(self._store.recording(entry.path), options.track)
+        audio = open_audio(source := self._store.recording(entry.path), options.track)
         whisper = self._whisper()
         model = [whisper.checkpoint.revision, whisper.backend.device, recipe.model_options.precision]
         heard = fingerprint(type(recipe).__name__, audio.sha256(), model, asdict(options))
@@ -90,9 +104,17 @@ class _Runner:
             if journal.resumes:
                 log.info("%s: going on from where an earlier run stopped", part.name)
             work.reported[len(work.jobs)] = 0
-            work.jobs.append(recipe.job(whisper, entry, part, journal))
+            work.jobs.append(recipe.job(whisper, entry, part, journal, self._reading(source, part)))
             work.journals.append(journal)
         return work
+
+    def _reading(self, source: object, audio: Audio) -> Read:
+        """A recording that is alone, or short, would lose more by the start of a process than it gains."""
+        at_once, long = self._whisper().backend.readers, (audio.expected_duration or 0) > WORTH_A_PROCESS
+        if not (at_once > 1 and long and self._work and isinstance(source, Path) and source.is_file()):
+            return read_here
+        self._readers = self._readers or Readers(2 * at_once)
+        return self._readers.read
 
     def _advanced(self, job: Job) -> Iterator[Report]:
         work = self._work[id(job)]

@@ -24,6 +24,7 @@ class Audio(ABC):
     channels: int
     warnings: list[Notice]  # complete once the blocks are exhausted
     only_channel: int | None = None
+    length = 0  # in samples, known once a job has read it to its end
 
     @abstractmethod
     def blocks(self) -> Iterator[Floats]:

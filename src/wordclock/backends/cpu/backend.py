@@ -21,6 +21,7 @@ class CpuBackend:
     check_every = 1
     shrink_at = 0.0
     pass_size = 1
+    readers = 1
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32

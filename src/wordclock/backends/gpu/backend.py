@@ -28,7 +28,8 @@ from wordclock.errors import WordclockError
 log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
-LONG_ROW = 1024
+LONG_ROW = 1024  # from which Triton's softmax is the faster one
+MOST_READERS = 8
 TWINS = {"best_paths": "path", "dtw_batch": "warping", "median_filter_batch": "median"}
 
 
@@ -44,7 +45,7 @@ class TorchBackend:
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
             self.recorder = Recorder(device, URGENT)
-        self.triton = triton
+        self.triton, self.readers = triton, min(max(torch.get_num_threads() // 2, 1), MOST_READERS)
         self.engine: CudaEngine | None = None
         if triton:
             try:

@@ -1,0 +1,97 @@
+"""Recordings that are read in other processes, as they are for a GPU."""
+
+import json
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+from recordings import ffmpeg, overwrite, recording
+
+from wordclock.errors import InputError
+from wordclock.hearing import readers
+from wordclock.hearing.readers import Readers, read_here
+from wordclock.jobs import runner
+from wordclock.jobs.plan import find_recordings, plan_outputs
+from wordclock.jobs.recipe import Recipe
+from wordclock.media import open_audio
+from wordclock.options import ModelOptions, Options, WriterOptions
+
+SHORT_WINDOWS = Options(chunk_length_s=1, stride_length_s=(0, 0))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copy(recording("clean"), tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    started, start = [], readers._start
+    monkeypatch.setattr(readers, "_start", lambda: started.append(start()) or started[-1])
+    yield started
+    assert all(process.poll() is not None for process in started)
+
+
+@pytest.fixture
+def pool(processes):
+    with closing(Readers(1)) as pool:
+        yield pool
+
+
+def outcome(read, path):
+    audio = open_audio(path)
+    clips = [(clip.window(), clip.samples, clip.loudness.pauses) for clip in read(audio, SHORT_WINDOWS)]
+    return clips, audio.length, audio.warnings
+
+
+def test_one_process_gives_each_recordings_windows_length_and_warnings(folder, pool, processes):
+    for path in folder / "clean.wav", overwrite(ffmpeg(folder, "-i clean.wav damaged.aac")):
+        found = outcome(pool.read, path)
+        np.testing.assert_equal(found, outcome(read_here, path))
+        assert found[1] >= 23 * 16_000
+    assert [notice["kind"] for notice in found[2]] == ["damage"]
+    assert len(processes) == 1
+
+
+def test_with_no_process_free_it_reads_here_rather_than_wait(folder, pool, processes):
+    with closing(pool.read(open_audio(folder / "clean.wav"), SHORT_WINDOWS)) as held:
+        next(held)
+        assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
+        assert len(processes) == 1
+    assert processes[0].poll() is not None
+
+
+def test_an_error_keeps_its_message(folder, pool):
+    audio = open_audio(folder / "clean.wav")
+    (folder / "clean.wav").unlink()
+    with pytest.raises(InputError, match="clean.wav: No such file"):
+        list(pool.read(audio, SHORT_WINDOWS))
+
+
+def test_a_process_that_dies_fails_only_its_recording(folder, pool, processes):
+    clips = pool.read(open_audio(ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav")), SHORT_WINDOWS)
+    next(clips)
+    processes[0].kill()
+    with pytest.raises(InputError, match="long.wav: the process that was reading it has died"):
+        list(clips)
+    assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
+
+
+def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, processes):
+    paths = [ffmpeg(folder, f"-i clean.wav -ss {4 * n} -t 8 {n}.mp3") for n in range(4)]
+    monkeypatch.setattr(runner, "WORTH_A_PROCESS", 5)
+
+    def texts(at_once):
+        monkeypatch.setattr(tiny.whisper.backend, "readers", at_once)
+        out = folder / f"with-{at_once}"
+        entries = plan_outputs(find_recordings(paths)[0], out, lambda path: ["json"], [])
+        list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries, tiny.whisper))
+        results = [json.loads((out / f"{n}.json").read_text()) for n in range(4)]
+        return [(result["text"], result["duration"]) for result in results]
+
+    alone = texts(1)
+    assert all(text for text, _ in alone) and not processes
+    assert texts(2) == alone
+    assert processes
