@@ -2,16 +2,18 @@
 
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 from recordings import ffmpeg, overwrite, recording
 
-from wordclock.errors import InputError
+from wordclock.errors import InputError, ModelError
 from wordclock.hearing import readers
 from wordclock.hearing.readers import Readers, read_here
-from wordclock.jobs import runner
+from wordclock.jobs import reading, runner
 from wordclock.jobs.plan import find_recordings, plan_outputs
 from wordclock.jobs.recipe import Recipe
 from wordclock.media import open_audio
@@ -55,12 +57,18 @@ def test_one_process_gives_each_recordings_windows_length_and_warnings(folder, p
     assert len(processes) == 1
 
 
-def test_with_no_process_free_it_reads_here_rather_than_wait(folder, pool, processes):
-    with closing(pool.read(open_audio(folder / "clean.wav"), SHORT_WINDOWS)) as held:
-        next(held)
+def test_a_long_recording_that_stalls_keeps_no_other_waiting(folder, pool, processes):
+    with closing(pool.read(open_audio(folder / "clean.wav"), SHORT_WINDOWS)) as stalled:
+        next(stalled)
         assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
-        assert len(processes) == 1
-    assert processes[0].poll() is not None
+    assert [process.poll() is None for process in processes] == [False, True]
+
+
+def test_short_recordings_take_turns(folder, pool, processes):
+    with ThreadPoolExecutor(6) as threads:
+        found = threads.map(lambda _: list(pool.read(open_audio(folder / "clean.wav"), Options())), range(6))
+    assert list(map(len, found)) == [1] * 6
+    assert len(processes) == 1
 
 
 def test_an_error_keeps_its_message(folder, pool):
@@ -79,12 +87,32 @@ def test_a_process_that_dies_fails_only_its_recording(folder, pool, processes):
     assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
 
 
+def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, processes):
+    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
+    monkeypatch.setattr(reading, "readers_for", lambda device: 2)
+    audio = open_audio(folder / "clean.wav")
+
+    def load(options):
+        deadline = time.monotonic() + 120
+        while not audio.length and time.monotonic() < deadline:
+            time.sleep(0.01)
+        raise ModelError("no such model")
+
+    monkeypatch.setattr(runner, "open_audio", lambda source, track: audio)
+    monkeypatch.setattr(runner, "load_whisper", load)
+    entries = plan_outputs(find_recordings([folder / "clean.wav"])[0], folder, lambda path: ["json"], [])
+    with pytest.raises(ModelError):
+        list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries))
+    assert audio.length == 24 * 16_000 and len(processes) == 1
+
+
 def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, processes):
     paths = [ffmpeg(folder, f"-i clean.wav -ss {4 * n} -t 8 {n}.mp3") for n in range(4)]
-    monkeypatch.setattr(runner, "WORTH_A_PROCESS", 5)
+    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
 
     def texts(at_once):
         monkeypatch.setattr(tiny.whisper.backend, "readers", at_once)
+        monkeypatch.setattr(reading, "readers_for", lambda device: at_once)
         out = folder / f"with-{at_once}"
         entries = plan_outputs(find_recordings(paths)[0], out, lambda path: ["json"], [])
         list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries, tiny.whisper))

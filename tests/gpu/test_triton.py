@@ -15,7 +15,6 @@ from wordclock.backends.gpu.context import TorchMemory
 from wordclock.backends.gpu.kernels import lstm, warping
 from wordclock.backends.gpu.ops import TorchOps, plain_sweeps
 from wordclock.errors import UsageError
-from wordclock.media.mel import windowed_waves
 from wordclock.timing.median import median_filter_batch
 from wordclock.timing.path import JUMP, MAP, best_paths
 from wordclock.timing.warping import dtw_batch
@@ -152,12 +151,6 @@ def test_layer_norm(device):
     x = (torch.tensor(values(rng, (3, 5, 384), False), device=device) * 40 + 90)[:, :-1].half()
     expected = TorchOps(weights, device, torch.float32).norm(x.float(), "norm")
     assert distance(CompactOps(weights, device, torch.float16).norm(x, "norm"), expected) < 1e-3
-
-
-def test_a_product_keeps_the_precision_that_a_spectrum_needs(backend):
-    tone = np.sin(np.arange(400) * np.linspace(0.3, 0.4, 150)[None, :, None]).astype(np.float32)
-    found = backend.host(backend.product(backend.array(tone), windowed_waves()))
-    assert abs(found - tone.astype(np.float64) @ windowed_waves()).max() < 3e-6 * abs(found).max()
 
 
 @pytest.mark.parametrize("length", [1500, 51866])

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import re
 import sys
 import warnings
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("wordclock")
 
+MOST_READERS = 8
 INSTALL = 'install the cuda extra: pip install "wordclock[cuda]"'
 
 
@@ -43,6 +45,13 @@ def chosen_device(wanted: str) -> str:
         raise ModelError(f"cannot use {wanted}: {obstacle}")
     log.warning("using the CPU although there is an NVIDIA GPU: %s", obstacle)
     return "cpu"
+
+
+def readers_for(device: str) -> int:
+    """How many recordings to read side by side. It is known seconds before the device is ready."""
+    if device == "cpu" or not nvidia_cards():
+        return 1
+    return min(max((os.cpu_count() or 1) // 2, 1), MOST_READERS)
 
 
 def nvidia_cards() -> int | None:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -37,6 +38,12 @@ class Ahead(Generic[T]):
         self.coming.popleft()
         if len(self.coming) < self.least:
             self.ask()
+
+    def rest(self) -> Generator[T, None, None]:
+        with closing(self):
+            while (item := self.peek()) is not None:
+                self.pop()
+                yield item
 
     def work_ahead(self) -> bool:
         """Whether there was anything to do."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from math import inf
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from wordclock.errors import UsageError, WordclockError
@@ -32,6 +33,7 @@ from wordclock.windows.plan import Clip
 if TYPE_CHECKING:
     from wordclock.timing.script.matching import Script
 
+SHORT_WINDOW = 10  # seconds
 TRANSLATED = "the words of a translation were never spoken, so their times are only approximate"
 
 
@@ -67,7 +69,8 @@ class Job:
         self.waiting = 0  # windows handed out and not yet back
         # Samples in memory need no reading, and a thread that plans their windows only fights for the GIL.
         threaded = not isinstance(audio, Samples)
-        self.clips = Ahead(read(audio, options), whisper.batch_size + 1, threaded)
+        most_windows = int(min((audio.expected_duration or inf) / SHORT_WINDOW + 1, whisper.batch_size))
+        self.clips = Ahead(read(audio, options), most_windows + 1, threaded)
         hasher = ThreadPoolExecutor(1, "wordclock-hash")
         self.sha256 = hasher.submit(audio.sha256)
         hasher.shutdown(wait=False)

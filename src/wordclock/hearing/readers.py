@@ -7,8 +7,10 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable, Generator
-from contextlib import suppress
+from contextlib import closing, suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Semaphore
 
@@ -17,6 +19,7 @@ from wordclock.media import Audio
 from wordclock.options import Options
 from wordclock.windows.plan import Clip, Tape, plan
 
+IN_ONE_TURN = 16  # windows
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 
 Clips = Generator[Clip, None, None]
@@ -30,27 +33,30 @@ def read_here(audio: Audio, options: Options) -> Clips:
 
 
 class Readers:
-    """Up to `most` processes, started as they are needed. They give the same windows as `read_here`."""
+    """Processes, started as they are needed. They give the same windows as `read_here`."""
 
-    def __init__(self, most: int) -> None:
-        self._room, self._idle = Semaphore(most), SimpleQueue[subprocess.Popen]()
+    def __init__(self, at_once: int) -> None:
+        self._turn, self._idle = Semaphore(at_once), SimpleQueue[subprocess.Popen]()
 
     def read(self, audio: Audio, options: Options) -> Clips:
         """`audio` must be of a file that has a path."""
-        # To wait for a process could be for ever: its recording may be waiting for this one's turn to pass.
-        if not self._room.acquire(blocking=False):
-            yield from read_here(audio, options)
-            return
+        with closing(self._clips(audio, options)) as clips:
+            # A longer recording keeps its process but not its turn. It stalls whenever it is far enough
+            # ahead, perhaps until a batch has the windows of one that is waiting here.
+            with self._turn:
+                first = deque(islice(clips, IN_ONE_TURN))
+            while first:
+                yield first.popleft()
+            yield from clips
+
+    def _clips(self, audio: Audio, options: Options) -> Clips:
+        process = self._process()
         try:
-            process = self._process()
-            try:
-                yield from _received(process, audio, options)
-            except BaseException:
-                _stop(process)
-                raise
-            self._idle.put(process)
-        finally:
-            self._room.release()
+            yield from _received(process, audio, options)
+        except BaseException:
+            _stop(process)
+            raise
+        self._idle.put(process)
 
     def _process(self) -> subprocess.Popen:
         with suppress(Empty):

@@ -7,14 +7,13 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from itertools import chain
-from pathlib import Path
 from statistics import fmean
 
 from wordclock import pipeline
 from wordclock.errors import InputError, WordclockError
 from wordclock.hearing.job import Job
-from wordclock.hearing.readers import Read, Readers, read_here
 from wordclock.jobs.plan import Entry
+from wordclock.jobs.reading import Reading
 from wordclock.jobs.recipe import Recipe
 from wordclock.jobs.report import Report
 from wordclock.jobs.resume import Journal, fingerprint, prune_journals
@@ -24,8 +23,6 @@ from wordclock.transcript import Notice
 from wordclock.whisper.model import Whisper, load_whisper
 
 log = logging.getLogger("wordclock")
-
-WORTH_A_PROCESS = 120  # seconds of sound
 
 
 @dataclass
@@ -54,19 +51,16 @@ class _Runner:
         self._recipe, self._whisper, self._store = recipe, whisper, store
         self._reports: deque[Report] = deque()  # made while the pipeline was asking for its next job
         self._work: dict[int, _Work] = {}  # by the id of each of its jobs
-        self._readers: Readers | None = None
+        self._reading = Reading(recipe.model_options.device)
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Report]:
         waiting = map(self._jobs, entries)
-        try:
+        with closing(self._reading):
             for first in waiting:
                 yield from self._drained()
                 if first:
                     yield from self._heard(chain(first, chain.from_iterable(waiting)))
-            yield from self._drained()
-        finally:
-            if self._readers:
-                self._readers.close()
+        yield from self._drained()
 
     def _heard(self, jobs: Iterable[Job]) -> Iterator[Report]:
         with closing(pipeline.run(self._whisper(), jobs)) as advancing:
@@ -93,6 +87,7 @@ class _Runner:
         """With no jobs if an earlier run has finished it."""
         recipe, options = self._recipe, self._recipe.options
         audio = open_audio(source := self._store.recording(entry.path), options.track)
+        read = self._reading.chosen(source, audio, options)
         whisper = self._whisper()
         model = [whisper.checkpoint.revision, whisper.backend.device, recipe.model_options.precision]
         heard = fingerprint(type(recipe).__name__, audio.sha256(), model, asdict(options))
@@ -104,17 +99,9 @@ class _Runner:
             if journal.resumes:
                 log.info("%s: going on from where an earlier run stopped", part.name)
             work.reported[len(work.jobs)] = 0
-            work.jobs.append(recipe.job(whisper, entry, part, journal, self._reading(source, part)))
+            work.jobs.append(recipe.job(whisper, entry, part, journal, read))
             work.journals.append(journal)
         return work
-
-    def _reading(self, source: object, audio: Audio) -> Read:
-        """A recording that is alone, or short, would lose more by the start of a process than it gains."""
-        at_once, long = self._whisper().backend.readers, (audio.expected_duration or 0) > WORTH_A_PROCESS
-        if not (at_once > 1 and long and self._work and isinstance(source, Path) and source.is_file()):
-            return read_here
-        self._readers = self._readers or Readers(2 * at_once)
-        return self._readers.read
 
     def _advanced(self, job: Job) -> Iterator[Report]:
         work = self._work[id(job)]

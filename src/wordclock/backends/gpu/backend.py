@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wordclock.backends import readers_for
 from wordclock.backends.base import Dims, Source, Weights
 from wordclock.backends.gpu.context import Encoded, TorchMemory
 from wordclock.backends.gpu.engine import (
@@ -29,7 +30,6 @@ log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
 LONG_ROW = 1024  # from which Triton's softmax is the faster one
-MOST_READERS = 8
 TWINS = {"best_paths": "path", "dtw_batch": "warping", "median_filter_batch": "median"}
 
 
@@ -45,7 +45,7 @@ class TorchBackend:
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
             self.recorder = Recorder(device, URGENT)
-        self.triton, self.readers = triton, min(max(torch.get_num_threads() // 2, 1), MOST_READERS)
+        self.triton, self.readers = triton, readers_for(device)
         self.engine: CudaEngine | None = None
         if triton:
             try:
@@ -80,11 +80,7 @@ class TorchBackend:
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
-        if not self.compact:
-            return x @ self.array(matrix)
-        # As a convolution with one tap, which runs on the matrix units where PyTorch's float32 does not.
-        shape = *matrix.T.shape, 1
-        return import_module(f"{KERNELS}.convolution").convolve(x, self.array(matrix.T), None, shape, 1, 1)
+        return x @ self.array(matrix)
 
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
         if self.compact and x.shape[-1] >= LONG_ROW:

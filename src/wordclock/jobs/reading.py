@@ -1,0 +1,38 @@
+"""Where each of a job's recordings is read: on a thread, or for a GPU in a process of its own."""
+
+from math import inf
+from pathlib import Path
+
+from wordclock.backends import readers_for
+from wordclock.hearing.ahead import Ahead
+from wordclock.hearing.readers import Read, Readers, read_here
+from wordclock.media import Audio
+from wordclock.options import Options
+from wordclock.windows.plan import Clip
+
+# Seconds of sound in a job, with each file counted as at least a tenth. Less is read before a process is up.
+WORTH_PROCESSES = 600
+HEAD_START = 128  # windows
+
+
+class Reading:
+    def __init__(self, device: str) -> None:
+        self._at_once, self._seconds = readers_for(device), 0.0
+        self._readers = Readers(self._at_once)
+        self._first: Ahead[Clip] | None = None
+
+    def chosen(self, source: object, audio: Audio, options: Options) -> Read:
+        """The first recording sets out at once, since a model takes seconds to load on a GPU."""
+        is_first, has_path = not self._seconds, isinstance(source, Path) and source.is_file()
+        self._seconds += max(audio.expected_duration or inf, WORTH_PROCESSES / 10)
+        if self._at_once == 1 or not has_path or self._seconds <= WORTH_PROCESSES:
+            return read_here
+        if not is_first or options.split_channels:
+            return self._readers.read
+        self._first = first = Ahead(self._readers.read(audio, options), HEAD_START)
+        return lambda audio, options: first.rest()
+
+    def close(self) -> None:
+        if self._first:
+            self._first.close()
+        self._readers.close()
