@@ -1,5 +1,7 @@
 """The float8 encoder and its attention against the same in float32."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -49,63 +51,84 @@ def true_arithmetic(device, monkeypatch):
     monkeypatch.setattr(interpreter.InterpreterBuilder, "create_dot", product)
 
 
-def random_weights(outlier):
+@pytest.fixture(autouse=True)
+def poisoned(monkeypatch):
+    """A kernel's new output starts as NaN, which shows if a row that is not in use gets into one that is."""
+    new = torch.Tensor.new_empty
+
+    def filled(*arguments, **kind):
+        out = new(*arguments, **kind)
+        return out.fill_(torch.nan) if out.is_floating_point() else out
+
+    monkeypatch.setattr(torch.Tensor, "new_empty", filled)
+
+
+def random_weights(outlier, dims=DIMS):
+    width, frames = dims.n_audio_state, dims.n_audio_ctx
     rng, block = np.random.default_rng(0), "encoder.layers.0"
     shapes = {
-        "encoder.conv1": (WIDTH, 8, 3),
-        "encoder.conv2": (WIDTH, WIDTH, 3),
-        "encoder.embed_positions": (FRAMES, WIDTH),
-        f"{block}.self_attn.qkv": (3 * WIDTH, WIDTH),
-        f"{block}.self_attn.out_proj": (WIDTH, WIDTH),
-        f"{block}.fc1": (4 * WIDTH, WIDTH),
-        f"{block}.fc2": (WIDTH, 4 * WIDTH),
-        "decoder.layers.0.encoder_attn.kv": (2 * WIDTH, WIDTH),
+        "encoder.conv1": (width, 8, 3),
+        "encoder.conv2": (width, width, 3),
+        "encoder.embed_positions": (frames, width),
+        f"{block}.self_attn.qkv": (3 * width, width),
+        f"{block}.self_attn.out_proj": (width, width),
+        f"{block}.fc1": (4 * width, width),
+        f"{block}.fc2": (width, 4 * width),
+        "decoder.layers.0.encoder_attn.kv": (2 * width, width),
     }
     weights = {f"{name}.weight": rng.normal(0, np.prod(s[1:]) ** -0.5, s) for name, s in shapes.items()}
     for name in f"{block}.self_attn_layer_norm", f"{block}.final_layer_norm", "encoder.layer_norm":
-        weights[f"{name}.weight"] = rng.uniform(0.5, 2, WIDTH)
+        weights[f"{name}.weight"] = rng.uniform(0.5, 2, width)
     weights |= {name.replace("weight", "bias"): rng.normal(0, 0.3, len(w)) for name, w in weights.items()}
     weights[f"{block}.fc1.weight"][0] *= outlier
     weights[f"{block}.fc2.weight"][:, 0] /= outlier**0.5
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def padded_mel(device, *lengths):
-    mel = torch.randn(len(lengths), 2 * FRAMES, 8, generator=torch.Generator().manual_seed(0))
+def padded_mel(device, *lengths, frames=FRAMES):
+    mel = torch.randn(len(lengths), 2 * frames, 8, generator=torch.Generator().manual_seed(0))
     for window, length in zip(mel, lengths, strict=True):
         window[2 * length :] = window.min()
     return mel.to(device)
 
 
-def encoder(ops, mel, thin=None):
-    return network.encoder(DIMS, ops, mel, thin)
-
-
-def in_float8(weights, mel):
-    source, device = Source(encoder, weights, DIMS, None, None), str(mel.device)
+def in_float8(weights, mel, dims=DIMS):
+    source, device = Source(partial(network.encoder, dims), weights, dims, None, None), str(mel.device)
     found = Float8Encoder(source, TorchOps(weights, device, torch.float16))
     layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
     return Encoded(list(layers), groups)
 
 
-def in_float32(weights, mel):
+def in_float32(weights, mel, dims=DIMS):
     """With every frame of a group replaced by its middle one, which is what thinning amounts to."""
     thinnings = [Thinning.of(window, RESTING) for window in mel.cpu().numpy()]
-    middles = [each.middles(np.arange(FRAMES)[None])[0, each.stand_ins] for each in thinnings]
+    middles = [each.middles(np.arange(dims.n_audio_ctx)[None])[0, each.stand_ins] for each in thinnings]
     ops = TorchOps(weights, str(mel.device), torch.float32)
-    return Encoded(list(encoder(ops, mel, lambda x: x[np.arange(len(x))[:, None], np.array(middles)])))
+    return Encoded(
+        list(network.encoder(dims, ops, mel, lambda x: x[np.arange(len(x))[:, None], np.array(middles)]))
+    )
 
 
 def distance(found, expected):
     return float((found.float() - expected).norm() / expected.norm())
 
 
+def errors(weights, mel, dims=DIMS):
+    ([found], groups), ([expected], _) = in_float8(weights, mel, dims), in_float32(weights, mel, dims)
+    return np.array(list(map(distance, map(torch.Tensor.__getitem__, found, groups.stand_ins), expected)))
+
+
 @pytest.mark.parametrize("outlier", [1, 400], ids=["plain", "a channel far beyond float8"])
 def test_the_encoder_agrees_with_float32(device, outlier):
-    weights, mel = random_weights(outlier), padded_mel(device, 20, FRAMES, 125)
-    ([found], groups), ([expected], _) = in_float8(weights, mel), in_float32(weights, mel)
-    for window, stand_ins, wanted in zip(found, groups.stand_ins, expected, strict=True):
-        assert distance(window[stand_ins], wanted) < 0.06
+    assert errors(random_weights(outlier), padded_mel(device, 20, FRAMES, 125)).max() < 0.06
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("width", [1024, 1280])
+def test_the_encoder_agrees_at_full_size(device, width):
+    dims = Dims(8, 100, 1500, width, width // 64, 1, 448, width, width // 64, 1)
+    mel = padded_mel(device, 1500, 3, 1340, 700, 1474, frames=1500)
+    assert errors(random_weights(1, dims), mel, dims).max() < 0.06
 
 
 def test_a_window_does_not_depend_on_its_neighbours(device):

@@ -14,6 +14,8 @@ class CompactOps(TorchOps):
     sweeps = staticmethod(lstm.sweeps)
 
     def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
+        if x.is_cuda and torch.cuda.get_device_capability(x.device) < (8, 0):
+            return super().conv(x, name, stride, dilation)  # Triton leaves such a card's matrix units idle
         return convolution.convolve(x.to(self.dtype), *self.layer(name), stride, dilation)
 
     def norm(self, x: Tensor, name: str) -> Tensor:

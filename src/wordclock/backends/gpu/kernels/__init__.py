@@ -5,9 +5,13 @@ To Triton an annotation is an instruction, so the kernels annotate only their co
 
 # mypy: disable-error-code="no-untyped-def"
 
+import os
+
 import torch
 import triton
 import triton.language as tl
+
+os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # as it is anyway; newer Triton warns unless told
 
 
 @triton.jit
