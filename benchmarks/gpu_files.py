@@ -1,4 +1,4 @@
-"""MP3 files on an NVIDIA GPU: through the command, from a new process to srt and json, and through the server.
+"""MP3 files on an NVIDIA GPU: through the command, as a new process, and through the server.
 
 Its checkpoint and sound are those of gpu.py.
 """
@@ -24,8 +24,8 @@ from gpu_inputs import RATE, speech_like, write_checkpoint, write_detector
 PIECE = 360  # seconds; an MP3 can be joined to itself
 WORDCLOCK = [sys.executable, "-m", "wordclock"]
 # Files, and the seconds of each.
-COMMANDS = [(1, 5), (1, 3600), (16, 1800), (1000, 5)]
-REQUESTS = [(1, 5), (1, 1800), (256, 5)]
+COMMANDS = [(1, 10), (1, 3600), (16, 1800), (1000, 10)]
+REQUESTS = [(1, 10), (1, 1800), (256, 10)]
 CLIENTS = 24
 
 
@@ -96,7 +96,7 @@ def measure(flags: list[str]) -> None:
         report("Command", *job, command_seconds(flags, *job))
     with server(flags) as client:
         for count in 2 * CLIENTS, 1, 1:  # records the graphs
-            request_seconds(client, count, 5)
+            request_seconds(client, count, 10)
         for job in REQUESTS:
             report("Server", *job, request_seconds(client, *job))
 
