@@ -1,10 +1,12 @@
 """Recordings that are read in other processes, as they are for a GPU."""
 
 import json
+import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from recordings import ffmpeg, overwrite, recording
 
 from wordclock.errors import InputError, ModelError
 from wordclock.hearing import readers
+from wordclock.hearing.job import Job
 from wordclock.hearing.readers import Readers, read_here
 from wordclock.jobs import reading, runner
 from wordclock.jobs.plan import find_recordings, plan_outputs
@@ -40,6 +43,14 @@ def processes(monkeypatch):
 def pool(processes):
     with closing(Readers(1)) as pool:
         yield pool
+
+
+@pytest.fixture
+def eager(monkeypatch, processes):
+    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
+    monkeypatch.setattr(reading, "readers_for", lambda device: 2)
+    with closing(reading.Reading("cuda")) as eager:
+        yield eager
 
 
 def outcome(read, path):
@@ -71,6 +82,45 @@ def test_short_recordings_take_turns(folder, pool, processes):
     assert len(processes) == 1
 
 
+def test_many_stalled_recordings_start_only_a_few_processes(folder, pool, processes):
+    with ExitStack() as stack:
+        for _ in range(2 * readers.PROCESSES_A_TURN):
+            next(stack.enter_context(closing(pool.read(open_audio(folder / "clean.wav"), SHORT_WINDOWS))))
+        assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
+        assert len(processes) == readers.PROCESSES_A_TURN
+    outcome(pool.read, folder / "clean.wav")
+    assert len(processes) == readers.PROCESSES_A_TURN + 1
+
+
+def test_a_recording_is_read_although_no_process_can_start(folder, pool, monkeypatch):
+    monkeypatch.setattr(readers.sys, "executable", str(folder / "missing"))
+    assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_file_named_by_its_descriptor(folder, eager, processes, deleted):
+    with open(folder / "clean.wav", "rb") as file:
+        if deleted:
+            os.unlink(file.name)
+        audio = open_audio(path := Path(f"/dev/fd/{file.fileno()}"))
+        assert len(list(eager.chosen(path, audio, SHORT_WINDOWS)(audio, SHORT_WINDOWS))) == 24
+    assert len(processes) == (0 if deleted else 1)
+
+
+def test_a_first_recording_that_is_skipped_is_read_no_further(folder, eager, processes):
+    path = ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav")
+    eager.chosen(path, open_audio(path), SHORT_WINDOWS)
+    eager._first.peek()
+    eager.chosen(path, open_audio(path), SHORT_WINDOWS)
+    assert [process.poll() is None for process in processes] == [False]
+
+
+def test_a_recording_heard_in_order_holds_few_windows(folder, tiny):
+    audio = open_audio(ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav"))
+    with closing(Job(tiny.whisper, audio, Options(condition_on_previous_text=True))) as job:
+        assert len(job.clips.coming) == 2
+
+
 def test_an_error_keeps_its_message(folder, pool):
     audio = open_audio(folder / "clean.wav")
     (folder / "clean.wav").unlink()
@@ -87,9 +137,7 @@ def test_a_process_that_dies_fails_only_its_recording(folder, pool, processes):
     assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24
 
 
-def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, processes):
-    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
-    monkeypatch.setattr(reading, "readers_for", lambda device: 2)
+def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, eager, processes):
     audio = open_audio(folder / "clean.wav")
 
     def load(options):

@@ -69,7 +69,8 @@ class Job:
         self.waiting = 0  # windows handed out and not yet back
         # Samples in memory need no reading, and a thread that plans their windows only fights for the GIL.
         threaded = not isinstance(audio, Samples)
-        most_windows = int(min((audio.expected_duration or inf) / SHORT_WINDOW + 1, whisper.batch_size))
+        in_a_batch = 1 if options.condition_on_previous_text else whisper.batch_size
+        most_windows = int(min((audio.expected_duration or inf) / SHORT_WINDOW + 1, in_a_batch))
         self.clips = Ahead(read(audio, options), most_windows + 1, threaded)
         hasher = ThreadPoolExecutor(1, "wordclock-hash")
         self.sha256 = hasher.submit(audio.sha256)

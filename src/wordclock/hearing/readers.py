@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Semaphore
@@ -20,6 +20,7 @@ from wordclock.options import Options
 from wordclock.windows.plan import Clip, Tape, plan
 
 IN_ONE_TURN = 16  # windows
+PROCESSES_A_TURN = 3
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 
 Clips = Generator[Clip, None, None]
@@ -36,32 +37,39 @@ class Readers:
     """Processes, started as they are needed. They give the same windows as `read_here`."""
 
     def __init__(self, at_once: int) -> None:
-        self._turn, self._idle = Semaphore(at_once), SimpleQueue[subprocess.Popen]()
+        self._turn, self._room = Semaphore(at_once), Semaphore(PROCESSES_A_TURN * at_once)
+        self._idle = SimpleQueue[subprocess.Popen]()
 
     def read(self, audio: Audio, options: Options) -> Clips:
-        """`audio` must be of a file that has a path."""
-        with closing(self._clips(audio, options)) as clips:
+        """`audio` must be of a file that has a path. With no process to be had, it is read here."""
+        first, clips = deque[Clip](), read_here(audio, options)
+        with ExitStack() as stack:
             # A longer recording keeps its process but not its turn. It stalls whenever it is far enough
             # ahead, perhaps until a batch has the windows of one that is waiting here.
             with self._turn:
-                first = deque(islice(clips, IN_ONE_TURN))
+                if process := self._process():
+                    clips = stack.enter_context(closing(self._clips(process, audio, options)))
+                    first.extend(islice(clips, IN_ONE_TURN))
             while first:
                 yield first.popleft()
             yield from clips
 
-    def _clips(self, audio: Audio, options: Options) -> Clips:
-        process = self._process()
+    def _clips(self, process: subprocess.Popen, audio: Audio, options: Options) -> Clips:
         try:
             yield from _received(process, audio, options)
         except BaseException:
             _stop(process)
+            self._room.release()
             raise
         self._idle.put(process)
 
-    def _process(self) -> subprocess.Popen:
+    def _process(self) -> subprocess.Popen | None:
         with suppress(Empty):
             return self._idle.get_nowait()
-        return _start()
+        if self._room.acquire(blocking=False):
+            with suppress(OSError):  # the system has a limit of its own
+                return _start()
+        return None
 
     def close(self) -> None:
         while not self._idle.empty():
@@ -80,9 +88,8 @@ def _start() -> subprocess.Popen:
     if sys.platform == "linux" and process.stdout:
         import fcntl
 
-        with suppress(
-            PermissionError
-        ):  # a user's pipes have a quota, and Popen's own option would fail on it
+        # A user's pipes have a quota, and Popen's own option would fail on it.
+        with suppress(PermissionError):
             fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     return process
 

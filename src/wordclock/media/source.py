@@ -51,6 +51,10 @@ class Source:
         weakref.finalize(self, self._spool.close)
         shutil.copyfileobj(stream, self._spool)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """In another process, /dev/stdin or /dev/fd/3 would be another file."""
+        return self.__dict__ | {"_path": self._path and self._path.resolve()}
+
     def open(self) -> io.RawIOBase:
         try:
             return io.FileIO(str(self._path)) if self._path else _Cursor(self.name, self._spool, self._lock)
