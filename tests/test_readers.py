@@ -20,6 +20,7 @@ from wordclock.jobs import reading, runner
 from wordclock.jobs.plan import find_recordings, plan_outputs
 from wordclock.jobs.recipe import Recipe
 from wordclock.media import open_audio
+from wordclock.media.source import KEPT_IN_MEMORY
 from wordclock.options import ModelOptions, Options, WriterOptions
 
 SHORT_WINDOWS = Options(chunk_length_s=1, stride_length_s=(0, 0))
@@ -66,6 +67,37 @@ def test_one_process_gives_each_recordings_windows_length_and_warnings(folder, p
         assert found[1] >= 23 * 16_000
     assert [notice["kind"] for notice in found[2]] == ["damage"]
     assert len(processes) == 1
+
+
+def test_a_stream_gives_the_same_samples_and_warnings(folder, pool, processes):
+    content = overwrite(ffmpeg(folder, "-i clean.wav damaged.aac")).read_bytes()
+    sent, here = open_audio(content), open_audio(content)
+    np.testing.assert_equal(list(pool.blocks(sent)), list(here.blocks()))
+    assert sent.warnings == here.warnings != [] and len(processes) == 1
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
+def test_an_idle_process_keeps_no_copy_of_a_stream(folder, pool, processes):
+    def unnamed_files():
+        links = (os.path.realpath(link) for link in Path(f"/proc/{processes[0].pid}/fd").iterdir())
+        return {link for link in links if link.endswith("(deleted)")}
+
+    content = ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav").read_bytes()
+    assert len(content) > KEPT_IN_MEMORY
+    next(blocks := pool.blocks(open_audio(content)))
+    [copy] = unnamed_files() - {os.path.realpath("/proc/self/fd/2")}
+    list(blocks)
+    deadline = time.monotonic() + 60
+    while copy in unnamed_files():
+        assert time.monotonic() < deadline and processes[0].poll() is None
+        time.sleep(0.01)
+
+
+def test_a_process_that_dies_while_idle_is_replaced(folder, pool, processes):
+    outcome(pool.read, folder / "clean.wav")
+    processes[0].kill()
+    processes[0].wait()
+    assert len(outcome(pool.read, folder / "clean.wav")[0]) == 24 and len(processes) == 2
 
 
 def test_a_long_recording_that_stalls_keeps_no_other_waiting(folder, pool, processes):

@@ -1,4 +1,4 @@
-"""A recording's windows, read in this process or in one of several beside it.
+"""A recording's windows or samples, read in this process or in one of several beside it.
 
 A GPU outruns the decoding of one compressed file several times over, and threads would share one GIL.
 """
@@ -8,23 +8,35 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import islice
+from operator import methodcaller
 from queue import Empty, SimpleQueue
 from threading import Semaphore
+from typing import NamedTuple, TypeVar
 
+from wordclock.backends.base import Floats
 from wordclock.errors import InputError, WordclockError
 from wordclock.media import Audio
 from wordclock.options import Options
+from wordclock.transcript import Notice
 from wordclock.windows.plan import Clip, Tape, plan
 
-IN_ONE_TURN = 16  # windows
+IN_ONE_TURN = 16  # windows, or blocks
 PROCESSES_A_TURN = 3
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 
+T = TypeVar("T")
 Clips = Generator[Clip, None, None]
 Read = Callable[[Audio, Options], Clips]
+Cut = Callable[[Audio], Iterator[T]]
+
+
+class Ending(NamedTuple):
+    length: int
+    warnings: list[Notice]
 
 
 def read_here(audio: Audio, options: Options) -> Clips:
@@ -34,52 +46,65 @@ def read_here(audio: Audio, options: Options) -> Clips:
 
 
 class Readers:
-    """Processes, started as they are needed. They give the same windows as `read_here`."""
+    """Processes, started as they are needed. With none to be had, a recording is read here."""
 
     def __init__(self, at_once: int) -> None:
         self._turn, self._room = Semaphore(at_once), Semaphore(PROCESSES_A_TURN * at_once)
         self._idle = SimpleQueue[subprocess.Popen]()
 
     def read(self, audio: Audio, options: Options) -> Clips:
-        """`audio` must be of a file that has a path. With no process to be had, it is read here."""
-        first, clips = deque[Clip](), read_here(audio, options)
+        return self._parts(audio, partial(read_here, options=options))
+
+    def blocks(self, audio: Audio) -> Generator[Floats, None, None]:
+        return self._parts(audio, methodcaller("blocks"))
+
+    def _parts(self, audio: Audio, cut: Cut[T]) -> Generator[T, None, None]:
+        first, parts = deque[T](), cut(audio)
         with ExitStack() as stack:
             # A longer recording keeps its process but not its turn. It stalls whenever it is far enough
             # ahead, perhaps until a batch has the windows of one that is waiting here.
             with self._turn:
                 if process := self._process():
-                    clips = stack.enter_context(closing(self._clips(process, audio, options)))
-                    first.extend(islice(clips, IN_ONE_TURN))
+                    parts = stack.enter_context(closing(self._parts_from(process, audio, cut)))
+                    first.extend(islice(parts, IN_ONE_TURN))
             while first:
                 yield first.popleft()
-            yield from clips
+            yield from parts
 
-    def _clips(self, process: subprocess.Popen, audio: Audio, options: Options) -> Clips:
+    def _parts_from(self, process: subprocess.Popen, audio: Audio, cut: Cut[T]) -> Generator[T, None, None]:
         try:
-            yield from _received(process, audio, options)
+            yield from _received(process, audio, cut)
         except BaseException:
-            _stop(process)
-            self._room.release()
+            self._retire(process)
             raise
         self._idle.put(process)
 
     def _process(self) -> subprocess.Popen | None:
         with suppress(Empty):
-            return self._idle.get_nowait()
+            while (process := self._idle.get_nowait()).poll() is not None:
+                self._retire(process)
+            return process
         if self._room.acquire(blocking=False):
-            with suppress(OSError):  # the system has a limit of its own
+            try:
                 return _start()
+            except OSError:  # the system has a limit of its own
+                self._room.release()
         return None
+
+    def _retire(self, process: subprocess.Popen) -> None:
+        with suppress(BrokenPipeError), process:
+            process.kill()
+        self._room.release()
 
     def close(self) -> None:
         while not self._idle.empty():
-            _stop(self._idle.get())
+            self._retire(self._idle.get())
 
 
 def _start() -> subprocess.Popen:
     # In a session of its own, so that an interrupt from the terminal reaches only this process.
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-c", f"import {__name__} as readers; readers.serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
@@ -94,43 +119,35 @@ def _start() -> subprocess.Popen:
     return process
 
 
-def _stop(process: subprocess.Popen) -> None:
-    with suppress(BrokenPipeError), process:
-        process.kill()
-
-
-def _received(process: subprocess.Popen, audio: Audio, options: Options) -> Clips:
+def _received(process: subprocess.Popen, audio: Audio, cut: Cut[T]) -> Iterator[T]:
     assert process.stdin and process.stdout
     try:
-        pickle.dump((audio, options), process.stdin)
+        pickle.dump((audio, cut), process.stdin)
         process.stdin.flush()
-        while isinstance(message := pickle.load(process.stdout), Clip):
+        while not isinstance(message := pickle.load(process.stdout), Ending | WordclockError):
             yield message
     except (OSError, EOFError, pickle.UnpicklingError) as error:
         raise InputError(f"{audio.name}: the process that was reading it has died") from error
     if isinstance(message, WordclockError):
         raise message
-    audio.length, audio.warnings[:] = message.length, message.warnings
+    audio.length, audio.warnings[:] = message
 
 
-def _serve() -> None:
-    """For each recording: its windows, then itself as it is at its end, or else an error."""
+def serve() -> None:
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            _answer(*pickle.load(sys.stdin.buffer))
+    os._exit(0)  # the command has gone, so there is nobody to flush to
 
+
+def _answer(audio: Audio, cut: Cut[T]) -> None:
     def send(message: object) -> None:
         pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
-    while True:
-        audio, options = pickle.load(sys.stdin.buffer)
-        try:
-            for clip in read_here(audio, options):
-                send(clip)
-            send(audio)
-        except WordclockError as error:
-            send(error)
-
-
-if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
-        _serve()
-    os._exit(0)  # the command has gone, so there is nobody to flush to
+    try:
+        for part in cut(audio):
+            send(part)
+        send(Ending(audio.length, audio.warnings))
+    except WordclockError as error:
+        send(error)

@@ -51,9 +51,19 @@ class Source:
         weakref.finalize(self, self._spool.close)
         shutil.copyfileobj(stream, self._spool)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> tuple[str, Path | bytes]:
         """In another process, /dev/stdin or /dev/fd/3 would be another file."""
-        return self.__dict__ | {"_path": self._path and self._path.resolve()}
+        if self._path:
+            return self.name, self._path.resolve()
+        with self._lock:
+            self._spool.seek(0)
+            return self.name, self._spool.read()
+
+    def __setstate__(self, state: tuple[str, Path | bytes]) -> None:
+        self.name, content = state
+        self._path, self._sha256 = content if isinstance(content, Path) else None, None
+        if isinstance(content, bytes):
+            self._copy(io.BytesIO(content))
 
     def open(self) -> io.RawIOBase:
         try:

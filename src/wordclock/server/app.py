@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from wordclock.errors import WordclockError
+from wordclock.hearing.readers import Readers
 from wordclock.options import Options, WriterOptions
 from wordclock.server.answers import answer, delta_event, event, last_events
 from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, Task, Wishes, read_wishes, uploaded
@@ -52,6 +53,7 @@ class Service:
     ) -> None:
         self.whisper, self.limits, self.defaults, self.layout = whisper, limits, defaults, layout
         self.scheduler = Scheduler(whisper)
+        self.readers = Readers(whisper.backend.readers) if whisper.backend.readers > 1 else None
         self._watchers: set[asyncio.Task[None]] = set()  # the event loop holds tasks only weakly
 
     @asynccontextmanager
@@ -61,6 +63,8 @@ class Service:
         scheduling.cancel()
         with suppress(asyncio.CancelledError):
             await scheduling
+        if self.readers:
+            self.readers.close()
 
     async def health(self) -> dict[str, Any]:
         return {"status": "ok", "jobs": len(self.scheduler.jobs)}
@@ -104,7 +108,7 @@ class Service:
         return job, wishes
 
     def _job(self, file: IO[bytes], options: Options) -> ServedJob:
-        return ServedJob(self.whisper, Upload(file, self.limits.max_audio_minutes), options)
+        return ServedJob(self.whisper, Upload(file, self.limits.max_audio_minutes, self.readers), options)
 
     async def _watch(self, request: Request, job: ServedJob) -> None:
         """The end of an answer is reported as a disconnection too, so this always ends."""

@@ -5,22 +5,24 @@ from types import SimpleNamespace
 from typing import IO
 
 from wordclock.backends.base import Floats
+from wordclock.hearing.readers import Readers
 from wordclock.media import Audio, open_audio
 from wordclock.server.refusals import Refusal
 from wordclock.transcript import SAMPLE_RATE
 
 
 class Upload(Audio):
-    def __init__(self, file: IO[bytes], most_minutes: float) -> None:
+    def __init__(self, file: IO[bytes], most_minutes: float, readers: Readers | None) -> None:
         self._audio = audio = open_audio(SimpleNamespace(name="file", read=file.read))
         self.name, self.channels, self.warnings = audio.name, audio.channels, audio.warnings
         self.expected_duration, self._most_minutes = audio.expected_duration, most_minutes
+        self._readers = readers
         self.wanted = True  # once False, its reader stops at the next block
         self._check(self.expected_duration or 0)
 
     def blocks(self) -> Iterator[Floats]:
         samples = 0
-        for block in self._audio.blocks():
+        for block in self._readers.blocks(self._audio) if self._readers else self._audio.blocks():
             if not self.wanted:
                 return
             samples += len(block)
