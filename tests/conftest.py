@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import wordclock
 from wordclock.backends.cpu.threads import share_openvino_pool
+from wordclock.hearing import readers
 from wordclock.storage import cache_folder
 
 # A slow machine, or a kernel that is being compiled, is no fault.
@@ -22,6 +23,15 @@ def own_cache(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     (cache / "models").symlink_to(cache_folder("models"))
     os.environ["WORDCLOCK_CACHE"] = str(cache)
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """The reader processes that a test starts. All must have ended with it."""
+    started, start = [], readers._start
+    monkeypatch.setattr(readers, "_start", lambda: started.append(start()) or started[-1])
+    yield started
+    assert all(process.poll() is not None for process in started)
 
 
 @pytest.fixture(scope="session")

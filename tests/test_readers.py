@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from recordings import ffmpeg, overwrite, recording
+from waiting import until
 
 from wordclock.errors import InputError, ModelError
 from wordclock.hearing import readers
@@ -30,14 +30,6 @@ SHORT_WINDOWS = Options(chunk_length_s=1, stride_length_s=(0, 0))
 def folder(tmp_path):
     shutil.copy(recording("clean"), tmp_path)
     return tmp_path
-
-
-@pytest.fixture
-def processes(monkeypatch):
-    started, start = [], readers._start
-    monkeypatch.setattr(readers, "_start", lambda: started.append(start()) or started[-1])
-    yield started
-    assert all(process.poll() is not None for process in started)
 
 
 @pytest.fixture
@@ -87,10 +79,8 @@ def test_an_idle_process_keeps_no_copy_of_a_stream(folder, pool, processes):
     next(blocks := pool.blocks(open_audio(content)))
     [copy] = unnamed_files() - {os.path.realpath("/proc/self/fd/2")}
     list(blocks)
-    deadline = time.monotonic() + 60
-    while copy in unnamed_files():
-        assert time.monotonic() < deadline and processes[0].poll() is None
-        time.sleep(0.01)
+    until(lambda: copy not in unnamed_files())
+    assert processes[0].poll() is None
 
 
 def test_a_process_that_dies_while_idle_is_replaced(folder, pool, processes):
@@ -173,9 +163,7 @@ def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, 
     audio = open_audio(folder / "clean.wav")
 
     def load(options):
-        deadline = time.monotonic() + 120
-        while not audio.length and time.monotonic() < deadline:
-            time.sleep(0.01)
+        until(lambda: audio.length)
         raise ModelError("no such model")
 
     monkeypatch.setattr(runner, "open_audio", lambda source, track: audio)
@@ -186,9 +174,8 @@ def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, 
     assert audio.length == 24 * 16_000 and len(processes) == 1
 
 
-def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, processes):
+def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, eager, processes):
     paths = [ffmpeg(folder, f"-i clean.wav -ss {4 * n} -t 8 {n}.mp3") for n in range(4)]
-    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
 
     def texts(at_once):
         monkeypatch.setattr(tiny.whisper.backend, "readers", at_once)

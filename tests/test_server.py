@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,11 +23,11 @@ import uvicorn
 from fastapi.testclient import TestClient
 from recordings import SENTENCES, ffmpeg, passage
 from speech import RATE, silence, write_wav
+from waiting import until
 
 import wordclock
 from wordclock import pipeline
 from wordclock.cli import main
-from wordclock.hearing import readers
 from wordclock.hearing.task import Task
 from wordclock.options import Options, WriterOptions
 from wordclock.server import app, gate, upload
@@ -132,14 +131,6 @@ def engine(monkeypatch):
     monkeypatch.setattr(app, "ServedJob", Watched)
     yield state
     state.open()
-
-
-def until(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.02)
-    pytest.fail("it never happened")
 
 
 def plain(text):
@@ -326,19 +317,17 @@ def test_hanging_up_frees_the_work(server, clips, engine, stream):
     assert len(engine.batches) == 1
 
 
-def test_uploads_are_read_in_processes_for_a_gpu(model, clips, alone, monkeypatch):
-    started, start = [], readers._start
-    monkeypatch.setattr(readers, "_start", lambda: started.append(start()) or started[-1])
+def test_uploads_are_read_in_processes_for_a_gpu(model, clips, alone, monkeypatch, processes):
     monkeypatch.setattr(model.whisper.backend, "readers", 2)
     bare = ffmpeg(clips[3].parent, "-stream_loop 3 -i long.wav -f matroska -live 1 -c:a flac unknown.mka")
     with running(model, max_audio_minutes=3) as server:
         with pytest.raises(openai.APIStatusError, match="limit of 3 minutes"):
             server.transcribe(bare)
-        until(lambda: [process.poll() is None for process in started] == [False])
+        until(lambda: [process.poll() is None for process in processes] == [False])
         with ThreadPoolExecutor(len(clips)) as clients:
             answers = dict(zip(clips, clients.map(server.transcribe, clips.values()), strict=True))
         assert all(plain(answers[name].text) == plain(alone(name)["text"]) for name in clips)
-    assert len(started) > 1 and all(process.poll() is not None for process in started)
+    assert len(processes) > 1 and all(process.poll() is not None for process in processes)
 
 
 def test_limits_are_answered_without_waiting(model, clips, engine, monkeypatch):
