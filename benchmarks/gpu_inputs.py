@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from wordclock.whisper.languages import LANGUAGES
+from wordclock.text.languages import LANGUAGES
 
 RATE = 16_000
 SHAPES = {  # channels, heads, encoder layers, decoder layers

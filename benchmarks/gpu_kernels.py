@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from whisper import timing as peer
 
+from wordclock.backends.gpu.kernels.dtw import dtw_batch
 from wordclock.backends.gpu.kernels.median import median_filter_batch
-from wordclock.backends.gpu.kernels.warping import dtw_batch
 
 TOKENS, FRAMES, HEADS, WIDTH = 100, 1500, 6, 7
 

@@ -8,15 +8,16 @@ from cases import read_samples
 from console import new_parser, parse
 from recordings import TimedWord, load_set
 
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper.alignment_heads import chosen_heads
+from wordclock.asr.whisper.anchors import token_maps
+from wordclock.asr.whisper.model import Whisper, load_whisper
+from wordclock.asr.whisper.spelling import spell
 from wordclock.media.mel import FRAME_RATE, log_mel
 from wordclock.options import ModelOptions, Options
-from wordclock.timing import classic, precise
-from wordclock.timing.heads import chosen_heads
-from wordclock.timing.maps import token_maps
-from wordclock.timing.passage import Line, Passage
-from wordclock.timing.spelling import spell
-from wordclock.timing.words import split_tokens
-from wordclock.whisper.model import Whisper, load_whisper
+from wordclock.text.words import split_tokens
+from wordclock.timing.classic import aligner as classic
+from wordclock.timing.forced import aligner as precise
 
 COLOURS = {"true": "#444444", "precise": "#0072b2", "classic": "#d55e00"}
 

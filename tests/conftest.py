@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import wordclock
-from wordclock.backends.cpu.threads import share_openvino_pool
-from wordclock.hearing import readers
+from wordclock.backends.cpu.threads import load_tbb
+from wordclock.media import reader_processes as readers
 from wordclock.storage import cache_folder
 
 # A slow machine, or a kernel that is being compiled, is no fault.
@@ -14,7 +14,7 @@ settings.register_profile("untimed", deadline=None, suppress_health_check=[Healt
 settings.load_profile("untimed")
 # A shell makes its background jobs ignore interrupts, and some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-share_openvino_pool()  # as in a job, although some tests start a kernel before any backend
+load_tbb()  # as in a job, although some tests start a kernel before any backend
 
 
 @pytest.fixture(scope="session", autouse=True)

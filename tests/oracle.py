@@ -3,8 +3,8 @@
 from functools import cache, partial
 
 from benchmarks import peers
-from wordclock.whisper.checkpoint import model_files
-from wordclock.whisper.hub import MODELS, fetch
+from wordclock.asr.hub import MODELS, fetch
+from wordclock.asr.whisper.checkpoint import model_files
 
 
 def model_folder(size):

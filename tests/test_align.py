@@ -10,15 +10,15 @@ import pytest
 from speech import RATE, say, silence, write_wav
 
 from wordclock import aligning, pipeline
+from wordclock.asr.whisper.model import load_whisper
+from wordclock.batch import runner
 from wordclock.cli import main
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import get_writer
 from wordclock.hearing.job import Job
-from wordclock.jobs import runner
 from wordclock.media import open_audio
 from wordclock.options import ModelOptions, Options
 from wordclock.transcript import spoken_words
-from wordclock.whisper.model import load_whisper
 
 SENTENCES = [
     "Please open the window and close the door.",

@@ -20,11 +20,12 @@ from safetensors.torch import load_file, save_file
 from speech import say, write_wav
 
 import wordclock
-from wordclock.backends.cpu import engine, graph, vectors
+from wordclock.asr.language_choice import allowed_languages
+from wordclock.asr.whisper import network, vocabulary
+from wordclock.asr.whisper.checkpoint import model_files, open_checkpoint
+from wordclock.backends.cpu import engine, vectors
+from wordclock.backends.cpu import openvino_encoder as graph
 from wordclock.options import Options
-from wordclock.whisper import network, vocabulary
-from wordclock.whisper.checkpoint import model_files, open_checkpoint
-from wordclock.whisper.language_choice import allowed_languages
 
 TEXT = "Please open the window and close the door."
 
@@ -163,7 +164,7 @@ def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tm
     dims = replace(checkpoint.dims, n_audio_layer=1, n_text_layer=1)
     mel = np.random.default_rng(0).uniform(-0.7, 1.3, (1, 3000, dims.n_mels)).astype(np.float32)
     encoders = [
-        graph.GraphEncoder(partial(network.encoder, dims), checkpoint.weights, dims, folder, threads)
+        graph.OpenVinoEncoder(partial(network.encoder, dims), checkpoint.weights, dims, folder, threads)
         for folder, threads in [(None, 2), (tmp_path, 1), (tmp_path, 2)]
     ]
     (fresh,), *imported = [encoder(mel) for encoder in encoders]
@@ -181,8 +182,8 @@ def test_two_jobs_prepare_one_model_at_once(tmp_path):
 import sys, hashlib, pathlib
 from dataclasses import replace
 from wordclock.backends.cpu.backend import CpuBackend
-from wordclock.whisper.checkpoint import open_checkpoint
-from wordclock.whisper.model import Whisper
+from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.whisper.model import Whisper
 checkpoint = replace(open_checkpoint("tiny"), prepared=pathlib.Path(sys.argv[1]))
 tensors = Whisper(checkpoint, CpuBackend(), None).engine.ops.weights
 print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).hexdigest())

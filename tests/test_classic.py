@@ -13,12 +13,13 @@ from oracle import openai_model
 from speech import RATE, say, silence
 
 from wordclock import timing
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper import teacher_forcing as forcing
+from wordclock.asr.whisper.model import load_whisper
 from wordclock.options import ModelOptions, Options
-from wordclock.timing import classic, forcing
-from wordclock.timing.passage import Line, Passage
-from wordclock.timing.warping import dtw
-from wordclock.timing.words import split_tokens
-from wordclock.whisper.model import load_whisper
+from wordclock.text.words import split_tokens
+from wordclock.timing.classic import aligner as classic
+from wordclock.timing.classic.dtw import dtw
 
 SENTENCES = [
     " The old lighthouse keeper climbed the stairs, slowly, every evening.",
@@ -59,7 +60,7 @@ def passage(whisper, slot, segments, language="en", **settings):
 
 def openai_words(samples, segments, **settings):
     segments = copy.deepcopy(segments)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.kv_cache() as patch:
         patch.setattr(oracle, "dtw", dtw)  # shown equal in test_warping.py; theirs takes long to compile
         oracle.add_word_timestamps(
             segments=segments,

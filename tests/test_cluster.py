@@ -10,14 +10,16 @@ import pytest
 from recordings import passage
 from speech import RATE, silence, write_wav
 
+from wordclock.batch import dispatch
+from wordclock.batch import ray_driver as cluster
+from wordclock.batch import ray_worker as worker
+from wordclock.batch.dispatch import Dispatch, Keeper
+from wordclock.batch.naming import Entry
+from wordclock.batch.ray_driver import Share, shares
+from wordclock.batch.recipe import Recipe
+from wordclock.batch.report import Report
 from wordclock.cli import main
 from wordclock.errors import ModelError
-from wordclock.jobs import cluster, dispatch, worker
-from wordclock.jobs.cluster import Share, shares
-from wordclock.jobs.dispatch import Dispatch, Keeper
-from wordclock.jobs.plan import Entry
-from wordclock.jobs.recipe import Recipe
-from wordclock.jobs.report import Report
 from wordclock.options import ModelOptions, Options, WriterOptions
 
 FLAGS = "--model tiny --device cpu --language en -f json -f srt --batch_size 1"

@@ -15,9 +15,9 @@ import pytest
 from recordings import CASES, SENTENCES, passage, recording
 from speech import RATE, say, silence, write_wav
 
+from wordclock.batch import runner
+from wordclock.batch.resume import Journal
 from wordclock.cli import main
-from wordclock.jobs import runner
-from wordclock.jobs.resume import Journal
 from wordclock.transcript import spoken_words
 
 TINY = ["--model", "tiny", "--language", "en"]
@@ -131,7 +131,7 @@ def test_a_killed_job_goes_on_to_the_same_bytes(monkeypatch):
     monkeypatch.setattr(Journal, "put", lambda self, *entry: (done.append(entry[0]), put(self, *entry)))
     assert run(f"{line} whole") == 0
     windows = len(done)
-    dying = f"""import os; from wordclock.jobs.resume import Journal; put = Journal.put
+    dying = f"""import os; from wordclock.batch.resume import Journal; put = Journal.put
 Journal.put = lambda self, *entry: os.kill(os.getpid(), 9) if entry[0] == {done[-1]} else put(self, *entry)"""
     assert spawn(f"{line} out", dying).returncode == -signal.SIGKILL
     assert not files("out")

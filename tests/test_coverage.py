@@ -10,14 +10,14 @@ from recordings import SENTENCES, passage
 from speech import RATE, say, silence
 
 import wordclock
+from wordclock.asr.passage import Line
 from wordclock.hearing.task import Task
-from wordclock.timing.passage import Line
 from wordclock.transcript import spoken_words
-from wordclock.windows.holes import without_echoes
-from wordclock.windows.invented import doubtful, is_a_cry, without_squeezed_echoes, without_strays
-from wordclock.windows.loudness import Loudness
+from wordclock.vad.loudness import Loudness
+from wordclock.vad.speech_track import Voice
+from wordclock.verify.hallucinations import doubtful, is_a_cry, without_squeezed_echoes, without_strays
+from wordclock.verify.missed_speech import without_echoes
 from wordclock.windows.plan import Clip
-from wordclock.windows.voice import Voice
 
 SPANISH = [
     "Buenos días, señoras y señores.",

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from speech import say
 
+from wordclock.asr.whisper.decoding import Decoded, Request, decode, decode_once, settled
+from wordclock.asr.whisper.loops import loop_start
+from wordclock.asr.whisper.rules import Rules, RuleSettings
 from wordclock.errors import UsageError
 from wordclock.options import Options
-from wordclock.whisper.decoding import Decoded, Request, decode, decode_once, settled
-from wordclock.whisper.loops import loop_start
-from wordclock.whisper.rules import Rules, RuleSettings
 
 TEXTS = ["Please open the window and close the door.", "Thank you very much for the coffee."]
 

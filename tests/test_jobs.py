@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from wordclock.batch.naming import find_recordings, plan_outputs
+from wordclock.batch.resume import Journal, is_finished, mark_finished, prune_journals
 from wordclock.errors import OutputError
-from wordclock.jobs.plan import find_recordings, plan_outputs
-from wordclock.jobs.resume import Journal, is_finished, mark_finished, prune_journals
 from wordclock.outputs import output_path, tidying, write_output
 
 

@@ -6,20 +6,21 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordclock.backends.cpu import attention, context, lstm
+from wordclock.asr.whisper.sample import sample_speech
+from wordclock.backends.cpu import attention, lstm
+from wordclock.backends.cpu import caches as context
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.buffers import recycled
-from wordclock.backends.cpu.byte_matrix import multiply_bytes, pack_bytes
-from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
 from wordclock.backends.cpu.compiling import use_every_kernel
+from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
+from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.thinning import Thinning
-from wordclock.whisper.sample import sample_speech
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)
-in_bytes = pytest.mark.skipif(not MULTIPLIES_BYTES, reason="needs AVX2")
+pack_encoder = pytest.mark.skipif(not HAS_INT8, reason="needs AVX2")
 precisions = pytest.mark.parametrize(("dtype", "tolerance"), [(np.int8, 0.02), (np.float32, 1e-5)])
 
 
@@ -51,28 +52,28 @@ def test_an_outlying_channel_does_not_drown_the_others():
     assert error(CpuOps({"a.weight": weight}, np.int8).linear(x, "a"), x @ weight.T) < 0.02
 
 
-@in_bytes
+@pack_encoder
 @quick
 @given(rows=st.integers(1, 40), blocks=st.integers(1, 5), outputs=st.integers(4, 70))
 def test_an_encoder_layer_of_any_shape(rows, blocks, outputs):
     weight, bias, x = normal(outputs, 128 * blocks), normal(outputs), normal(1, rows, 128 * blocks)
-    found = multiply_bytes(x[0], pack_bytes(weight, bias, 0, 1), outputs)
+    found = multiply_int8(x[0], pack_int8(weight, bias, 0, 1), outputs)
     assert error(found, x[0] @ weight.T + bias) < 0.04
 
 
-@in_bytes
+@pack_encoder
 def test_balancing_keeps_large_channels_from_drowning_the_others():
     sizes, centre = np.where(np.arange(256) % 100, 1, np.float32(30)), 100 * normal(256, seed=1)
     weight, ops = normal(32, 256) / sizes, Balancing({"a.weight": normal(32, 256) / sizes})
     ops.linear(normal(1, 200, 256) * sizes + centre, "a")
     x = normal(1, 50, 256) * sizes
     balanced = CpuOps(ops.packed, np.int8).linear(x + centre, "a")
-    plain = multiply_bytes(x[0] + centre, pack_bytes(weight, None, 0, 1), 32)
+    plain = multiply_int8(x[0] + centre, pack_int8(weight, None, 0, 1), 32)
     errors = [error(found - centre @ weight.T, x @ weight.T) for found in (balanced, plain)]
     assert errors[0] < 0.05 and errors[1] > 50 * errors[0]
 
 
-@in_bytes
+@pack_encoder
 @pytest.mark.parametrize(
     "pattern",
     [[1], [1, -1], [1, 1, 0, 0], [0, 0, -1, -1], [1, 1] + [0] * 126, [1] + [0] * 127, normal(128).tolist()],
@@ -80,7 +81,7 @@ def test_balancing_keeps_large_channels_from_drowning_the_others():
 )
 def test_sums_of_bytes_do_not_overflow_when_both_sides_are_alike(pattern):
     both = np.resize(np.float32(pattern), 256) * np.float32([[1], [-1], [0]])
-    found = multiply_bytes(both, pack_bytes(both, None, 0, 1), 3)
+    found = multiply_int8(both, pack_int8(both, None, 0, 1), 3)
     assert found == pytest.approx(both @ both.T, rel=0.03)
 
 

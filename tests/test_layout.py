@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from transcripts import PROSE, seeded, segment, transcript, transcripts, words_of
 
 from wordclock.errors import UsageError
-from wordclock.jobs.speakers import join_channels
 from wordclock.options import WriterOptions
-from wordclock.subtitles.grouping import Passage
+from wordclock.speakers.assignment import join_channels
+from wordclock.subtitles.grouping import CueSearch
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.styles import house_style
 
@@ -249,8 +249,8 @@ def test_without_word_times_cues_follow_the_segments_and_long_ones_split_in_prop
 
 
 def test_work_grows_in_proportion_to_the_text(monkeypatch):
-    calls, cost = [], Passage._reading_cost
-    monkeypatch.setattr(Passage, "_reading_cost", lambda *arguments: calls.append(1) or cost(*arguments))
+    calls, cost = [], CueSearch._reading_cost
+    monkeypatch.setattr(CueSearch, "_reading_cost", lambda *arguments: calls.append(1) or cost(*arguments))
     work = []
     for repeats in (8, 32):
         calls.clear()

@@ -9,11 +9,11 @@ import whisper as openai
 from oracle import openai_model
 from speech import say
 
+from wordclock.asr.whisper.decoding import Request, decode_once
+from wordclock.asr.whisper.language_id import glance
+from wordclock.asr.whisper.model import load_whisper
 from wordclock.media.mel import log_mel, power_spectrum
 from wordclock.options import ModelOptions, Options
-from wordclock.whisper.decoding import Request, decode_once
-from wordclock.whisper.glance import glance
-from wordclock.whisper.model import load_whisper
 
 WINDOWS = [
     ("Please open the window. We are going to the station in the morning.", "en-gb"),
@@ -55,7 +55,7 @@ def logits(size, precision):
     with torch.no_grad():
         true = openai_model(size).decoder(torch.tensor([tokens]), their_states(size)[:1])
     return torch.tensor(
-        whisper.logits(whisper.states(batch.memory.context([0]), *whisper.placed([tokens])))
+        whisper.logits(whisper.states(batch.memory.kv_cache([0]), *whisper.placed([tokens])))
     ), true
 
 
@@ -101,11 +101,11 @@ def test_tokens(size, options):
 def test_language_and_no_speech():
     whisper, batch = ours("tiny")
     _, true = openai_model("tiny").detect_language(their_states("tiny"))
-    for seen, chances, states in zip(
+    for seen, probabilities, states in zip(
         glance(whisper, batch, [0, 1], 3), true, their_states("tiny"), strict=True
     ):
         assert dict(zip(whisper.tokenizer.languages, seen.languages, strict=True)) == pytest.approx(
-            chances, abs=1e-4
+            probabilities, abs=1e-4
         )
         result = openai.decode(openai_model("tiny"), states, fp16=False, sample_len=1, language="en")
         assert seen.no_speech_prob == pytest.approx(result.no_speech_prob, abs=1e-4)
@@ -119,9 +119,9 @@ def test_tokenizer(tiny):
 
 
 def test_the_detector_gives_what_its_published_graph_gives(tiny):
-    from wordclock.backends.cpu.graph import ov
-    from wordclock.whisper.detector import FILE, PIECE, REPOSITORY, STEP, detector_file
-    from wordclock.whisper.hub import fetch
+    from wordclock.asr.hub import fetch
+    from wordclock.backends.cpu.openvino_encoder import ov
+    from wordclock.vad.segmentation import FILE, PIECE, REPOSITORY, STEP, detector_file
 
     samples = np.random.default_rng(0).normal(0, 0.003, PIECE).astype(np.float32)
     samples[40_000:][: len(windows()[0])] += windows()[0]

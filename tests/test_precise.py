@@ -11,15 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from speech import RATE, say, silence
 
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper import alignment_heads as heads
+from wordclock.asr.whisper.model import Whisper, load_whisper
+from wordclock.asr.whisper.spelling import spell
 from wordclock.options import ModelOptions, Options
-from wordclock.timing import heads, precise
-from wordclock.timing.passage import Line, Passage
-from wordclock.timing.path import ENTER, JUMP, MAP, STAY, best_paths
-from wordclock.timing.phones import PHONES
-from wordclock.timing.sounds import said_characters, sounds_of
-from wordclock.timing.spelling import spell
-from wordclock.timing.words import split_text
-from wordclock.whisper.model import Whisper, load_whisper
+from wordclock.text.words import split_text
+from wordclock.timing.forced import aligner as precise
+from wordclock.timing.forced.g2p import said_characters, sounds_of
+from wordclock.timing.forced.phones import PHONES
+from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
 
 SENTENCES = [
     "Nobody expected the river to rise so quickly after the storm.",

@@ -171,9 +171,9 @@ def test_pad_or_trim_matches(length, axis):
 
 
 def test_detect_language_matches(model, mel, features):
-    token, chances = openai_model("tiny").detect_language(features)
+    token, probabilities = openai_model("tiny").detect_language(features)
     ours, our_chances = wordclock.detect_language(model, mel)
-    assert ours == token and our_chances == pytest.approx(chances, abs=2e-3)
+    assert ours == token and our_chances == pytest.approx(probabilities, abs=2e-3)
     tokens, both = model.detect_language(torch.from_numpy(np.stack([mel, mel])))
     assert tokens.tolist() == [ours, ours] and both == [pytest.approx(our_chances, abs=1e-4)] * 2
 
@@ -227,7 +227,7 @@ def test_a_bad_pt_file_is_refused(tmp_path, content):
 
 def test_download_root_holds_what_is_kept(tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr("wordclock.whisper.hub.download", lambda *given: asked.append(given[2]) or 1 / 0)
+    monkeypatch.setattr("wordclock.asr.hub.download", lambda *given: asked.append(given[2]) or 1 / 0)
     with pytest.raises(ZeroDivisionError):
         wordclock.load_model("tiny", None, tmp_path, True)
     assert asked == [str(tmp_path)]

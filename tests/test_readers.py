@@ -12,14 +12,14 @@ import pytest
 from recordings import ffmpeg, overwrite, recording
 from waiting import until
 
+from wordclock.batch import reading, runner
+from wordclock.batch.naming import find_recordings, plan_outputs
+from wordclock.batch.recipe import Recipe
 from wordclock.errors import InputError, ModelError
-from wordclock.hearing import readers
 from wordclock.hearing.job import Job
-from wordclock.hearing.readers import Readers, read_here
-from wordclock.jobs import reading, runner
-from wordclock.jobs.plan import find_recordings, plan_outputs
-from wordclock.jobs.recipe import Recipe
 from wordclock.media import open_audio
+from wordclock.media import reader_processes as readers
+from wordclock.media.reader_processes import Readers, read_here
 from wordclock.media.source import KEPT_IN_MEMORY
 from wordclock.options import ModelOptions, Options, WriterOptions
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import seeded
 
-from wordclock.timing.script.retiming import Speech, retime
-from wordclock.timing.script.rhythm import fit_rhythm
+from wordclock.timing.retime.drift import Speech, retime
+from wordclock.timing.retime.rhythm import fit_rhythm
 
 RATES = [1, 25 / 23.976, 23.976 / 25, 1.001, 1.0137, 30 / 25]
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from transcripts import seeded
 
 from wordclock.options import Options
+from wordclock.text.words import split_text
 from wordclock.timing.script.edits import Verdict, edits
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.wording import Wording
-from wordclock.timing.words import split_text
 
 
 def compared(script, heard, whole=True):

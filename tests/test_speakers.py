@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from transcripts import seeded
 
 from wordclock.errors import InputError
-from wordclock.jobs.speakers import Turn, join_channels, label_speakers, read_rttm, turns_of
+from wordclock.speakers.assignment import Turn, join_channels, label_speakers, read_rttm, turns_of
 from wordclock.transcript import spoken_words
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from wordclock.errors import UsageError
 from wordclock.timing import backtrace, dtw, median_filter
-from wordclock.timing.median import median_filter_batch
-from wordclock.timing.warping import dtw_batch
+from wordclock.timing.classic.dtw import dtw_batch
+from wordclock.timing.classic.median import median_filter_batch
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 generators = st.integers(0, 2**32).map(np.random.default_rng)

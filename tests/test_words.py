@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wordclock.options import Options
-from wordclock.timing.words import has_letters, split_text, split_tokens, token_spans
+from wordclock.text.words import has_letters, split_text, split_tokens, token_spans
 
 
 class Bytes:
@@ -78,7 +78,7 @@ def test_two_words_may_share_a_token():
 
 def test_english_needs_no_phrase_model():
     code = (
-        "import sys; from wordclock.options import Options; from wordclock.timing.words import split_text;"
+        "import sys; from wordclock.options import Options; from wordclock.text.words import split_text;"
         "split_text(' “Yes” — no', 'en', Options());"
         "assert not {'budoux', 'rapidfuzz', 'numba'} & set(sys.modules)"
     )

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 
+from training.acoustic_model import fit_acoustic_model
 from training.backgrounds import backgrounds
 from training.corpus import assemble
 from training.examples import Examples
-from training.hearing import fit_hearing
 from training.recordings import Recording, load_recordings, save_recordings
 
-SHIPPED = Path(__file__).parents[1] / "src/wordclock/timing/precise.safetensors"
+SHIPPED = Path(__file__).parents[1] / "src/wordclock/timing/forced/precise.safetensors"
 SYNTHETIC_SENTENCES = 200
 
 
@@ -24,7 +24,7 @@ def is_held_out(speaker: str) -> bool:
     return zlib.crc32(speaker.encode()) % 12 == 2
 
 
-def prepare(data: Path, work: Path, seed: int, reading_steps: int) -> None:
+def prepare(data: Path, work: Path, seed: int, g2p_steps: int) -> None:
     """The steps that need PocketSphinx and eSpeak NG. Their results can go to a machine that has neither."""
     work.mkdir(parents=True, exist_ok=True)
     if not (work / "real.json").exists():
@@ -38,12 +38,12 @@ def prepare(data: Path, work: Path, seed: int, reading_steps: int) -> None:
         random = np.random.default_rng(seed)
         chosen = [texts[index][:20] for index in random.permutation(len(texts))[:SYNTHETIC_SENTENCES]]
         save_recordings(list(synthesise(chosen, work, random)), work / "synthetic.json")
-    if not (work / "reading.safetensors").exists():
-        from training.reading import fit_reading
+    if not (work / "g2p.safetensors").exists():
+        from training.g2p import fit_g2p
 
         torch.manual_seed(seed)
-        weights = fit_reading(Counter(word for words in texts for word in words), reading_steps)
-        save_file(dict(weights), work / "reading.safetensors")
+        weights = fit_g2p(Counter(word for words in texts for word in words), g2p_steps)
+        save_file(dict(weights), work / "g2p.safetensors")
 
 
 def training_recordings(work: Path) -> list[Recording]:
@@ -61,17 +61,17 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--reading-steps", type=int, default=4000)
+    parser.add_argument("--g2p-steps", type=int, default=4000)
     arguments = parser.parse_args()
-    prepare(arguments.data, arguments.work, arguments.seed, arguments.reading_steps)
+    prepare(arguments.data, arguments.work, arguments.seed, arguments.g2p_steps)
     random = np.random.default_rng(arguments.seed)
     corpus = assemble(training_recordings(arguments.work), arguments.data, arguments.work, random)
     noises = backgrounds(arguments.data, corpus.sounds[0], random, arguments.batch)
     torch.manual_seed(arguments.seed)
     torch.set_float32_matmul_precision("high")
     torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
-    weights = fit_hearing(Examples(corpus, noises, arguments.batch), arguments.steps)
-    save_file({**weights, **load_file(arguments.work / "reading.safetensors")}, arguments.output)
+    weights = fit_acoustic_model(Examples(corpus, noises, arguments.batch), arguments.steps)
+    save_file({**weights, **load_file(arguments.work / "g2p.safetensors")}, arguments.output)
 
 
 if __name__ == "__main__":

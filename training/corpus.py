@@ -12,7 +12,7 @@ from scipy.signal import resample_poly
 
 from training.recordings import Recording, read_sound, stretch
 from wordclock.backends.base import Floats, Ints
-from wordclock.timing.phones import PAUSE, PHONES
+from wordclock.timing.forced.phones import PAUSE, PHONES
 from wordclock.transcript import SAMPLE_RATE
 
 CODECS = [

@@ -8,8 +8,8 @@ from torch import Tensor
 from training.corpus import Corpus
 from wordclock.backends.base import Floats
 from wordclock.media.mel import FFT_SIZE, HOP, mel_filters
-from wordclock.timing.acoustics import BANDS, EDGE_REACH
-from wordclock.timing.phones import PAUSE, UNKNOWN
+from wordclock.timing.forced.acoustic_model import BANDS, EDGE_REACH
+from wordclock.timing.forced.phones import PAUSE, UNKNOWN
 
 FRAMES = 400
 CROP = 2**17  # samples: enough for FRAMES at the fastest tempo

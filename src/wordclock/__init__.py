@@ -8,16 +8,16 @@ from wordclock.transcript import Segment, Transcript, Word
 from wordclock.version import __version__
 
 if TYPE_CHECKING:
-    from wordclock.audio import load_audio, log_mel_spectrogram, pad_or_trim
-    from wordclock.decoding import DecodingOptions, DecodingResult, decode, detect_language
+    from wordclock.api import Model, Whisper, available_models, load_model, transcribe
+    from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
+    from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
     from wordclock.formats import get_writer
-    from wordclock.model import Model, Whisper, available_models, load_model, transcribe
 
 _NAMES = {
     "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
     "formats": ("get_writer",),
-    "model": ("Model", "Whisper", "available_models", "load_model", "transcribe"),
+    "api": ("Model", "Whisper", "available_models", "load_model", "transcribe"),
     "timing": (),
     "tokenizer": (),
     "utils": (),

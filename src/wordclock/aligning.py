@@ -6,27 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from wordclock import pipeline
+from wordclock.asr.whisper.model import Whisper
 from wordclock.backends.base import Floats
 from wordclock.errors import UsageError
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, read_given_text, with_words
 from wordclock.hearing.job import Job, Journal
-from wordclock.hearing.readers import Read, read_here
 from wordclock.media import Audio, open_audio
+from wordclock.media.reader_processes import Read, read_here
 from wordclock.options import Options
-from wordclock.timing.script.cues import CueScript, time_order
+from wordclock.text.unicode_scripts import KANA
+from wordclock.text.words import split_text
+from wordclock.timing.retime.cue_script import CueScript, time_order
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.rehearing import CONTEXT, MARGIN, Rehearing
+from wordclock.timing.script.realigning import CONTEXT, MARGIN, Rehearing
 from wordclock.timing.script.result import script_transcript
-from wordclock.timing.words import split_text
 from wordclock.transcript import SAMPLE_RATE, Transcript
-from wordclock.whisper.detector import Detector
-from wordclock.whisper.model import Whisper
-from wordclock.windows.loudness import Loudness
+from wordclock.vad.loudness import Loudness
+from wordclock.vad.segmentation import Vad
+from wordclock.vad.speech_track import Voice, ask, audible
 from wordclock.windows.plan import Clip, Tape
-from wordclock.windows.voice import Voice, ask, audible
-from wordclock.writing import KANA
 
 
 def align(
@@ -91,7 +91,7 @@ class AlignJob(Job):
 class Replay:
     """A second reading of a recording, which goes no farther than it is asked to."""
 
-    def __init__(self, audio: Audio, detector: Detector) -> None:
+    def __init__(self, audio: Audio, detector: Vad) -> None:
         self.tape, self.kept_from, self.detector = Tape(audio.blocks()), 0, detector
 
     def has_voice(self, start: float, end: float) -> bool:

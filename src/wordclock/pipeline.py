@@ -7,18 +7,20 @@ from itertools import chain, islice
 from math import inf
 from threading import RLock
 
+from wordclock.asr.passage import Passage
+from wordclock.asr.whisper.decoding import decode, silent
+from wordclock.asr.whisper.language_id import glance
+from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.timestamps import decoded_lines
+from wordclock.backends import readers_for
 from wordclock.hearing.backlog import Backlog, with_voice
 from wordclock.hearing.job import Job
-from wordclock.hearing.lines import decoded_lines
 from wordclock.hearing.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.timing import aligners
-from wordclock.timing.passage import Passage
-from wordclock.whisper.decoding import decode, silent
-from wordclock.whisper.glance import glance
-from wordclock.whisper.model import Batch, Whisper
-from wordclock.windows import holes, invented
-from wordclock.windows.voice import ask
+from wordclock.vad.speech_track import ask
+from wordclock.verify import hallucinations as invented
+from wordclock.verify import missed_speech as holes
 
 # One batch at a time: each uses every core, and Numba's plainest thread pool cannot be shared.
 ENGINE = RLock()
@@ -37,7 +39,7 @@ def run(whisper: Whisper, jobs: Iterable[Job]) -> Generator[Job, None, None]:
             ):
                 active.append(job)
             # These only read ahead, so that they keep no batch waiting when their turn comes.
-            started.extend(islice(waiting, whisper.backend.readers - 1 - len(started)))
+            started.extend(islice(waiting, readers_for(whisper.backend.device) - 1 - len(started)))
             if not active:
                 return
             present = coming or Backlog(whisper, active)
@@ -52,7 +54,9 @@ def run(whisper: Whisper, jobs: Iterable[Job]) -> Generator[Job, None, None]:
 
 
 def has_room(whisper: Whisper, active: Sequence[Job]) -> bool:
-    return sum(map(windows_left, active)) < 2 * whisper.batch_size or len(active) < whisper.backend.readers
+    return sum(map(windows_left, active)) < 2 * whisper.batch_size or len(active) < readers_for(
+        whisper.backend.device
+    )
 
 
 def next_backlog(present: Backlog, jobs: Sequence[Job], parts: list[Task]) -> Backlog:

@@ -1,6 +1,6 @@
 """Whisper's languages, under openai-whisper's names."""
 
-from wordclock.whisper.languages import CODES, LANGUAGES
+from wordclock.text.languages import CODES, LANGUAGES
 
 __all__ = ["LANGUAGES", "TO_LANGUAGE_CODE"]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 import wordclock
+from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.whisper.model import Whisper
 from wordclock.backends.gpu.backend import TorchBackend
-from wordclock.whisper.checkpoint import open_checkpoint
-from wordclock.whisper.detector import load_detector
-from wordclock.whisper.model import Whisper
+from wordclock.vad.segmentation import load_vad
 
 
 def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkeypatch):
@@ -19,7 +19,7 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     gpu_inputs.write_detector(tmp_path / "models" / "detector.v1.safetensors")
     checkpoint = open_checkpoint(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)))
     backend = TorchBackend(device, "full", triton=False)
-    model = wordclock.Model(Whisper(checkpoint, backend, load_detector(backend, None)))
+    model = wordclock.Model(Whisper(checkpoint, backend, load_vad(backend, None)))
     clean_then_noisy = gpu_inputs.speech_like(86)[32 * 16_000 :]
     result = model.transcribe(clean_then_noisy)
     tokens = np.concatenate([segment["tokens"] for segment in result["segments"]])

@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from wordclock import ModelError, UsageError, backends
+from wordclock.asr.whisper.dims import Dims
 from wordclock.backends import chosen_device
-from wordclock.backends.base import Dims
-from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch, spare_cores
+from wordclock.backends.gpu.backend import spare_cores
+from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch
 
 
 def with_cards(monkeypatch, count):
@@ -67,7 +68,7 @@ def test_auto_takes_the_gpu():
 
 
 def test_batches_are_sized_from_free_memory():
-    large = Dims(128, 51866, 1500, 1280, 20, 32, 448, 1280, 20, 32)
+    large = Dims(128, 51866, 1500, 1280, 20, 32, 448, 1280, 20, 32).shape
     sizes = [fitting_batch(large, int(gigabytes * 1e9), 1, 2) for gigabytes in (-1, 4, 20, 140)]
     assert 1 == sizes[0] < sizes[1] < sizes[2] < sizes[3] == LARGEST_BATCH
 

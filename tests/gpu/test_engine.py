@@ -10,16 +10,16 @@ import torch
 
 import wordclock
 from wordclock import pipeline
+from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.whisper.sample import sample_speech
+from wordclock.asr.whisper.search import few_kinds
 from wordclock.backends.gpu.backend import TorchBackend
 from wordclock.hearing.backlog import Backlog
 from wordclock.hearing.job import Job
 from wordclock.media import open_audio
 from wordclock.options import Options
-from wordclock.whisper.checkpoint import open_checkpoint
-from wordclock.whisper.detector import load_detector
-from wordclock.whisper.model import Whisper
-from wordclock.whisper.sample import sample_speech
-from wordclock.whisper.search import few_kinds
+from wordclock.vad.segmentation import load_vad
 from wordclock.windows.plan import Tape
 
 SPEECH = sample_speech()
@@ -31,9 +31,7 @@ IN_WINDOWS = {"chunk_length_s": 8, "stride_length_s": (0, 0)}
 
 def load(device, precision="full", triton=False, batch_size=None):
     backend = TorchBackend(device, precision, triton)
-    return wordclock.Model(
-        Whisper(open_checkpoint("tiny"), backend, load_detector(backend, None), batch_size)
-    )
+    return wordclock.Model(Whisper(open_checkpoint("tiny"), backend, load_vad(backend, None), batch_size))
 
 
 @pytest.fixture(scope="module")

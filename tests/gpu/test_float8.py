@@ -8,15 +8,16 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 
-from wordclock.backends.base import Dims, Source
-from wordclock.backends.gpu.compact import CompactMemory
-from wordclock.backends.gpu.context import Encoded, TorchMemory
+from wordclock.asr.whisper import network
+from wordclock.asr.whisper.dims import Dims
+from wordclock.backends.encoder_decoder import Network
+from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
 from wordclock.backends.gpu.float8 import Float8Encoder
 from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.ops import TorchOps
 from wordclock.backends.gpu.packing import Packing
+from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache
 from wordclock.backends.thinning import Thinning
-from wordclock.whisper import network
 
 WIDTH, FRAMES = 128, 170
 DIMS = Dims(8, 100, FRAMES, WIDTH, 2, 1, 448, WIDTH, 2, 1)
@@ -93,7 +94,7 @@ def padded_mel(device, *lengths, frames=FRAMES):
 
 
 def in_float8(weights, mel, dims=DIMS):
-    source, device = Source(partial(network.encoder, dims), weights, dims, None, None), str(mel.device)
+    source, device = Network(partial(network.encoder, dims), weights, dims.shape, None, None), str(mel.device)
     found = Float8Encoder(source, TorchOps(weights, device, torch.float16))
     layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
     return Encoded(list(layers), groups)
@@ -151,12 +152,12 @@ def test_the_decoder_hears_a_group_as_all_its_frames(device):
     whole = thinned.layers[0][torch.arange(2)[:, None], thinned.groups.stand_ins]
     queries, heard = 0.3 * torch.randn(2, 3, WIDTH, generator=torch.Generator().manual_seed(0)).to(device), []
     for kind, dtype, encoded in (
-        (CompactMemory, torch.half, thinned),
-        (TorchMemory, torch.float, Encoded([whole])),
+        (Int8CrossAttentionCache, torch.half, thinned),
+        (TorchCrossAttentionCache, torch.float, Encoded([whole])),
     ):
-        memory = kind(2, DIMS, dtype, device, lambda values: torch.tensor(values, device=device))
+        memory = kind(2, DIMS.shape, dtype, device, lambda values: torch.tensor(values, device=device))
         memory.take(slice(0, 2), encoded)
-        context, logits = memory.context([1, 0]), torch.empty(2, 3, FRAMES, device=device)
+        context, logits = memory.kv_cache([1, 0]), torch.empty(2, 3, FRAMES, device=device)
         context.audio_logits(0, queries.to(dtype), 1, logits)
         heard.append((context.attend_audio(0, queries.to(dtype)), logits.softmax(-1)))
     for found, expected in zip(*heard, strict=True):

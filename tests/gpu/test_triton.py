@@ -8,16 +8,17 @@ import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from wordclock.backends.base import Dims
+from wordclock.asr.whisper.dims import Dims
 from wordclock.backends.gpu.backend import TorchBackend
-from wordclock.backends.gpu.compact import CompactMemory, CompactOps
-from wordclock.backends.gpu.context import TorchMemory
-from wordclock.backends.gpu.kernels import lstm, warping
+from wordclock.backends.gpu.caches import TorchCrossAttentionCache
+from wordclock.backends.gpu.kernels import dtw as warping
+from wordclock.backends.gpu.kernels import lstm
 from wordclock.backends.gpu.ops import TorchOps, plain_sweeps
+from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache, TritonOps
 from wordclock.errors import UsageError
-from wordclock.timing.median import median_filter_batch
-from wordclock.timing.path import JUMP, MAP, best_paths
-from wordclock.timing.warping import dtw_batch
+from wordclock.timing.classic.dtw import dtw_batch
+from wordclock.timing.classic.median import median_filter_batch
+from wordclock.timing.forced.viterbi import JUMP, MAP, best_paths
 
 examples = settings(derandomize=True, deadline=None, max_examples=6, phases=[Phase.generate])
 seeds = st.integers(0, 2**31)
@@ -141,7 +142,7 @@ def test_convolution(device, dtype, error, shape, stride, dilation):
         {"conv.bias": values(rng, shape[0], False)} if stride == 1 else {}
     )
     x = torch.tensor(values(rng, (2, 141, shape[1]), False), device=device)
-    found = CompactOps(weights, device, dtype).conv(x, "conv", stride, dilation)
+    found = TritonOps(weights, device, dtype).conv(x, "conv", stride, dilation)
     assert distance(found, TorchOps(weights, device, torch.float32).conv(x, "conv", stride, dilation)) < error
 
 
@@ -150,7 +151,7 @@ def test_layer_norm(device):
     weights = {f"norm.{part}": values(rng, 384, False) for part in ("weight", "bias")}
     x = (torch.tensor(values(rng, (3, 5, 384), False), device=device) * 40 + 90)[:, :-1].half()
     expected = TorchOps(weights, device, torch.float32).norm(x.float(), "norm")
-    assert distance(CompactOps(weights, device, torch.float16).norm(x, "norm"), expected) < 1e-3
+    assert distance(TritonOps(weights, device, torch.float16).norm(x, "norm"), expected) < 1e-3
 
 
 @pytest.mark.parametrize("length", [1500, 51866])
@@ -165,9 +166,9 @@ def test_softmax(backend, length):
 def memories(backend):
     """The same audio, with channels far off centre, in bytes and in float32."""
     torch.manual_seed(0)
-    dims = Dims(80, 100, 200, 128, 2, 1, 448, 128, 2, 1)
+    dims = Dims(80, 100, 200, 128, 2, 1, 448, 128, 2, 1).shape
     heard = (torch.randn(3, 200, 256) + 3 * torch.randn(256)).half().to(backend.device)
-    kinds = (CompactMemory, torch.float16), (TorchMemory, torch.float32)
+    kinds = (Int8CrossAttentionCache, torch.float16), (TorchCrossAttentionCache, torch.float32)
     both = [kind(3, dims, dtype, backend.device, backend.array) for kind, dtype in kinds]
     for memory in both:
         memory.fill(0, slice(0, 3), heard)
@@ -176,7 +177,7 @@ def memories(backend):
 
 @pytest.mark.parametrize(("group", "tokens"), [(1, 1), (5, 1), (2, 70)])
 def test_attention_to_the_audio(memories, device, group, tokens):
-    compact, plain = (memory.context([2, 0], group) for memory in memories)
+    compact, plain = (memory.kv_cache([2, 0], group) for memory in memories)
     queries = torch.randn(2 * group, tokens, 128).half().to(device)
     for spans in None, np.array([(130, 190), (3, 40)] * group):
         if spans is not None:
@@ -193,7 +194,7 @@ def test_attention_logits(memories, device):
     found, expected = torch.full((2, 2, 2, 41, 200), torch.nan, device=device)
     for memory, out in zip(memories, (found, expected), strict=True):
         for place, head in enumerate([1, 0]):
-            memory.context([1, 2]).audio_logits(0, queries, head, out[:, place])
+            memory.kv_cache([1, 2]).audio_logits(0, queries, head, out[:, place])
     assert distance(found.softmax(-1), expected.softmax(-1)) < 0.015
 
 
@@ -202,7 +203,7 @@ def test_the_cache_follows_beams_and_drops_windows(memories, device, kind):
     """Each step must equal one whole reading of the history that the row has come to have."""
     torch.manual_seed(1)
     memory = memories[kind]
-    context, history = memory.context([0, 1, 2], 2, 70), torch.randn(6, 63, 384).to(device, memory.dtype)
+    context, history = memory.kv_cache([0, 1, 2], 2, 70), torch.randn(6, 63, 384).to(device, memory.dtype)
     context.cache.fill_(torch.nan)
     context.attend_text(0, history, torch.arange(63, device=device).repeat(6, 1))
     for step, parents in enumerate([[1, 1, 3, 2, 4, 4], [0, 0, 2, 3, 5, 4], [1, 0, 3, 3]]):
@@ -213,5 +214,5 @@ def test_the_cache_follows_beams_and_drops_windows(memories, device, kind):
         latest = torch.randn(len(parents), 1, 384).to(history)
         history = torch.cat([history[parents], latest], dim=1)
         found = context.attend_text(0, latest, torch.full((len(parents), 1), 63 + step, device=device))
-        expected = memories[1].context([0]).attend_text(0, history.float(), None)[:, -1:]
+        expected = memories[1].kv_cache([0]).attend_text(0, history.float(), None)[:, -1:]
         assert distance(found, expected) < 2e-3

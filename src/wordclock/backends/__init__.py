@@ -13,7 +13,7 @@ from wordclock.errors import ModelError, UsageError
 from wordclock.options import ModelOptions
 
 if TYPE_CHECKING:
-    from wordclock.backends.base import Backend
+    from wordclock.backends.encoder_decoder import EncoderDecoderBackend
 
 log = logging.getLogger("wordclock")
 
@@ -21,7 +21,7 @@ MOST_READERS = 8
 INSTALL = 'install the cuda extra: pip install "wordclock[cuda]"'
 
 
-def open_backend(options: ModelOptions) -> "Backend":
+def open_backend(options: ModelOptions) -> "EncoderDecoderBackend":
     device = chosen_device(options.device)
     if device == "cpu":
         from wordclock.backends.cpu.backend import CpuBackend

@@ -1,8 +1,7 @@
 """What a backend offers. Networks, decoding rules and aligners are written once, against these names."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,23 +13,6 @@ T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 Weights: TypeAlias = Mapping[str, NDArray[Any]]
-Head: TypeAlias = tuple[int, int]  # layer, head
-
-
-@dataclass(frozen=True)
-class Dims:
-    """A Whisper network's shapes, under openai-whisper's names."""
-
-    n_mels: int
-    n_vocab: int
-    n_audio_ctx: int
-    n_audio_state: int
-    n_audio_head: int
-    n_audio_layer: int
-    n_text_ctx: int
-    n_text_state: int
-    n_text_head: int
-    n_text_layer: int
 
 
 def passes(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -65,64 +47,6 @@ class Ops(Protocol):
         """Every step attends to every step. Queries, keys and values lie side by side along the channels."""
 
 
-class Context(Protocol):
-    """What the decoder attends to: its own tokens so far, and the audio.
-
-    Its rows are the same number of sequences (beams or samples) for each of some windows, window by window.
-    """
-
-    def attend_text(self, layer: int, qkv: Array, positions: Array) -> Array:
-        """Remember these tokens' keys and values at `positions`, and attend to everything up to each."""
-
-    def attend_audio(self, layer: int, queries: Array) -> Array: ...
-
-    def narrow(self, spans: Ints) -> None:
-        """From now on each row hears only the frames from its first up to its second: (rows, 2)."""
-
-    def audio_logits(self, layer: int, queries: Array, head: int, out: Array) -> None:
-        """One head's cross-attention before its softmax, into `out`: (rows, tokens, 1500)."""
-
-    def follow(self, parents: Array) -> None:
-        """Give each row the history of the row `parents` names, which has the same window."""
-
-    def keep(self, windows: Array) -> None:
-        """Drop the rows of every window but these, given by their present places."""
-
-
-class Memory(Protocol):
-    """The cross-attention keys and values of a batch of windows, one slot each."""
-
-    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> Context:
-        """`group` rows a slot, with room for `capacity` tokens. With no room, texts are read whole."""
-
-
-# (ops, mel, perhaps a function that thins the frames) -> each decoder layer's keys and values, side by side
-EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
-
-
-@dataclass(frozen=True)
-class Source:
-    """What an engine is made from."""
-
-    encoder: EncoderNetwork
-    weights: Weights
-    dims: Dims
-    prepared: Path | None  # a folder in which to keep what is slow to make
-    speech: Callable[[], Array]  # the mel of one window of speech
-
-
-class Engine(Protocol):
-    """One checkpoint, loaded on one device."""
-
-    batch_size: int  # the windows to hear at once, unless the user says otherwise
-    overlaps: bool  # whether it gains from encoding a batch while the one before it is finished
-
-    @property
-    def ops(self) -> Ops: ...
-
-    def encode(self, mel: Array) -> Memory: ...
-
-
 class Backend(Protocol):
     """A device. Its arrays belong to the namespace `xp`, which is NumPy or PyTorch.
 
@@ -136,8 +60,7 @@ class Backend(Protocol):
     device: str  # for the `device=` of `xp.zeros`, `xp.arange` and their like
     check_every: int  # decoding steps between two looks at which windows have finished
     shrink_at: float  # the share of finished windows at which they are dropped from a search
-    readers: int  # recordings to read side by side, so that the device is kept busy
-    pass_size: int  # how many sequences to give `Whisper.read` at once
+    pass_size: int  # how many windows a network should take in one pass
 
     def array(self, values: NDArray[Any]) -> Array:
         """On the device."""
@@ -145,7 +68,7 @@ class Backend(Protocol):
     def host(self, values: Array) -> NDArray[Any]: ...
 
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
-        """Layers that run at once, on arrays of `xp`: in float32, or else as the backend runs Whisper."""
+        """Layers that run at once, on arrays of `xp`: in float32, or else in the fast precision."""
 
     def product(self, x: Array, matrix: Floats) -> Array:
         """`x @ matrix`, for a small matrix on the host."""
@@ -159,7 +82,11 @@ class Backend(Protocol):
     def top(self, x: Array, count: int) -> tuple[Array, Array]:
         """The largest values along the last axis and their places, largest first."""
 
-    def load(self, source: Source) -> Engine: ...
+    def working(self) -> AbstractContextManager[None]:
+        """Reserve the backend for the calling thread. Inside, a full device raises MemoryError."""
+
+    def free_memory(self) -> None:
+        """Give back the memory that the device keeps for reuse."""
 
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """The results in order. Items may be worked on side by side."""

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wordclock.backends.base import Array, Dims, Floats, Ints, Source
+from wordclock.backends.base import Array, Floats, Ints
+from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.storage import remembered
 
 # In encoder frames of 20 ms.
@@ -24,20 +25,20 @@ NEIGHBOURS = 15  # to each side
 Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each layer's keys and values
 
 
-def resting_frames(source: Source, encode: Encode, kind: str) -> Ints:
+def resting_frames(network: Network, encode: Encode, kind: str) -> Ints:
     """Each `kind` of backend finds its own, so that no result depends on which of them ran first."""
     return np.array(
-        remembered(source.prepared, f"resting-{kind}.json", lambda: odd_frames(encode, source.dims))
+        remembered(network.prepared, f"resting-{kind}.json", lambda: odd_frames(encode, network.shape))
     )
 
 
-def odd_frames(encode: Encode, dims: Dims) -> list[int]:
+def odd_frames(encode: Encode, dims: Shape) -> list[int]:
     """The frames whose keys stand out most from their neighbours' in a window of little but padding."""
-    mel = np.full((1, 2 * dims.n_audio_ctx, dims.n_mels), -0.7, np.float32)
-    mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, dims.n_mels))
-    oddness = np.zeros(dims.n_audio_ctx)
+    mel = np.full((1, 2 * dims.frames, dims.bands), -0.7, np.float32)
+    mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, dims.bands))
+    oddness = np.zeros(dims.frames)
     for layer in encode(mel):
-        keys = layer[0, :, : dims.n_text_state]
+        keys = layer[0, :, : dims.width]
         around = sliding_window_view(
             np.pad(keys, [(NEIGHBOURS,) * 2, (0, 0)], "reflect"), 2 * NEIGHBOURS + 1, 0
         )

@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-from wordclock.cli.arguments import Parser
-from wordclock.cli.progress import follow
-from wordclock.errors import InputError, UsageError
-from wordclock.formats import expand_formats
-from wordclock.jobs.plan import (
+from wordclock.batch.naming import (
     MEDIA_EXTENSIONS,
     STANDARD_INPUT,
     find_recordings,
     found_for_each,
     plan_outputs,
 )
+from wordclock.cli.arguments import Parser
+from wordclock.cli.progress import follow
+from wordclock.errors import InputError, UsageError
+from wordclock.formats import expand_formats
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.terminal import log
-from wordclock.whisper.languages import language_codes
+from wordclock.text.languages import language_codes
 
 DESCRIPTION = """\
 Time a text that you already have. It is kept letter for letter, and need not match the audio.
@@ -71,8 +71,8 @@ def main(argv: Sequence[str]) -> int:
 
     entries = plan_outputs(stems, arguments.output_dir, formats, files.values())
 
-    from wordclock.jobs.aligning import AlignRecipe
-    from wordclock.jobs.runner import run_files
+    from wordclock.batch.aligning import AlignRecipe
+    from wordclock.batch.runner import run_files
 
     return follow(run_files(AlignRecipe(*groups, texts=texts), entries), entries, False, len(failures))
 

@@ -17,7 +17,7 @@ from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.styles import Style, house_style
 from wordclock.subtitles.transcript_checks import check_transcript
 from wordclock.terminal import log, printable
-from wordclock.whisper.languages import CODES
+from wordclock.text.languages import CODES
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from wordclock.batch.naming import Entry, plan_outputs
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
-from wordclock.jobs.plan import Entry, plan_outputs
 from wordclock.options import WriterOptions
 from wordclock.outputs import write_output
 from wordclock.terminal import log

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from wordclock.jobs.plan import Entry
-from wordclock.jobs.report import Report
+from wordclock.batch.naming import Entry
+from wordclock.batch.report import Report
 from wordclock.outputs import tidying
 from wordclock.terminal import clock, log, printable, progress_bar, silence_output
 from wordclock.utils import stamped_line

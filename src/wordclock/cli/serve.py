@@ -41,9 +41,9 @@ def main(argv: Sequence[str]) -> int:
         raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
     use_one_heap()  # before any thread starts
 
+    from wordclock.asr.whisper.model import load_whisper
     from wordclock.server.app import create_app
     from wordclock.server.listening import listen, serve
-    from wordclock.whisper.model import load_whisper
 
     with listen(settings) as listener:  # first, so that a port in use is known before a download
         serve(create_app(load_whisper(model), settings, defaults, layout), listener)

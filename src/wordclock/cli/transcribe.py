@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wordclock.backends import chosen_device
+from wordclock.batch.naming import STANDARD_INPUT, find_recordings, found_for_each, plan_outputs
 from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
 from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
-from wordclock.jobs.plan import STANDARD_INPUT, find_recordings, found_for_each, plan_outputs
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.terminal import log
-from wordclock.whisper.languages import language_codes
+from wordclock.text.languages import language_codes
 
 DESCRIPTION = """\
 Audio or video in; text with an exact start and end for every word out.
@@ -67,7 +67,7 @@ def main(argv: Sequence[str]) -> int:
     stems, failures = find_recordings(arguments.audio)
     turns = {}
     if arguments.speakers:
-        from wordclock.jobs.speakers import read_rttm, turns_of
+        from wordclock.speakers.assignment import read_rttm, turns_of
 
         rttm, alone = read_rttm(arguments.speakers, arguments.encoding), len(stems) == 1
         turns = found_for_each(stems, failures, lambda path: turns_of(rttm, path, alone))
@@ -79,12 +79,12 @@ def main(argv: Sequence[str]) -> int:
         stems, arguments.output_dir, lambda path: formats, filter(None, [arguments.speakers])
     )
 
-    from wordclock.jobs.recipe import Recipe
-    from wordclock.jobs.runner import run_files
+    from wordclock.batch.recipe import Recipe
+    from wordclock.batch.runner import run_files
 
     recipe = Recipe(*groups, turns)
     if arguments.ray:
-        from wordclock.jobs.cluster import run_on_cluster
+        from wordclock.batch.ray_driver import run_on_cluster
 
         reports = run_on_cluster(recipe, entries, arguments.ray)
     else:

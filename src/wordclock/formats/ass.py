@@ -1,11 +1,11 @@
 """Advanced SubStation Alpha, with karaoke timing when words are highlighted."""
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import JOINER, ass_stamp, centiseconds
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.text import one_line, uses
-from wordclock.writing import RIGHT_TO_LEFT
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
 
 HEADER = """\
 [Script Info]
@@ -54,7 +54,7 @@ def _event(cue: Cue, karaoke: bool) -> str:
     )
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     cues = lay_out(request.transcript, request.options, step=10)
     karaoke = request.options.highlight_words and any(cue.has_word_times for cue in cues)
     width, height, margin = (1080, 1920, 420) if request.options.style == "vertical" else (1920, 1080, 60)

@@ -1,7 +1,7 @@
 """NIST's time-marked words: file, channel, begin, duration, word, confidence."""
 
 from wordclock.errors import OutputError
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
 from wordclock.subtitles.text import one_line
@@ -11,7 +11,7 @@ def _field(text: str) -> str:
     return "_".join(one_line(text).split())
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     source = request.media or request.output
     name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
     voices, rows = speaker_pieces(request.transcript).values(), []

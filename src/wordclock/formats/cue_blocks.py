@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html import unescape
 
 from wordclock.errors import InputError
-from wordclock.formats.document import TIME, Line, Stamp, SubtitleCue, cue_of, numbered_lines, stamp_of
+from wordclock.formats.document import TIME, SourceLine, Stamp, SubtitleCue, cue_of, numbered_lines, stamp_of
 
 # A mistyped arrow counts only after a full time, because "10:30 -> 11:00" is ordinary text.
 FULL_TIME = r"-?\d+:\d+(?::\d|[.,]\d{3})"
@@ -22,9 +22,9 @@ VTT_MARKUP = re.compile(r"<rt\b.*?(?:</rt>|(?=</ruby>))|<[^<>]*>")
 VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 
 
-def _blocks(source: str) -> list[tuple[list[Stamp], str, list[Line]]]:
+def _blocks(source: str) -> list[tuple[list[Stamp], str, list[SourceLine]]]:
     """Each timing line's two times and settings, with every line up to the next timing line."""
-    blocks: list[tuple[list[Stamp], str, list[Line]]] = []
+    blocks: list[tuple[list[Stamp], str, list[SourceLine]]] = []
     for line in numbered_lines(source):
         if match := TIMING.match(line.text):
             blocks.append(
@@ -52,7 +52,7 @@ def srt_cues(source: str) -> Iterator[SubtitleCue]:
         )
 
 
-def _vtt_payload(lines: list[Line], is_last: bool) -> list[Line]:
+def _vtt_payload(lines: list[SourceLine], is_last: bool) -> list[SourceLine]:
     """A cue's own lines: not the comments after it, nor the next cue's identifier."""
     if (
         not is_last

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from wordclock.errors import InputError
-from wordclock.formats.document import TIME, Line, SubtitleCue, cue_of, numbered_lines, stamp_of
+from wordclock.formats.document import TIME, SourceLine, SubtitleCue, cue_of, numbered_lines, stamp_of
 
 ASS_FORMAT = "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 PLACING_TAG = re.compile(r"\\(an[4-9]|pos|move)")
 
 
-def _event_pattern(line: Line) -> re.Pattern[str]:
+def _event_pattern(line: SourceLine) -> re.Pattern[str]:
     """What the events under a Format line look like."""
     names = [name.strip() for name in line.text.lower().partition(":")[2].split(",")]
     if len(set(names)) < len(names) or not {"start", "end", "text"} <= set(names):
@@ -35,7 +35,7 @@ def _raised_styles(source: str) -> Iterator[str]:
                 yield style.get("name", "")
 
 
-def _ass_cue(line: Line, pattern: re.Pattern[str], raised: set[str]) -> SubtitleCue:
+def _ass_cue(line: SourceLine, pattern: re.Pattern[str], raised: set[str]) -> SubtitleCue:
     from pysubs2 import SSAEvent
 
     if not (match := pattern.match(line.text)):
@@ -50,7 +50,7 @@ def _ass_cue(line: Line, pattern: re.Pattern[str], raised: set[str]) -> Subtitle
 def ass_cues(source: str) -> Iterator[SubtitleCue]:
     if "[events]" not in source.lower():
         raise InputError("not ASS: it has no [Events] section")
-    section, pattern = "", _event_pattern(Line(0, 0, ASS_FORMAT))
+    section, pattern = "", _event_pattern(SourceLine(0, 0, ASS_FORMAT))
     raised = set(_raised_styles(source))
     for line in numbered_lines(source):
         key = line.text.strip().lower().partition(":")[0]

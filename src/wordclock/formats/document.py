@@ -91,14 +91,14 @@ def cue_of(stamps: list[Stamp], text: str, placed: bool, underlined: bool = Fals
     )
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     number: int
     offset: int
     text: str
 
 
-def numbered_lines(source: str) -> Iterator[Line]:
+def numbered_lines(source: str) -> Iterator[SourceLine]:
     offset = 0
     for number, text in enumerate(source.split("\n"), 1):
-        yield Line(number, offset, text)
+        yield SourceLine(number, offset, text)
         offset += len(text) + 1

@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp, vtt_stamp
 from wordclock.subtitles.pieces import milliseconds, written_language
 from wordclock.subtitles.text import BLANKS, one_line
@@ -69,7 +69,7 @@ def _warning(notice: Notice) -> str:
     return _article(notice, "", _safe(str(notice["message"] or notice["kind"])), ' class="warning" lang="en"')
 
 
-def _paragraphs(request: Request) -> list[str]:
+def _paragraphs(request: RenderInput) -> list[str]:
     transcript = request.transcript
     segments, language_of = transcript["segments"], written_language(transcript)
     sounds = deque(sorted(transcript["untranscribed"], key=lambda sound: sound["start"]))
@@ -105,7 +105,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     page, style, script = ((ASSETS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
     paragraphs, source = _paragraphs(request), request.media or request.output
     sections = ("".join(paragraphs[first : first + SECTION]) for first in range(0, len(paragraphs), SECTION))

@@ -4,7 +4,7 @@ import json
 from math import isfinite
 from typing import Any
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 
 TIMES = frozenset({"start", "end", "duration", "overlap", "valid_start", "valid_end"})
 AS_THEY_ARE = (str, int, type(None))
@@ -24,7 +24,7 @@ def _plain(value: Any, scale: int, key: str = "") -> Any:
     return _plain(value.tolist(), scale, key)  # NumPy's numbers and arrays
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     words = [word for segment in request.transcript["segments"] for word in segment.get("words") or ()]
     lengths = (word.get("end", 0) - word.get("start", 0) for word in words)
     # A word of under a millisecond would be rounded away.

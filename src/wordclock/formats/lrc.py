@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import JOINER, centiseconds, lrc_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
@@ -24,7 +24,7 @@ def _with_timestamps(cue: Cue) -> str:
     return text
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     cues, lines = lay_out(request.transcript, replace(request.options, max_line_count=1)), []
     for index, cue in enumerate(cues):
         inline = request.options.inline_timestamps and cue.has_word_times

@@ -4,10 +4,10 @@ import re
 from unicodedata import bidirectional
 
 from wordclock.formats.highlight import screens
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import JOINER, RIGHT_TO_LEFT_END, RIGHT_TO_LEFT_START, srt_stamp
 from wordclock.subtitles.text import is_mostly
-from wordclock.writing import RIGHT_TO_LEFT
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
 
 # SubRip has no escapes. These would be read as a tag, an ASS code, an arrow or a time.
 MARKUP = re.compile(r"<(?! ?\d)|\\(?=[Nnh{}]|$)|--(?=>)|\d:(?=\d+:\d+[.,]\d)")
@@ -28,7 +28,7 @@ def _directed(line: str, plain: str) -> str:
     return line if is_safe else RIGHT_TO_LEFT_START + line + RIGHT_TO_LEFT_END
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     blocks: list[str] = []
     for cue in request.cues():
         for start, end, lines in screens(cue, escape, request.options.highlight_words):

@@ -30,14 +30,14 @@ def expand_formats(names: Iterable[str]) -> list[str]:
 
 def renderer(transcript: Transcript, options: WriterOptions, media: Path | None = None) -> Render:
     """`render` for one transcript, as a function of format and output that lays out its cues only once."""
-    from wordclock.formats.request import Request
+    from wordclock.formats.render_input import RenderInput
     from wordclock.subtitles.layout import lay_out
 
     cues = cache(partial(lay_out, transcript, options))
 
     def text(format: str, output: Path | None) -> str:
         (name,) = expand_formats([format])
-        return import_module(FORMATS[name]).render(Request(transcript, options, media, output, cues))
+        return import_module(FORMATS[name]).render(RenderInput(transcript, options, media, output, cues))
 
     return text
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.cue import joined
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
@@ -47,7 +47,7 @@ def _tier(number: int, name: str, pieces: list[Piece], duration: int) -> Iterato
         yield f"            xmax = {seconds_stamp(end)}\n            text = {_quoted(text)}\n"
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     voices = speaker_pieces(request.transcript) or {None: []}
     duration = max(
         1, milliseconds(request.transcript["duration"]), *(said[-1].end for said in voices.values() if said)

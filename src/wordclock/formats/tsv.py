@@ -1,6 +1,6 @@
 """Tab-separated segments, in whole milliseconds."""
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.subtitles.pieces import milliseconds, spoken_text
 
 
@@ -12,7 +12,7 @@ def _cell(text: str) -> str:
     return text
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     rows = ["start\tend\ttext\n"]
     for segment in request.transcript["segments"]:
         if text := spoken_text(segment):

@@ -2,11 +2,11 @@
 
 from html import escape
 
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import clock_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.text import is_mostly, one_line
-from wordclock.writing import RIGHT_TO_LEFT
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
 
 DOCUMENT = """\
 <?xml version="1.0" encoding="UTF-8"?>
@@ -44,7 +44,7 @@ def _paragraph(cue: Cue, language: str, agents: dict[str, str]) -> str:
     return f"      <p {attributes}>{'<br/>'.join(escape(text, quote=False) for text in cue.texts)}</p>\n"
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     cues = request.cues()
     language = cues[0].lines[0][0].language if cues else request.transcript["language"]
     names = dict.fromkeys(line[0].speaker for cue in cues for line in cue.lines if line[0].speaker)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wordclock.formats.highlight import Screen, screens
-from wordclock.formats.request import Request
+from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import vtt_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.text import one_line
@@ -32,7 +32,7 @@ def _voice(name: str, text: str, closing: str) -> str:
     return f"<v {name}{' ' * name.endswith('--')}>{text}{closing}" if name else text
 
 
-def render(request: Request) -> str:
+def render(request: RenderInput) -> str:
     blocks, highlight = ["WEBVTT\n\n"], request.options.highlight_words
     for cue in request.cues():
         inline = request.options.inline_timestamps and cue.has_word_times and not highlight

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from wordclock.asr.whisper.model import Batch, Whisper
 from wordclock.hearing.job import Job
 from wordclock.hearing.task import Task
-from wordclock.whisper.model import Batch, Whisper
-from wordclock.windows.voice import ask, audible
+from wordclock.vad.speech_track import ask, audible
 
 
 def with_voice(whisper: Whisper, tasks: list[Task], in_doubt: list[Task]) -> list[Task]:

@@ -6,12 +6,15 @@ from dataclasses import asdict
 from math import inf
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from wordclock.asr.language_choice import LanguageChoice
+from wordclock.asr.prompts import Prompts
+from wordclock.asr.whisper.model import Whisper
 from wordclock.errors import UsageError, WordclockError
 from wordclock.hearing.ahead import Ahead
-from wordclock.hearing.readers import Read, read_here
 from wordclock.hearing.task import Heard, Task
 from wordclock.media import Audio
 from wordclock.media.audio import Samples
+from wordclock.media.reader_processes import Read, read_here
 from wordclock.options import Options
 from wordclock.transcript import (
     FORMAT_VERSION,
@@ -24,9 +27,6 @@ from wordclock.transcript import (
     Window,
 )
 from wordclock.version import __version__
-from wordclock.whisper.language_choice import LanguageChoice
-from wordclock.whisper.model import Whisper
-from wordclock.whisper.prompts import Prompts
 from wordclock.windows.merge import Timeline
 from wordclock.windows.plan import Clip
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper.decoding import Decoded, Request
+from wordclock.asr.whisper.language_id import Glance
 from wordclock.media.mel import FRAME_RATE
-from wordclock.timing.passage import Line, Passage
 from wordclock.transcript import Notice, Segment, Span, Word
-from wordclock.whisper.decoding import Decoded, Request
-from wordclock.whisper.glance import Glance
-from wordclock.windows import invented
-from wordclock.windows.holes import Frames, halves, skipped_repeat, without_echoes
-from wordclock.windows.loudness import frame_at
+from wordclock.vad.loudness import frame_at
+from wordclock.vad.speech_track import Voice
+from wordclock.verify import hallucinations as invented
+from wordclock.verify.missed_speech import Frames, halves, skipped_repeat, without_echoes
 from wordclock.windows.plan import Clip, pause_near
-from wordclock.windows.voice import Voice
 
 if TYPE_CHECKING:
     from wordclock.hearing.job import Job

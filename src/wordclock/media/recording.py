@@ -15,10 +15,10 @@ from av.container import InputContainer
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
 from wordclock.media.audio import Audio
+from wordclock.media.byte_range import ByteRange, ogg_links
 from wordclock.media.clock import Clock
-from wordclock.media.decoding import Decoder
-from wordclock.media.excerpt import Excerpt, ogg_links
 from wordclock.media.losses import mp3_correction
+from wordclock.media.packets import Decoder
 from wordclock.media.resampling import mono_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
@@ -96,7 +96,9 @@ class Recording(Audio):
     def _opened(self, start: int = 0, stop: int | None = None) -> Iterator[InputContainer]:
         with self._source.open() as file:
             try:
-                with av.open(Excerpt(file, start, stop), "r", container_options=OPTIONS, **TAGS) as container:
+                with av.open(
+                    ByteRange(file, start, stop), "r", container_options=OPTIONS, **TAGS
+                ) as container:
                     yield container
             except av.FFmpegError as error:
                 cause = self._plain_cause() or f"it is damaged, or not audio or video ({error.strerror})"

@@ -11,21 +11,22 @@ from fastapi.responses import Response, StreamingResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from wordclock.asr.language_choice import allowed_languages
+from wordclock.asr.whisper.model import Whisper
+from wordclock.backends import readers_for
 from wordclock.errors import WordclockError
-from wordclock.hearing.readers import Readers
+from wordclock.media.reader_processes import Readers
 from wordclock.options import Options, WriterOptions
 from wordclock.server.answers import answer, delta_event, event, last_events
-from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, Task, Wishes, read_wishes, uploaded
+from wordclock.server.api_errors import ApiError, api_error
+from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, ApiRequest, Task, read_request, uploaded
 from wordclock.server.gate import Gate
 from wordclock.server.job import ServedJob
-from wordclock.server.refusals import Refusal, refusal
 from wordclock.server.scheduler import Scheduler
 from wordclock.server.settings import ServerOptions
 from wordclock.server.upload import Upload
 from wordclock.transcript import Transcript
 from wordclock.utils import log_warnings
-from wordclock.whisper.language_choice import allowed_languages
-from wordclock.whisper.model import Whisper
 
 
 def create_app(whisper: Whisper, limits: ServerOptions, defaults: Options, layout: WriterOptions) -> FastAPI:
@@ -44,7 +45,7 @@ def create_app(whisper: Whisper, limits: ServerOptions, defaults: Options, layou
 
 
 async def _refused(request: Request, error: Exception) -> Response:
-    return refusal(error).response()
+    return api_error(error).response()
 
 
 class Service:
@@ -53,7 +54,9 @@ class Service:
     ) -> None:
         self.whisper, self.limits, self.defaults, self.layout = whisper, limits, defaults, layout
         self.scheduler = Scheduler(whisper)
-        self.readers = Readers(whisper.backend.readers) if whisper.backend.readers > 1 else None
+        self.readers = (
+            Readers(readers_for(whisper.backend.device)) if readers_for(whisper.backend.device) > 1 else None
+        )
         self._watchers: set[asyncio.Task[None]] = set()  # the event loop holds tasks only weakly
 
     @asynccontextmanager
@@ -84,28 +87,28 @@ class Service:
 
     async def _respond(self, request: Request, task: Task) -> Response:
         try:
-            job, wishes = await self._admit(request, task)
+            job, wanted = await self._admit(request, task)
             # Even a stream waits for its first words, so that audio which gives none but an error is a 400.
-            while not (job.done or (wishes.stream and job.segments)):
+            while not (job.done or (wanted.stream and job.segments)):
                 await _news(job)
-            if wishes.stream and not job.error:
+            if wanted.stream and not job.error:
                 headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-                return StreamingResponse(_events(job, wishes), 200, headers, "text/event-stream")
-            return await run_in_threadpool(answer, _result(job), wishes, self.layout)
+                return StreamingResponse(_events(job, wanted), 200, headers, "text/event-stream")
+            return await run_in_threadpool(answer, _result(job), wanted, self.layout)
         except ClientDisconnect:
             return _hung_up().response()
         except Exception as error:
-            return refusal(error).response()
+            return api_error(error).response()
 
-    async def _admit(self, request: Request, task: Task) -> tuple[ServedJob, Wishes]:
+    async def _admit(self, request: Request, task: Task) -> tuple[ServedJob, ApiRequest]:
         async with request.form(max_files=1, max_fields=MOST_FIELDS, max_part_size=LONGEST_FIELD) as form:
-            wishes = read_wishes(form, task, self.defaults)
-            job = await run_in_threadpool(self._job, uploaded(form), wishes.options)
+            wanted = read_request(form, task, self.defaults)
+            job = await run_in_threadpool(self._job, uploaded(form), wanted.options)
         self.scheduler.add(job)
         watcher = asyncio.create_task(self._watch(request, job))
         self._watchers.add(watcher)
         watcher.add_done_callback(self._watchers.discard)
-        return job, wishes
+        return job, wanted
 
     def _job(self, file: IO[bytes], options: Options) -> ServedJob:
         return ServedJob(self.whisper, Upload(file, self.limits.max_audio_minutes, self.readers), options)
@@ -118,8 +121,8 @@ class Service:
         self.scheduler.abandon(job)
 
 
-def _hung_up() -> Refusal:
-    return Refusal(499, "client_closed_request", "the client hung up")
+def _hung_up() -> ApiError:
+    return ApiError(499, "client_closed_request", "the client hung up")
 
 
 async def _news(job: ServedJob) -> None:
@@ -133,17 +136,17 @@ def _result(job: ServedJob) -> Transcript:
     return result
 
 
-async def _events(job: ServedJob, wishes: Wishes) -> AsyncIterator[str]:
+async def _events(job: ServedJob, wanted: ApiRequest) -> AsyncIterator[str]:
     sent = 0
     while True:
         done = job.done  # read first: the engine's thread may add segments and finish at any moment
         for segment in job.segments[sent:]:
             sent += 1
-            yield delta_event(segment, wishes)
+            yield delta_event(segment, wanted)
         if done:
             break
         await _news(job)
     try:
         yield last_events(_result(job))
     except WordclockError as error:
-        yield event({"type": "error"} | refusal(error).body())
+        yield event({"type": "error"} | api_error(error).body())

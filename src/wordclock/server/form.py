@@ -7,7 +7,7 @@ from typing import IO, Any, Literal
 from starlette.datastructures import FormData, UploadFile
 
 from wordclock.options import Options
-from wordclock.server.refusals import Refusal
+from wordclock.server.api_errors import ApiError
 
 Task = Literal["transcribe", "translate"]
 RESPONSE_FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
@@ -16,7 +16,7 @@ MOST_FIELDS = 256
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ApiRequest:
     options: Options
     response_format: str
     words: bool
@@ -30,7 +30,7 @@ def uploaded(form: FormData) -> IO[bytes]:
     return upload.file
 
 
-def read_wishes(form: FormData, task: Task, defaults: Options) -> Wishes:
+def read_request(form: FormData, task: Task, defaults: Options) -> ApiRequest:
     """Fields that are not known here, `model` among them, are ignored."""
     response_format = [*_choices(form, "response_format", RESPONSE_FORMATS), "json"][0]
     stream = bool({"true", "1"} & set(_choices(form, "stream", ("true", "false", "1", "0"))))
@@ -44,7 +44,7 @@ def read_wishes(form: FormData, task: Task, defaults: Options) -> Wishes:
     }
     options = replace(defaults, task=task, **{name: value for name, value in given.items() if value})
     words = "word" in _choices(form, "timestamp_granularities", ("word", "segment"))
-    return Wishes(options, response_format, words, stream)
+    return ApiRequest(options, response_format, words, stream)
 
 
 def _texts(form: FormData, name: str) -> list[str]:
@@ -72,5 +72,5 @@ def _temperature(form: FormData) -> float:
     raise _invalid("temperature", f"must be a number from 0 to 1, not {text!r}")
 
 
-def _invalid(name: str, rule: str) -> Refusal:
-    return Refusal(400, "invalid_value", f"{name} {rule}", name)
+def _invalid(name: str, rule: str) -> ApiError:
+    return ApiError(400, "invalid_value", f"{name} {rule}", name)

@@ -6,7 +6,7 @@ import secrets
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wordclock.server.refusals import Refusal
+from wordclock.server.api_errors import ApiError
 from wordclock.server.settings import ServerOptions
 
 LONGEST_STALL = 30.0  # seconds in which an upload brings no byte, before it loses its place
@@ -26,7 +26,7 @@ class Gate:
             if is_upload:
                 self.check_size(int(headers.get("content-length", 0)))
                 self.check_room()
-        except Refusal as refused:
+        except ApiError as refused:
             return await refused.response()(scope, receive, send)
         self.inside += is_upload
         try:
@@ -38,17 +38,17 @@ class Gate:
         scheme, _, given = authorization.partition(" ")
         key = (self.limits.api_key or "").encode()
         if key and not (scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), key)):
-            raise Refusal(401, "invalid_api_key", "send this server's key as 'Authorization: Bearer KEY'")
+            raise ApiError(401, "invalid_api_key", "send this server's key as 'Authorization: Bearer KEY'")
 
     def check_size(self, size: int) -> None:
         if size > self.limits.max_upload_mb * 1e6:
             message = f"the upload is larger than this server's limit of {self.limits.max_upload_mb:g} MB"
-            raise Refusal(413, "upload_too_large", message, "file")
+            raise ApiError(413, "upload_too_large", message, "file")
 
     def check_room(self) -> None:
         if self.inside >= self.limits.max_requests:
             message = f"this server is at its limit of {self.limits.max_requests} requests; try again shortly"
-            raise Refusal(429, "too_many_requests", message)
+            raise ApiError(429, "too_many_requests", message)
 
     def measured(self, receive: Receive) -> Receive:
         """A body that is sent in chunks names no size beforehand."""
@@ -60,7 +60,7 @@ class Gate:
                 async with asyncio.timeout(LONGEST_STALL if uploading else None):
                     received = await receive()
             except TimeoutError:
-                raise Refusal(408, "upload_stalled", "the upload stopped before its end", "file") from None
+                raise ApiError(408, "upload_stalled", "the upload stopped before its end", "file") from None
             size, uploading = size + len(received.get("body", b"")), received.get("more_body", False)
             self.check_size(size)
             return received

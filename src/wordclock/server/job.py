@@ -7,14 +7,14 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from math import inf
 
+from wordclock.asr.whisper.model import Whisper
 from wordclock.hearing.job import Job
 from wordclock.hearing.task import Task
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.options import Options
-from wordclock.server.refusals import refusal
+from wordclock.server.api_errors import api_error
 from wordclock.server.upload import Upload
 from wordclock.transcript import Transcript
-from wordclock.whisper.model import Whisper
 
 
 class ServedJob(Job):
@@ -62,16 +62,16 @@ class ServedJob(Job):
             self._again.appendleft(Task(self, task.clip, task.prompt))
 
     def fail(self, error: Exception) -> None:
-        self.error = refusal(error)
+        self.error = api_error(error)
         self.close()
 
     def transcript(self) -> Transcript:
         if self.error:
-            raise refusal(self.error)
+            raise api_error(self.error)
         return super().transcript()
 
     def close(self) -> None:
-        self.audio.wanted, self.error = False, self.error and refusal(self.error)
+        self.audio.wanted, self.error = False, self.error and api_error(self.error)
         super().close()
         for held in self.clips.coming, self._out, self._again:
             held.clear()

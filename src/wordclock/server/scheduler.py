@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from wordclock import pipeline
+from wordclock.asr.whisper.model import Whisper
 from wordclock.server.heap import return_free_memory
 from wordclock.server.job import ServedJob
-from wordclock.whisper.model import Whisper
 
 # Freed memory goes back to the system after either of these.
 IDLE_SECONDS, ENDED_JOBS = 0.5, 64

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 from typing import IO
 
 from wordclock.backends.base import Floats
-from wordclock.hearing.readers import Readers
 from wordclock.media import Audio, open_audio
-from wordclock.server.refusals import Refusal
+from wordclock.media.reader_processes import Readers
+from wordclock.server.api_errors import ApiError
 from wordclock.transcript import SAMPLE_RATE
 
 
@@ -35,4 +35,4 @@ class Upload(Audio):
     def _check(self, seconds: float) -> None:
         if seconds > 60 * self._most_minutes:
             message = f"the recording is longer than this server's limit of {self._most_minutes:g} minutes"
-            raise Refusal(413, "audio_too_long", message, "file")
+            raise ApiError(413, "audio_too_long", message, "file")

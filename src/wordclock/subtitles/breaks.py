@@ -5,7 +5,7 @@ from itertools import accumulate, groupby, pairwise
 from wordclock.subtitles.grammar import GRAMMARS, NO_GRAMMAR, TITLES, Grammar
 from wordclock.subtitles.pieces import Piece
 from wordclock.subtitles.text import UNSPACED, phrases, uses
-from wordclock.writing import SENTENCE_MARKS
+from wordclock.text.unicode_scripts import SENTENCE_MARKS
 
 SENTENCE = 0
 CLAUSE = 3

@@ -8,13 +8,13 @@ from wordclock.subtitles.styles import Style
 
 
 @dataclass(frozen=True)
-class Clock:
+class FrameGrid:
     """Counts in frames when there is a frame rate, else in steps of whole milliseconds."""
 
     tick: float  # ms
 
     @classmethod
-    def at(cls, fps: Fraction | None, step: int = 1) -> "Clock":
+    def at(cls, fps: Fraction | None, step: int = 1) -> "FrameGrid":
         return cls(float(1000 / fps if fps else step))
 
     def nearest(self, ms: float) -> int:
@@ -56,7 +56,7 @@ class Cue:
     def word_spans(self) -> list[tuple[int, int]]:
         """When each piece is spoken, moved as little as it takes to lie inside the cue with a length."""
         pieces = self.pieces
-        for clock in (Clock.at(self.style.fps), Clock(1.0)):
+        for clock in (FrameGrid.at(self.style.fps), FrameGrid(1.0)):
             earliest, latest = clock.nearest(self.start), clock.nearest(self.end)
             if latest - earliest >= len(pieces):
                 break

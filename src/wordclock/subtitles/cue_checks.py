@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from wordclock.options import WriterOptions
-from wordclock.subtitles.cue import Clock
+from wordclock.subtitles.cue import FrameGrid
 from wordclock.subtitles.styles import Style
 from wordclock.subtitles.text import UNSPACED
 
@@ -78,7 +78,7 @@ def _own_faults(caption: Caption, options: WriterOptions, precision: int) -> Ite
         most = style.words_a_minute or style.characters_a_second
         unit = "words a minute" if style.words_a_minute else "characters a second"
         yield caption.finding("warning", "speed", f"{most * needed / length:.1f} {unit}; the most is {most}")
-    clock = Clock.at(style.fps)
+    clock = FrameGrid.at(style.fps)
     if any(abs(clock.ms(clock.nearest(ms)) - ms) > precision for ms in (caption.start, caption.end)):
         yield caption.finding(
             "warning", "frame", f"does not start and end on frames at {options.fps} a second"

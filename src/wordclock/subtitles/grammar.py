@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from wordclock.subtitles.text import is_mostly, uses
-from wordclock.writing import HAN, HANGUL, KANA, THAI
+from wordclock.text.unicode_scripts import HAN, HANGUL, KANA, THAI
 
 
 class Grammar(NamedTuple):

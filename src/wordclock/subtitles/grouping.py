@@ -25,7 +25,7 @@ LONGEST_PAUSE = 2500  # ms inside a cue
 MOST_PIECES = 120  # in a cue, whatever the limits: this keeps the time linear
 
 
-class Passage:
+class CueSearch:
     """Pieces that share a style, with all that the cost of a cue needs worked out once."""
 
     def __init__(self, pieces: list[Piece], style: Style, most_words: int | None, until: int) -> None:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.grouping import Passage
+from wordclock.subtitles.grouping import CueSearch
 from wordclock.subtitles.narrowing import narrowed
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
 from wordclock.subtitles.schedule import Schedule
@@ -49,7 +49,8 @@ def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> li
     for (style, run), deadline in zip(runs, deadlines, strict=True):
         parts = [part for piece in run for part in narrowed(piece, style)]
         cues += [
-            _cue(lines, style) for lines in Passage(parts, style, options.max_words_per_line, deadline).cues()
+            _cue(lines, style)
+            for lines in CueSearch(parts, style, options.max_words_per_line, deadline).cues()
         ]
     Schedule(cues, options, until, step).apply()
     return cues

@@ -1,7 +1,7 @@
 """When each cue comes and goes: with its first sound, long enough to read, and with clean gaps."""
 
 from wordclock.options import WriterOptions
-from wordclock.subtitles.cue import Clock, Cue
+from wordclock.subtitles.cue import Cue, FrameGrid
 from wordclock.subtitles.pieces import SHORTEST_PIECE
 
 EARLIEST_LEAD = 500  # ms that a cue may come before its speech, if it is too short otherwise
@@ -14,7 +14,7 @@ class Schedule:
     def __init__(self, cues: list[Cue], options: WriterOptions, until: int, step: int) -> None:
         style = cues[0].style
         self.cues, self.options = cues, options
-        self.clock = clock = Clock.at(style.fps, step)
+        self.clock = clock = FrameGrid.at(style.fps, step)
         self.gap = style.gap_frames if style.fps else clock.at_least(style.gap)
         self.shortest = clock.at_least(style.shortest)
         self.longest = clock.at_most(style.longest)

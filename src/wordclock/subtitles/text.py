@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from wordclock import writing
-from wordclock.writing import HAN, KANA, THAI, phrase_parser
+from wordclock.text import unicode_scripts as writing
+from wordclock.text.unicode_scripts import HAN, KANA, THAI, phrase_parser
 
 # Line breaks and control characters. No-break spaces are not here: they are part of a word.
 BLANKS = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ufffe\uffff]+")

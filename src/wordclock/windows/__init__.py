@@ -1,0 +1,1 @@
+"""Cutting a recording into windows, and merging their overlaps."""

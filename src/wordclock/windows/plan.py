@@ -10,7 +10,7 @@ from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_FRAMES
 from wordclock.options import Options
 from wordclock.transcript import SAMPLE_RATE, Window
-from wordclock.windows.loudness import Loudness, frame_at
+from wordclock.vad.loudness import Loudness, frame_at
 
 # In frames of 10 ms.
 MARGIN = 30  # of silence kept beside sound

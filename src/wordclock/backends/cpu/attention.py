@@ -26,7 +26,7 @@ QUERY_BLOCK = 8  # queries whose scores are in the cache together
 QUERY_TASK = 384
 
 
-class Store(NamedTuple):
+class KeyValueStore(NamedTuple):
     """Keys and values, with the axes (slot, head) first. Each step has its own scale.
 
     Both are kept less their mean over the steps, which makes the most of eight bits. The keys' mean does
@@ -43,14 +43,14 @@ class Store(NamedTuple):
     steps: Ints  # (slot,)
 
 
-def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> Store:
+def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> KeyValueStore:
     steps = padded(steps, LANES)
     keys, values = (
         aligned((slots, heads, *panel_shape(*s, dtype)), dtype) for s in [(steps, size), (size, steps)]
     )
     key_scales, key_offsets, value_shares = np.zeros((3, slots, heads, steps), f32)
     value_scales, value_means = np.zeros((2, slots, heads, size), f32)
-    return Store(
+    return KeyValueStore(
         keys,
         key_scales,
         key_offsets,
@@ -93,7 +93,7 @@ def fill_panels(columns: Numbers, panels: Numbers) -> None:
 
 
 @allocating_kernel
-def store_head(head: int, x: Floats, store: Store, slot: int) -> None:
+def store_head(head: int, x: Floats, store: KeyValueStore, slot: int) -> None:
     _, heads, size = store.value_means.shape
     rows = np.zeros(((len(x) + LANES - 1) // LANES * LANES, size), store.keys.dtype)
     mean, shares, scales = (
@@ -115,10 +115,10 @@ def store_head(head: int, x: Floats, store: Store, slot: int) -> None:
 
 @entry
 def store_heads(x: Floats, slot: int, *store: Any) -> None:
-    in_parallel(store_head, store[0].shape[1], 1, (x, Store(*store), slot))
+    in_parallel(store_head, store[0].shape[1], 1, (x, KeyValueStore(*store), slot))
 
 
-def fill_store(store: Store, slot: int, x: Floats, offsets: Floats | None) -> None:
+def fill_store(store: KeyValueStore, slot: int, x: Floats, offsets: Floats | None) -> None:
     """From (steps, channels), whose last channels are the keys and then the values."""
     store.steps[slot] = len(x)
     if offsets is not None:
@@ -142,7 +142,7 @@ def weigh(scores: Floats, shares: Floats, out: Numbers) -> f32:
 
 @allocating_kernel
 def attend_head(
-    queries: Floats, spans: Ints, store: Store, slot: int, head: int, like: Numbers, out: Floats
+    queries: Floats, spans: Ints, store: KeyValueStore, slot: int, head: int, like: Numbers, out: Floats
 ) -> None:
     _, _, size = store.value_means.shape
     keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], store.key_offsets[slot, head])
@@ -174,7 +174,7 @@ def attend_head(
 
 @kernel
 def attend_task(
-    task: int, queries: Floats, spans: Ints, store: Store, slots: Ints, like: Numbers, out: Floats
+    task: int, queries: Floats, spans: Ints, store: KeyValueStore, slots: Ints, like: Numbers, out: Floats
 ) -> None:
     part, index = divmod(task, len(slots) * store.keys.shape[1])
     item, head = divmod(index, store.keys.shape[1])
@@ -185,10 +185,10 @@ def attend_task(
 @entry
 def attend_heads(queries: Floats, spans: Ints, slots: Ints, like: Numbers, out: Floats, *store: Any) -> None:
     tasks = len(slots) * store[0].shape[1] * ((queries.shape[1] + QUERY_TASK - 1) // QUERY_TASK)
-    in_parallel(attend_task, tasks, 1, (queries, spans, Store(*store), slots, like, out))
+    in_parallel(attend_task, tasks, 1, (queries, spans, KeyValueStore(*store), slots, like, out))
 
 
-def attend(queries: Floats, store: Store, slots: Ints, spans: Ints) -> Floats:
+def attend(queries: Floats, store: KeyValueStore, slots: Ints, spans: Ints) -> Floats:
     """Queries are the first channels of (slots, count, channels); each sees the steps in its span."""
     out = np.empty((*queries.shape[:2], store.value_means[0].size), f32)
     attend_heads(queries, spans, slots, np.empty(0, activation_type(store.keys)), out, *store)

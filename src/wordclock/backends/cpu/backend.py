@@ -1,18 +1,20 @@
 """The CPU as a backend."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wordclock.backends.base import Floats, Ints, Source, Weights
+from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.engine import CpuEngine
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.streams import Streams, Work
-from wordclock.backends.cpu.threads import share_openvino_pool
+from wordclock.backends.cpu.threads import load_tbb, pool_lock
+from wordclock.backends.encoder_decoder import Network
 
 
 class CpuBackend:
@@ -21,12 +23,12 @@ class CpuBackend:
     check_every = 1
     shrink_at = 0.0
     pass_size = 1
-    readers = 1
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
-        share_openvino_pool()
+        load_tbb()
         self.streams = Streams(threads)
+        self.lock = pool_lock()
         if precision == "fast" and threads != 1:
             compile_ahead()
 
@@ -55,8 +57,14 @@ class CpuBackend:
         pointwise.top(as_rows(x), values.reshape(-1, count), places.reshape(-1, count))
         return values, places
 
-    def load(self, source: Source) -> CpuEngine:
-        return CpuEngine(source, self.dtype, self.streams)
+    def load(self, network: Network) -> CpuEngine:
+        return CpuEngine(network, self.dtype, self.streams)
+
+    def working(self) -> AbstractContextManager[None]:
+        return self.lock
+
+    def free_memory(self) -> None:
+        pass
 
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return Work(self.streams, work, items).results() if items[1:] else list(map(work, items))

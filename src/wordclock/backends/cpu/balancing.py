@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from wordclock.backends.base import Floats, Weights
-from wordclock.backends.cpu.byte_matrix import DEPTH, pack_bytes
+from wordclock.backends.cpu.int8_matrix import DEPTH, pack_int8
 from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
 from wordclock.backends.thinning import Thinning
 
@@ -26,7 +26,7 @@ class Balancing(CpuOps):
             weight, shape = flat_weight(self.weights, name)
             # What attention gives depends more on the recording than on the checkpoint.
             centre, gains = balance(as_rows(x), weight) if not name.endswith("out_proj") else (0, 1)
-            matrix = pack_bytes(weight, self.weights.get(f"{name}.bias"), centre, gains)
+            matrix = pack_int8(weight, self.weights.get(f"{name}.bias"), centre, gains)
             self.layers[name] = matrix, shape
             self.packed.update(layer_tensors(name, matrix, shape))
         return super().linear(x, name)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wordclock.backends.base import Dims
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.balancing import Balancing
-from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
-from wordclock.backends.cpu.context import CpuMemory
+from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps, by_rows
+from wordclock.backends.encoder_decoder import Shape
 from wordclock.backends.thinning import Thinning
 
 WIDTH, STEPS = 128, 4
@@ -37,9 +37,9 @@ def compile_ahead() -> None:
 def use_every_kernel() -> None:
     """The encoder's come last, since the first process begins on those if it has nothing to download."""
     x, qkv = (np.ones((1, STEPS, parts * WIDTH), np.float32) for parts in (1, 3))
-    memory = CpuMemory(1, Dims(80, 1, STEPS, WIDTH, 2, 1, STEPS, WIDTH, 2, 1), np.int8)
+    memory = CpuCrossAttentionCache(1, Shape(80, STEPS, 1, 1, STEPS, WIDTH, 2, 1), np.int8)
     memory.fill(0, Thinning.none(STEPS), [qkv])
-    context = memory.context([0], capacity=STEPS)
+    context = memory.kv_cache([0], capacity=STEPS)
     context.attend_audio(0, x)
     context.attend_text(0, qkv[:, :1], np.zeros((1, 1), np.int64))
     by_rows(pointwise.softmax, x, np.float32(1))
@@ -49,7 +49,7 @@ def use_every_kernel() -> None:
     ops.lstm(x, "lstm")
     CpuOps(weights).linear(x, "plain")
     ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
-    if MULTIPLIES_BYTES:
+    if HAS_INT8:
         Balancing(weights).linear(x, "plain")
 
 

@@ -3,19 +3,22 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from wordclock.backends.base import Context, Floats, Ints, Source, Weights
+from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu.balancing import balanced_layers
-from wordclock.backends.cpu.context import CpuMemory
+from wordclock.backends.cpu.caches import CpuCrossAttentionCache
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights
 from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.cpu.vectors import graph_features
+from wordclock.backends.encoder_decoder import KVCache, Network
 from wordclock.backends.thinning import Thinning, resting_frames
+from wordclock.errors import ModelError
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
 GRAPH_FRAMES = 1000
@@ -23,37 +26,44 @@ GRAPH_FRAMES = 1000
 
 def graph_is_faster() -> bool:
     """The kernels have no use for AMX, but are faster than OpenVINO without it."""
-    if forced := os.environ.get("WORDCLOCK_ENCODER"):
-        return forced == "openvino"
-    return "amx-int8" in graph_features()
+    forced = os.environ.get("WORDCLOCK_ENCODER")
+    wanted = forced == "openvino" if forced else "amx-int8" in graph_features()
+    if wanted and not find_spec("openvino"):
+        if forced:
+            raise ModelError("WORDCLOCK_ENCODER=openvino needs a package: pip install 'wordclock[amx]'")
+        return False
+    return wanted
 
 
 class Encoding:
     """A batch that is encoded in the background until it is first read."""
 
-    def __init__(self, memory: CpuMemory, work: Work) -> None:
+    def __init__(self, memory: CpuCrossAttentionCache, work: Work) -> None:
         self.memory, self.lock = memory, Lock()
         self.work: Work | None = work
 
-    def context(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> Context:
+    def proceed(self) -> None:
+        pass  # the helper thread never holds back
+
+    def kv_cache(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> KVCache:
         with self.lock:
             if self.work:
                 self.work.results()
                 self.work = None
-        return self.memory.context(slots, group, capacity)
+        return self.memory.kv_cache(slots, group, capacity)
 
 
 class CpuEngine:
     batch_size = 8
 
-    def __init__(self, source: Source, dtype: Any, streams: Streams) -> None:
-        self.source, self.dims, self.streams = source, source.dims, streams
+    def __init__(self, network: Network, dtype: Any, streams: Streams) -> None:
+        self.network, self.dims, self.streams = network, network.shape, streams
 
-        def in_bytes() -> Weights:
-            return balanced_layers(source.encoder, source.weights, source.speech())
+        def pack_encoder() -> Weights:
+            return balanced_layers(network.encoder, network.weights, network.speech())
 
         self.ops = CpuOps(
-            kernel_weights(source.weights, dtype, source.prepared, in_bytes), dtype, streams.take_share
+            kernel_weights(network.weights, dtype, network.prepared, pack_encoder), dtype, streams.take_share
         )
         self.exact = dtype == np.float32
         self.uses_graph = not self.exact and graph_is_faster()
@@ -61,20 +71,23 @@ class CpuEngine:
 
     @cached_property
     def graph(self) -> Callable[[Floats], Iterable[Floats]]:
-        from wordclock.backends.cpu.graph import GraphEncoder
+        from wordclock.backends.cpu.openvino_encoder import OpenVinoEncoder
 
-        source = self.source
-        return GraphEncoder(
-            source.encoder, source.weights, source.dims, source.prepared, self.streams.threads
+        network = self.network
+        return OpenVinoEncoder(
+            network.encoder, network.weights, network.shape, network.prepared, self.streams.threads
         )
 
     @cached_property
     def resting(self) -> Ints:
-        return resting_frames(self.source, partial(self.source.encoder, self.ops), "cpu")
+        return resting_frames(self.network, partial(self.network.encoder, self.ops), "cpu")
 
     def encode(self, mel: Floats) -> Encoding:
         self.streams.take_share()
-        memory, whole = CpuMemory(len(mel), self.dims, self.ops.dtype), Thinning.none(self.dims.n_audio_ctx)
+        memory, whole = (
+            CpuCrossAttentionCache(len(mel), self.dims, self.ops.dtype),
+            Thinning.none(self.dims.frames),
+        )
         for_kernels = {}
         for slot, window in enumerate(mel):
             thinning = whole if self.exact else Thinning.of(window, self.resting)
@@ -88,7 +101,10 @@ class CpuEngine:
 
         return Encoding(memory, Work(self.streams, fill, list(for_kernels)))
 
+    def shrink(self, batch_size: int) -> None:
+        pass  # nothing is kept from one batch to the next
+
     def thinned(self, mel: Floats, thinning: Thinning) -> Iterable[Floats]:
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
-        thin = thinning.means if self.dims.n_audio_state < 512 else thinning.middles
-        return self.source.encoder(self.ops.counting(thinning.offsets), mel[None], thin)
+        thin = thinning.means if self.dims.width < 512 else thinning.middles
+        return self.network.encoder(self.ops.counting(thinning.offsets), mel[None], thin)

@@ -12,9 +12,9 @@ from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.buffers import recycled
-from wordclock.backends.cpu.byte_attention import SIZE, byte_attention
-from wordclock.backends.cpu.byte_matrix import ByteMatrix, multiply_bytes
-from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES
+from wordclock.backends.cpu.int8_attention import SIZE, int8_attention
+from wordclock.backends.cpu.int8_matrix import Int8Matrix, multiply_int8
+from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
@@ -37,7 +37,7 @@ def flat_weight(weights: Weights, name: str) -> tuple[Floats, list[int]]:
     return np.array(np.moveaxis(weight, 1, -1), f32, order="C").reshape(len(weight), -1), list(weight.shape)
 
 
-def layer_tensors(name: str, matrix: Matrix | ByteMatrix, shape: list[int]) -> dict[str, NDArray[Any]]:
+def layer_tensors(name: str, matrix: Matrix | Int8Matrix, shape: list[int]) -> dict[str, NDArray[Any]]:
     return {
         f"{name}.{part}": values for part, values in {**matrix._asdict(), "shape": np.array(shape)}.items()
     }
@@ -68,7 +68,7 @@ class CpuOps:
         if name not in self.layers:
             ready = f"{name}.shape" in self.weights
             packed = self.weights if ready else packed_layer(self.weights, name, self.dtype)
-            kind = ByteMatrix if f"{name}.words" in packed else Matrix
+            kind = Int8Matrix if f"{name}.words" in packed else Matrix
             matrix = kind(*(packed[f"{name}.{part}"] for part in kind._fields))
             self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
         return self.layers[name]
@@ -76,7 +76,7 @@ class CpuOps:
     def linear(self, x: Floats, name: str) -> Floats:
         self.before_layer()
         matrix, shape = self.layer(name)
-        product: Any = multiply_bytes if isinstance(matrix, ByteMatrix) else multiply
+        product: Any = multiply_int8 if isinstance(matrix, Int8Matrix) else multiply
         return product(as_rows(x), matrix, shape[0]).reshape(*x.shape[:-1], -1)
 
     def conv(self, x: Floats, name: str, stride: int = 1, dilation: int = 1) -> Floats:
@@ -104,6 +104,6 @@ class CpuOps:
         return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
-        if MULTIPLIES_BYTES and self.dtype == np.int8 and qkv.shape[::2] == (1, 3 * heads * SIZE):
-            return byte_attention(qkv[0], self.offsets)[None]
+        if HAS_INT8 and self.dtype == np.int8 and qkv.shape[::2] == (1, 3 * heads * SIZE):
+            return int8_attention(qkv[0], self.offsets)[None]
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)

@@ -9,9 +9,14 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from wordclock.backends.cpu.vectors import intrinsic
+from wordclock.backends.numba_internals import (
+    call_compiled,
+    cgutils,
+    compiled_for,
+    raise_in_kernel,
+)
 
 INT = cgutils.intp_t
 WORKER = ir.FunctionType(ir.VoidType(), [INT])  # takes the address of what the threads share
@@ -65,10 +70,8 @@ def worker_of(context: Any, module: Any, task: Any, shared_type: Any) -> Any:
     stop = builder.add(first, share)
     stop = builder.select(builder.icmp_signed("<", stop, count), stop, count)
     with cgutils.for_range_slice(builder, first, stop, INT(1)) as (index, _):
-        status, _ = context.call_internal_no_propagate(
-            builder, task.fndesc, task.signature, [index, *arguments]
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
+        raised = call_compiled(context, builder, task, [index, *arguments])
+        with cgutils.if_unlikely(builder, raised):
             builder.store(INT(1), fields[FAILED])
     builder.branch(take)
     return worker
@@ -77,18 +80,17 @@ def worker_of(context: Any, module: Any, task: Any, shared_type: Any) -> Any:
 @intrinsic
 def in_parallel(_, kernel, count, share, arguments):  # type: ignore[no-untyped-def]
     """`kernel(task, *arguments)` for each task below `count`. A thread takes `share` of them at a time."""
-    task = kernel.dispatcher.get_compile_result(types.void(types.intp, *arguments))
-    launcher = launch.get_compile_result(types.void(*[types.intp] * 4))
+    task = compiled_for(kernel.dispatcher, types.void(types.intp, *arguments))
+    launcher = compiled_for(launch, types.void(*[types.intp] * 4))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        context.add_linking_libs([task.library, launcher.library])
         start = [INT(0), *values[1:3], INT(0), borrowed(builder, arguments, values[3])]
         shared = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, start))
         worker = worker_of(context, builder.module, task, shared.type.pointee)
         addresses = [builder.ptrtoint(pointer, INT) for pointer in (worker, shared)]
-        context.call_internal(builder, launcher.fndesc, launcher.signature, [*addresses, *values[1:3]])
+        aborted = call_compiled(context, builder, launcher, [*addresses, *values[1:3]])
         failed = builder.load(cgutils.gep_inbounds(builder, shared, 0, FAILED))
-        with cgutils.if_unlikely(builder, cgutils.is_true(builder, failed)):
-            context.call_conv.return_user_exc(builder, MemoryError, ("a kernel could not get its memory",))
+        with cgutils.if_unlikely(builder, builder.or_(aborted, cgutils.is_true(builder, failed))):
+            raise_in_kernel(context, builder, MemoryError, "a kernel could not get its memory")
 
     return types.void(kernel, types.intp, types.intp, arguments), generate

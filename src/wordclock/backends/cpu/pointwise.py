@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from wordclock.backends.base import Floats, Ints
-from wordclock.backends.cached import cached
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.vectors import dot, fma, largest, total
+from wordclock.backends.numba_internals import cached
 
 # These make a maximum one instruction, and change no value.
 OPTIONS: Any = {"fastmath": {"nsz", "nnan"}, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
 from wordclock.backends.cpu.buffers import CACHE_LINE
-from wordclock.backends.cpu.byte_tile import MULTIPLIES_BYTES, VNNI
+from wordclock.backends.cpu.int8_tile import HAS_INT8, VNNI
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.storage import replacing
@@ -76,14 +76,14 @@ def map_tensors(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def kernel_weights(
-    weights: Weights, dtype: Any, folder: Path | None, in_bytes: Callable[[], Weights]
+    weights: Weights, dtype: Any, folder: Path | None, pack_encoder: Callable[[], Weights]
 ) -> Weights:
-    """`in_bytes` packs the encoder's layers. Decoding waits for memory, so it keeps the finer int16."""
+    """`pack_encoder` packs the encoder's layers. Decoding waits for memory, so it keeps the finer int16."""
 
     def tensors() -> Iterator[tuple[str, NDArray[Any]]]:
-        return kernel_tensors(weights, dtype, in_bytes() if MULTIPLIES_BYTES and dtype == np.int8 else {})
+        return kernel_tensors(weights, dtype, pack_encoder() if HAS_INT8 and dtype == np.int8 else {})
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}{'-bytes' * MULTIPLIES_BYTES}{'-vnni' * VNNI}.v2"
+    path = folder / f"panels-{LANES}{'-bytes' * HAS_INT8}{'-vnni' * VNNI}.v2"
     return map_tensors(made_once(path, lambda scratch: write_tensors(tensors(), scratch)))

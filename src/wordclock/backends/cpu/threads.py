@@ -1,24 +1,44 @@
 """The pool of threads that the kernels run on."""
 
 import ctypes
+import sys
 import threading
-from importlib.util import find_spec
+from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 
 _own = threading.local()
+_ONLY_CALLER = threading.RLock()
 
 
-def share_openvino_pool() -> None:
-    """Numba takes TBB if it is loaded, and OpenVINO ships it.
+@cache
+def load_tbb() -> None:
+    """Load the `tbb` package's library, which pip puts where Numba does not look. Numba then prefers it.
 
-    One pool then serves both. It also steals work, where OpenMP would spin at every barrier for a thread
-    that another program has pushed off its core.
+    TBB lets two threads start kernels at once. It also steals work, where OpenMP would spin at every
+    barrier for a thread that another program has pushed off its core.
     """
-    spec = find_spec("openvino")
-    for library in Path(spec.origin).parent.glob("libs/libtbb.so.12") if spec and spec.origin else ():
-        ctypes.CDLL(str(library))
+    for library in Path(sys.prefix, "lib/libtbb.so.12"), Path(sys.prefix, "Library/bin/tbb12.dll"):
+        if library.exists():
+            ctypes.CDLL(str(library))
+            return
+    from importlib import metadata  # slow to import, and needed only where pip was given another prefix
+
+    with suppress(metadata.PackageNotFoundError):
+        for file in metadata.files("tbb") or ():
+            if file.name in ("libtbb.so.12", "tbb12.dll"):
+                ctypes.CDLL(str(file.locate()))
+
+
+def pool_lock() -> AbstractContextManager[Any]:
+    """Return the lock that one backend must hold to run kernels.
+
+    Numba's fallback pool aborts the process if two threads use it, so there all backends share one lock.
+    """
+    return _ONLY_CALLER if numba.threading_layer() == "workqueue" else threading.RLock()
 
 
 def usable(count: int) -> int:

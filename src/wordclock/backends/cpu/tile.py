@@ -9,7 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from wordclock.backends.cpu.vectors import (
     CPU_FEATURES,
@@ -23,6 +22,9 @@ from wordclock.backends.cpu.vectors import (
     shuffle,
     store,
     times,
+)
+from wordclock.backends.numba_internals import (
+    cgutils,
 )
 
 # A tile is two registers wide, and as tall as the remaining registers allow.

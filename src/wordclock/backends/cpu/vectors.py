@@ -6,18 +6,19 @@ Sums and fused multiply-adds are spelled out here instead.
 """
 
 import os
-import re
 from functools import partial
 from math import inf
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 
-# Those that Numba compiles for, which are this CPU's unless NUMBA_CPU_NAME or the like says otherwise.
-CPU_FEATURES = set(re.findall(r"\+([^,]+)", cpu_target.target_context.codegen().magic_tuple()[2]))
+from wordclock.backends.numba_internals import (
+    cgutils,
+    cpu_features,
+)
+
+CPU_FEATURES = cpu_features()
 I8, I16, I32, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 SUM_LANES = 32
 intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a caller's arguments

@@ -1,9 +1,12 @@
 """PyTorch as a backend: for an NVIDIA GPU, though it also runs on PyTorch's CPU device."""
 
+import gc
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -11,26 +14,26 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends import readers_for
-from wordclock.backends.base import Dims, Source, Weights
-from wordclock.backends.gpu.context import Encoded, TorchMemory
+from wordclock.backends.base import Weights
+from wordclock.backends.encoder_decoder import Network, Shape
+from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
+from wordclock.backends.gpu.cuda_graphs import Recorder, Repeated
 from wordclock.backends.gpu.engine import (
     URGENT,
     CudaEngine,
     Encoder,
     TorchEngine,
     fitting_batch,
-    is_out_of_memory,
 )
-from wordclock.backends.gpu.graphs import Recorder, Repeated
 from wordclock.backends.gpu.ops import TorchOps
 from wordclock.errors import WordclockError
 
 log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
+COPYING_THREADS = 8
 LONG_ROW = 1024  # from which Triton's softmax is the faster one
-TWINS = {"best_paths": "path", "dtw_batch": "warping", "median_filter_batch": "median"}
+TWINS = {"best_paths": "viterbi", "dtw_batch": "dtw", "median_filter_batch": "median"}
 
 
 class TorchBackend:
@@ -45,8 +48,8 @@ class TorchBackend:
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
             self.recorder = Recorder(device, URGENT)
-        self.triton, self.readers = triton, readers_for(device)
-        self.engine: CudaEngine | None = None
+        self.stream = torch.cuda.Stream(device, URGENT) if self.on_gpu else None
+        self.triton, self.lock = triton, RLock()
         if triton:
             try:
                 import_module(KERNELS).try_launch(device)
@@ -69,14 +72,12 @@ class TorchBackend:
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.clone()
 
     def host(self, values: Tensor) -> NDArray[Any]:
-        if self.engine:
-            self.engine.pass_time()
         return values.cpu().numpy()
 
     def ops(self, weights: Weights, exact: bool = True) -> TorchOps:
         kind = TorchOps
         if self.compact:
-            from wordclock.backends.gpu.compact import CompactOps as kind
+            from wordclock.backends.gpu.triton_ops import TritonOps as kind
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
@@ -103,32 +104,47 @@ class TorchBackend:
     def top(self, x: Tensor, count: int) -> tuple[Tensor, Tensor]:
         return torch.topk(x, count)
 
-    def load(self, source: Source) -> TorchEngine:
-        dims, ops = source.dims, self.ops(source.weights, exact=False)
-        memory_type = TorchMemory
+    def load(self, network: Network) -> TorchEngine:
+        dims, ops = network.shape, self.ops(network.weights, exact=False)
+        memory_type = TorchCrossAttentionCache
         if self.compact:
-            from wordclock.backends.gpu.compact import CompactMemory as memory_type
+            from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache as memory_type
         new_memory = partial(memory_type, dims=dims, dtype=self.dtype, device=self.device, upload=self.array)
-        parts = ops, self.bound_encoder(source, ops), new_memory
+        parts = ops, self.bound_encoder(network, ops), new_memory
         if not self.on_gpu:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
         free = torch.cuda.mem_get_info(self.device)[0] - size * weight_count(dims)
         batch_size = fitting_batch(dims, free, 1 if self.compact else size, size)
-        self.engine = CudaEngine(*parts, self.recorder, batch_size)
-        return self.engine
+        return CudaEngine(*parts, self.device, batch_size)
 
-    def bound_encoder(self, source: Source, ops: TorchOps) -> Encoder:
-        if not self.suits_float8(source.dims):
-            return lambda mel: Encoded(source.encoder(ops, mel))
+    def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
+        if not self.suits_float8(network.shape):
+            return lambda mel: Encoded(network.encoder(ops, mel))
         from wordclock.backends.gpu.float8 import Float8Encoder
 
-        return Float8Encoder(source, ops)
+        return Float8Encoder(network, ops)
 
-    def suits_float8(self, dims: Dims) -> bool:
+    def suits_float8(self, dims: Shape) -> bool:
         """A small model has less precision to spare, and waits for the host anyway."""
         hopper = self.on_gpu and torch.cuda.get_device_capability(self.device)[0] == 9
-        return hopper and self.compact and dims.n_audio_state >= 1024 and dims.n_audio_state % 128 == 0
+        return hopper and self.compact and dims.width >= 1024 and dims.width % 128 == 0
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            with self.lock, torch.cuda.stream(self.stream), spare_cores():
+                yield
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise MemoryError(str(error)) from error
+            raise
+
+    def free_memory(self) -> None:
+        if self.on_gpu:
+            self.recorder.forget()
+            gc.collect()  # an error's traceback can keep arrays in a cycle
+            torch.cuda.empty_cache()
 
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return list(map(work, items))
@@ -137,7 +153,24 @@ class TorchBackend:
         return Repeated(step, self.recorder) if self.on_gpu else step
 
 
-def weight_count(dims: Dims) -> int:
+def weight_count(dims: Shape) -> int:
     """Near enough: 12 square matrices to an encoder layer, 16 to a decoder layer, two vocabularies."""
-    layers = 12 * dims.n_audio_layer + 16 * dims.n_text_layer
-    return dims.n_text_state * (layers * dims.n_text_state + 2 * dims.n_vocab)
+    layers = 12 * dims.encoder_layers + 16 * dims.layers
+    return dims.width * (layers * dims.width + 2 * dims.vocabulary)
+
+
+@contextmanager
+def spare_cores() -> Iterator[None]:
+    """PyTorch copies each window to pinned memory on all its threads, and waits for the last of them.
+    If that one shares its core with a thread that reads or hashes, a copy takes milliseconds."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(max(threads // 2, 1), COPYING_THREADS))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """PyTorch has a class for its own allocator's failure, but not for the driver's or a library's."""
+    return any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"))

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from wordclock.backends.base import Floats, Source
-from wordclock.backends.gpu.context import Encoded
+from wordclock.backends.base import Floats
+from wordclock.backends.encoder_decoder import Network
+from wordclock.backends.gpu.caches import Encoded
 from wordclock.backends.gpu.kernels import product as kernels
 from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.kernels.product import ADD, FLOAT8, GELU, STORE
@@ -120,8 +121,8 @@ def unit_step(x: Normed) -> float:
 
 
 class Float8Encoder:
-    def __init__(self, source: Source, plain: TorchOps) -> None:
-        self.source, self.plain, self.layers = source, plain, dict[str, Layer]()
+    def __init__(self, network: Network, plain: TorchOps) -> None:
+        self.network, self.plain, self.layers = network, plain, dict[str, Layer]()
 
     def __call__(self, mel: Tensor) -> Encoded:
         return self.encode(mel, self.resting)
@@ -129,7 +130,7 @@ class Float8Encoder:
     def encode(self, mel: Tensor, kept_whole: Tensor) -> Encoded:
         """The last layers, whose errors the decoder would get undiluted, stay in float16."""
         packing = Packing(mel, kept_whole)
-        lasts = self.source.encoder(Float8Ops(self.plain, self.layers, packing), mel, packing.packed)
+        lasts = self.network.encoder(Float8Ops(self.plain, self.layers, packing), mel, packing.packed)
         return Encoded((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)
 
     @cached_property
@@ -137,8 +138,8 @@ class Float8Encoder:
         device = self.plain.device
 
         def unthinned(mel: Floats) -> list[Floats]:
-            every_frame = torch.arange(self.source.dims.n_audio_ctx, device=device)
+            every_frame = torch.arange(self.network.shape.frames, device=device)
             layers = self.encode(torch.tensor(mel, device=device), every_frame).layers
             return [layer.float().cpu().numpy() for layer in layers]
 
-        return torch.tensor(resting_frames(self.source, unthinned, "gpu"), device=device)
+        return torch.tensor(resting_frames(self.network, unthinned, "gpu"), device=device)

@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from wordclock.timing.passage import Passage
+from wordclock.asr.passage import Passage
+from wordclock.asr.whisper.model import Batch, Whisper
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.scoring import Score, is_said, line_of, untimed, word_scores
 from wordclock.timing.script.wording import Wording
 from wordclock.transcript import Word
-from wordclock.whisper.model import Batch, Whisper
 
 MOST_DOUBTFUL = 24  # words in a row that are put to the model here; a longer run would not fit the window
 
 
 def is_settled_in_window(edit: Edit, window: range) -> bool:
-    """Whether one window, which holds these heard words, can tell if the edit's words were said."""
-    is_inside = window.start < edit.heard.start and edit.heard.stop < window.stop
+    """Whether one window, which holds these recognized words, can tell if the edit's words were said."""
+    is_inside = window.start < edit.recognized.start and edit.recognized.stop < window.stop
     return edit.verdict is Verdict.DOUBTFUL and is_inside and len(edit.script) <= MOST_DOUBTFUL
 
 
 @dataclass
-class Piece:
+class DraftRun:
     line: int
-    heard: list[Word]
-    given: list[Word] | None  # the script's words, for as long as they stand in for the heard ones
+    recognized: list[Word]
+    given: list[Word] | None  # the script's words, for as long as they stand in for the recognized ones
     doubtful: bool
 
 
@@ -36,17 +36,19 @@ class Draft:
         self.passage, self.lines, self.pieces = passage, passage.lines, []
         words = passage.words
         owners = [number for number, line in enumerate(passage.lines) for _ in line.words]
-        heard = Wording([word["word"] for word in words])
-        for edit in edits(script, heard, script.compare_window(heard)):
+        recognized = Wording([word["word"] for word in words])
+        for edit in edits(script, recognized, script.compare_window(recognized)):
             doubtful = is_settled_in_window(edit, range(len(words)))
-            regrouped = edit.verdict is Verdict.AGREED and (len(edit.script), len(edit.heard)) != (1, 1)
+            regrouped = edit.verdict is Verdict.AGREED and (len(edit.script), len(edit.recognized)) != (1, 1)
             if doubtful or regrouped or edit.verdict is Verdict.MISHEARD:
-                follows = not edit.heard and not script.breaks[edit.script.start]
-                given = [untimed(script.as_heard(index)) for index in edit.script]
-                own = words[edit.heard.start : edit.heard.stop]
-                self.pieces.append(Piece(owners[edit.heard.start - follows], own, given, doubtful))
+                follows = not edit.recognized and not script.breaks[edit.script.start]
+                given = [untimed(script.as_recognized(index)) for index in edit.script]
+                own = words[edit.recognized.start : edit.recognized.stop]
+                self.pieces.append(DraftRun(owners[edit.recognized.start - follows], own, given, doubtful))
             else:
-                self.pieces += [Piece(owners[index], [words[index]], None, False) for index in edit.heard]
+                self.pieces += [
+                    DraftRun(owners[index], [words[index]], None, False) for index in edit.recognized
+                ]
 
     @property
     def is_changed(self) -> bool:
@@ -56,14 +58,14 @@ class Draft:
         """Into the passage."""
         self.passage.lines = lines = []
         for number, pieces in groupby(self.pieces, lambda piece: piece.line):
-            if words := [word for piece in pieces for word in piece.given or piece.heard]:
+            if words := [word for piece in pieces for word in piece.given or piece.recognized]:
                 lines.append(line_of(whisper, words, self.lines[number].start, self.lines[number].end))
 
     def review(self, scores: list[Score]) -> bool:
         """Give the script's words their probabilities, and take out those not said. True if all were."""
         first, all_said = 0, True
         for piece in self.pieces:
-            own = scores[first : first + len(piece.given or piece.heard)]
+            own = scores[first : first + len(piece.given or piece.recognized)]
             first += len(own)
             for word, score in zip(piece.given or (), own, strict=False):
                 word["probability"] = score.probability
@@ -74,7 +76,7 @@ class Draft:
 
 
 def correct(whisper: Whisper, batch: Batch, work: Sequence[tuple[Script, Passage]]) -> None:
-    """Rewrite each passage's lines. A window that was heard just as it is written costs nothing more."""
+    """Rewrite each passage's lines. A window that was recognized just as it is written costs nothing more."""
     drafts = [Draft(script, passage) for script, passage in work if passage.words]
     drafts = [draft for draft in drafts if draft.is_changed]
     while drafts:

@@ -1,4 +1,4 @@
-"""Decide, from the two texts alone, where the script's words should replace what was heard."""
+"""Decide, from the two texts alone, where the script's words should replace what was recognized."""
 
 from collections.abc import Iterator
 from enum import Enum
@@ -21,56 +21,56 @@ class Verdict(Enum):
 class Edit(NamedTuple):
     verdict: Verdict
     script: range
-    heard: range
+    recognized: range
 
 
-def edits(script: Wording, heard: Wording, stretches: list[Stretch]) -> Iterator[Edit]:
+def edits(script: Wording, recognized: Wording, stretches: list[Stretch]) -> Iterator[Edit]:
     """They cover what the stretches cover, in order."""
     for whole, parts in runs(stretches):
         if whole.kind is Kind.SAME:
-            yield from (Edit(Verdict.AGREED, part.script, part.heard) for part in parts)
-        elif whole.kind is Kind.APART or _equally_long(script, heard, whole):
-            yield Edit(_verdict(script, heard, whole, whole), whole.script, whole.heard)
+            yield from (Edit(Verdict.AGREED, part.script, part.recognized) for part in parts)
+        elif whole.kind is Kind.APART or _equally_long(script, recognized, whole):
+            yield Edit(_verdict(script, recognized, whole, whole), whole.script, whole.recognized)
         else:
             for part in _joined(parts):
-                yield Edit(_verdict(script, heard, part, whole), part.script, part.heard)
+                yield Edit(_verdict(script, recognized, part, whole), part.script, part.recognized)
 
 
 def _joined(parts: list[Stretch]) -> list[Stretch]:
     """Script words in a row that face nothing are one question."""
     joined = parts[:1]
     for part in parts[1:]:
-        if not part.heard and not joined[-1].heard:
+        if not part.recognized and not joined[-1].recognized:
             joined[-1] = joined[-1]._replace(script=range(joined[-1].script.start, part.script.stop))
         else:
             joined.append(part)
     return joined
 
 
-def _verdict(script: Wording, heard: Wording, part: Stretch, whole: Stretch) -> Verdict:
+def _verdict(script: Wording, recognized: Wording, part: Stretch, whole: Stretch) -> Verdict:
     if not part.script:
         return Verdict.UNSCRIPTED
-    if part.kind is Kind.APART or not _equally_long(script, heard, part):
+    if part.kind is Kind.APART or not _equally_long(script, recognized, part):
         return Verdict.DOUBTFUL
-    if _alike(script, heard, part):
+    if _alike(script, recognized, part):
         return Verdict.MISHEARD
-    held_left = whole.heard.start > 0 and not script.breaks[whole.script.start]
-    held_right = whole.heard.stop < len(heard.words) and not script.breaks[whole.script.stop]
-    is_slip = (held_left or held_right) and heard.length(part.heard) <= LONGEST_SLIP
+    held_left = whole.recognized.start > 0 and not script.breaks[whole.script.start]
+    held_right = whole.recognized.stop < len(recognized.words) and not script.breaks[whole.script.stop]
+    is_slip = (held_left or held_right) and recognized.length(part.recognized) <= LONGEST_SLIP
     return Verdict.MISHEARD if is_slip else Verdict.DOUBTFUL
 
 
-def _equally_long(script: Wording, heard: Wording, stretch: Stretch) -> bool:
-    if not stretch.script or not stretch.heard or len(stretch.script) > 10 * len(stretch.heard):
+def _equally_long(script: Wording, recognized: Wording, stretch: Stretch) -> bool:
+    if not stretch.script or not stretch.recognized or len(stretch.script) > 10 * len(stretch.recognized):
         return False
-    shorter, longer = sorted([script.length(stretch.script), heard.length(stretch.heard)])
-    has_numbers = script.has_digits(stretch.script) != heard.has_digits(stretch.heard)
+    shorter, longer = sorted([script.length(stretch.script), recognized.length(stretch.recognized)])
+    has_numbers = script.has_digits(stretch.script) != recognized.has_digits(stretch.recognized)
     return longer <= (3 if has_numbers else 1.5) * shorter + 4
 
 
-def _alike(script: Wording, heard: Wording, stretch: Stretch) -> bool:
+def _alike(script: Wording, recognized: Wording, stretch: Stretch) -> bool:
     from rapidfuzz.distance import Indel
 
     given = "".join(plain(script.words[index]) for index in stretch.script)
-    written = "".join(plain(heard.words[index]) for index in stretch.heard)
+    written = "".join(plain(recognized.words[index]) for index in stretch.recognized)
     return Indel.normalized_similarity(given, written) >= ALIKE

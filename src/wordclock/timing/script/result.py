@@ -9,16 +9,16 @@ from wordclock.transcript import Encode, Notice, Segment, Span, Transcript, Word
 
 LONG_SEGMENT = 20.0  # seconds after which a text without sentence ends is parted at a pause
 FEWEST_REPORTED = 4  # words of speech in a row that the script lacks
-UNHEARD = Segment(
+UNRECOGNIZED = Segment(
     id=0, seek=0, start=0.0, end=0.0, text="", tokens=[],
     temperature=0.0, avg_logprob=0.0, compression_ratio=0.0, no_speech_prob=1.0,
 )  # fmt: skip
 
 
-def script_transcript(placement: Placement, heard: Transcript, encode: Encode) -> Transcript:
+def script_transcript(placement: Placement, recognized: Transcript, encode: Encode) -> Transcript:
     script = placement.script
     words = timed_words(
-        script.words, [placement.found.get(index) for index in range(len(script.words))], heard
+        script.words, [placement.found.get(index) for index in range(len(script.words))], recognized
     )
     spans = [(part[0]["start"], part[-1]["end"], part) for part in _segment_words(words, script.breaks)]
     notices = list(_unspoken_notices(words))
@@ -26,10 +26,10 @@ def script_transcript(placement: Placement, heard: Transcript, encode: Encode) -
         if len(run) >= FEWEST_REPORTED:
             text = quoted([word["word"] for word in run])
             notices.append(_notice("unscripted", run, f"speech that the script lacks has no words: {text}"))
-    return transcript_of(spans, notices, placement, heard, encode)
+    return transcript_of(spans, notices, placement, recognized, encode)
 
 
-def timed_words(texts: Sequence[str], found: Sequence[Word | None], heard: Transcript) -> list[Word]:
+def timed_words(texts: Sequence[str], found: Sequence[Word | None], recognized: Transcript) -> list[Word]:
     """Words that were not found take no time, at the end of the word before."""
     words = [
         Word(word=text, start=own["start"], end=own["end"], probability=own["probability"])
@@ -37,7 +37,7 @@ def timed_words(texts: Sequence[str], found: Sequence[Word | None], heard: Trans
         else Word(word=text, start=0.0, end=0.0, probability=0.0, spoken=False)
         for text, own in zip(texts, found, strict=True)
     ]
-    settle_times([word for word in words if "spoken" not in word], 0.0, heard["duration"])
+    settle_times([word for word in words if "spoken" not in word], 0.0, recognized["duration"])
     for before, word in pairwise(words):
         if "spoken" in word:
             word["start"] = word["end"] = before["end"]
@@ -48,30 +48,30 @@ def transcript_of(
     spans: list[tuple[float, float, list[Word]]],
     notices: list[Notice],
     placement: Placement,
-    heard: Transcript,
+    recognized: Transcript,
     encode: Encode,
 ) -> Transcript:
-    """Each span becomes a segment, with the decoding figures of what was heard at that time."""
-    segments, sources = [], heard["segments"][::-1]
+    """Each span becomes a segment, with the decoding figures of what was recognized at that time."""
+    segments, sources = [], recognized["segments"][::-1]
     for number, (start, end, words) in enumerate(spans):
         while len(sources) > 1 and sources[-1]["end"] <= start:
             sources.pop()
         text = "".join(word["word"] for word in words)
-        segment = (sources[-1] if sources else UNHEARD).copy()
+        segment = (sources[-1] if sources else UNRECOGNIZED).copy()
         segment.update({"id": number, "start": start, "end": end})
         segment.update({"text": text, "tokens": encode(text), "words": words})
         segments.append(segment)
-    result = heard.copy()
+    result = recognized.copy()
     result["text"], result["segments"] = "".join(segment["text"] for segment in segments), segments
     starts = sorted(word["start"] for word in placement.found.values())
 
     def is_wordless(span: Span | Notice) -> bool:  # a second hearing may have found words in it
         return bisect_left(starts, span["start"] - 0.05) == bisect_left(starts, span["end"] - 0.05)
 
-    earlier = [notice for notice in heard["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
+    earlier = [notice for notice in recognized["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
     result["warnings"] = sorted(earlier + notices, key=lambda notice: notice["start"])
     extra = [Span(start=run[0]["start"], end=run[-1]["end"]) for run in placement.unscripted()]
-    result["untranscribed"] = _joined(filter(is_wordless, heard["untranscribed"] + extra))
+    result["untranscribed"] = _joined(filter(is_wordless, recognized["untranscribed"] + extra))
     return result
 
 

@@ -7,16 +7,18 @@ from unicodedata import category
 
 import numpy as np
 
-from wordclock.timing.forcing import token_logprobs
-from wordclock.timing.passage import Line, Passage
-from wordclock.timing.words import token_spans, token_texts
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.teacher_forcing import token_logprobs
+from wordclock.text.words import token_spans, token_texts
 from wordclock.transcript import Word
-from wordclock.whisper.model import Batch, Whisper
 
 # A spoken token is likelier than this even where the model would have written another; one that
 # nobody says is left to the model's knowledge of the language, against the sound.
 LEAST_SPOKEN_LOGPROB = -3.2
-UNEXPLAINED = 0.8  # of a spoken text's surprise over silence, at most this share is left when it is heard
+UNEXPLAINED = (
+    0.8  # of a spoken text's surprise over silence, at most this share is left when it is recognized
+)
 FIRST_SURPRISE = 4.5  # allowed once for each run of words: the model did choose otherwise there
 
 
@@ -45,15 +47,15 @@ def word_scores(
     Text that runs on past the speech is as likely as it is over silence, which varies with the language
     and the text. Given a silent window, evidence is measured against that.
     """
-    heard = token_logprobs(whisper, batch, passages)
+    recognized = token_logprobs(whisper, batch, passages)
     if silent_slot is None:
-        bars = [np.full(len(logprobs), LEAST_SPOKEN_LOGPROB) for logprobs in heard]
+        bars = [np.full(len(logprobs), LEAST_SPOKEN_LOGPROB) for logprobs in recognized]
     else:
         unheard = token_logprobs(whisper, batch, [replace(passage, slot=silent_slot) for passage in passages])
         bars = [UNEXPLAINED * np.array(logprobs) for logprobs in unheard]
     return [
         list(_scores(whisper, passage, np.array(logprobs), bar))
-        for passage, logprobs, bar in zip(passages, heard, bars, strict=True)
+        for passage, logprobs, bar in zip(passages, recognized, bars, strict=True)
     ]
 
 
@@ -61,6 +63,6 @@ def _scores(whisper: Whisper, passage: Passage, logprobs: np.ndarray, bar: np.nd
     texts = [text for line in passage.lines for text in token_texts(whisper.tokenizer, line.tokens)]
     # The sound has no say in how a script is punctuated.
     is_sound = [not text or any(category(char)[0] != "P" for char in text) for text in texts]
-    evidence, chances = np.where(is_sound, logprobs - bar, 0), np.exp(logprobs)
+    evidence, probabilities = np.where(is_sound, logprobs - bar, 0), np.exp(logprobs)
     for first, stop in token_spans(texts, [word["word"] for word in passage.words]):
-        yield Score(float(chances[first:stop].mean()), float(evidence[first:stop].sum()))
+        yield Score(float(probabilities[first:stop].mean()), float(evidence[first:stop].sum()))

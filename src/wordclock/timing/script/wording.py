@@ -10,7 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
-from wordclock.writing import HAN, SENTENCE_MARKS, UNSPACED
+from wordclock.text.unicode_scripts import HAN, SENTENCE_MARKS, UNSPACED
 
 UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
 SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")

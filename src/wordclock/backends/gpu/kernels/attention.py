@@ -20,7 +20,7 @@ FOUR_BYTES = tl.constexpr("""{
 }""")
 
 
-class Store(NamedTuple):
+class KeyValueStore(NamedTuple):
     """One layer's keys and values. Where frames are thinned, it holds those of their groups."""
 
     codes: Tensor  # see `fill_store`
@@ -74,7 +74,7 @@ def _fill(
             tl.store(store + channel * PADDED + first + frame, codes)
 
 
-def attend_audio(queries: Tensor, store: Store, slots: Tensor, spans: Tensor) -> Tensor:
+def attend_audio(queries: Tensor, store: KeyValueStore, slots: Tensor, spans: Tensor) -> Tensor:
     """All the queries of a window, whatever their row, share one reading of its keys and values."""
     (_, _, heads, padded, size), frames = store.codes.shape, store.stand_ins.shape[1]
     rows, tokens, _ = queries.shape
@@ -148,7 +148,7 @@ def _attend_audio(
     tl.store(out + places, mixed, mask=index[:, None] < count)
 
 
-def audio_logits(queries: Tensor, store: Store, slots: Tensor, head: int, out: Tensor) -> None:
+def audio_logits(queries: Tensor, store: KeyValueStore, slots: Tensor, head: int, out: Tensor) -> None:
     """Into `out` (windows, tokens, frames), each row up to a constant."""
     (_, _, heads, padded, size), (windows, tokens, frames) = store.codes.shape, out.shape
     arrays = queries.contiguous(), *store[:3], slots, out

@@ -1,0 +1,1 @@
+"""Whisper as a Recognizer."""

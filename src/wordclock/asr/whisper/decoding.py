@@ -1,0 +1,145 @@
+"""Decode windows, and decode again, warmer, those whose text looks wrong."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordclock.asr.whisper.loops import loop_start
+from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.rules import RuleSettings
+from wordclock.asr.whisper.search import Hypothesis, Prompt, Search, Settings
+from wordclock.options import Options
+
+
+@dataclass
+class Request:
+    slot: int
+    language: str
+    options: Options
+    prompt: list[int]  # text that the window is taken to follow
+    seed: int = 0  # differs between windows, and does not depend on the batch
+    no_speech_prob: float = 0.0
+    prefix: Sequence[int] = ()  # text that the window is taken to begin with
+    due_until: float = 0.0  # seconds; a segment that starts earlier may not be left to a later window
+
+
+@dataclass
+class Decoded:
+    tokens: list[int]  # timestamps too
+    logprobs: list[float]
+    text: str
+    temperature: float
+    avg_logprob: float
+    compression_ratio: float
+    ended: bool  # False if the limit or a loop cut it short
+    looped: bool
+
+
+def compression_ratio(text: str) -> float:
+    data = text.encode()
+    return len(data) / len(zlib.compress(data))
+
+
+def search_settings(whisper: Whisper, request: Request, attempt: int) -> Settings:
+    options = request.options
+    temperature = options.temperatures[attempt]
+    rules = RuleSettings(
+        tuple(options.suppressed),
+        options.suppress_blank,
+        not options.without_timestamps,
+        options.max_initial_timestamp,
+    )
+    group = (options.best_of if temperature else options.beam_size) or 1
+    limit = min(options.sample_len or whisper.dims.n_text_ctx // 2, whisper.dims.n_text_ctx)
+    return Settings(rules, limit, temperature, group, options.patience or 1.0, options.length_penalty)
+
+
+def prompt_room(whisper: Whisper) -> int:
+    return whisper.dims.n_text_ctx // 2 - 1
+
+
+def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature: float) -> Prompt:
+    tokenizer, options = whisper.tokenizer, request.options
+    tokens = tokenizer.start_sequence(request.language, options.task)
+    if options.without_timestamps:
+        tokens.append(tokenizer.no_timestamps)
+    # A prompt is a common cause of a failure, so the last retries go without.
+    if request.prompt and (temperature <= 0.5 or attempt == 0):
+        tokens = [tokenizer.previous, *request.prompt[-prompt_room(whisper) :], *tokens]
+    seed, due = (options.seed, request.seed, attempt), tokenizer.timestamp(request.due_until)
+    return Prompt(request.slot, [*tokens, *request.prefix], seed, due)
+
+
+def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:
+    tokens, logprobs = found.tokens, found.logprobs
+    ratio = compression_ratio(whisper.tokenizer.decode(tokens).strip())
+    places = np.flatnonzero(np.array(tokens) < whisper.tokenizer.eot)
+    if loop := None if found.ended else loop_start(np.array(tokens)[places]):
+        tokens, logprobs = tokens[: places[loop]], logprobs[: places[loop]]
+    mean = found.total / (len(found.tokens) + 1)
+    return Decoded(
+        tokens, logprobs, whisper.tokenizer.decode(tokens), temperature, mean, ratio, found.ended, bool(loop)
+    )
+
+
+def decode_once(
+    whisper: Whisper, batch: Batch, requests: Sequence[Request], attempt: int = 0
+) -> list[Decoded]:
+    """Requests that ask for the same kind of search share one."""
+    alike = defaultdict(list)
+    for index, request in enumerate(requests):
+        alike[search_settings(whisper, request, attempt)].append(index)
+    results = {}
+    for settings, indices in alike.items():
+        prompts = [
+            search_prompt(whisper, requests[index], attempt, settings.temperature) for index in indices
+        ]
+        for index, found in zip(indices, Search(whisper, batch, prompts, settings).run(), strict=True):
+            results[index] = summary(whisper, found, settings.temperature)
+    return [results[index] for index in range(len(requests))]
+
+
+def repetitive(decoded: Decoded, options: Options) -> bool:
+    limit = options.compression_ratio_threshold
+    return decoded.looped or (limit is not None and decoded.compression_ratio > limit)
+
+
+def improbable(decoded: Decoded, options: Options) -> bool:
+    return options.logprob_threshold is not None and decoded.avg_logprob < options.logprob_threshold
+
+
+def silent(decoded: Decoded, request: Request) -> bool:
+    """The model expected no speech, and is not sure of the text that it gave anyway."""
+    options = request.options
+    expected = (
+        options.no_speech_threshold is not None and request.no_speech_prob > options.no_speech_threshold
+    )
+    return expected and (options.logprob_threshold is None or improbable(decoded, options))
+
+
+def settled(tries: list[Decoded], request: Request) -> Decoded | None:
+    """The text to keep, or None if the window is to be tried again."""
+    last, options = tries[-1], request.options
+    if silent(last, request) or not (repetitive(last, options) or improbable(last, options)):
+        return last
+    # Speech can be repetitive. A text that ends by itself twice over, the same both times, is no accident.
+    if twin := next((one for one in tries[:-1] if one.ended and one.text == last.text), None):
+        return twin
+    if len(tries) < len(options.temperatures):
+        return None
+    return max(tries, key=lambda one: (not one.looped, not repetitive(one, options), one.avg_logprob))
+
+
+def decode(whisper: Whisper, batch: Batch, requests: Sequence[Request]) -> list[Decoded]:
+    tries: list[list[Decoded]] = [[] for _ in requests]
+    kept: dict[int, Decoded] = {}
+    while waiting := [index for index in range(len(requests)) if index not in kept]:
+        results = decode_once(whisper, batch, [requests[index] for index in waiting], len(tries[waiting[0]]))
+        for index, decoded in zip(waiting, results, strict=True):
+            tries[index].append(decoded)
+            if choice := settled(tries[index], requests[index]):
+                kept[index] = choice
+    return [kept[index] for index in range(len(requests))]

@@ -1,0 +1,258 @@
+"""Greedy decoding, sampling and beam search over many windows at once.
+
+A window has a group of rows: one, its samples, or its beams. A step changes arrays in place and never
+looks at their values, so a GPU can replay it; between runs of steps, finished windows are taken out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from math import inf
+
+import numpy as np
+
+from wordclock.asr.whisper import loops
+from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.rules import Rules, RuleSettings
+from wordclock.backends.base import Array, Ints
+
+TINY = 1e-37  # keeps the log of an impossible token finite
+MANY_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    rules: RuleSettings
+    limit: int  # tokens
+    temperature: float = 0.0
+    group: int = 1  # beams at temperature 0, else samples
+    patience: float = 1.0
+    length_penalty: float | None = None
+
+    @property
+    def beams(self) -> bool:
+        return self.group > 1 and self.temperature == 0
+
+
+@dataclass(frozen=True)
+class Prompt:
+    slot: int
+    tokens: list[int]
+    seed: tuple[int, ...] = (0,)
+    due: int = 0  # the timestamp below which a segment, once opened, must be written
+
+
+@dataclass
+class Hypothesis:
+    tokens: list[int]  # timestamps too, but not the end token
+    logprobs: list[float]
+    total: float  # the log probability of it all, the end token included
+    ended: bool  # False if it ran into the limit or a loop
+
+
+@dataclass
+class State:
+    """Every array begins with the axis of windows."""
+
+    latest: Array  # (windows, group): the token to feed next
+    position: Array  # (windows,): where it goes
+    due: Array  # (windows, group)
+    history: Array  # (windows, group, limit)
+    logprobs: Array  # (windows, group, limit)
+    total: Array  # (windows, group): -inf for a row that is out of the search
+    luck: Array  # (windows, group, limit): uniform numbers to sample with
+    endings: Array  # (windows,): how many texts have ended
+    best_rank: Array  # (windows,); this and the rest describe the best text that has ended
+    best_total: Array
+    best_count: Array
+    best_history: Array  # (windows, limit)
+    best_logprobs: Array
+
+    def of(self, windows: Array) -> "State":
+        return State(*(getattr(self, field.name)[windows] for field in fields(self)))
+
+
+def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings) -> State:
+    windows, group, limit = len(prompts), settings.group, settings.limit
+    total = np.zeros((windows, group), np.float32)
+    if settings.beams:
+        total[:, 1:] = -inf  # or every beam would take the same first token
+    luck = np.zeros((windows, group, limit), np.float32)
+    if settings.temperature:
+        luck[:] = [
+            np.random.default_rng(prompt.seed).uniform(0, 1 - 1e-6, (group, limit)) for prompt in prompts
+        ]
+    arrays = {
+        "latest": np.array([[prompt.tokens[-1]] * group for prompt in prompts]),
+        "position": np.array([len(prompt.tokens) - 1 for prompt in prompts]),
+        "due": np.array([[prompt.due] * group for prompt in prompts]),
+        "history": np.zeros((windows, group, limit), np.int64),
+        "logprobs": np.zeros((windows, group, limit), np.float32),
+        "total": total,
+        "luck": luck,
+        "endings": np.zeros(windows, np.int64),
+        "best_rank": np.full(windows, -inf, np.float32),
+        "best_total": np.zeros(windows, np.float32),
+        "best_count": np.zeros(windows, np.int64),
+        "best_history": np.zeros((windows, limit), np.int64),
+        "best_logprobs": np.zeros((windows, limit), np.float32),
+    }
+    return State(**{name: whisper.backend.array(values) for name, values in arrays.items()})
+
+
+def few_kinds(history: Ints, eot: int) -> Array:
+    """Whether each row's latest text tokens are so few different ones that it could be in a loop."""
+    latest = np.sort(np.minimum(history[..., -loops.FEWEST_TOKENS :], eot))
+    return np.count_nonzero(np.diff(latest), axis=-1) <= loops.LONGEST_PHRASE
+
+
+class Search:
+    def __init__(self, whisper: Whisper, batch: Batch, prompts: Sequence[Prompt], settings: Settings) -> None:
+        self.whisper, self.backend, self.settings = whisper, whisper.backend, settings
+        self.xp, self.eot = whisper.backend.xp, whisper.tokenizer.eot
+        self.rules = Rules(whisper, settings.rules)
+        self.state = first_state(whisper, prompts, settings)
+        self.count = self.backend.array(np.zeros(1, np.int64))  # tokens chosen so far
+        self.wanted = max(round(settings.group * settings.patience), 1) if settings.beams else settings.group
+        self.limits = np.array(
+            [min(settings.limit, whisper.dims.n_text_ctx - len(p.tokens)) for p in prompts]
+        )
+        capacity = min(
+            max(len(prompt.tokens) for prompt in prompts) + settings.limit, whisper.dims.n_text_ctx
+        )
+        self.last_position = capacity - 1
+        self.context = batch.memory.kv_cache([prompt.slot for prompt in prompts], settings.group, capacity)
+        if any(len(prompt.tokens) > 1 for prompt in prompts):
+            texts = [prompt.tokens[:-1] for prompt in prompts for _ in range(settings.group)]
+            whisper.states(self.context, *whisper.placed(texts))
+
+    def run(self) -> list[Hypothesis]:
+        found: dict[int, Hypothesis] = {}
+        active = np.arange(len(self.limits))  # the prompt that each window of the state came from
+        step, count = self.backend.repeated(self.step), 0
+        while True:
+            waiting = np.array([index not in found for index in active])
+            if not waiting.any():
+                return [found[index] for index in range(len(found))]
+            if self.worth_shrinking(waiting):
+                self.keep(np.flatnonzero(waiting))
+                active, waiting, step = active[waiting], waiting[waiting], self.backend.repeated(self.step)
+            elif not waiting.all():
+                self.rest(~waiting)
+            every = self.backend.check_every
+            for _ in range(min(every - count % every, self.limits[active[waiting]].min() - count)):
+                step()
+                count += 1
+            over = np.flatnonzero(waiting & ((self.limits[active] <= count) | self.finished(count)))
+            found.update(zip(active[over].tolist(), self.results(over, count), strict=True))
+
+    def worth_shrinking(self, waiting: Array) -> bool:
+        """Where a smaller step has to be recorded anew, that pays only if many rows leave."""
+        rows = len(waiting) * self.settings.group
+        return (1 - waiting.mean()) * rows > self.backend.shrink_at * max(rows, MANY_ROWS)
+
+    def keep(self, windows: Array) -> None:
+        kept = self.backend.array(windows)
+        self.state = self.state.of(kept)
+        self.context.keep(kept)
+
+    def rest(self, finished: Array) -> None:
+        """Windows that stay in the search after they have finished need not listen any more."""
+        spans = np.where(finished[:, None], 0, (0, self.whisper.dims.n_audio_ctx))
+        self.context.narrow(spans.repeat(self.settings.group, axis=0))
+
+    def finished(self, count: int) -> Array:
+        """For each window, whether enough texts have ended or all that go on are in a loop."""
+        done = self.backend.host(self.state.endings >= self.wanted)
+        if count >= loops.FEWEST_TOKENS and count % loops.CHECK_EVERY == 0:
+            history, total = self.backend.host(self.state.history), self.backend.host(self.state.total)
+            history, going = history[:, :, :count], total > -inf
+            for window in np.flatnonzero(~done & (few_kinds(history, self.eot) | ~going).all(axis=1)):
+                rows = history[window, going[window]]
+                done[window] = all(loops.loop_start(row[row < self.eot]) for row in rows)
+        return done
+
+    def results(self, windows: Array, count: int) -> list[Hypothesis]:
+        if not len(windows):
+            return []
+        chosen = self.state.of(self.backend.array(windows))
+        state = State(*(self.backend.host(getattr(chosen, field.name)) for field in fields(chosen)))
+        return [self.result(state.of(window), count) for window in range(len(windows))]
+
+    def result(self, state: State, count: int) -> Hypothesis:
+        if state.endings:
+            length = state.best_count
+            tokens, logprobs = state.best_history[:length], state.best_logprobs[:length]
+            return Hypothesis(tokens.tolist(), logprobs.tolist(), float(state.best_total), True)
+        row = state.total.argmax()
+        tokens, logprobs = state.history[row, :count], state.logprobs[row, :count]
+        return Hypothesis(tokens.tolist(), logprobs.tolist(), float(state.total[row]), False)
+
+    def step(self) -> None:
+        xp, state = self.xp, self.state
+        windows, group = state.latest.shape
+        # A finished window that is still in the batch must not run off the end of the cache.
+        positions = xp.clip(state.position, None, self.last_position)[:, None] + 0 * state.latest
+        states = self.whisper.states(self.context, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
+        logits = self.whisper.logits(states)[:, 0]
+        history, due = (each.reshape(windows * group, -1) for each in (state.history, state.due))
+        self.rules.apply(logits, history, self.count, due)
+        probabilities = self.backend.softmax(logits)
+        tokens, logprobs = (
+            self.branch(probabilities) if self.settings.beams else self.choose(logits, probabilities)
+        )
+        state.history[:, :, self.count] = tokens[:, :, None]
+        state.logprobs[:, :, self.count] = logprobs[:, :, None]
+        state.latest[...] = tokens
+        state.position += 1
+        self.count += 1
+
+    def log(self, probabilities: Array) -> Array:
+        """Of one value or several for each row: (windows, values)."""
+        return self.xp.log(self.xp.clip(probabilities, TINY, None)).reshape(len(self.state.total), -1)
+
+    def choose(self, logits: Array, probabilities: Array) -> tuple[Array, Array]:
+        """Each row goes its own way."""
+        xp, state = self.xp, self.state
+        if self.settings.temperature:
+            running = xp.cumsum(self.backend.softmax(logits, 1 / self.settings.temperature), axis=1)
+            tokens = (running <= state.luck[:, :, self.count].reshape(-1, 1) * running[:, -1:]).sum(axis=1)
+        else:
+            tokens = xp.argmax(probabilities, axis=1)
+        logprobs = self.log(probabilities[xp.arange(len(tokens), device=self.backend.device), tokens])
+        tokens = tokens.reshape(state.total.shape)
+        state.total += logprobs
+        self.record(xp.where(tokens == self.eot, state.total, -inf))
+        state.total[...] = xp.where(tokens == self.eot, -inf, state.total)
+        return tokens, logprobs
+
+    def branch(self, probabilities: Array) -> tuple[Array, Array]:
+        """The likeliest continuations become the beams; a text ends if that beats the weakest of them."""
+        xp, state = self.xp, self.state
+        windows, group = state.total.shape
+        ending = state.total + self.log(probabilities[:, self.eot])
+        probabilities[:, self.eot] = 0
+        likeliest, tokens = self.backend.top(probabilities, group)
+        logprobs = self.log(likeliest)
+        totals = state.total[:, :, None] + logprobs.reshape(windows, group, group)
+        totals, picks = self.backend.top(totals.reshape(windows, -1), group)
+        self.record(xp.where(ending > totals[:, -1:], ending, -inf))
+        window, parents = xp.arange(windows, device=self.backend.device)[:, None], picks // group
+        state.total[...] = totals
+        state.history[...] = state.history[window, parents]
+        state.logprobs[...] = state.logprobs[window, parents]
+        self.context.follow((window * group + parents).reshape(-1))
+        return tokens.reshape(windows, -1)[window, picks], logprobs[window, picks]
+
+    def record(self, endings: Array) -> None:
+        """Keep each window's best text. `endings` are the totals of the rows that end here, else -inf."""
+        xp, state, alpha = self.xp, self.state, self.settings.length_penalty
+        endings = xp.where((state.endings < self.wanted)[:, None], endings, -inf)
+        state.endings += (endings > -inf).sum(axis=1)
+        window, row = xp.arange(len(endings), device=self.backend.device), xp.argmax(endings, axis=1)
+        total = endings[window, row]
+        rank = total / (xp.clip(self.count, 1, None) if alpha is None else ((5 + self.count) / 6) ** alpha)
+        better = rank > state.best_rank
+        for best, new in (state.best_rank, rank), (state.best_total, total), (state.best_count, self.count):
+            best[...] = xp.where(better, new, best)
+        for best, new in (state.best_history, state.history), (state.best_logprobs, state.logprobs):
+            best[...] = xp.where(better[:, None], new[window, row], best)

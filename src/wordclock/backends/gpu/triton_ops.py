@@ -1,0 +1,62 @@
+"""The layers and the decoder's view through the Triton kernels. The audio's keys and values take one byte
+each, which halves what a decoding step has to read."""
+
+import torch
+from torch import Tensor
+
+from wordclock.backends.base import Ints
+from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache, TorchKVCache
+from wordclock.backends.gpu.kernels import attention, convolution, lstm, rows
+from wordclock.backends.gpu.ops import TorchOps
+
+
+class TritonOps(TorchOps):
+    sweeps = staticmethod(lstm.sweeps)
+
+    def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
+        if x.is_cuda and torch.cuda.get_device_capability(x.device) < (8, 0):
+            return super().conv(x, name, stride, dilation)  # Triton leaves such a card's matrix units idle
+        return convolution.convolve(x.to(self.dtype), *self.layer(name), stride, dilation)
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        return rows.norm(x, self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias"))
+
+
+class Int8CrossAttentionCache(TorchCrossAttentionCache):
+    def allocate(self, slots: int) -> None:
+        dims = self.dims
+        heads = dims.layers, slots, 2, dims.heads
+        padded = dims.frames + -dims.frames % attention.FRAME_BLOCK
+        self.store = torch.empty((*heads, padded, self.head_size), dtype=torch.uint8, device=self.device)
+        self.ranges = torch.empty((*heads, 2, self.head_size), dtype=torch.float32, device=self.device)
+        self.stand_ins = torch.arange(dims.frames, dtype=torch.int32, device=self.device).repeat(slots, 1)
+        self.offsets = torch.zeros((slots, padded), device=self.device)
+
+    def take(self, slots: slice, encoded: Encoded) -> None:
+        super().take(slots, encoded)
+        if encoded.groups:
+            self.stand_ins[slots], self.offsets[slots, : self.dims.frames] = encoded.groups
+
+    def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
+        attention.fill_store(keys_and_values, self.store[layer, slots], self.ranges[layer, slots])
+
+    def stored(self, layer: int) -> attention.KeyValueStore:
+        return attention.KeyValueStore(self.store[layer], self.ranges[layer], self.stand_ins, self.offsets)
+
+    def new_kv_cache(self, slots: Ints, group: int, capacity: int) -> "TritonKVCache":
+        return TritonKVCache(self, slots, group, capacity)
+
+
+class TritonKVCache(TorchKVCache):
+    memory: Int8CrossAttentionCache
+
+    def attend_cached(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
+        return attention.attend_cached(
+            qkv, self.cache[layer], self.owners, self.places, positions, self.heads
+        )
+
+    def attend_audio(self, layer: int, queries: Tensor) -> Tensor:
+        return attention.attend_audio(queries, self.memory.stored(layer), self.slots, self.spans)
+
+    def audio_logits(self, layer: int, queries: Tensor, head: int, out: Tensor) -> None:
+        attention.audio_logits(queries, self.memory.stored(layer), self.slots, head, out)

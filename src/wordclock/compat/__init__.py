@@ -1,0 +1,1 @@
+"""openai-whisper's functions, on top of wordclock's engine."""

@@ -1,0 +1,1 @@
+"""Languages, Unicode scripts, and splitting text into words."""

@@ -1,0 +1,1 @@
+"""The precise aligner: G2P, an acoustic model and a Viterbi search."""

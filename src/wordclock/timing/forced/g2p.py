@@ -1,0 +1,120 @@
+"""What a written word sounds like: English by a network, other languages loosely by their letters."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from wordclock.backends.base import Floats
+from wordclock.timing.forced.acoustic_model import shipped_weights
+from wordclock.timing.forced.phones import (
+    PAUSE,
+    PHONES,
+    PHONES_PER_LETTER,
+    UNKNOWN,
+    letter_contexts,
+    phone_logits,
+)
+
+# The English phones that a Latin letter may resemble in some language, the likeliest first.
+_LOOSE_TABLE = """
+    a AA AE AH AY AW | b B P V | c K S CH T TH | d D T DH | e EH EY IH AH IY ER | f F V | g G K JH NG HH
+    | h HH K SH | i IY IH Y EY | j JH Y ZH HH CH | k K G | l L Y | m M N | n N NG M | o OW AO AA UW AH
+    | p P B F | q K CH SH | r R ER D HH ZH | s S Z SH | t T D TH CH | u UW UH W AH OW IY | v V F B
+    | w W V UW | x SH S K HH | y Y IY IH | z Z S T TH JH | ch CH SH K HH | sh SH S | zh JH ZH CH | ng NG N
+    | th T TH DH | ph F P | kh K HH
+"""
+LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
+# A sound is a phone, UNKNOWN, or one of these.
+READ_OUT = (
+    UNKNOWN + 1
+)  # a digit, sign or initial, which may stand for whole words and the pauses between them
+LOOSE_SOUNDS = {letters: READ_OUT + 1 + index for index, letters in enumerate(LOOSE)}
+NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values())])
+
+# Phones that accents, stress and misreading turn into each other, and the share of frames where they do.
+_KIN = (
+    "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW | S Z | T D | SH ZH CH JH | M N NG | TH DH F V | K G | P B"
+)
+_KIN_SHARE = 0.1
+
+_SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
+_SOUNDS = LOOSE_SOUNDS | {"?": UNKNOWN, "#": READ_OUT}
+_LOOSE_LETTERS = re.compile("(" + "|".join(sorted(LOOSE, key=len, reverse=True)) + r")\1*|[?#]")
+_ENGLISH = re.compile("([a-z][a-z']*)|[^a-z]")
+_SAID_SIGNS = "%‰&#@°+=×÷"
+_VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
+_HAN_FROM = 0x3400
+
+Sound = tuple[int, int]  # which sound, and the place of the character that it comes from
+
+
+def said_characters(word: str) -> str:
+    """Letters, marks, digits, apostrophes and the signs that are read out, in lower case."""
+    plain = unicodedata.normalize("NFC", word).lower().replace("’", "'")
+    return "".join(filter(_is_said, plain)).strip("'")
+
+
+def is_short_form(word: str) -> bool:
+    """Such as FBI, U.S. or km, whose letters do not show how it is said."""
+    return _SHORT_FORM.fullmatch(word) is not None
+
+
+@lru_cache(maxsize=20_000)
+def sounds_of(characters: str, language: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """At least one sound, and the place of the character that each comes from."""
+    found = list(_english(characters) if language == "en" else _loose(characters, language))
+    sounds, places = zip(*(found or [(UNKNOWN, 0)]), strict=True)
+    return sounds, places
+
+
+def likenesses() -> Floats:
+    """How each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
+    shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
+    for letters, phones in LOOSE.items():
+        weights = 1 / np.arange(2, len(phones) + 2)
+        shares[LOOSE_SOUNDS[letters], phones] = weights / weights.sum()
+    for group in _KIN.split("|"):
+        kin = [PHONES.index(name) for name in group.split()]
+        shares[:, kin] += _KIN_SHARE * (shares[:, kin].mean(axis=1, keepdims=True) - shares[:, kin])
+    return shares
+
+
+def _is_said(character: str) -> bool:
+    kind = unicodedata.category(character)
+    return kind[0] in "LMN" or kind == "Sc" or character in _SAID_SIGNS or character == "'"
+
+
+def _english(characters: str) -> Iterator[Sound]:
+    for run in _ENGLISH.finditer(characters):
+        if not run[1]:
+            yield from ((sound, run.start()) for sound, _ in _loose(run[0], "en"))
+            continue
+        phones = phone_logits(shipped_weights(), np, letter_contexts(run[0])).argmax(axis=1).tolist()
+        for slot, phone in enumerate(phones):
+            if phone != PAUSE and (slot == 0 or phone != phones[slot - 1]):
+                yield phone, run.start() + slot // PHONES_PER_LETTER
+
+
+def _loose(characters: str, language: str) -> Iterator[Sound]:
+    spellings = [_in_latin(character, language) for character in characters]
+    places = [place for place, letters in enumerate(spellings) for _ in letters]
+    latin = "".join(spellings)
+    for match in _LOOSE_LETTERS.finditer(latin):
+        yield _SOUNDS[match[1] or match[0]], places[match.start()]
+
+
+def _in_latin(character: str, language: str) -> str:
+    """With ? for a sound that the writing does not give away, and # for what is read out."""
+    kind = unicodedata.category(character)
+    if character == "'" or "a" <= character <= "z":
+        return character
+    if kind[0] not in "LM":
+        return "#"
+    if ord(character) >= _HAN_FROM and language in ("ja", "yue"):
+        return "??"  # the transliteration would be Mandarin
+    from anyascii import anyascii
+
+    return anyascii(character).lower() + "?" * (kind == "Lo" and ord(character) in _VOWELLESS)

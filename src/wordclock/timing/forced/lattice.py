@@ -1,0 +1,72 @@
+"""The states of the path search, and what each of them scores on the acoustic network's evidence."""
+
+from functools import cache
+
+import numpy as np
+
+from wordclock.backends.base import Array, Backend, Floats, Ints
+from wordclock.timing.forced.acoustic_model import shipped_weights
+from wordclock.timing.forced.g2p import NEAREST_PHONE, READ_OUT, likenesses
+from wordclock.timing.forced.phones import HALVES, PAUSE, UNKNOWN
+from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY
+
+# The table's columns. Sound s has 2s and 2s + 1: its two halves, or for PAUSE these two.
+SILENCE, ASIDE = 0, 1  # an aside is whatever the text leaves out, with the pauses in it
+# Then come the gains for entering a state.
+PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
+    2 * len(NEAREST_PHONE), 2 * len(NEAREST_PHONE) + 5
+)
+# For a sound's first and second state: within a word, at its start, and in a pause.
+ENTRIES = np.array([(PHONE_BORDER, NO_BORDER), (WORD_START, WORD_START), (WORD_END, ASIDE_START)])
+
+# The constants were chosen on speakers held out of training: clean, in noise, sung, and with words left out.
+# For each gain above, the weights of the three borders' log probabilities, and a fixed part.
+GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 3.5, 0], [0, 0, 2], [0, 0, 0], [0, 0, 0]], np.float32).T
+FIXED_GAINS = np.array([0, 0, -3, 0, -15], np.float32)
+BORDER_FLOOR = 0.01
+SOUND_WEIGHT = 1.4  # against the attention's 1
+TRUSTED = 0.55  # the clarity under which that weight falls
+GAP_BONUS = 0.25  # in place of the attention that a word has
+MISREAD = 0.01  # the share of an English phone's frames that may sound like any speech
+LOOSENESS = 0.5  # the same for a letter of another language
+UNHEARD = 0.01  # the likelihood of a sound where there is no speech
+# The likelihoods, without and with speech, of the states that stand for no particular phone.
+FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
+
+
+def states_of(sounds: Ints, frames: int) -> Ints:
+    """(4, states): two for each pause, and two for each other sound if the frames are enough for that."""
+    lengths = np.where((sounds == PAUSE) | (2 * len(sounds) <= frames), 2, 1)
+    rows = np.repeat(np.arange(len(sounds)), lengths)
+    second = np.append(False, rows[1:] == rows[:-1])
+    gap = sounds[rows] == PAUSE
+    first_of_word = np.append(False, gap[:-1]) & ~gap
+    states = np.empty((4, len(rows)), np.int64)
+    states[STAY], states[MAP], states[JUMP] = 2 * sounds[rows] + second, rows, first_of_word
+    states[ENTER] = ENTRIES[2 * gap + first_of_word, 1 * second]
+    return states
+
+
+def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
+    """From the probabilities of the phones' halves and the borders' logits: (passages, frames, columns)."""
+    xp = backend.xp
+    trust = SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1) ** 3
+    sounds = xp.log(backend.product(halves, _likelihoods()))
+    sounds *= backend.array(trust.astype(np.float32))[:, None, None]
+    sounds[:, :, : ASIDE + 1] += GAP_BONUS
+    probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
+    gains = xp.log(probabilities + BORDER_FLOOR) @ backend.array(GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
+    return xp.concatenate([sounds, gains], axis=2)
+
+
+@cache
+def _likelihoods() -> Floats:
+    """How much likelier than speech in general a state makes each class: (classes, 2 * sounds)."""
+    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["hear.shares"][1:]
+    sounds = np.repeat(np.arange(len(NEAREST_PHONE)), 2)
+    anything = np.select([sounds < UNKNOWN, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
+    ratios = np.full((HALVES, len(sounds)), UNHEARD, np.float32)
+    ratios[1:] = alike.T * (1 - anything) + anything
+    for column, (silent, spoken) in FLAT.items():
+        ratios[PAUSE, column], ratios[1:, column] = silent, spoken
+    return ratios

@@ -1,0 +1,1 @@
+"""New times for the cues of a subtitle file."""

@@ -1,0 +1,1 @@
+"""Voice activity detection: cheap evidence from loudness, and a segmentation network."""

@@ -1,0 +1,125 @@
+"""The second opinion on whether a sound is a voice: pyannote's segmentation 3.0 (Plaquet and Bredin, MIT)."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from wordclock.asr.hub import fetch, keep, models_folder
+from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes, stacked
+from wordclock.errors import ModelError
+from wordclock.media.mel import HOP
+from wordclock.transcript import SAMPLE_RATE
+
+log = logging.getLogger("wordclock")
+
+REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
+PREPARED = "detector.v1.safetensors"
+PIECE = 10 * SAMPLE_RATE  # what it was trained on
+STEP = 270  # samples to each of its frames
+FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
+
+
+class Vad:
+    """Without weights, it takes every sound for a voice."""
+
+    def __init__(self, backend: Backend, weights: Weights | None) -> None:
+        self.backend, self.ops = backend, weights and backend.ops(weights, exact=False)
+        self.norms = {
+            name: backend.array(values) for name, values in (weights or {}).items() if "norm" in name
+        }
+
+    def voice(self, pieces: Sequence[Floats]) -> list[Floats]:
+        """The probability of a voice in every 10 ms of each piece, which lasts up to 10 s."""
+        if not self.ops:
+            return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
+        size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
+        groups = passes(pieces, 3 * size if size > 1 else 1)
+        found = chain.from_iterable(self.backend.each(self.probabilities, groups))
+        return [
+            row.take(FRAMES[: len(piece) // HOP], mode="clip")
+            for piece, row in zip(pieces, found, strict=True)
+        ]
+
+    def probabilities(self, pieces: Sequence[Floats]) -> Floats:
+        assert self.ops
+        # Silence after a short piece would skew its normalisation, so it is repeated instead.
+        whole = [piece if len(piece) == PIECE else np.resize(piece, PIECE) for piece in pieces]
+        probabilities = self.backend.softmax(self.classes(self.ops, stacked(self.backend, whole, PIECE)))
+        return 1 - self.backend.host(probabilities)[:, :, 0]
+
+    def classes(self, ops: Ops, samples: Array) -> Array:
+        """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""
+        xp = self.backend.xp
+        x = abs(ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10))
+        for stage in range(3):
+            x = ops.conv(x, f"conv{stage}") if stage else x
+            x = xp.maximum(xp.maximum(x[:, :-2:3], x[:, 1:-1:3]), x[:, 2::3])
+            x = self.standardised(x, f"norm{stage}")
+            x = xp.maximum(x, 0.01 * x)
+        for layer in range(4):
+            x = ops.lstm(x, f"lstm{layer}")
+        for layer in range(2):
+            x = ops.linear(x, f"linear{layer}")
+            x = xp.maximum(x, 0.01 * x)
+        return ops.linear(x, "linear2")
+
+    def standardised(self, x: Array, name: str) -> Array:
+        """Each channel over time."""
+        xp = self.backend.xp
+        x = xp.asarray(x, dtype=xp.float32)
+        x = x - x.mean(axis=1, keepdims=True)
+        spread = xp.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-5)
+        return x * (self.norms[f"{name}.weight"] / spread) + self.norms[f"{name}.bias"]
+
+
+def load_vad(backend: Backend, model_dir: str | None) -> Vad:
+    with suppress(OSError, SafetensorError):
+        return Vad(backend, load((models_folder(model_dir) / PREPARED).read_bytes()))
+    try:
+        weights = onnx_weights(fetch(REPOSITORY, detector_file, model_dir) / FILE)
+    except ModelError as error:
+        log.warning("going on without the speech detector, so music may be taken for words (%s)", error)
+        return Vad(backend, None)
+    content = save({name: np.ascontiguousarray(values) for name, values in weights.items()})
+    keep(PREPARED, content, model_dir)
+    return Vad(backend, load(content))
+
+
+def detector_file(files: list[str]) -> list[str]:
+    if FILE not in files:
+        raise ModelError(f"{REPOSITORY}: it has no {FILE}")
+    return [FILE]
+
+
+def onnx_weights(path: Path) -> dict[str, Floats]:
+    import onnx
+
+    graph = onnx.load(path).graph
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+    def inputs(kind: str) -> list[list[Floats]]:
+        nodes = (node for node in graph.node if node.op_type == kind)
+        return [found for node in nodes if (found := [stored[name] for name in node.input if name in stored])]
+
+    weights = {"conv0.weight": next(values for values in stored.values() if values.shape == (80, 1, 251))}
+    named = zip(
+        ("wave_norm", "norm0", "norm1", "norm2", "conv1", "conv2"),
+        inputs("InstanceNormalization") + inputs("Conv"),
+        strict=True,
+    )
+    for name, (weight, bias) in named:
+        weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
+    for layer, ([weight], [bias]) in enumerate(zip(inputs("MatMul"), inputs("Add"), strict=True)):
+        weights |= {f"linear{layer}.weight": weight.T, f"linear{layer}.bias": bias}
+    for layer, (given, recurrent, biases) in enumerate(inputs("LSTM")):
+        gates = np.arange(512).reshape(4, -1)[[0, 2, 3, 1]].ravel()  # ONNX puts the output gate second
+        weights[f"lstm{layer}.input.weight"] = np.concatenate(given[:, gates])
+        weights[f"lstm{layer}.input.bias"] = biases.reshape(2, 2, -1).sum(axis=1)[:, gates].ravel()
+        weights[f"lstm{layer}.forward.weight"], weights[f"lstm{layer}.backward.weight"] = recurrent[:, gates]
+    return weights
