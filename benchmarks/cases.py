@@ -28,7 +28,7 @@ class Passage:
 
 
 def read_samples(path: Path) -> Samples:
-    """16 kHz mono, decoded apart from wordclock's own reader so that its faults cannot hide."""
+    """Decode to 16 kHz mono without wordclock's own reader, so that its faults cannot hide."""
     resampler = av.AudioResampler("flt", "mono", RATE)
     with av.open(str(path)) as media:
         frames = [part for frame in (*media.decode(audio=0), None) for part in resampler.resample(frame)]
@@ -36,7 +36,7 @@ def read_samples(path: Path) -> Samples:
 
 
 def joined(folder: str, pattern: str, data: Path) -> Passage:
-    """The recordings end to end: lone short sentences would hide errors at pauses."""
+    """Join the recordings end to end, since lone short sentences would hide errors at pauses."""
     recordings = load_set(data / folder, pattern)
     pieces: list[Samples] = []
     paragraphs = []
@@ -58,7 +58,7 @@ timit = partial(joined, "timit", "*")
 
 
 def noisy_timit(noise_name: str, data: Path) -> Passage:
-    """The noise is looped, and its level is set against the words alone, not the pauses."""
+    """Mix TIMIT with looped noise, whose level is set against the words alone, not the pauses."""
     clean = timit(data)
     words = [word for _, words in clean.paragraphs for word in words]
     speech = np.concatenate([clean.samples[round(w["start"] * RATE) : round(w["end"] * RATE)] for w in words])
@@ -69,7 +69,7 @@ def noisy_timit(noise_name: str, data: Path) -> Passage:
 
 
 def edited_timit(data: Path) -> Passage:
-    """The script lacks the third speaker, and has a paragraph that nobody says before the last two."""
+    """Return TIMIT with a script that lacks the third speaker and has a paragraph that nobody says."""
     passage = timit(data)
     unspoken = " ".join(load_set(data / "talks")[0].text.split()[:80])
     kept = passage.paragraphs[:2] + passage.paragraphs[3:]
@@ -95,7 +95,7 @@ def write_wav(path: Path, samples: Samples) -> None:
 
 
 def build_case(name: str, data: Path, work: Path) -> Recording:
-    """The case as a WAV file in the work folder. Its `text` is the script and its `words` are the truth."""
+    """Write the case as a WAV file. The result's `text` is the script and its `words` are the truth."""
     passage = CASES[name](data)
     path = work / "cases" / f"{name}.wav"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ def new_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    """The arguments, with whatever follows `--` as `flags`."""
+    """Parse the arguments, keeping whatever follows `--` as `flags`."""
     given = sys.argv[1:]
     cut = given.index("--") if "--" in given else len(given)
     return parser.parse_args(given[:cut], argparse.Namespace(flags=given[cut + 1 :]))
@@ -32,5 +32,5 @@ def print_header(*titles: str) -> None:
 
 
 def print_row(*cells: object) -> None:
-    """Printed at once, so that a long run that is stopped still leaves its rows."""
+    """Print a table row at once, so that a long run that is stopped still leaves its rows."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -47,14 +47,14 @@ FORCED = f"""Forced, because the weights are random:
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
 - Its cross-attention moves evenly through the window. It names Spanish, so the aligner reads every letter.
 - The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the speech
-  detector. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
-- The detector's weights always find a voice fairly likely, so no window is dropped and no gap is decoded.
+  VAD. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
+- The VAD's weights always find speech fairly likely, so no window is dropped and no gap is decoded.
 - transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times. The last line
   has its speed at a batch of {PEER_BATCHES[0]}; a larger batch is timed too."""
 
 
 def seconds(work: Callable[[], Any], runs: int) -> float:
-    """The median."""
+    """Return the median time of the repeated runs."""
     times = []
     for _ in range(runs):
         began = time.perf_counter()
@@ -65,7 +65,7 @@ def seconds(work: Callable[[], Any], runs: int) -> float:
 
 
 def counted_run(model: wordclock.Model, samples: np.ndarray) -> str:
-    """A run that also warms up. Returns what it came to."""
+    """Transcribe once, which also warms up, and describe the work that the run did."""
     detector, asked = model.whisper.detector, []
     voice = detector.voice
     detector.voice = lambda pieces: asked.append(len(pieces)) or voice(pieces)
@@ -77,7 +77,7 @@ def counted_run(model: wordclock.Model, samples: np.ndarray) -> str:
     return (
         f"{windows} windows of {tokens:.1f} tokens, {len(words):,} timed words "
         f"({len({word['word'] for word in words}):,} different), "
-        f"detector on {10 * sum(asked) / result['duration']:.0%} of the audio"
+        f"VAD on {10 * sum(asked) / result['duration']:.0%} of the audio"
     )
 
 
@@ -94,7 +94,7 @@ def clip_time(shape: str, model: wordclock.Model, clip: np.ndarray) -> None:
 
 
 def start_up(folder: Path, clip: np.ndarray) -> None:
-    """A new process, from its start to the words of one clip."""
+    """Time a new process from its start to the words of one clip."""
     np.save(folder.parent / "clip.npy", clip)
     command = [sys.executable, "-c", FIRST_WORDS, str(folder), str(folder.parent / "clip.npy")]
     environment = os.environ | {"PYTHONPATH": str(SOURCE)}
@@ -103,7 +103,7 @@ def start_up(folder: Path, clip: np.ndarray) -> None:
 
 
 def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
-    """For each batch size, from the same samples to tokens."""
+    """Time transformers at each batch size, from the same samples to tokens."""
     import transformers
 
     transformers.logging.set_verbosity_error()

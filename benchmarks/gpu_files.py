@@ -30,7 +30,7 @@ CLIENTS = 24
 
 
 def mp3(seconds: int) -> bytes:
-    """In stereo, at 44.1 kHz and 128 kbit/s."""
+    """Return speech-like sound as a stereo MP3 at 44.1 kHz and 128 kbit/s."""
     return encoded(min(seconds, PIECE)) * max(seconds // PIECE, 1)
 
 

@@ -35,11 +35,11 @@ FRAMES_A_LETTER = 3.6
 # It spells other languages letter by letter instead, which is four times the decoder's work.
 LANGUAGE = "es"
 BYTE_LETTERS = [*map(chr, [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x144)])]
-NOISY_EVERY = 3  # one minute in this many has noise behind it, which sends its windows to the detector
+NOISY_EVERY = 3  # one minute in this many has noise behind it, which sends its windows to the VAD
 
 
 def vocabulary() -> tuple[dict[str, int], list[tuple[str, str]], dict[str, np.ndarray]]:
-    """Byte-pair tokens of made-up words, their merges, and the ids of each kind with the commonest first."""
+    """Return byte-pair tokens of made-up words, their merges, and each kind's ids, commonest first."""
     rng = np.random.default_rng(0)
     ids = {letter: index for index, letter in enumerate(BYTE_LETTERS)}
     merges: list[tuple[str, str]] = []
@@ -67,7 +67,7 @@ def control(name: str) -> int:
 
 
 def plan(kinds: dict[str, np.ndarray]) -> list[np.ndarray]:
-    """The tokens that may follow each position."""
+    """Return the tokens that may follow each position."""
     steps = [[control(LANGUAGE)], [control("transcribe")]]
     for index in range(4):
         start, end = FIRST_STAMP + 350 * index, FIRST_STAMP + 350 * (index + 1)
@@ -114,7 +114,7 @@ def random_weights(shape: str, device: str) -> dict[str, torch.Tensor]:
 
 
 def write_plan(weights: dict[str, torch.Tensor], steps: list[np.ndarray]) -> None:
-    """Position p lights channel p, which nothing else writes to; the output layer reads it."""
+    """Make position p set channel p, which nothing else writes to and the output layer reads."""
     for name, values in weights.items():
         if name.startswith("decoder.layers") and name.endswith(("out_proj.weight", "fc2.weight")):
             values[:PLAN_CHANNELS] = 0
@@ -128,7 +128,7 @@ def write_plan(weights: dict[str, torch.Tensor], steps: list[np.ndarray]) -> Non
         output[tokens, position] = torch.from_numpy(zipf / height).half()
 
 
-def write_gaze(weights: dict[str, torch.Tensor], heads: int) -> None:
+def write_attention(weights: dict[str, torch.Tensor], heads: int) -> None:
     """Both sides' positions carry one clock, by which cross-attention moves through the window at the pace
     of the spelled text. Random attention would heap the words up and leave most of the sound without any."""
     clock, width = slice(PLAN_CHANNELS, PLAN_CHANNELS + 64), 64 * heads
@@ -154,7 +154,7 @@ def write_gaze(weights: dict[str, torch.Tensor], heads: int) -> None:
 
 
 def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
-    """In Hugging Face's layout."""
+    """Write a checkpoint in Hugging Face's layout."""
     folder.mkdir()
     ids, merges, kinds = vocabulary()
     controls = {f"<|{name}|>": len(ids) + place for place, name in enumerate(CONTROLS)}
@@ -170,7 +170,7 @@ def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
     (folder / "config.json").write_text(json.dumps(config))
     weights = random_weights(shape, device)
     write_plan(weights, plan(kinds))
-    write_gaze(weights, heads)
+    write_attention(weights, heads)
     named = {
         name if name == "proj_out.weight" else f"model.{name}": values for name, values in weights.items()
     }
@@ -179,7 +179,7 @@ def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
 
 
 def write_detector(path: Path) -> None:
-    """Random weights that always give a voice a chance of 0.75: too likely to drop words, too unlikely to
+    """Write VAD weights whose speech probability is always 0.75: too high to drop words, too low to
     have a stretch decoded twice."""
     shapes = {"conv0": (80, 1, 251), "conv1": (60, 80, 5), "conv2": (60, 60, 5)}
     shapes |= {"linear0": (128, 256), "linear1": (128, 128), "linear2": (7, 128)}
@@ -198,7 +198,7 @@ def write_detector(path: Path) -> None:
 
 
 def syllable(rng: np.random.Generator) -> np.ndarray:
-    """A hiss, then a vowel: the harmonics of a gliding pitch under three formants."""
+    """Synthesise a hiss and then a vowel: the harmonics of a gliding pitch under three formants."""
     time = np.arange(int(rng.uniform(0.1, 0.22) * RATE)) / RATE
     pitch, harmonics = rng.uniform(95, 150), np.arange(1, 30)[:, None]
     formants = rng.uniform([300, 900, 2300], [750, 2200, 3000])
@@ -209,7 +209,7 @@ def syllable(rng: np.random.Generator) -> np.ndarray:
 
 
 def speech_like(seconds: float) -> np.ndarray:
-    """Phrases of one to four seconds with pauses between them, as in read speech."""
+    """Synthesise phrases of one to four seconds with pauses between them, as in read speech."""
     rng = np.random.default_rng(0)
     syllables = [syllable(rng) for _ in range(300)]
     samples = np.resize(rng.normal(0, 3e-4, 60 * RATE).astype(np.float32), round(seconds * RATE))

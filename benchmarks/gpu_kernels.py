@@ -15,7 +15,7 @@ TOKENS, FRAMES, HEADS, WIDTH = 100, 1500, 6, 7
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    """The median of 30 calls, each waited for."""
+    """Return the median time of 30 calls, each waited for."""
     times = []
     for _ in range(33):
         began = time.perf_counter()

@@ -19,14 +19,14 @@ CASES = ["length", "resume"]
 
 
 def packets(recordings: list[Recording]) -> Iterator[av.Packet]:
-    """The recordings' compressed sound, round and round."""
+    """Yield the recordings' compressed packets in an endless loop."""
     for recording in cycle(recordings):
         with av.open(str(recording.path)) as media:
             yield from (packet for packet in media.demux(audio=0) if packet.size)
 
 
 def looped(hours: float, data: Path, work: Path) -> Recording:
-    """The chapters repeated to this length on one unbroken clock, without encoding them again."""
+    """Repeat the chapters to this length on one unbroken clock, without encoding them again."""
     chapters = load_set(data / "chapters")
     path = work / "long" / f"chapters-{hours:g}h{chapters[0].path.suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)

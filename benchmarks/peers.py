@@ -73,7 +73,7 @@ def genai(options: argparse.Namespace) -> Transcriber:
 
 
 def openai_model(folder: Path) -> Any:
-    """openai-whisper's network, holding the same checkpoint as every other system."""
+    """Load the checkpoint that every other system uses into openai-whisper's network."""
     import torch
     from safetensors.torch import load_file
     from whisper.model import ModelDimensions, Whisper

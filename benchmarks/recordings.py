@@ -35,7 +35,7 @@ def load_recording(path: Path) -> Recording:
 
 
 def load_set(folder: Path, pattern: str = "*") -> list[Recording]:
-    """The folder's recordings whose names match the pattern, in name order."""
+    """Load the folder's recordings whose names match the pattern, in name order."""
     if not folder.is_dir():
         raise SystemExit(f"{folder} is not a folder")
     return [load_recording(path) for path in sorted(folder.glob(pattern)) if path.suffix != ".json"]

@@ -17,7 +17,7 @@ Cue = tuple[float, float, str]
 
 
 def true_cues(words: list[TimedWord]) -> list[Cue]:
-    """Up to ten words, ended by any pause. A cue lingers for 0.3 s where there is room."""
+    """Make cues of up to ten words, ended by any pause. A cue lingers for 0.3 s where there is room."""
     groups: list[list[TimedWord]] = []
     for word in words:
         if not groups or len(groups[-1]) == 10 or word["start"] - groups[-1][-1]["end"] > 0.25:

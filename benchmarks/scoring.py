@@ -84,12 +84,12 @@ def bare(word: str) -> str:
 
 
 def word_count(text: str) -> int:
-    """Counted before normalising, which would hide invented words in brackets."""
+    """Count the words before normalising, which would hide hallucinations in brackets."""
     return sum(1 for word in text.split() if bare(word))
 
 
 def timed_words(result: Mapping[str, Any]) -> list[TimedWord]:
-    """The words of a result that have times: not a script's unspoken ones, nor those a peer gave up on."""
+    """Return the words that have times: not a script's unspoken ones, nor those that a peer gave up on."""
     words = (word for segment in result["segments"] for word in segment.get("words", ()))
     return [word for word in words if "start" in word and word.get("spoken", True)]
 

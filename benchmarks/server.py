@@ -35,7 +35,7 @@ class Cost(NamedTuple):
 
 
 def command_line(clips: list[Path], flags: list[str]) -> tuple[Cost, dict[Path, str]]:
-    """What the whole process cost, and each clip's text."""
+    """Run the command on the clips, and return the process's cost and each clip's text."""
 
     def spent() -> Cost:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -61,7 +61,7 @@ class Server:
         return int((self.folder / "statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
     def text(self, kind: str, clip: Path) -> str | None:
-        """None for a request that was refused or given up, as its kind should be."""
+        """Return the clip's text, or None if the request was refused or given up, as its kind should be."""
         fields: dict[str, Any] = {"model": "whisper-1", "file": clip.read_bytes()}
         create = self.client.audio.transcriptions.create
         try:

@@ -16,13 +16,13 @@ PEERS = ("faster-whisper", "genai")
 
 
 def chapter(data: Path) -> list[Recording]:
-    """The shortest chapter of eight minutes or more."""
+    """Return the shortest chapter of eight minutes or more."""
     long_enough = (recording for recording in load_set(data / "chapters") if recording.duration >= 480)
     return [min(long_enough, key=lambda recording: recording.duration)]
 
 
 def clips(data: Path, count: int) -> list[Recording]:
-    """Those nearest to five seconds."""
+    """Return the clips whose length is nearest to five seconds."""
     return sorted(load_set(data / "many-speakers"), key=lambda clip: abs(clip.duration - 5))[:count]
 
 
@@ -34,7 +34,7 @@ CASES: dict[str, tuple[Callable[[Path], list[Recording]], Sequence[str]]] = {
 
 
 def contenders(name: str, model: str, arguments: argparse.Namespace) -> dict[str, Run]:
-    """The runs of a case by their labels; the others are compared with the first."""
+    """Return the runs of a case by their labels. The others are compared with the first."""
     recordings, peers = CASES[name]
     ours = Run("wordclock", model, recordings(arguments.data), arguments.flags)
     chosen = (peer for peer in peers if peer in arguments.peers)
@@ -42,7 +42,7 @@ def contenders(name: str, model: str, arguments: argparse.Namespace) -> dict[str
 
 
 def best_measurements(runs: list[Run], arguments: argparse.Namespace) -> list[Measurement]:
-    """Systems take turns, so that a drift in the machine's speed falls on all alike."""
+    """Measure the systems in turn, so that a drift in the machine's speed falls on all alike."""
     warm_up = clips(arguments.data, 1)
     for run in runs:
         measure(replace(run, recordings=warm_up), arguments.work)

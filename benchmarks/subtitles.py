@@ -25,7 +25,7 @@ COLUMNS = ("cues", *FAULTS, "one-word cues", "lines ending in an article", "file
 
 
 def transcripts(folder: Path, language: str, flags: list[str], work: Path) -> list[dict]:
-    """Transcribed once, and kept in `work`."""
+    """Transcribe the recordings once, keeping the results in `work`."""
     recordings = [recording.path for recording in load_set(folder)]
     if missing := [path for path in recordings if not (work / f"{path.stem}.json").exists()]:
         options = [*flags, "--language", language, "-f", "json", "-o", work]
@@ -34,7 +34,7 @@ def transcripts(folder: Path, language: str, flags: list[str], work: Path) -> li
 
 
 def count(srt: str, result: dict, style: Style, spaced: bool) -> Counter[str]:
-    """Read back with pysubs2, so that the file is judged and not our own idea of it."""
+    """Count the breaches in the file as pysubs2 reads it, not in our own idea of it."""
     cues, counts = pysubs2.SSAFile.from_string(srt, "srt").events, Counter[str]()
     for cue in cues:
         lines = cue.plaintext.split("\n")
@@ -75,7 +75,7 @@ def compare(results: list[dict], language: str) -> dict[str, Counter[str]]:
 
 
 def an_hour(results: list[dict]) -> dict:
-    """The results one after another, repeated until they last an hour."""
+    """Join the results, repeating them until they last an hour."""
     segments, offset = [], 0.0
     while offset < 3600:
         for result in results:
@@ -95,7 +95,7 @@ def an_hour(results: list[dict]) -> dict:
 
 
 def seconds_of(command: list) -> tuple[float, float]:
-    """On the clock, and on the processor."""
+    """Return the wall time and the processor time of the work."""
     before = os.times()
     subprocess.run(command, check=True, capture_output=True)
     after = os.times()

@@ -58,7 +58,7 @@ def execute(command: Sequence[str | Path], timeout: float | None = None, **varia
 
 
 def program(name: str, system: str, work: Path) -> Path:
-    """From the system's own environment in the work folder if it has one, or else from this one."""
+    """Find the program in the system's own environment in the work folder, or else in this one."""
     own = work / "venvs" / system / "bin"
     return (own if own.is_dir() else Path(sys.executable).parent) / name
 
@@ -69,7 +69,7 @@ def checkpoint(model: str) -> Path:
 
 
 def peer_model(system: str, model: str, work: Path) -> Path:
-    """The published checkpoint in the peer's own format, converted on first use."""
+    """Return the published checkpoint in the peer's own format, converting it on first use."""
     if system not in PEER_FORMATS:
         return checkpoint(model)
     folder = work / "models" / PEER_FORMATS[system] / model
@@ -83,7 +83,7 @@ def peer_model(system: str, model: str, work: Path) -> Path:
 
 
 def converter(system: str, work: Path) -> list[str | Path]:
-    """The command that makes a peer's int8 model, up to its output folder."""
+    """Return the command that makes a peer's int8 model, up to its output folder."""
     if system == "genai":
         options = "export openvino --task automatic-speech-recognition-with-past --weight-format int8"
         return [program("optimum-cli", system, work), *options.split()]
@@ -117,7 +117,7 @@ def read_result(out: Path, recording: Recording) -> Result:
 
 @contextmanager
 def fresh_start() -> Iterator[tuple[Path, Path]]:
-    """An empty output folder, and a cache that holds wordclock's prepared models and nothing else."""
+    """Provide an empty output folder, and a cache that holds only wordclock's prepared models."""
     with TemporaryDirectory() as out, TemporaryDirectory() as cache:
         for name in WARM_CACHES:
             Path(cache, name).symlink_to(cache_folder(name))
@@ -125,7 +125,7 @@ def fresh_start() -> Iterator[tuple[Path, Path]]:
 
 
 def measure(run: Run, work: Path, killed_after: float | None = None) -> Measurement:
-    """One process from start to exit; or, with `killed_after`, the second one after the first was killed."""
+    """Time one process from start to exit; with `killed_after`, the second after the first was killed."""
     with fresh_start() as (out, cache):
         command = command_line(run, out, work)
         if killed_after is not None:
@@ -138,7 +138,7 @@ def measure(run: Run, work: Path, killed_after: float | None = None) -> Measurem
 
 
 def transcripts(run: Run, work: Path) -> list[Result]:
-    """wordclock runs every time. A peer's results are kept, file by file."""
+    """Return each recording's result. wordclock runs every time, while a peer's results are kept."""
     if run.system == "wordclock":
         return measure(run, work).results
     variant = [

@@ -50,7 +50,7 @@ FEATURES = {
 
 @cache
 def joined(seconds: int, data: Path, work: Path) -> Recording:
-    """Sentences of many speakers end to end, beginning with the one that is nearest to five seconds."""
+    """Join sentences of many speakers, beginning with the one that is nearest to five seconds."""
     sentences = load_set(data / "many-speakers")
     chosen, rest = [min(sentences, key=lambda one: abs(one.duration - 5))], cycle(sentences)
     while sum(one.duration for one in chosen) < seconds - 1:

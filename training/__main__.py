@@ -20,12 +20,12 @@ SYNTHETIC_SENTENCES = 200
 
 
 def is_held_out(speaker: str) -> bool:
-    """About one speaker in twelve is kept for choosing the path's constants."""
+    """Tell whether the speaker is among the one in twelve kept for choosing the aligner's constants."""
     return zlib.crc32(speaker.encode()) % 12 == 2
 
 
 def prepare(data: Path, work: Path, seed: int, g2p_steps: int) -> None:
-    """The steps that need PocketSphinx and eSpeak NG. Their results can go to a machine that has neither."""
+    """Run the steps that need PocketSphinx and eSpeak NG, so that training can run without them."""
     work.mkdir(parents=True, exist_ok=True)
     if not (work / "real.json").exists():
         from training.teacher import label_speech

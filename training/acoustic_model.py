@@ -79,15 +79,15 @@ def fit_acoustic_model(examples: Examples, steps: int) -> Weights:
 
 
 def _losses(layers: Layers, batch: Batch) -> Tensor:
-    heard = hear(layers, torch, batch.mel)
-    features = heard.features[torch.arange(len(batch.mel))[:, None, None], batch.edge_frames]
+    outputs = hear(layers, torch, batch.mel)
+    features = outputs.features[torch.arange(len(batch.mel))[:, None, None], batch.edge_frames]
     edges = edge_logits(layers, torch, features.flatten(0, 1), batch.before.flatten(), batch.after.flatten())
-    speech = heard.halves[..., 1:].logsumexp(-1) - heard.halves[..., 0]
+    speech = outputs.halves[..., 1:].logsumexp(-1) - outputs.halves[..., 0]
     return torch.stack(
         [
-            functional.cross_entropy(heard.halves.flatten(0, 1), batch.halves.flatten()),
+            functional.cross_entropy(outputs.halves.flatten(0, 1), batch.halves.flatten()),
             functional.binary_cross_entropy_with_logits(speech, (batch.halves > 0).float()),
-            functional.binary_cross_entropy_with_logits(heard.borders, batch.borders) * 4,
+            functional.binary_cross_entropy_with_logits(outputs.borders, batch.borders) * 4,
             functional.cross_entropy(edges, batch.edge_shares.flatten(0, 1)) * 0.5,
         ]
     )

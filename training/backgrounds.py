@@ -1,4 +1,4 @@
-"""What speech is heard over: recorded noise and music, made-up music, and a crowd."""
+"""Backgrounds for the training speech: recorded noise and music, synthetic music, and a crowd."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ SCALE = np.array([0, 2, 4, 5, 7, 9, 11])
 
 
 def backgrounds(data: Path, speech: Floats, random: np.random.Generator, count: int) -> Floats:
-    """(4 * count, PIECE), each of unit power."""
+    """Return backgrounds of unit power, with shape (4 * count, PIECE)."""
     clips = [read_sound(data / "non-speech" / f"{name}.ogg") for name in RECORDED.split()]
     pieces = [
         _replayed(clips[0 if index % 3 == 0 else random.integers(len(clips))], random)
@@ -88,7 +88,7 @@ def _music(random: np.random.Generator) -> Floats:
 
 
 def _part(beat: int, key: int, random: np.random.Generator) -> Floats:
-    """One instrument's notes: plucked or held, steady or wavering."""
+    """Synthesise one instrument's notes: plucked or held, steady or wavering."""
     octave, attack, decay = random.integers(5), 2 ** random.uniform(4, 10), 2 ** random.uniform(10, 16)
     vibrato, glide = random.choice([0, 0, 0.015]), random.choice([0, 0, 0, 0, 0.3])
     partials = random.uniform(size=40) ** 2 / np.arange(1, 41) ** random.uniform(0.3, 2.5)

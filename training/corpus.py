@@ -52,7 +52,7 @@ def assemble(recordings: list[Recording], data: Path, work: Path, random: np.ran
 
 
 def _levelled(sound: Floats, random: np.random.Generator) -> Floats:
-    """At about the common level, and now and then with digital silence after it."""
+    """Scale the sound to about the common level, and now and then add digital silence after it."""
     silence = int(random.choice([0.02, 0.02, 0.3, 1.5]) * SAMPLE_RATE)
     return np.pad(sound * np.float32(0.04 * 2 ** random.uniform(-1, 1) / sound.std()), (0, silence))
 

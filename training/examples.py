@@ -44,16 +44,16 @@ class Examples:
     def draw(self) -> Batch:
         first = torch.randint(self.sounds.shape[1] - CROP, (self.size, 1))
         # Reading frames at another step changes the tempo and keeps the pitch. The slowest stand for song.
-        slow = self._chance(0.08)
+        slow = self._coin(0.08)
         step = HOP * 2 ** torch.where(
-            slow, self._uniform(-2.2, -0.5), self._uniform(-0.4, 0.8) * self._chance(0.7)
+            slow, self._uniform(-2.2, -0.5), self._uniform(-0.4, 0.8) * self._coin(0.7)
         )
         centres = LEAD + (torch.arange(FRAMES) * step).long()
         # Some examples end early, as a file cut in mid-word does, and some hold no speech at all.
-        length = torch.where(self._chance(0.1), self._uniform(50, FRAMES), FRAMES)
+        length = torch.where(self._coin(0.1), self._uniform(50, FRAMES), FRAMES)
         recorded = torch.arange(FRAMES) < length
-        spoken = recorded & self._chance(0.93)
-        speech = self.sounds[self._chance(0.25).long(), first + torch.arange(CROP)]
+        spoken = recorded & self._coin(0.93)
+        speech = self.sounds[self._coin(0.25).long(), first + torch.arange(CROP)]
         spectrum = self._warped(self._power(self._in_a_room(speech), centres)) * spoken[..., None]
         mel = self._mel(self._mixed(spectrum) * recorded[..., None])
         places = (first + centres).double()
@@ -67,12 +67,12 @@ class Examples:
     def _uniform(self, low: float, high: float) -> Tensor:
         return torch.empty(self.size, 1).uniform_(low, high)
 
-    def _chance(self, share: float) -> Tensor:
+    def _coin(self, share: float) -> Tensor:
         return torch.rand(self.size, 1) < share
 
     def _in_a_room(self, speech: Tensor) -> Tensor:
         echo = torch.randn(self.size, LEAD) * torch.exp(-torch.arange(LEAD) / self._uniform(150, 1600))
-        echo *= 10 ** self._uniform(-1, 0.1) * self._chance(0.3) / echo.norm(dim=1, keepdim=True)
+        echo *= 10 ** self._uniform(-1, 0.1) * self._coin(0.3) / echo.norm(dim=1, keepdim=True)
         echo[:, 0] = 1
         return torch.fft.irfft(torch.fft.rfft(speech) * torch.fft.rfft(echo, CROP))
 
@@ -81,17 +81,17 @@ class Examples:
         return torch.fft.rfft(frames * self.taper).abs() ** 2
 
     def _warped(self, power: Tensor) -> Tensor:
-        """As from a longer or shorter throat."""
+        """Warp the frequencies, as a longer or shorter vocal tract would."""
         bins = torch.arange(power.shape[-1])
-        sources = (bins * 2 ** (self._uniform(-0.3, 0.25) * self._chance(0.8))).clamp(max=len(bins) - 1)
+        sources = (bins * 2 ** (self._uniform(-0.3, 0.25) * self._coin(0.8))).clamp(max=len(bins) - 1)
         return power @ (1 - (bins[:, None] - sources[:, None]).abs()).clamp(min=0)
 
     def _mixed(self, speech: Tensor) -> Tensor:
         spare = self.backgrounds.shape[1] - FRAMES * HOP - 2 * FFT_SIZE
         centres = FFT_SIZE + torch.randint(spare, (self.size, 1)) + torch.arange(FRAMES) * HOP
         noise = self._power(self.backgrounds[torch.randint(len(self.backgrounds), (self.size,))], centres)
-        decibels = torch.where(self._chance(0.5), self._uniform(0, 22), self._uniform(22, 60))
-        level = 0.04**2 * 10 ** (-decibels / 10) * self._chance(0.8)
+        decibels = torch.where(self._coin(0.5), self._uniform(0, 22), self._uniform(22, 60))
+        level = 0.04**2 * 10 ** (-decibels / 10) * self._coin(0.8)
         return speech + self._warped(noise) * level[..., None]
 
     def _mel(self, power: Tensor) -> Tensor:
@@ -99,8 +99,8 @@ class Examples:
         colour = sum(
             self._uniform(-0.5, 0.5) * torch.cos(bands * torch.pi * k / BANDS) / k**0.5 for k in range(1, 6)
         )
-        cut = (bands - self._uniform(55, 80)).clamp(0, 6) * self._chance(0.15)
-        notch = ((bands - self._uniform(0, BANDS)).abs() < self._uniform(0, 6)) * self._chance(0.3) * 2
+        cut = (bands - self._uniform(55, 80)).clamp(0, 6) * self._coin(0.15)
+        notch = ((bands - self._uniform(0, BANDS)).abs() < self._uniform(0, 6)) * self._coin(0.3) * 2
         mel = ((power @ self.filters).clamp(min=1e-12).log10() + (colour - cut - notch)[:, None]) / 4
         # In a whole window, something louder may lie outside this stretch.
         loudest = mel.amax((1, 2), keepdim=True).clamp(min=-1) + (self._uniform(0, 1) ** 3 * 0.7)[..., None]
@@ -126,14 +126,14 @@ class Examples:
 
 
 def _shares(marks: Tensor, places: Tensor, step: Tensor) -> Tensor:
-    """1 where a place is on a mark, falling to 0 at a frame's distance."""
+    """Return 1 where a place is on a mark, falling to 0 at a frame's distance."""
     row = torch.searchsorted(marks, places).clamp(1, len(marks) - 1)
     distance = torch.minimum((marks[row] - places).abs(), (places - marks[row - 1]).abs())
     return (1 - distance / step).clamp(min=0).float()
 
 
 def _misread(phones: Tensor) -> Tensor:
-    """Digits and other languages give unknown or wrong phones; pauses are always known."""
+    """Corrupt some phones, as G2P does on digits and other languages. Pauses stay known."""
     luck = torch.rand(phones.shape) + (phones == PAUSE)
     return torch.where(
         luck < 0.15, UNKNOWN, torch.where(luck < 0.2, torch.randint_like(phones, 1, UNKNOWN), phones)

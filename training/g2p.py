@@ -1,4 +1,4 @@
-"""Teaches the letters-to-phones network the CMU Pronouncing Dictionary, as PocketSphinx ships it."""
+"""Trains the G2P network on the CMU Pronouncing Dictionary, as PocketSphinx ships it."""
 
 from collections import Counter
 from pathlib import Path
@@ -23,7 +23,7 @@ BATCH = 192
 
 
 def fit_g2p(spoken: Counter[str], steps: int) -> Weights:
-    """Half of the examples favour the words most `spoken`: the common ones are the irregular ones."""
+    """Train the G2P network. Half of the examples favour the most `spoken` words, which are irregular."""
     entries = _dictionary()
     contexts = [torch.from_numpy(letter_contexts(word)) for word in entries]
     phones = [torch.tensor([PHONES.index(name) for name in names]) for names in entries.values()]

@@ -38,7 +38,7 @@ def sharpen(samples: Floats, phones: list[Phone]) -> list[Phone]:
 
 
 def _levels(samples: Floats) -> Floats:
-    """(frames, bands) in decibels, from 12 ms of sound each, with a floor 55 dB under the loud parts."""
+    """Return (frames, bands) in decibels, from 12 ms of sound each, floored 55 dB under the loud parts."""
     size, hop = 192, SAMPLE_RATE // RATE
     bright = np.append(0, samples[1:] - 0.95 * samples[:-1])
     power = np.abs(stft(bright, nperseg=size, noverlap=size - hop, nfft=FFT_SIZE)[2].T) ** 2 @ mel_filters(24)
@@ -57,7 +57,7 @@ def _part(phone: Phone, start: float, end: float) -> slice:
 
 
 def _border(levels: Floats, left: Phone, right: Phone) -> float:
-    """Where the spectrum stops being nearer to the left phone's core than to the right one's."""
+    """Find where the spectrum stops being nearer to the left phone's core than to the right one's."""
     core = _part(left, 0.55, 0.85) if left.name in STOPS else _part(left, 0.35, 0.7)
     before = levels[core].mean(axis=0)
     after = levels[_part(right, 0.2, 0.5) if right.name in STOPS else _part(right, 0.3, 0.65)].mean(axis=0)
@@ -70,13 +70,13 @@ def _border(levels: Floats, left: Phone, right: Phone) -> float:
 
 
 def _loudness(levels: Floats, pause: slice) -> Floats:
-    """Decibels above the pause, in the louder third of the bands."""
+    """Return the decibels above the pause, in the louder third of the bands."""
     above = levels - np.median(levels[pause], axis=0)
     return np.sort(above, axis=1)[:, -8:].mean(axis=1)
 
 
 def _onset(levels: Floats, phone: Phone, limit: float) -> float:
-    """A stop's closure cannot be told from the pause before it, so the word starts at the burst."""
+    """Find a word's start. That of a stop is its burst, since its closure sounds like the pause."""
     loudness = _loudness(levels, _frames(max(limit, phone.start - 0.2), phone.start))
     span = _frames(max(phone.start - REACH, (limit + phone.start) / 2), phone.end - 0.01)
     threshold = min(AUDIBLE, loudness[span].max() / 2)

@@ -82,13 +82,13 @@ def _phones(samples: Floats, events: list[tuple[int, float, str]]) -> list[Phone
         word += kind == WORD_EVENT
         if kind != PHONE_EVENT:
             continue
-        heard = sounding[slice(*np.searchsorted(sounding, [start, next(ends)]))]
-        if not (names := nearest_phones(ipa)) or len(heard) < 2:
+        audible = sounding[slice(*np.searchsorted(sounding, [start, next(ends)]))]
+        if not (names := nearest_phones(ipa)) or len(audible) < 2:
             continue
-        start = heard[0]
+        start = audible[0]
         # It reports a stop at its burst; within a phrase the closure belongs to the stop.
         if phones and start - phones[-1].end < (0.12 if names[0] in STOPS else 0.025):
             start = phones[-1].end
-        borders = np.linspace(start, heard[-1], len(names) + 1).tolist()
+        borders = np.linspace(start, audible[-1], len(names) + 1).tolist()
         phones += [Phone(name, word, *borders[at : at + 2]) for at, name in enumerate(names)]
     return phones

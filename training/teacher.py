@@ -25,9 +25,9 @@ def label_speech(data: Path) -> Iterator[Recording]:
         samples = read_sound(sound)
         for part in facts.get("segments") or [{"start": 0, "end": facts["duration"], "text": facts["text"]}]:
             words = plain_words(part["text"])
-            heard = stretch(samples, part["start"], part["end"])
-            if phones := align_phones(decoder, heard, words):
-                path, phones = str(sound.relative_to(data)), sharpen(heard, phones)
+            speech = stretch(samples, part["start"], part["end"])
+            if phones := align_phones(decoder, speech, words):
+                path, phones = str(sound.relative_to(data)), sharpen(speech, phones)
                 yield Recording(path, facts["speaker"], part["start"], part["end"], words, phones)
 
 
@@ -37,7 +37,7 @@ def plain_words(text: str) -> list[str]:
 
 
 def align_phones(decoder: Decoder, samples: Floats, words: list[str]) -> list[Phone]:
-    """Empty if the text does not fit the sound."""
+    """Return the words' timed phones, or none if the text does not fit the sound."""
     for word in words:
         if decoder.lookup_word(word) is None:
             ipa = subprocess.check_output(["espeak-ng", "-q", "--ipa", "-v", "en-us", word], text=True)
@@ -45,9 +45,9 @@ def align_phones(decoder: Decoder, samples: Floats, words: list[str]) -> list[Ph
     pcm = (samples / np.abs(samples).max() * 20_000).astype(np.int16).tobytes()
     try:
         decoder.set_align_text(" ".join(words))
-        _listen(decoder, pcm)
+        _decode(decoder, pcm)
         decoder.set_alignment()
-        _listen(decoder, pcm)
+        _decode(decoder, pcm)
     except RuntimeError:
         return []
     phones, count = [], 0
@@ -62,7 +62,7 @@ def align_phones(decoder: Decoder, samples: Floats, words: list[str]) -> list[Ph
     return phones if count == len(words) else []
 
 
-def _listen(decoder: Decoder, pcm: bytes) -> None:
+def _decode(decoder: Decoder, pcm: bytes) -> None:
     decoder.start_utt()
     decoder.process_raw(pcm, full_utt=True)
     decoder.end_utt()
