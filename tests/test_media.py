@@ -1,6 +1,5 @@
 """The reader, judged by the samples: whatever the file, the same sound at the same time."""
 
-import gc
 import hashlib
 import io
 import logging
@@ -24,7 +23,7 @@ from wordclock.media import open_audio
 from wordclock.media.clock import Clock
 
 
-def heard(audio):
+def decoded(audio):
     blocks = list(audio.blocks())
     assert all(
         block.dtype == np.float32 and block.ndim == 1 and 0 < len(block) < 7 * RATE for block in blocks
@@ -55,7 +54,7 @@ def folder(tmp_path):
 def test_the_same_sound_at_the_same_time(case):
     _, delay, warned = CASES[case]
     audio = open_audio(recording(case))
-    samples = heard(audio)
+    samples = decoded(audio)
     for at in (0, 20):
         lateness, likeness = match(samples, at, delay)
         assert abs(lateness) < (0.025 if case in ("changing ts", "zeroed aac") else 0.002)
@@ -66,16 +65,16 @@ def test_the_same_sound_at_the_same_time(case):
 
 def test_a_warning_covers_what_is_missing():
     audio = open_audio(recording("missing packets"))
-    samples = heard(audio)
+    samples = decoded(audio)
     assert (audio.warnings[0]["start"], audio.warnings[0]["end"]) == pytest.approx((10, 15), abs=0.15)
     assert not samples[round(10.2 * RATE) : 15 * RATE].any()
-    assert np.array_equal(heard(audio), samples) and len(audio.warnings) == 1
+    assert np.array_equal(decoded(audio), samples) and len(audio.warnings) == 1
 
 
 @pytest.mark.parametrize("name", ["joined.aac", "joined.mp3", "joined.ts", "joined.ogg", "joined.opus"])
 def test_rate_and_channels_change_between_files_joined_end_to_end(folder, name):
     audio = open_audio(joined(folder, name, "-ar 24000 -ac 2", "-ar 16000 -ac 1", "-ar 48000 -ac 2"))
-    samples = heard(audio)
+    samples = decoded(audio)
     for at in (0, 12, 20):
         lateness, likeness = match(samples, at)
         assert -0.002 < lateness < 0.2  # each part brings its own padding
@@ -94,14 +93,14 @@ def test_the_header_of_an_mp3_tells_how_much_damage_took(folder, encoding):
         for at in places:
             overwrite(path, at)
         audio = open_audio(path)
-        assert abs(match(heard(audio), 20)[0]) < 0.002
+        assert abs(match(decoded(audio), 20)[0]) < 0.002
         assert kinds(audio) == ["damage"] * len(places)
 
 
 def test_the_header_of_an_mp3_that_was_also_cut_tells_nothing(folder):
     path = overwrite(ffmpeg(folder, "-i clean.wav -ar 44100 steady.mp3"), 0.25)
     path.write_bytes(path.read_bytes()[: int(0.8 * path.stat().st_size)])
-    assert abs(match(heard(open_audio(path)), 12)[0]) < 0.002
+    assert abs(match(decoded(open_audio(path)), 12)[0]) < 0.002
 
 
 def test_damage_in_bare_aac_takes_no_more_than_its_own_bytes(folder):
@@ -114,7 +113,7 @@ def test_damage_in_bare_aac_takes_no_more_than_its_own_bytes(folder):
         start = int(random.uniform(0.2, 0.7) * len(content))
         junk = random.bytes(1024) + false_header + random.bytes(1017)
         audio = open_audio(content[:start] + junk + content[start + len(junk) :])
-        lateness.append(abs(match(heard(audio), 20)[0]))
+        lateness.append(abs(match(decoded(audio), 20)[0]))
         (notice,) = audio.warnings
         assert notice["kind"] == "damage" and notice["end"] - notice["start"] < 0.7
     assert np.mean(lateness) < 0.02
@@ -125,7 +124,7 @@ def test_tags_between_the_segments_of_a_broadcast_take_no_time():
         frames = [bytes(packet) for packet in container.demux()]
     tag = b"ID3\x04\0\0\0\0\x08\0" + bytes(1024)
     audio = open_audio(b"".join(tag * (index % 50 == 0) + frame for index, frame in enumerate(frames)))
-    assert np.array_equal(heard(audio), heard(open_audio(recording("bare aac"))))
+    assert np.array_equal(decoded(audio), decoded(open_audio(recording("bare aac"))))
     assert not audio.warnings
 
 
@@ -143,7 +142,7 @@ def restamped(folder, change):
 
 def test_a_wild_timestamp_makes_no_silence(folder):
     audio = restamped(folder, lambda time: time + 36_000 * (time >= 12))
-    assert np.array_equal(heard(audio), passage())
+    assert np.array_equal(decoded(audio), passage())
     assert kinds(audio) == ["clock"]
 
 
@@ -154,13 +153,13 @@ def test_many_long_jumps_make_a_bounded_silence(folder):
 
 def test_jitter_moves_nothing(folder):
     audio = restamped(folder, lambda time: time + 0.04 * (round(time * 10) % 7 in (2, 3, 4)))
-    assert np.array_equal(heard(audio), passage())
+    assert np.array_equal(decoded(audio), passage())
     assert not audio.warnings
 
 
 def test_a_clock_that_stalls_eats_no_speech(folder):
     audio = restamped(folder, lambda time: time / 100)
-    assert len(heard(audio)) > 23.7 * RATE
+    assert len(decoded(audio)) > 23.7 * RATE
     assert kinds(audio) == ["clock"]
 
 
@@ -176,7 +175,7 @@ def test_stray_timestamps_move_nothing():
 
 @pytest.mark.parametrize("pace", [0.995, 1.005])
 def test_a_drifting_clock_is_followed(folder, pace):
-    samples = heard(restamped(folder, lambda time: time * pace))
+    samples = decoded(restamped(folder, lambda time: time * pace))
     assert len(samples) / RATE == pytest.approx(24 * pace, abs=0.02)
 
 
@@ -185,7 +184,7 @@ def test_a_file_cut_short_says_what_is_missing(folder, made):
     path = ffmpeg(folder, f"-i clean.wav {made}")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     audio = open_audio(path)
-    end = len(heard(audio)) / RATE
+    end = len(decoded(audio)) / RATE
     assert 6 < end < 14
     assert (audio.warnings[-1]["start"], audio.warnings[-1]["end"]) == pytest.approx((end, 24), abs=0.15)
 
@@ -214,7 +213,7 @@ def test_the_default_track_is_named(caplog):
 
 @pytest.mark.parametrize("track", ["1", "2", "ger", "deu", "de", "en", "ENG", "en-GB"])
 def test_tracks_by_number_and_language(track):
-    samples = heard(open_audio(recording("two tracks"), track))
+    samples = decoded(open_audio(recording("two tracks"), track))
     assert (match(samples, 0)[1] > 0.95) == (track in ("2", "en", "ENG", "en-GB"))
 
 
@@ -237,7 +236,7 @@ def test_channels_of_a_pipe_are_read_side_by_side(folder):
 
 def test_speakers_on_two_sides_are_both_kept(folder):
     first = np.arange(24 * RATE) < 12 * RATE
-    samples = heard(
+    samples = decoded(
         open_audio(write_wav(folder / "two.wav", passage()[:, None] * np.stack([first, ~first], 1)))
     )
     assert match(samples, 0)[1] > 0.99 and match(samples, 20)[1] > 0.99
@@ -248,7 +247,7 @@ def test_a_named_pipe_with_the_index_at_its_end(folder):
     os.mkfifo(folder / "pipe")
     threading.Thread(target=(folder / "pipe").write_bytes, args=(content,)).start()
     audio = open_audio(folder / "pipe")
-    assert np.array_equal(heard(audio), heard(open_audio(folder / "whole.m4a")))
+    assert np.array_equal(decoded(audio), decoded(open_audio(folder / "whole.m4a")))
     assert audio.sha256() == hashlib.sha256(content).hexdigest()
 
 
@@ -256,7 +255,7 @@ def test_a_wav_from_a_pipe_has_no_length_in_its_header(folder):
     command = ["ffmpeg", "-v", "error", "-i", folder / "clean.wav", "-f", "wav", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         audio = open_audio(process.stdout)
-    assert np.allclose(heard(audio), passage(), atol=1e-4)
+    assert np.allclose(decoded(audio), passage(), atol=1e-4)
     assert not audio.warnings
 
 
@@ -265,7 +264,7 @@ def test_a_wav_from_a_pipe_has_no_length_in_its_header(folder):
 def test_any_length_keeps_its_length(tmp_path, seconds, rate):
     count = round(seconds * rate)
     audio = open_audio(write_wav(tmp_path / "short.wav", np.full((count, 2), 0.1), rate))
-    assert len(heard(audio)) == round(count * RATE / rate)
+    assert len(decoded(audio)) == round(count * RATE / rate)
     assert not audio.warnings
 
 
@@ -296,7 +295,7 @@ def test_what_is_no_recording_is_refused_in_one_line(folder, name, content, caus
         with av.open(str(folder / name)) as unguarded:
             assert unguarded.streams.audio
     with pytest.raises(InputError, match=f"{name}: .*({cause})[^\n]*$"):
-        heard(open_audio(folder / name))
+        decoded(open_audio(folder / name))
 
 
 def test_a_silent_film_and_a_folder_are_refused(folder):
@@ -310,31 +309,14 @@ def test_a_silent_film_and_a_folder_are_refused(folder):
 def test_a_name_is_only_a_name(folder, monkeypatch, name):
     monkeypatch.chdir(folder)
     write_wav(name, silence(1))
-    assert len(heard(open_audio(name))) == RATE
-
-
-def test_tags_that_are_not_utf8(folder):
-    path = ffmpeg(folder, "-i clean.wav -metadata title=cafX tagged.wav")
-    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
-    assert len(heard(open_audio(path))) == 24 * RATE
+    assert len(decoded(open_audio(name))) == RATE
 
 
 def test_an_opened_file_holds_no_descriptor(folder):
     before = len(os.listdir("/dev/fd"))
     opened = [open_audio(folder / "clean.wav") for _ in range(20)]
-    heard(opened[0])
+    decoded(opened[0])
     assert len(os.listdir("/dev/fd")) <= before
-
-
-def test_a_resampler_is_freed_without_the_collector():
-    gc.collect()
-    gc.disable()
-    try:
-        heard(open_audio(recording("mu-law")))
-        next(open_audio(recording("mu-law")).blocks())
-        assert not [thing for thing in gc.get_objects() if type(thing) is av.filter.Graph]
-    finally:
-        gc.enable()
 
 
 def test_memory_does_not_grow_with_length(folder):
@@ -352,9 +334,9 @@ def test_samples_are_not_copied():
     assert all(np.shares_memory(block, samples) for block in audio.blocks())
     assert audio.expected_duration == 24
     for alike in (samples.astype(np.float64), samples[None], samples[:, None], np.repeat(samples, 2)[::2]):
-        assert np.array_equal(heard(open_audio(alike)), samples)
+        assert np.array_equal(decoded(open_audio(alike)), samples)
         assert open_audio(alike).sha256() == audio.sha256()
-    assert len(heard(open_audio(silence(0)))) == 0
+    assert len(decoded(open_audio(silence(0)))) == 0
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def option(default: Any, help: str, least: float | None = None) -> Any:
 
 
 def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
-    """From one number, a sequence of them, or text with commas."""
+    """Read a list from one number, a sequence of them, or text with commas."""
     listed = value.split(",") if isinstance(value, str) else [value] if isinstance(value, Real) else value
     try:
         return [kind(item) for item in (() if listed is None else listed) if item != ""]
@@ -39,7 +39,7 @@ def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
 
 
 def _frozen(value: Any) -> Any:
-    """Plain Python values, with tuples for lists: options are compared, hashed and saved as JSON."""
+    """Return plain Python values, with tuples for lists: options are compared, hashed and saved as JSON."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, PathLike):
         return fspath(value)
@@ -48,7 +48,7 @@ def _frozen(value: Any) -> Any:
 
 
 def _broken_rule(entry: Field, value: Any) -> str | None:
-    """What the value would have to be. Lists of numbers are checked as they are read."""
+    """Return the rule that the value breaks, or None. Lists of numbers are checked as they are read."""
     kinds, least = get_args(entry.type) or (entry.type,), entry.metadata["least"]
     if get_origin(entry.type) is Literal:
         return None if value in kinds else f"one of {', '.join(map(str, kinds))}"
@@ -71,7 +71,7 @@ class OptionGroup:
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """This group's options out of a mapping that may hold others too."""
+        """Take this group's options out of a mapping that may hold others too."""
         return cls(**{entry.name: values[entry.name] for entry in fields(cls) if entry.name in values})
 
 
@@ -86,7 +86,7 @@ class ModelOptions(OptionGroup):
         "fast", "fast is int8 on a CPU, and float16 or float8 on a GPU; full is float32"
     )
     threads: int = option(0, "CPU threads; 0 uses every core", least=0)
-    batch_size: int | None = option(None, "windows heard at once; by default, what suits the device", least=1)
+    batch_size: int | None = option(None, "windows in a batch; by default, what suits the device", least=1)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Options(OptionGroup):
     track: str | int | None = option(None, "the audio track, by number from 1 or by language")
     split_channels: bool = option(False, "take each channel as one speaker")
     clip_timestamps: str | tuple[float, ...] = option(
-        "0", "start,end,start,... in seconds: the parts to hear"
+        "0", "start,end,start,... in seconds: the parts to transcribe"
     )
     chunk_length_s: float | None = option(None, "cut fixed windows of this length, not at pauses", least=1)
     stride_length_s: tuple[float, float] | None = option(
@@ -112,7 +112,7 @@ class Options(OptionGroup):
 
     temperature: float | tuple[float, ...] = option(0.0, "the first temperature, or all of them in order")
     temperature_increment_on_fallback: float | None = option(
-        0.2, "how much warmer each retry is, up to 1; None turns retries off", least=0.01
+        0.2, "what each retry adds to the temperature, up to 1; None turns retries off", least=0.01
     )
     best_of: int | None = option(5, "samples drawn at a temperature above 0", least=1)
     beam_size: int | None = option(None, "beams at temperature 0; greedy by default", least=1)
@@ -164,7 +164,7 @@ class Options(OptionGroup):
 
     @property
     def temperatures(self) -> tuple[float, ...]:
-        """The first try's, then each retry's."""
+        """The temperature of the first try, then of each retry."""
         if not isinstance(self.temperature, Real):
             return tuple(numbers("temperature", self.temperature, float))
         first, step = float(self.temperature), self.temperature_increment_on_fallback
@@ -173,7 +173,7 @@ class Options(OptionGroup):
 
     @property
     def clips(self) -> list[tuple[float, float]]:
-        """The parts to hear, in order."""
+        """The parts to transcribe, in order."""
         edges = numbers("clip_timestamps", self.clip_timestamps, float) or [0.0]
         if not all(a <= b for a, b in pairwise([0, *edges])) or edges[::2][-1] > LATEST_CLIP:
             raise UsageError(f"clip_timestamps must be seconds that rise from 0, not {self.clip_timestamps}")
@@ -230,7 +230,7 @@ class WriterOptions(OptionGroup):
 
     @property
     def frame_rate(self) -> Fraction | None:
-        """23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
+        """The exact rate: 23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
         if self.fps is None:
             return None
         try:

@@ -35,7 +35,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def output_path(folder: Path, stem: str, extension: str, inputs: Inputs | Iterable[Path] = ()) -> Path:
-    """`folder/stem.extension`, with `.new` before the extension if that would be one of the inputs."""
+    """Return `folder/stem.extension`, with `.new` before the extension if that is one of the inputs."""
     inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
     while (path := folder / f"{stem}.{extension}") in inputs:
         stem += ".new"
@@ -63,7 +63,7 @@ def tidying(folders: Iterable[Path]) -> Iterator[None]:
 
 
 def write_output(path: Path, text: str) -> None:
-    """Write whole or not at all. What was there is kept as a `.bak` unless wordclock wrote it so."""
+    """Write a file atomically. An old one is kept as a `.bak` unless it is wordclock's own, unedited."""
     content = text.encode(errors="replace")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Where wordclock keeps things between runs, and how a file comes to exist whole or not at all."""
+"""The cache folder, and atomic writes."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from typing import Any
 
 
 def cache_folder(name: str) -> Path:
-    """A folder of the user's cache, made on first use. It can hold transcripts, so it is private."""
+    """Return a folder of the user's cache, made on first use. It can hold transcripts, so it is private."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("WORDCLOCK_CACHE") or caches / "wordclock") / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -19,7 +19,7 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once the block has finished without an error."""
+    """Yield a scratch path that replaces `path` once the block has finished without an error."""
     scratch = path.with_name(f".wordclock-{secrets.token_hex(8)}.part")
     try:
         yield scratch
@@ -29,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remembered(folder: Path | None, name: str, find: Callable[[], Any]) -> Any:
-    """What `find` gives, kept as JSON. Where that cannot be written, it is found again on each run."""
+    """Return what `find` gives, cached as JSON. Where that cannot be written, each run calls `find`."""
     if folder is None:
         return find()
     with suppress(OSError, ValueError):

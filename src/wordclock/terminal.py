@@ -14,18 +14,18 @@ ShowProgress = Callable[[str, float, float | None], None]  # label, seconds done
 
 
 def printable(text: str) -> str:
-    """Without line breaks or control codes, by which a file name or a tag could steer the terminal."""
+    """Remove line breaks and control codes, by which a file name or a tag could steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def clock(seconds: float) -> str:
-    """`M:SS`, or `H:MM:SS` from an hour on."""
+    """Format a time as `M:SS`, or `H:MM:SS` from an hour on."""
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
 def silence_output() -> None:
-    """After a broken pipe, which Python would otherwise report once more as it exits."""
+    """Discard standard output after a broken pipe, which Python would report once more as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -54,7 +54,7 @@ def messages_shown() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[ShowProgress]:
-    """A function that moves a bar, drawn from its first call on if standard error is a terminal."""
+    """Yield a function that moves a bar, drawn from its first call on if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield lambda label, done, total: None
         return

@@ -11,7 +11,7 @@ __all__ = ["Audio", "open_audio"]
 
 
 def open_audio(source: Any, track: str | int | None = None) -> Audio:
-    """From a path, a binary file object or 16 kHz float samples. Tracks count from 1."""
+    """Open a path, a binary file object or 16 kHz float samples. Tracks count from 1."""
     if isinstance(source, bytes | bytearray):
         source = io.BytesIO(source)
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):

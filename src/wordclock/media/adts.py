@@ -12,15 +12,15 @@ import av
 
 HEADER = re.compile(rb"\xff(?=[\xf0\xf1\xf8\xf9].{5})", re.DOTALL)
 HEADER_SIZE, LONGEST_FRAME = 7, 1 << 13
-SIGHT = 2 * LONGEST_FRAME + HEADER_SIZE  # a stretch to search, and a frame and a header beyond it
+LOOKAHEAD = 2 * LONGEST_FRAME + HEADER_SIZE  # a stretch to search, and a frame and a header beyond it
 CHUNK = 1 << 18
 
 
 def adts_packets(file: io.RawIOBase) -> Iterator[av.Packet]:
-    """All the bytes that are left. Those between frames come as packets that are marked corrupt."""
+    """Yield the rest of the file as packets. Bytes between frames come as packets marked corrupt."""
     data, start = b"", 0
     while True:
-        if len(data) - start < SIGHT:
+        if len(data) - start < LOOKAHEAD:
             data, start = data[start:] + (file.read(CHUNK) or b""), 0
         if start == len(data):
             return
@@ -34,7 +34,7 @@ def adts_packets(file: io.RawIOBase) -> Iterator[av.Packet]:
 
 
 def _frame_size(data: bytes, start: int) -> int:
-    """0 where there is no header."""
+    """Return the size of the frame at `start`, or 0 if no header is there."""
     size = int.from_bytes(data[start + 3 : start + 6]) >> 5 & LONGEST_FRAME - 1
     return size if size > HEADER_SIZE and HEADER.match(data, start) else 0
 
@@ -44,7 +44,7 @@ def _is_confirmed(data: bytes, start: int, size: int) -> bool:
 
 
 def _next_frame(data: bytes, start: int, size: int) -> int:
-    """The next confirmed one, or the end of the present one if that comes first."""
+    """Return the start of the next confirmed frame, or the end of this one if that comes first."""
     stop = min(start + (size or LONGEST_FRAME), len(data))
     places = (found.start() for found in HEADER.finditer(data, start + 1, stop + HEADER_SIZE - 1))
     return next((place for place in places if _is_confirmed(data, place, _frame_size(data, place))), stop)

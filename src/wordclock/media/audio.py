@@ -1,4 +1,4 @@
-"""What every recording offers, and the plainest kind: samples that are already in memory."""
+"""The Audio interface, and its simplest kind: samples that are already in memory."""
 
 import copy
 import hashlib
@@ -20,7 +20,7 @@ CHECKED_AT_ONCE = 600 * SAMPLE_RATE
 
 class Audio(ABC):
     name: str
-    expected_duration: float | None  # what the file claims; only the blocks tell the truth
+    expected_duration: float | None  # in seconds, from the header, which may be wrong
     channels: int
     warnings: list[Notice]  # complete once the blocks are exhausted
     only_channel: int | None = None
@@ -28,14 +28,14 @@ class Audio(ABC):
 
     @abstractmethod
     def blocks(self) -> Iterator[Floats]:
-        """16 kHz mono, a few seconds at a time, from time 0 on. Each call starts again. Not to be changed."""
+        """Yield read-only 16 kHz mono samples, a few seconds at a time. Each call starts at time 0."""
 
     @abstractmethod
     def sha256(self) -> str:
-        """Of the file's bytes, or of the samples as float32."""
+        """Return the hash of the file's bytes, or of the samples as float32."""
 
     def channel(self, index: int) -> Self:
-        """One channel alone, counted from 0. Channels can be read side by side, also those of a pipe."""
+        """Return one channel, counted from 0. Channels can be read side by side, also those of a pipe."""
         if not 0 <= index < self.channels:
             raise InputError(f"{self.name}: it has no channel {index + 1}, only {self.channels}")
         single = copy.copy(self)

@@ -39,7 +39,7 @@ class ByteRange:
 
 
 def ogg_links(file: io.RawIOBase) -> list[tuple[int, int | None]]:
-    """Start and stop of each recording in a chain. FFmpeg alone gives up where rate or channels change."""
+    """Return the byte range of each stream in a chained Ogg file. FFmpeg stops where the rate changes."""
     pages, position, tail = [], 0, b""
     while chunk := file.read(CHUNK):
         pages += [position - len(tail) + found.start() for found in FIRST_PAGE.finditer(tail + chunk)]

@@ -11,7 +11,7 @@ from wordclock.transcript import Notice
 Stamped = tuple[AudioFrame, float | None, bool]
 
 TOLERANCE = 0.015  # seconds; less than one packet of any common codec, more than timestamps' rounding
-WITNESSES = 16  # frames that must agree before a jump is believed
+CONFIRMING_FRAMES = 16  # frames that must agree before a jump is believed
 LONGEST_OVERLAP = 0.25  # a longer step back is a new clock, not the same sound again
 MOST_DRIFT = 0.01  # the share of the sound that may be skipped to keep up with a slow clock
 SHORTEST_REPORTED_GAP = 0.05
@@ -33,11 +33,11 @@ class Clock:
         self._silence = self._skipped = 0.0
 
     def placed(self, frames: Iterable[Stamped]) -> Iterator[AudioFrame | float]:
-        """The frames, and between them seconds of silence to add or, if negative, of sound to skip."""
+        """Yield the frames, and between them seconds of silence to add or, if negative, of sound to skip."""
         waiting: deque[Stamped] = deque()
         for stamped in frames:
             waiting.append(stamped)
-            if len(waiting) == WITNESSES:
+            if len(waiting) == CONFIRMING_FRAMES:
                 yield from self._place_first(waiting)
         while waiting:
             yield from self._place_first(waiting)
@@ -58,7 +58,7 @@ class Clock:
         yield frame
 
     def _agreed_jump(self, waiting: deque[Stamped]) -> float:
-        """The smallest step that all waiting frames ask for. Jitter and a stray timestamp ask for none."""
+        """Return the smallest jump that all waiting frames agree on: 0 for jitter or a stray timestamp."""
         jumps, expected = [], self.now + self._ignored
         for frame, time, _ in waiting:
             if time is not None:

@@ -9,7 +9,7 @@ from wordclock.backends.base import Floats
 DEAD = 1e-4  # the share of the loudest channel's power below which a channel has carried nothing
 CANCELLED = 0.7  # a mix with less than this share of unrelated channels' power is out of phase
 EFFECTS_POWER = 10**-2.5  # of all other channels, against dialogue in the centre
-DIALOGUE_MEMORY = 30.0  # seconds
+DIALOGUE_HOLD = 30.0  # seconds for which the centre stays favoured after its last speech
 FADE = 0.01  # seconds from one block's weights to the next
 
 
@@ -24,7 +24,7 @@ class Downmix:
         self._weights: Floats | None = None
 
     def __call__(self, block: Floats) -> Floats:
-        """(channels, samples) -> (samples,)."""
+        """Mix one block: (channels, samples) -> (samples,)."""
         if len(block) == 1:
             return block[0]
         weights = self._weights_for(block).astype(np.float32)
@@ -37,9 +37,9 @@ class Downmix:
         return mono
 
     def _weights_for(self, block: Floats) -> np.ndarray:
-        # Differences of every few samples are cheap, and deaf to hum and offset.
-        sketch = np.diff(block[:, :: max(self._rate // 4000, 1)].astype(np.float64))
-        covariance = np.einsum("as,bs->ab", sketch, sketch) / max(sketch.shape[1], 1)
+        # Differences of every few samples are cheap, and ignore hum and DC offset.
+        decimated = np.diff(block[:, :: max(self._rate // 4000, 1)].astype(np.float64))
+        covariance = np.einsum("as,bs->ab", decimated, decimated) / max(decimated.shape[1], 1)
         powers = covariance.diagonal()
         self._peaks = np.maximum(self._peaks, powers)
         live = self._peaks >= DEAD * self._peaks.max()
@@ -50,9 +50,9 @@ class Downmix:
         if self._centre is None or not live[self._centre]:
             return weights
         self._since_dialogue += block.shape[1] / self._rate
-        if _rises_and_falls(sketch[self._centre]):
+        if _rises_and_falls(decimated[self._centre]):
             self._dialogue_power, self._since_dialogue = powers[self._centre], 0.0
-        if self._since_dialogue > DIALOGUE_MEMORY:
+        if self._since_dialogue > DIALOGUE_HOLD:
             return weights
         # The other channels stay audible, for a voice off to one side.
         weights[self._centre] = 0
@@ -62,9 +62,9 @@ class Downmix:
         return weights
 
 
-def _rises_and_falls(sketch: np.ndarray) -> bool:
-    """Whether the level of a 4 kHz sketch moves as syllables do, by 6 dB and more between 50 ms frames."""
-    frames = sketch[: len(sketch) // 200 * 200].reshape(-1, 200)
+def _rises_and_falls(decimated: np.ndarray) -> bool:
+    """Return whether a 4 kHz signal's level moves as syllables do, by 6 dB between 50 ms frames."""
+    frames = decimated[: len(decimated) // 200 * 200].reshape(-1, 200)
     if len(frames) < 2:
         return False
     low, high = np.percentile((frames**2).mean(axis=1), (10, 98))

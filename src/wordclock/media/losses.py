@@ -30,7 +30,7 @@ class Counted(NamedTuple):
 
 
 def counted(decoded: Iterator[Decoded], sync: int) -> Iterator[Counted]:
-    """Every packet but those of tags, which lie between two files that were joined."""
+    """Yield each packet with the number lost before it, leaving out the tags between joined files."""
     stop, end, failed, tagged = 0, 0, 0, False  # `end` is that of the last packet known to be one frame
     before: deque[Decoded] = deque(maxlen=NEIGHBOURS)
     ahead = deque(islice(decoded, NEIGHBOURS))
@@ -59,13 +59,13 @@ def counted(decoded: Iterator[Decoded], sync: int) -> Iterator[Counted]:
 
 
 def _is_noise(frame: av.AudioFrame, *neighbours: Decoded) -> bool:
-    """Damage now and then decodes as one frame of another kind."""
+    """Return whether a frame's size and rate match no neighbour's, as happens when damage decodes."""
     kinds = {(other.samples, other.rate) for _, frames in neighbours for other in frames or ()}
     return (frame.samples, frame.rate) not in kinds
 
 
 def _usual_size(neighbours: list[Decoded]) -> float:
-    """Without the tiny packets of a silence, among which damage seldom falls."""
+    """Return the mean packet size, leaving out the tiny packets of silence, which damage seldom hits."""
     sizes = [packet.size for packet, frames in neighbours if frames is not None and packet.size]
     least = SILENT * sum(size**2 for size in sizes) / sum(sizes)
     sounding = [size for size in sizes if size > least]
@@ -73,7 +73,7 @@ def _usual_size(neighbours: list[Decoded]) -> float:
 
 
 def mp3_correction(packets: Iterable[Counted], file: io.RawIOBase) -> float:
-    """The factor that makes an MP3's losses add up to what its header leaves unaccounted for.
+    """Return the factor that makes an MP3's losses add up to what its header leaves unaccounted for.
 
     It is 1 without a header, or with one that gives another size, as that of a cut or joined file does.
     """

@@ -1,4 +1,4 @@
-"""Whisper's log-mel spectrogram, on any backend."""
+"""The log-mel spectrogram, on any backend."""
 
 from functools import cache
 
@@ -18,7 +18,7 @@ HANN = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
 
 @cache
 def mel_filters(bands: int) -> Floats:
-    """Triangles of equal area on Slaney's scale, linear to 1 kHz and logarithmic above: (bins, bands)."""
+    """Return triangular filters of equal area on Slaney's mel scale: (bins, bands)."""
     log_step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / log_step, bands + 2)
     corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
@@ -30,12 +30,12 @@ def mel_filters(bands: int) -> Floats:
 
 @cache
 def windowed_waves() -> Floats:
-    """The real and imaginary part of each bin, side by side: (FFT_SIZE, 2 x bins)."""
+    """Return the windowed DFT matrix, with real and imaginary parts interleaved: (FFT_SIZE, 2 x bins)."""
     return np.fft.rfft(np.diag(HANN)).view(np.float32)
 
 
 def power_spectrum(backend: Backend, samples: Array) -> Array:
-    """(batch, samples) -> (batch, frames, bins). Frame t is centred on sample t * HOP."""
+    """Return the STFT's power: (batch, samples) -> (batch, frames, bins), frame t centred on t * HOP."""
     xp = backend.xp
     edge = xp.arange(FFT_SIZE // 2, device=backend.device)
     padded = xp.concatenate([samples[:, FFT_SIZE // 2 - edge], samples, samples[:, -2 - edge]], axis=1)
@@ -49,7 +49,7 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
 
 
 def log_mel(backend: Backend, power: Array, bands: int) -> Array:
-    """(batch, frames, bins) -> (batch, frames, bands): the top 80 dB of each item, 40 dB to the unit."""
+    """Return each item's top 80 dB, at 40 dB to the unit: (batch, frames, bins) -> (..., bands)."""
     xp = backend.xp
     mel = xp.log10(xp.clip(backend.product(power, mel_filters(bands)), 1e-10, None))
     return xp.maximum(mel, xp.amax(mel, axis=(1, 2), keepdims=True) - 8) / 4 + 1

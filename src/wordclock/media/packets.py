@@ -20,7 +20,7 @@ ENCODER_DELAY = {"aac": 1024, "mp3": 1105, "mp2": 481, "ac3": 256, "eac3": 256}
 
 
 class Decoder:
-    """Iterate over it once. Its times count from `start`. `correction` scales what `counted` finds lost."""
+    """Yields a track's frames once, timed from `start`. `correction` scales the count of lost packets."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Decoder:
             self.damaged = False
 
     def counted(self) -> Iterator[Counted]:
-        """In place of iterating, for a format without timestamps."""
+        """Yield the packets of a format without timestamps, each with the number lost before it."""
         return counted(self._decoded(), SYNC_BYTES[self._kind])
 
     def _packets(self) -> Iterator[av.Packet]:
@@ -91,7 +91,7 @@ class Decoder:
                 yield frame, None if frame.pts is None else frame.pts * self._tick
 
     def _summed(self) -> Iterator[tuple[av.AudioFrame, float]]:
-        """Without timestamps, time is the packets so far, heard and lost."""
+        """Yield frames timed by the packets before them, decoded or lost, for want of timestamps."""
         time, owed = None, 0.0
         for _, frames, lost in self.counted():
             self.damaged |= frames is None
@@ -109,7 +109,7 @@ class Decoder:
                 time += frame.samples / frame.rate
 
     def _origin(self, first: av.Packet) -> float:
-        """A player's clock starts with the earliest picture or sound. An encoder's delay is neither."""
+        """Return the timestamp of a player's time 0: the earliest picture or sound after encoder delay."""
         start = (self._container.start_time or 0) / av.time_base
         if -0.25 < start < 0:  # how some files mark the delay
             return 0.0

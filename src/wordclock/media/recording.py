@@ -19,6 +19,7 @@ from wordclock.media.byte_range import ByteRange, ogg_links
 from wordclock.media.clock import Clock
 from wordclock.media.losses import mp3_correction
 from wordclock.media.packets import Decoder
+from wordclock.media.pyav_internals import LENIENT_TAGS
 from wordclock.media.resampling import mono_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
@@ -30,8 +31,6 @@ OPTIONS = {
     "analyzeduration": "30000000",
     "probesize": "30000000",
 }
-# PyAV 18 refuses a file whose tags are not UTF-8 unless it is told otherwise; 19 has no such keyword.
-TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Seconds. Broadcast streams change their clock at every splice, so a long jump there is no pause.
 LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 
@@ -61,7 +60,7 @@ class Recording(Audio):
         yield from mono_blocks(items, self.only_channel)
 
     def _placed(self, clock: Clock, start: int, stop: int | None) -> Iterator[AudioFrame | float]:
-        """The frames in these bytes, going on from where the clock stands."""
+        """Yield the frames in these bytes, going on from where the clock stands."""
         try:
             with self._opened(start, stop) as container:
                 tracks = {stream.index: stream for stream in container.streams.audio}
@@ -77,7 +76,7 @@ class Recording(Audio):
             clock.report("damage", clock.now, clock.now)
 
     def _correction(self) -> float:
-        """Asked for at the first damage. It takes a pass of its own, to find all the rest."""
+        """Return the factor on an MP3's lost packets. It takes a pass of its own, at the first damage."""
         if self._kind != "mp3":
             return 1.0
         with self._opened() as container, self._source.open() as file:
@@ -97,7 +96,7 @@ class Recording(Audio):
         with self._source.open() as file:
             try:
                 with av.open(
-                    ByteRange(file, start, stop), "r", container_options=OPTIONS, **TAGS
+                    ByteRange(file, start, stop), "r", container_options=OPTIONS, **LENIENT_TAGS
                 ) as container:
                     yield container
             except av.FFmpegError as error:
@@ -107,7 +106,7 @@ class Recording(Audio):
                 raise self._source.failure(error) from error
 
     def _plain_cause(self) -> str | None:
-        """Why a file is no recording, where its first bytes say it better than FFmpeg does."""
+        """Return why a file is no recording, where its first bytes say it better than FFmpeg does."""
         with self._source.open() as file:
             head = file.read(512)
         if not head:
@@ -118,7 +117,7 @@ class Recording(Audio):
 
 
 def _promised_end(container: InputContainer, track: AudioStream) -> float:
-    """The timestamp at which the header says that the track ends; 0 where FFmpeg only guesses."""
+    """Return the timestamp at which the header says that the track ends, or 0 if FFmpeg only guesses."""
     kind, whole = container.format.name.split(",")[0], (container.duration or 0) / av.time_base
     if kind == "matroska":
         if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", track.metadata.get("DURATION", "")):

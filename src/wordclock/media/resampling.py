@@ -1,21 +1,20 @@
 """Decoded frames of any rate, format and layout to blocks of 16 kHz mono."""
 
-import gc
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
-from av.filter import Graph
 
 from wordclock.backends.base import Floats
 from wordclock.media.audio import BLOCK_SAMPLES, BLOCK_SECONDS
 from wordclock.media.downmix import Downmix
+from wordclock.media.pyav_internals import free_resampler
 from wordclock.transcript import SAMPLE_RATE
 
 
 def mono_blocks(items: Iterable[AudioFrame | float], channel: int | None) -> Iterator[Floats]:
-    """Of frames, and of seconds to fill with silence or, if negative, to skip."""
+    """Yield blocks made of frames, and of seconds to fill with silence or, if negative, to skip."""
     held: list[Floats] = []
     size = 0
     for piece in _pieces(_batches(items), channel):
@@ -29,7 +28,7 @@ def mono_blocks(items: Iterable[AudioFrame | float], channel: int | None) -> Ite
 
 
 def _batches(items: Iterable[AudioFrame | float]) -> Iterator[AudioFrame | float]:
-    """Frames of one kind joined into long ones, so that the later steps cost nothing per packet."""
+    """Join frames of one kind into long ones, so that the later steps cost nothing per packet."""
     queue = AudioFifo()
     for item in items:
         if isinstance(item, float):
@@ -76,12 +75,12 @@ def _pieces(batches: Iterable[AudioFrame | float], channel: int | None) -> Itera
 
 
 def _one_channel(block: Floats, channel: int) -> Floats:
-    """Silence while a stream that changes its layout lacks the channel."""
+    """Return the channel, or silence while a stream that changes its layout lacks the channel."""
     return block[channel] if channel < len(block) else np.zeros_like(block[0])
 
 
 def _floats(frame: AudioFrame) -> Floats:
-    """(channels, samples) with full scale at 1."""
+    """Return (channels, samples) with full scale at 1."""
     raw = frame.to_ndarray()
     if frame.format.is_packed:
         raw = raw.reshape(frame.samples, -1).T
@@ -98,12 +97,12 @@ def _floats(frame: AudioFrame) -> Floats:
 
 
 class _Resampler:
-    """Mono at one rate to 16 kHz, with as many samples out as the time that went in."""
+    """Converts mono at one rate to 16 kHz, with as many samples out as the time that went in."""
 
     def __init__(self, rate: int) -> None:
         self.rate, self._taken, self._given = rate, 0, 0
         self._filter = AudioResampler("flt", "mono", SAMPLE_RATE)
-        weakref.finalize(self, _untie, self._filter).atexit = False  # a reader may still be at work then
+        weakref.finalize(self, free_resampler, self._filter).atexit = False  # a reader may be at work then
 
     def convert(self, samples: Floats) -> Iterator[Floats]:
         if self.rate == SAMPLE_RATE:
@@ -120,11 +119,3 @@ class _Resampler:
         missing = max(round(self._taken * SAMPLE_RATE / self.rate) - self._given, 0)
         tail = [frame.to_ndarray()[0] for frame in self._filter.resample(None)]
         yield np.concatenate([*tail, np.zeros(missing)], dtype=np.float32)[:missing]
-
-
-def _untie(resampler: AudioResampler) -> None:
-    """Its graph and filters refer to each other, and hold threads and a megabyte unseen by the collector."""
-    graphs = [part for part in gc.get_referents(resampler) if isinstance(part, Graph)]
-    for filters in gc.get_referents(*graphs):
-        if isinstance(filters, list | dict):
-            filters.clear()

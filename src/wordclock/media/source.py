@@ -52,7 +52,7 @@ class Source:
         shutil.copyfileobj(stream, self._spool)
 
     def __getstate__(self) -> tuple[str, Path | bytes]:
-        """In another process, /dev/stdin or /dev/fd/3 would be another file."""
+        """Pickle the real path or the bytes: in another process, /dev/stdin would be another file."""
         if self._path:
             return self.name, self._path.resolve()
         with self._lock:

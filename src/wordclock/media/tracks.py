@@ -1,4 +1,4 @@
-"""Which of a file's audio tracks to hear."""
+"""Which of a file's audio tracks to transcribe."""
 
 import logging
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _SHORT_CODES = {code: group[:2] for group in _CODES.split() for code in group.sp
 
 
 def chosen_track(name: str, tracks: Sequence[AudioStream], wanted: str | None) -> AudioStream:
-    """The one with the wanted number or language; among several, the one that a player would start with."""
+    """Return the track with the wanted number or language; among several, a player's default."""
     labels = {track.index: _label(number, track) for number, track in enumerate(tracks, 1)}
     fitting = [track for number, track in enumerate(tracks, 1) if _fits(number, track, wanted)]
     if not fitting:

@@ -17,8 +17,8 @@ from wordclock.transcript import Segment, Transcript, spoken_words
 SEGMENT_FIELDS = "id seek text tokens temperature avg_logprob compression_ratio no_speech_prob language"
 
 
-def answer(result: Transcript, wanted: ApiRequest, layout: WriterOptions) -> Response:
-    kind, headers = wanted.response_format, {"Wordclock-Warnings": str(len(result["warnings"]))}
+def answer(result: Transcript, request: ApiRequest, layout: WriterOptions) -> Response:
+    kind, headers = request.response_format, {"Wordclock-Warnings": str(len(result["warnings"]))}
     if kind == "text":
         return PlainTextResponse(result["text"].strip() + "\n", headers=headers)
     if kind in ("srt", "vtt"):
@@ -26,18 +26,18 @@ def answer(result: Transcript, wanted: ApiRequest, layout: WriterOptions) -> Res
         return Response(render(kind, result, layout), media_type=media_type, headers=headers)
     body = _summary(result) | {"usage": {"type": "duration", "seconds": ceil(result["duration"])}}
     if kind == "verbose_json":
-        task = wanted.options.task
+        task = request.options.task
         language = LANGUAGES["en" if task == "translate" else result["language"]]
         body |= {"task": task, "language": language, "duration": round(result["duration"], 3)}
         body["segments"] = list(map(_segment, result["segments"]))
-    if wanted.words:
+    if request.words:
         body["words"] = _words(result["segments"])
     return JSONResponse(body, headers=headers)
 
 
-def delta_event(segment: Segment, wanted: ApiRequest) -> str:
+def delta_event(segment: Segment, request: ApiRequest) -> str:
     text = segment["text"] if segment["id"] else segment["text"].lstrip()
-    words = {"words": _words([segment])} if wanted.words else {}
+    words = {"words": _words([segment])} if request.words else {}
     return event({"type": "transcript.text.delta", "delta": text} | _times(segment) | words)
 
 

@@ -29,9 +29,9 @@ class ApiError(WordclockError):
 
 
 def api_error(error: Exception) -> ApiError:
-    """What a client is told. The cause of a fault of ours goes to the log alone.
+    """Return the error to send to the client. The cause of an internal error goes only to the log.
 
-    It is always a new one: a traceback would keep the upload until the next garbage collection.
+    It is always a new object: a traceback would keep the upload until the next garbage collection.
     """
     if isinstance(error, ApiError):
         return ApiError(error.status, error.code, str(error), error.param)

@@ -24,14 +24,14 @@ class ApiRequest:
 
 
 def uploaded(form: FormData) -> IO[bytes]:
-    """Its bytes alone: the name that a client gives is never used."""
+    """Return the uploaded file. The name that a client gives is never used."""
     if not isinstance(upload := form.get("file"), UploadFile):
         raise _invalid("file", "must be uploaded as a file in multipart/form-data; no path or URL is opened")
     return upload.file
 
 
 def read_request(form: FormData, task: Task, defaults: Options) -> ApiRequest:
-    """Fields that are not known here, `model` among them, are ignored."""
+    """Check the form's fields and return them as options. Unknown ones, `model` among them, are ignored."""
     response_format = [*_choices(form, "response_format", RESPONSE_FORMATS), "json"][0]
     stream = bool({"true", "1"} & set(_choices(form, "stream", ("true", "false", "1", "0"))))
     if stream and response_format in ("srt", "vtt"):

@@ -14,7 +14,7 @@ LONGEST_STALL = 30.0  # seconds in which an upload brings no byte, before it los
 
 class Gate:
     def __init__(self, app: ASGIApp, limits: ServerOptions) -> None:
-        self.app, self.limits, self.inside = app, limits, 0
+        self.app, self.limits, self.in_progress = app, limits, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -28,11 +28,11 @@ class Gate:
                 self.check_room()
         except ApiError as refused:
             return await refused.response()(scope, receive, send)
-        self.inside += is_upload
+        self.in_progress += is_upload
         try:
-            await self.app(scope, self.measured(receive), send)
+            await self.app(scope, self.limited(receive), send)
         finally:
-            self.inside -= is_upload
+            self.in_progress -= is_upload
 
     def check_key(self, authorization: str) -> None:
         scheme, _, given = authorization.partition(" ")
@@ -46,12 +46,12 @@ class Gate:
             raise ApiError(413, "upload_too_large", message, "file")
 
     def check_room(self) -> None:
-        if self.inside >= self.limits.max_requests:
+        if self.in_progress >= self.limits.max_requests:
             message = f"this server is at its limit of {self.limits.max_requests} requests; try again shortly"
             raise ApiError(429, "too_many_requests", message)
 
-    def measured(self, receive: Receive) -> Receive:
-        """A body that is sent in chunks names no size beforehand."""
+    def limited(self, receive: Receive) -> Receive:
+        """Wrap `receive` to enforce the limits as the body arrives: a chunked one states no size."""
         size, uploading = 0, True
 
         async def message() -> Message:

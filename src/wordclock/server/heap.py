@@ -10,7 +10,7 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def use_one_heap() -> None:
-    """Each request reads on a new thread, and the heaps of threads each keep the most that they ever held."""
+    """Make all threads share one malloc arena, since each arena keeps the most that it ever held."""
     if _glibc:
         _glibc.mallopt(M_ARENA_MAX, 1)
 

@@ -26,7 +26,7 @@ def listen(settings: ServerOptions) -> socket.socket:
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
-    """Until the process is interrupted."""
+    """Answer requests until the process is interrupted."""
     host, port = listener.getsockname()[:2]
     log.info("serving at http://%s:%d/v1", f"[{host}]" if ":" in host else host, port)
     # So that a small event or a header is sent at once; accepted connections inherit it.

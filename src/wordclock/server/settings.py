@@ -1,4 +1,4 @@
-"""Where the server listens, and what it takes on."""
+"""The server's options."""
 
 import ipaddress
 from dataclasses import dataclass
