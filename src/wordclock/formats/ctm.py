@@ -14,10 +14,10 @@ def _field(text: str) -> str:
 def render(request: RenderInput) -> str:
     source = request.media or request.output
     name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
-    voices, rows = speaker_pieces(request.transcript).values(), []
-    if voices and all(piece.probability is None for pieces in voices for piece in pieces):
+    speakers, rows = speaker_pieces(request.transcript).values(), []
+    if speakers and all(piece.probability is None for pieces in speakers for piece in pieces):
         raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
-    for channel, pieces in enumerate(voices, 1):
+    for channel, pieces in enumerate(speakers, 1):
         for piece in pieces:
             times = f"{seconds_stamp(piece.start)} {seconds_stamp(piece.end - piece.start)}"
             rows.append(f"{name} {channel} {times} {_field(piece.text)} {piece.probability or 0:.3f}\n")

@@ -23,7 +23,7 @@ VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 
 
 def _blocks(source: str) -> list[tuple[list[Stamp], str, list[SourceLine]]]:
-    """Each timing line's two times and settings, with every line up to the next timing line."""
+    """Return each timing line's two times and settings, with the lines up to the next one."""
     blocks: list[tuple[list[Stamp], str, list[SourceLine]]] = []
     for line in numbered_lines(source):
         if match := TIMING.match(line.text):
@@ -53,7 +53,7 @@ def srt_cues(source: str) -> Iterator[SubtitleCue]:
 
 
 def _vtt_payload(lines: list[SourceLine], is_last: bool) -> list[SourceLine]:
-    """A cue's own lines: not the comments after it, nor the next cue's identifier."""
+    """Return a cue's own lines, without the comments after it or the next cue's identifier."""
     if (
         not is_last
         and len(lines) > 1

@@ -11,7 +11,7 @@ PLACING_TAG = re.compile(r"\\(an[4-9]|pos|move)")
 
 
 def _event_pattern(line: SourceLine) -> re.Pattern[str]:
-    """What the events under a Format line look like."""
+    """Return the pattern of the events under a Format line."""
     names = [name.strip() for name in line.text.lower().partition(":")[2].split(",")]
     if len(set(names)) < len(names) or not {"start", "end", "text"} <= set(names):
         raise InputError(f"line {line.number}: the Format line must name Start, End and Text, once each")
@@ -22,7 +22,7 @@ def _event_pattern(line: SourceLine) -> re.Pattern[str]:
 
 
 def _raised_styles(source: str) -> Iterator[str]:
-    """The names of the styles that stand elsewhere than at the bottom, as those of signs and songs do."""
+    """Yield the names of the styles that are not at the bottom, such as those of signs and songs."""
     names: list[str] = []
     for line in source.split("\n"):
         key, _, rest = line.strip().partition(":")

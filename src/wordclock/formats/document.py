@@ -45,7 +45,7 @@ class SubtitleDocument:
     cues: list[SubtitleCue]  # in the file's order
 
     def retimed(self, spans: Sequence[tuple[float, float]]) -> str:
-        """The same file with a new start and end, in seconds, for each cue."""
+        """Return the same file with a new start and end, in seconds, for each cue."""
         changes: list[tuple[Stamp, int]] = []
         for cue, (start, end) in zip(self.cues, spans, strict=True):
             first = milliseconds(start)
@@ -68,7 +68,7 @@ class SubtitleDocument:
 
 
 def _moved(stamps: tuple[Stamp, ...], start: int, end: int) -> list[int]:
-    """Times inside the text keep their share of the cue."""
+    """Return a cue's new times. Those inside the text keep their share of the cue."""
     old_start, old_length = stamps[0].ms, max(stamps[1].ms - stamps[0].ms, 1)
     inner = (start + (stamp.ms - old_start) * (end - start) // old_length for stamp in stamps[2:])
     return [start, end, *(min(max(ms, start + 1), end - 1) for ms in inner)]

@@ -21,12 +21,12 @@ SEGMENT_DEFAULTS = {
 
 
 def _is_known(value: Any) -> bool:
-    """WhisperX writes NaN for what it could not measure."""
+    """Return whether a field has a value. WhisperX writes NaN for what it could not measure."""
     return not isnan(value) if isinstance(value, float) else value is not None
 
 
 def _objects(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    """Copies, without the fields that are unknown."""
+    """Return copies of the objects in a list, without their unknown fields."""
     items = holder.get(key) or []
     if not isinstance(items, list | tuple) or not all(isinstance(item, dict) for item in items):
         raise InputError(f'"{key}" must be a list of objects')
@@ -63,7 +63,7 @@ def same_letters(words: list[Word], text: str) -> bool:
 
 
 def _restore_spaces(words: list[Word], text: str) -> None:
-    """WhisperX strips its words. The segment's text shows where the spaces were, unless it was edited."""
+    """Put back the spaces that WhisperX strips from words, by the segment's text unless it was edited."""
     if not same_letters(words, text):
         if " " in text.strip() and all(word["word"] == word["word"].strip() for word in words):
             for before, word in pairwise(words):
@@ -78,7 +78,7 @@ def _restore_spaces(words: list[Word], text: str) -> None:
 
 
 def _fill_times(words: list[Word], start: float, end: float) -> None:
-    """WhisperX cannot time digits and symbols. They share the time between their neighbours."""
+    """Give words without times, such as WhisperX's digits, a share of the time between their neighbours."""
     runs = [
         (timed, list(run)) for timed, run in groupby(words, lambda word: "start" in word and "end" in word)
     ]
@@ -120,7 +120,7 @@ def _segment(entry: dict[str, Any], number: int) -> Segment:
 
 
 def _space_segments(segments: list[Segment]) -> None:
-    """WhisperX's sentences have no space before them, so they would run together in the whole text."""
+    """Put a space between segments that would run together in the whole text, as WhisperX's do."""
     for before, segment in pairwise(segments):
         last, first = before["text"][-1:], segment["text"][:1]
         if last.strip() and first.strip():
@@ -131,7 +131,7 @@ def _space_segments(segments: list[Segment]) -> None:
 
 
 def as_transcript(result: Any) -> Transcript:
-    """A checked copy with every field of ours. What it cannot use is an InputError that says where."""
+    """Return a checked copy with all of our fields, or raise an InputError that says where the fault is."""
     if not isinstance(result, Mapping) or result.get("segments") is None:
         raise InputError('not a transcript: it has no "segments"')
     if "format_version" in result and (version := _number(result, "format_version")) > FORMAT_VERSION:

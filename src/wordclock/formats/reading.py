@@ -17,7 +17,7 @@ PARSERS = {"srt": srt_cues, "vtt": vtt_cues, "ass": ass_cues}
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """With every kind of line end as a line feed, and no byte-order mark."""
+    """Return a file's text, with line feeds for line ends and no byte-order mark."""
     try:
         return Path(path).read_text(encoding or "utf-8-sig").removeprefix("\ufeff")
     except OSError as error:
@@ -31,7 +31,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def read_transcript(path: Path, encoding: str | None = None) -> Transcript:
-    """Our JSON, openai-whisper's or WhisperX's."""
+    """Read the JSON of wordclock, openai-whisper or WhisperX."""
     text = read_text(path, encoding)
     try:
         transcript = as_transcript(json.loads(text))
@@ -55,7 +55,7 @@ def read_transcript(path: Path, encoding: str | None = None) -> Transcript:
 
 
 def subtitle_format(path: Path) -> str | None:
-    """srt, vtt or ass, by the file's extension; None for any other file."""
+    """Return srt, vtt or ass by the file's extension, or None for any other file."""
     suffix = Path(path).suffix.lower()[1:]
     return "ass" if suffix == "ssa" else suffix if suffix in PARSERS else None
 

@@ -20,7 +20,7 @@ def escape(text: str) -> str:
 
 
 def _directed(line: str, plain: str) -> str:
-    """Players lay SubRip out from the left, which misplaces the full stop and Latin words in Arabic."""
+    """Mark a right-to-left line as such, or players would misplace its full stop and Latin words."""
     if not is_mostly(RIGHT_TO_LEFT, plain):
         return line
     kinds = list(map(bidirectional, plain))

@@ -20,7 +20,7 @@ Render = Callable[[str, Path | None], str]  # format, output -> text
 
 
 def expand_formats(names: Iterable[str]) -> list[str]:
-    """The formats that `names` ask for, each once, in order. `all` is the five basic ones."""
+    """Return the formats that `names` ask for, each once, in order. `all` is the five basic ones."""
     chosen = [each for name in map(str.lower, names) for each in (BASIC_FORMATS if name == "all" else [name])]
     for name in chosen:
         if name not in FORMATS:
@@ -29,7 +29,7 @@ def expand_formats(names: Iterable[str]) -> list[str]:
 
 
 def renderer(transcript: Transcript, options: WriterOptions, media: Path | None = None) -> Render:
-    """`render` for one transcript, as a function of format and output that lays out its cues only once."""
+    """Return a function that renders this transcript in any format, and lays out its cues only once."""
     from wordclock.formats.render_input import RenderInput
     from wordclock.subtitles.layout import lay_out
 
@@ -49,5 +49,5 @@ def render(
     media: Path | None = None,
     output: Path | None = None,
 ) -> str:
-    """The text of a file. `media` is the recording, and `output` is where the text will be saved."""
+    """Return the text of a file. `media` is the recording, and `output` is where the text will be saved."""
     return renderer(transcript, options, media)(format, output)

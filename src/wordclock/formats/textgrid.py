@@ -16,7 +16,7 @@ def _quoted(text: str) -> str:
 
 
 def _labelled(pieces: list[Piece]) -> Iterator[Interval]:
-    """Words, or whole segments where the words have no times of their own."""
+    """Yield an interval for each word, or for each segment whose words have no times of their own."""
     groups: list[list[Piece]] = []
     for piece in pieces:
         if piece.probability is None and piece.place > 0:
@@ -48,15 +48,15 @@ def _tier(number: int, name: str, pieces: list[Piece], duration: int) -> Iterato
 
 
 def render(request: RenderInput) -> str:
-    voices = speaker_pieces(request.transcript) or {None: []}
+    speakers = speaker_pieces(request.transcript) or {None: []}
     duration = max(
-        1, milliseconds(request.transcript["duration"]), *(said[-1].end for said in voices.values() if said)
+        1, milliseconds(request.transcript["duration"]), *(said[-1].end for said in speakers.values() if said)
     )
     parts = [
         'File type = "ooTextFile"\nObject class = "TextGrid"\n\n',
-        f"xmin = 0\nxmax = {seconds_stamp(duration)}\ntiers? <exists>\nsize = {len(voices)}\nitem []:\n",
+        f"xmin = 0\nxmax = {seconds_stamp(duration)}\ntiers? <exists>\nsize = {len(speakers)}\nitem []:\n",
     ]
-    for number, (speaker, pieces) in enumerate(voices.items(), 1):
+    for number, (speaker, pieces) in enumerate(speakers.items(), 1):
         unit = "segments" if pieces and all(piece.probability is None for piece in pieces) else "words"
         parts += _tier(number, one_line(speaker or unit), pieces, duration)
     return "".join(parts)

@@ -33,7 +33,7 @@ MARKS = SENTENCE_MARKS + CLAUSE_MARKS + CLOSERS + "%"
 
 
 def _phrase_starts(pieces: list[Piece]) -> list[bool]:
-    """Whether each piece opens a phrase, in the scripts that do not show it with a space."""
+    """Return whether each piece opens a phrase, in the scripts that do not show it with a space."""
     texts = [piece.lead + piece.text for piece in pieces]
     starts = set(accumulate(map(len, phrases("".join(texts), pieces[0].language))))
     offsets = accumulate(map(len, texts), initial=0)
@@ -86,7 +86,7 @@ def _text_cost(before: Piece, after: Piece, opens_phrase: bool, grammar: Grammar
 
 
 def break_costs(pieces: list[Piece]) -> list[float]:
-    """The cost of a line break before each piece, and a last 0 for the end."""
+    """Return the cost of a line break before each piece, and a last 0 for the end."""
     opens_phrase = [
         opens
         for _, run in groupby(pieces, lambda piece: piece.language)

@@ -54,7 +54,7 @@ class Cue:
         return self.style.reading_time(sum(map(self.style.width, self.texts)), sum(map(len, self.lines)))
 
     def word_spans(self) -> list[tuple[int, int]]:
-        """When each piece is spoken, moved as little as it takes to lie inside the cue with a length."""
+        """Return each piece's times, moved as little as it takes to lie inside the cue with a length."""
         pieces = self.pieces
         for clock in (FrameGrid.at(self.style.fps), FrameGrid(1.0)):
             earliest, latest = clock.nearest(self.start), clock.nearest(self.end)

@@ -41,7 +41,7 @@ class Caption(NamedTuple):
 
 
 def comparable(text: str) -> list[str]:
-    """Its words without case or punctuation; single characters where the script has no spaces."""
+    """Return the words without case or punctuation, or single characters in a script without spaces."""
     if text.isascii():
         return re.findall(r"\w+", text.lower().replace("'", ""))
     import regex
@@ -108,7 +108,7 @@ def _gap_faults(
 
 
 def _repeat(before: Caption, caption: Caption) -> Iterator[Finding]:
-    """Text that ends one cue and opens the next, as it does where another tool joined two windows."""
+    """Report text that ends one cue and opens the next, as where another tool joined two windows."""
     first, second = comparable(" ".join(before.lines)), comparable(" ".join(caption.lines))
     sizes = range(min(len(first), len(second)), 0, -1)
     shared = next((size for size in sizes if first[-size:] == second[:size]), 0)
@@ -117,7 +117,7 @@ def _repeat(before: Caption, caption: Caption) -> Iterator[Finding]:
 
 
 def check_cues(captions: list[Caption], options: WriterOptions, precision: int = 1) -> Iterator[Finding]:
-    """`precision` is the step, in ms, of the times in the file."""
+    """Yield the faults of the cues. `precision` is the step, in ms, of the times in the file."""
     before = latest = None  # the last cue in the usual place, and the one there that ends last
     for caption in captions:
         yield from _own_faults(caption, options, precision)

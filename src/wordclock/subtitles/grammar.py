@@ -83,7 +83,7 @@ TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "sr", "sra", "mme", "
 
 
 def guess_language(text: str) -> str:
-    """By its script or its small words; empty when neither tells. Good enough to choose limits by."""
+    """Guess a text's language from its script or its function words. Return "" if neither tells."""
     sample = text[:4000]
     if is_mostly(HAN + KANA, sample):
         return "ja" if uses(KANA, sample) else "zh"

@@ -41,14 +41,14 @@ class CueSearch:
         self.latest_ends = [0, *map(self._latest_end, range(1, len(pieces) + 1))]
 
     def _hold_short_segments(self) -> None:
-        """Three words in a long segment were not said slowly; cutting them apart would be a bad guess."""
+        """Forbid breaks inside a segment of up to three untimed words, whose times would be a bad guess."""
         edges = [index for index, piece in enumerate(self.pieces) if piece.place == 0] + [len(self.pieces)]
         for first, stop in pairwise(edges):
             if stop - first <= 3 and self.pieces[first].probability is None:
                 self.breaks[first + 1 : stop] = [FORBIDDEN + cost for cost in self.breaks[first + 1 : stop]]
 
     def _latest_end(self, stop: int) -> int:
-        """A cue lingers after its speech, and up to the next cue if the gap would be a flicker."""
+        """Return how long a cue may stay: a little after its speech, or up to the next to avoid a flicker."""
         end, deadline = self.pieces[stop - 1].end + self.style.linger, self.deadlines[stop]
         closes = stop < len(self.pieces) and self.starts[stop] - end < self.style.clear_gap
         return deadline if closes else min(end, deadline)
@@ -71,7 +71,7 @@ class CueSearch:
         return cost + CUE - (SENTENCE_BONUS if cost == SENTENCE else 0) - PAUSE_BONUS * max(0, pause - 300)
 
     def _dialogue(self, first: int, turn: int, stop: int) -> Wrapping:
-        """Two speakers share a cue when each fits one line, dash included."""
+        """Return the cost of a cue that two speakers share. Each must fit one line, dash included."""
         ruler, style = self.ruler, self.style
         widest = max(ruler.right[turn] - ruler.left[first], ruler.right[stop] - ruler.left[turn])
         fits = style.line_count > 1 and widest + style.width(style.dash) <= style.line_width
@@ -97,14 +97,14 @@ class CueSearch:
         return cost
 
     def _first_in_time(self, stop: int, earliest: int) -> int:
-        """The earliest piece with which a cue that ends at `stop` does not last too long."""
+        """Return the earliest piece with which a cue that ends at `stop` does not last too long."""
         end, deadline = self.pieces[stop - 1].end, self.deadlines[stop]
         if deadline + self.style.gap - end < self.style.clear_gap:
             end = deadline  # a gap that will be closed counts toward the cue's length
         return bisect_left(self.starts, end - self.longest, earliest, stop - 1)
 
     def _last_cue(self, stop: int, floor: int, turn: int, totals: list[float]) -> Wrapping:
-        """The least cost of all up to `stop`, and the first piece of each line of the cue that ends there."""
+        """Return the least cost up to `stop`, and the first piece of each line of the cue that ends there."""
         reaches = self.ruler.earliest_starts(stop)
         floor = max(floor, reaches[-1], stop - MOST_PIECES)
         lowest = in_time = self._first_in_time(stop, floor)
@@ -126,7 +126,7 @@ class CueSearch:
         return best
 
     def cues(self) -> list[list[list[Piece]]]:
-        """Each cue as its lines."""
+        """Return each cue as its lines."""
         pieces = self.pieces
         totals = [0.0]  # totals[n]: the first n pieces laid out, and a cue opened after them
         chosen: list[tuple[int, ...]] = [()]

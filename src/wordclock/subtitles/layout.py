@@ -29,7 +29,7 @@ def _media_end(transcript: Transcript, last_sound: int) -> int:
 
 
 def _with_whole_cues(transcript: Transcript) -> Transcript:
-    """Without words, a layout keeps to a segment's own text and times."""
+    """Drop the words of re-timed cues, so that the layout keeps to their own text and times."""
     segments: list[Segment] = [
         {**segment, "words": []} if segment.get("cue") else segment for segment in transcript["segments"]
     ]
@@ -37,7 +37,7 @@ def _with_whole_cues(transcript: Transcript) -> Transcript:
 
 
 def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> list[Cue]:
-    """`step` is the format's unit of time in ms, so that rounding to it breaks no limit."""
+    """Return the cues. `step` is the format's unit of time in ms, so that rounding to it breaks no limit."""
     style_of = cache(partial(house_style, options))
     pieces = in_turns(list(speaker_pieces(_with_whole_cues(transcript)).values()))
     if not pieces:

@@ -32,14 +32,14 @@ class Ruler:
         self.furthest = [bisect_right(self.fullest, start) - 1 for start in range(len(pieces))]
 
     def earliest_starts(self, stop: int) -> list[int]:
-        """How far back from `stop` one line reaches, two lines, and so on to the most that a cue has."""
+        """Return how far back from `stop` one line reaches, two lines, and so on up to a full cue."""
         starts = [self.fullest[stop]]
         while len(starts) < self.style.line_count and starts[-1] > 0:
             starts.append(self.fullest[starts[-1]])
         return starts
 
     def wrap(self, first: int, stop: int, earliest: list[int], budget: float) -> Wrapping:
-        """The fewest lines that hold the run, or one more where that breaks better.
+        """Wrap the run into the fewest lines that hold it, or one more where that breaks better.
 
         When no wrapping costs less than `budget`, the cost returned may be infinite.
         """

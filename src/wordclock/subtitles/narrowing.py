@@ -20,7 +20,7 @@ def _parts(text: str, language: str, style: Style) -> Iterator[str]:
 
 
 def narrowed(piece: Piece, style: Style) -> list[Piece]:
-    """A long run of a script without spaces, cut so that it can be wrapped. Other words are never cut."""
+    """Cut a long run of a script without spaces so that it can be wrapped. Other words are never cut."""
     if not uses(UNSPACED, piece.text) or style.width(piece.text) <= style.line_width / 2:
         return [piece]
     cut: list[Piece] = []

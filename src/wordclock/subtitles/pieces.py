@@ -31,7 +31,7 @@ def milliseconds(seconds: float) -> int:
 
 
 def written_language(transcript: Transcript) -> Callable[[Segment], str]:
-    """The language of each segment's text, which in a translation is not the one that was spoken."""
+    """Return a function that gives the language of a segment's text, which is English in a translation."""
     stated, provenance = transcript["language"], transcript.get("provenance")
     if provenance and provenance.get("task") == "translate":
         return lambda segment: "en"
@@ -44,14 +44,14 @@ def written_language(transcript: Transcript) -> Callable[[Segment], str]:
 
 
 def spoken_text(segment: Segment) -> str:
-    """A segment's text on one line, without the words of a script that nobody says."""
+    """Return a segment's text on one line, without the words of a script that nobody says."""
     if segment.get("cue") or all(word.get("spoken", True) for word in segment.get("words", ())):
         return one_line(segment["text"])
     return one_line("".join(word["word"] for word in spoken_words([segment])))
 
 
 def shares(texts: list[str], start: int, end: int) -> Iterator[tuple[str, int, int]]:
-    """Each text with its part of the time, in proportion to its length."""
+    """Yield each text with its part of the time, in proportion to its length."""
     totals = list(accumulate(map(len, texts), initial=0))
     edges = [start + (end - start) * total // max(totals[-1], 1) for total in totals]
     return zip(texts, edges, edges[1:], strict=False)
@@ -71,19 +71,19 @@ def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
         if text := written.strip():
             lead = " " if written[0].isspace() or before[-1:].isspace() else ""
             start, end = milliseconds(word["start"]), milliseconds(word["end"])
-            voice = word.get("speaker", speaker)
-            yield Piece(lead, text, start, end, voice, language, place, word["probability"])
+            own = word.get("speaker", speaker)
+            yield Piece(lead, text, start, end, own, language, place, word["probability"])
             place += 1
         before = written
 
 
 def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
-    """Each speaker's spoken words, in order and apart, each with a length."""
-    voices: dict[str | None, list[Piece]] = {}
+    """Return each speaker's spoken words, in order and apart, each with a length."""
+    speakers: dict[str | None, list[Piece]] = {}
     language_of = written_language(transcript)
     for segment in sorted(transcript["segments"], key=lambda segment: segment["start"]):
         for piece in _segment_pieces(segment, language_of(segment)):
-            said = voices.setdefault(piece.speaker, [])
+            said = speakers.setdefault(piece.speaker, [])
             piece.end = max(piece.end, piece.start + SHORTEST_PIECE)
             if said:
                 before = said[-1]
@@ -93,11 +93,11 @@ def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
                     before.end = max(piece.start, before.start + SHORTEST_PIECE)
                 piece = delayed(piece, before.end)
             said.append(piece)
-    return voices
+    return speakers
 
 
 def delayed(piece: Piece, earliest: int) -> Piece:
-    """The piece, starting no sooner than this."""
+    """Return the piece, moved if need be to start no sooner than `earliest`."""
     if piece.start >= earliest:
         return piece
     least = HURRIED_WORD if earliest - piece.start < 2 * PATIENCE else SHORTEST_PIECE

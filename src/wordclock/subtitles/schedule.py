@@ -25,12 +25,12 @@ class Schedule:
         self.starts = [clock.nearest(cue.start) for cue in cues] + [clock.at_most(until) + self.gap]
 
     def _as_spoken(self, index: int) -> bool:
-        """Without a house style, cues that the segments or a count of words dictate keep their own times."""
+        """Return whether a cue keeps its own times: a segment or word count made it, with no style."""
         dictated = bool(self.options.max_words_per_line) or not self.cues[index].has_word_times
         return dictated and self.options.style == "default"
 
     def _least(self, index: int) -> int:
-        """What a cue needs for each of its words to have a length."""
+        """Return the ticks that a cue needs for each of its words to have a length."""
         return self.clock.at_least(SHORTEST_PIECE * sum(map(len, self.cues[index].lines)))
 
     def _make_room(self, index: int) -> None:

@@ -1,15 +1,15 @@
-"""What layout needs to know about writing: clean text, graphemes, and scripts without spaces."""
+"""What layout needs to know about text: clean text, graphemes, and scripts without spaces."""
 
 import re
 from functools import cache
 
-from wordclock.text import unicode_scripts as writing
+from wordclock.text import unicode_scripts
 from wordclock.text.unicode_scripts import HAN, KANA, THAI, phrase_parser
 
 # Line breaks and control characters. No-break spaces are not here: they are part of a word.
 BLANKS = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
 # A line may also break beside these scripts' punctuation, and in Tibetan.
-UNSPACED = writing.UNSPACED + "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\uff01-\uff65"
+UNSPACED = unicode_scripts.UNSPACED + "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\uff01-\uff65"
 
 
 def one_line(text: str) -> str:
@@ -30,7 +30,7 @@ def is_mostly(script: str, text: str) -> bool:
 
 
 def space_between(before: str, after: str) -> str:
-    """What stands between two words that came without their spacing."""
+    """Return the space, if any, that belongs between two words that came without their spacing."""
     return "" if uses(UNSPACED, before[-1:] + after[:1]) else " "
 
 
@@ -41,7 +41,7 @@ def graphemes(text: str) -> list[str]:
 
 
 def phrases(text: str, language: str) -> list[str]:
-    """Chinese, Japanese or Thai text cut into phrases. Other text stays whole."""
+    """Cut Chinese, Japanese or Thai text into phrases. Other text stays whole."""
     if uses(THAI, text):
         return phrase_parser("thai")(text)
     if not uses(KANA + HAN, text):

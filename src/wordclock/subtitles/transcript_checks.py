@@ -15,16 +15,16 @@ SLACK = 0.0005  # seconds of rounding
 
 
 def _by_speaker(transcript: Transcript) -> list[list[Word]]:
-    """Words in the file's order. A segment without word times counts as one word."""
-    voices: dict[str | None, list[Word]] = {}
+    """Return each speaker's words in the file's order. A segment without word times counts as one word."""
+    speakers: dict[str | None, list[Word]] = {}
     for segment in transcript["segments"]:
         whole = Word(
             word=f" {spoken_text(segment)}", start=segment["start"], end=segment["end"], probability=1
         )
         for word in spoken_words([segment]) if segment.get("words") else [whole]:
             if word["word"].strip():  # openai-whisper keeps the segments that it has emptied
-                voices.setdefault(word.get("speaker", segment.get("speaker")), []).append(word)
-    return list(voices.values())
+                speakers.setdefault(word.get("speaker", segment.get("speaker")), []).append(word)
+    return list(speakers.values())
 
 
 def _finding(words: list[Word], severity: Severity, kind: str, message: str) -> Finding:
@@ -46,7 +46,7 @@ def _time_faults(words: list[Word], duration: float) -> Iterator[Finding]:
 
 
 def _repeats_at(turn: int, words: list[Word], keys: list[list[str]]) -> int:
-    """How many words before `turn` come again right after it."""
+    """Return how many words before `turn` come again right after it."""
     sizes = range(min(turn, len(words) - turn, LONGEST_REPEAT), 0, -1)
     return next((size for size in sizes if keys[turn - size : turn] == keys[turn : turn + size]), 0)
 
@@ -70,8 +70,8 @@ def _seam_repeats(words: list[Word], windows: list[Window]) -> Iterator[Finding]
 
 
 def check_transcript(transcript: Transcript) -> Iterator[Finding]:
-    voices = _by_speaker(transcript)
-    for words in voices:
+    speakers = _by_speaker(transcript)
+    for words in speakers:
         yield from _time_faults(words, transcript["duration"])
         yield from _seam_repeats(words, transcript["windows"])
     for segment in transcript["segments"]:
@@ -83,8 +83,8 @@ def check_transcript(transcript: Transcript) -> Iterator[Finding]:
         severity: Severity = "error" if notice["kind"] in LOST_SPEECH else "warning"
         yield Finding(severity, str(notice["kind"]), notice["start"], notice["end"], str(notice["message"]))
     # Gaps between cues are found with the cues; only the transcript knows where the recording ends.
-    first = min((word["start"] for words in voices for word in words), default=transcript["duration"])
-    last = max((word["end"] for words in voices for word in words), default=transcript["duration"])
+    first = min((word["start"] for words in speakers for word in words), default=transcript["duration"])
+    last = max((word["end"] for words in speakers for word in words), default=transcript["duration"])
     for start, end in ((0.0, first), (last, transcript["duration"])):
         if end - start >= LONG_GAP / 1000:
             yield Finding("warning", "long_gap", start, end, f"no text for {end - start:.0f} s")

@@ -10,17 +10,17 @@ PHRASE_PAUSE = 250  # ms
 def _yields_floor(last: Piece, following: Piece, waiting: Piece) -> bool:
     if waiting.start >= following.start:
         return False
-    # Timed segments are cut wherever another voice comes between, so their edges say nothing of phrases.
+    # Timed segments are cut wherever another speaker comes between, so their edges say nothing of phrases.
     segment_ends = following.place == 0 and following.probability is None
     phrase_ends = segment_ends or not last.text[-1].isalnum() or following.start - last.end > PHRASE_PAUSE
     return phrase_ends or following.start - waiting.start > PATIENCE
 
 
-def in_turns(voices: list[list[Piece]]) -> list[Piece]:
-    """One sequence without overlaps. Speakers who talk at once take turns, a phrase at a time."""
-    if len(voices) == 1:
-        return voices[0]
-    queues = [deque(voice) for voice in voices]
+def in_turns(speakers: list[list[Piece]]) -> list[Piece]:
+    """Merge the speakers' pieces without overlaps. Those who talk at once take turns, a phrase at a time."""
+    if len(speakers) == 1:
+        return speakers[0]
+    queues = [deque(pieces) for pieces in speakers]
     merged: list[Piece] = []
     while queues := sorted(filter(None, queues), key=lambda queue: queue[0].start):
         current, waiting = queues[0], queues[1][0] if len(queues) > 1 else None

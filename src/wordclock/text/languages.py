@@ -1,4 +1,4 @@
-"""Whisper's languages, by code and by name."""
+"""The languages that can be transcribed, by code and by name."""
 
 from wordclock.errors import UsageError
 
@@ -26,7 +26,7 @@ CODES = {name: code for code, names in _NAMES.items() for name in (code, *names)
 
 
 def language_codes(names: str | None) -> list[str]:
-    """The codes that a language option lists: "German, en" -> ["de", "en"]."""
+    """Return the codes that a language option lists: "German, en" -> ["de", "en"]."""
     wanted = [name.strip().lower() for name in names.split(",")] if names else []
     for name in wanted:
         if name not in CODES:

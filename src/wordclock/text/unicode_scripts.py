@@ -18,7 +18,7 @@ SENTENCE_MARKS = ".?!…。？！｡؟।॥۔።។။"
 
 @cache
 def phrase_parser(model: str) -> Callable[[str], list[str]]:
-    """BudouX's for japanese, simplified_chinese, traditional_chinese or thai."""
+    """Return BudouX's phrase splitter for japanese, simplified_chinese, traditional_chinese or thai."""
     try:
         import budoux
     except ImportError:  # a bare GPU image; a word is then a character

@@ -23,7 +23,7 @@ NEVER_LAST = "เแโใไເແໂໃໄ\u1039\u17d2"
 
 
 def phrase_starts(run: str, language: str) -> list[int]:
-    """Offsets, from 0, into a run of letters that has no space or punctuation."""
+    """Return the offsets at which phrases begin in a run of letters without spaces or punctuation."""
     starts = {0}
     for part in re.finditer(ONE_SCRIPT, run):
         if part.lastindex:

@@ -30,7 +30,7 @@ class Vocabulary(Protocol):
 
 
 def split_text(text: str, language: str, options: Options) -> list[str]:
-    """Written words, each with its punctuation and the space before it.
+    """Return the written words, each with its punctuation and the space before it.
 
     A text with no letter or digit comes back whole: see `has_letters`.
     """
@@ -46,7 +46,7 @@ def split_text(text: str, language: str, options: Options) -> list[str]:
 def split_tokens(
     tokenizer: Vocabulary, tokens: Sequence[int], logprobs: Sequence[float], language: str, options: Options
 ) -> list[Word]:
-    """The words of text tokens, not yet timed. A word's probability is the mean of its tokens'."""
+    """Return the untimed words of text tokens. A word's probability is the mean of its tokens'."""
     pieces = token_texts(tokenizer, tokens)
     words = split_text("".join(pieces), language, options)
     probabilities = list(map(math.exp, logprobs))
@@ -62,12 +62,12 @@ def split_tokens(
 
 
 def has_letters(text: str) -> bool:
-    """Whether there is anything in it to say."""
+    """Return whether the text has a letter or a digit."""
     return CORE.search(text) is not None
 
 
 def token_texts(tokenizer: Vocabulary, tokens: Sequence[int]) -> list[str]:
-    """What each token adds to the text. A character split over tokens comes with the last of them."""
+    """Return the text that each token adds. A character split over tokens comes with the last of them."""
     parts = list(map(tokenizer.token_bytes, tokens))
     if all(map(bytes.isascii, parts)):
         return list(map(bytes.decode, parts))
@@ -75,7 +75,7 @@ def token_texts(tokenizer: Vocabulary, tokens: Sequence[int]) -> list[str]:
 
 
 def token_spans(pieces: Sequence[str], words: Sequence[str]) -> list[tuple[int, int]]:
-    """For each word, its first token and the one after its last. Neighbours may share a token."""
+    """Return each word's first token and the one after its last. Neighbours may share a token."""
     edges = list(accumulate(map(len, pieces), initial=0))
     places = list(accumulate(map(len, words), initial=0))
     stops = [bisect_left(edges, place) for place in places]
@@ -95,7 +95,7 @@ def _cores(text: str, language: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_one_word(text: str, first: int, end: int, start: int) -> bool:
-    """A number and its counter (3人), thousands held together by a no-break space, or a stranded mark."""
+    """Return whether two parts are a number and its counter (3人), its thousands, or a stranded mark."""
     gap, number = text[end:start], text[first].isdecimal() and text[end - 1].isdecimal()
     if number and (not gap or (gap in ("\xa0", "\u202f") and text[start].isdecimal())):
         return True
@@ -103,7 +103,7 @@ def _is_one_word(text: str, first: int, end: int, start: int) -> bool:
 
 
 def _cut_in_gap(text: str, end: int, start: int, options: Options) -> int:
-    """Where, in the marks and spaces between two words, the second one begins."""
+    """Return where the second of two words begins, in the marks and spaces between them."""
     gap = text[end:start]
     spaces = list(SPACE.finditer(gap))
     if not spaces:
@@ -117,7 +117,7 @@ def _cut_in_gap(text: str, end: int, start: int, options: Options) -> int:
 
 
 def _opens(text: str, place: int, options: Options) -> bool:
-    """Whether the mark at this place belongs to the word after it."""
+    """Return whether the mark at this place belongs to the word after it."""
     mark = text[place]
     before, after = mark in options.prepend_punctuations, mark in options.append_punctuations
     if before and after:  # a straight quote opens when those on its line so far are paired

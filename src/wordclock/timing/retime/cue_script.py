@@ -59,7 +59,7 @@ class CueScript:
             self.script.breaks[min(places.values())] = Break.LINE
 
     def transcript(self, placement: Placement, recognized: Transcript, encode: Encode) -> Transcript:
-        """A segment for each cue, with the cue's new times."""
+        """Return a transcript with a segment for each cue, at the cue's new times."""
         unscripted = [word for run in placement.unscripted() for word in run]
         edges = sorted(edge for word in unscripted for edge in (word["start"], word["end"]))
         found = [self._speech(list(places.values()), placement, edges) for places in self.places]
@@ -133,7 +133,7 @@ def _any_between(times: list[float], start: float, end: float) -> bool:
 
 
 def _by_rhythm(cues: Spans, recognized: list[Word]) -> tuple[Spans, str]:
-    """New spans, and what the user should know of them."""
+    """Fit the cues to the pauses. Return their new spans and a message for the user."""
     if not recognized or not len(cues):
         return cues, "there is no speech to time the cues by, so they keep their times"
     fit, is_clear = fit_rhythm(cues, np.array([(word["start"], word["end"]) for word in recognized]))

@@ -49,7 +49,7 @@ class Drift:
 
 
 def _rate(old: NDArray[np.float64], new: NDArray[np.float64]) -> float:
-    """The median slope between cues. Pairs are taken ever farther apart, for as long as they span no cut."""
+    """Return the median slope between cues, from pairs as far apart as they can be without spanning a cut."""
     rate, lag, slack = 1.0, 1, np.inf
     while lag < len(old):
         runs, rises = old[lag:] - old[:-lag], new[lag:] - new[:-lag]
@@ -62,7 +62,7 @@ def _rate(old: NDArray[np.float64], new: NDArray[np.float64]) -> float:
 
 
 def retime(cues: Spans, found: Sequence[Speech | None]) -> tuple[Spans, list[bool]]:
-    """New spans for cues that are sorted by start, and which of them stand on their own speech."""
+    """Return new spans for cues that are sorted by start, and which of them matched their own speech."""
     matched = {index: speech for index, speech in enumerate(found) if speech}
     anchors = [index for index, speech in matched.items() if speech.opens]
     anchors = anchors if len(anchors) >= min(3, len(matched)) else list(matched)
@@ -87,7 +87,7 @@ def retime(cues: Spans, found: Sequence[Speech | None]) -> tuple[Spans, list[boo
 
 
 def _as_authored(speech: Speech, start: float, end: float) -> Speech:
-    """A condensed cue's words may lack its edges, or match a little way off. The file's own times tell."""
+    """Correct a condensed cue's speech by the file's own times, as its words may lack its edges."""
     is_near = speech.whole or abs(speech.start - start) < STEADY
     first = speech.start if speech.opens and is_near else start
     last = speech.end if speech.whole else min(speech.end, end)
@@ -95,7 +95,7 @@ def _as_authored(speech: Speech, start: float, end: float) -> Speech:
 
 
 def _make_room(cues: Spans, spans: Spans, matched: dict[int, Speech]) -> None:
-    """Cues that followed one another still do, and those that shared their times still share them."""
+    """Move cues so that those that followed one another, or shared their times, still do."""
     twins = {tuple(cues[index]): index for index in [*range(len(cues)), *matched]}
     own = sorted({*twins.values(), *matched})
     for earlier, index in pairwise(matched):
@@ -117,7 +117,7 @@ def _make_room(cues: Spans, spans: Spans, matched: dict[int, Speech]) -> None:
 
 
 def fitted(spans: Spans, low: float, high: float) -> Spans:
-    """In order and in bounds. Cues slide a little if that is enough; else those outside are squeezed in."""
+    """Return the spans in order and in bounds: slid a little if that is enough, or else squeezed in."""
     places = np.arange(len(spans))[:, None] + np.array([0, 1])
     least = SHORTEST_CUE * places[:, :1]
     spans = spans - spans[:, :1] + np.maximum.accumulate(spans[:, :1] - least) + least

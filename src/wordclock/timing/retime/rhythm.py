@@ -43,12 +43,12 @@ class Rhythm:
         self.gains = (starts - starts.mean() - covered, (ends - ends.mean()) / 2 + covered)
 
     def scores(self, cues: Spans) -> NDArray[np.float64]:
-        """(..., cues, 2) -> (...)."""
+        """Score each placement of the cues: (..., cues, 2) -> (...)."""
         gains = (np.interp(cues[..., side], self.times, self.gains[side], 0, 0) for side in (0, 1))
         return sum(gain.sum(axis=-1) for gain in gains)  # type: ignore[return-value]
 
     def guesses(self, cues: Spans) -> list[Fit]:
-        """The best offset for each rate, by cross-correlation; the best few of those."""
+        """Find the best offset for each rate by cross-correlation, and return the best few fits."""
         first, length = cues.min(), max(np.ptp(cues), 10.0)
         size = 1 << int(len(self.times) + max(USUAL_RATES) * length / STEP + 2).bit_length()
         spectra = np.fft.rfft(self.gains, size)
@@ -79,7 +79,7 @@ class Rhythm:
             reach *= 2
 
     def polished(self, fit: Fit, cues: Spans) -> Fit:
-        """Least squares on the cues that start where speech does."""
+        """Refine a fit by least squares on the cues that start where speech does."""
         starts = cues[:, 0]
         for reach in (EDGE_REACH, EDGE_REACH / 2):
             misses = _to_nearest(fit.moved(starts), self.speech[:, 0])
@@ -91,7 +91,7 @@ class Rhythm:
 
 
 def fit_rhythm(cues: Spans, words: Spans) -> tuple[Fit, bool]:
-    """The line that best lays the cues over the words, and whether it stands clear of chance."""
+    """Return the line that best lays the cues over the words, and whether it is significant."""
     rhythm = Rhythm(words)
     fits = []
     # The recording may be only a part of what the cues are for, or a stretch of it may be music.
@@ -107,5 +107,5 @@ def fit_rhythm(cues: Spans, words: Spans) -> tuple[Fit, bool]:
 
 
 def _to_nearest(times: NDArray[np.float64], marks: NDArray[np.float64]) -> NDArray[np.float64]:
-    """What must be added to each time to reach the nearest of the sorted marks."""
+    """Return what must be added to each time to reach the nearest of the sorted marks."""
     return marks[np.searchsorted((marks[1:] + marks[:-1]) / 2, times)] - times

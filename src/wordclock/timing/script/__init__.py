@@ -1,1 +1,1 @@
-"""Timing a given text: what the model hears is compared with it, and gives way to it where they agree."""
+"""Timing a given text: the recognized text is compared with it, and gives way to it where they agree."""

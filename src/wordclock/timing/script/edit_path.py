@@ -26,7 +26,7 @@ class Side(NamedTuple):
 
 @cached
 def best_path(script: Side, recognized: Side, lows: Ints, highs: Ints) -> NDArray[np.uint8]:
-    """Steps from the start of both texts to their end. After i script units, lows[i] to highs[i] are read.
+    """Return the steps through both texts. After i script units, lows[i] to highs[i] others are read.
 
     Parting and meeting each cost the tolls of that place, or less at the ends of what is recognized.
     """
@@ -82,7 +82,7 @@ def _walk_back(trace: NDArray[np.uint8], lows: Ints, highs: Ints) -> NDArray[np.
 
 @cached
 def _likeness(a: int, b: int) -> float:
-    """From -MISMATCH to near 1, by the pairs of letters that two different units share."""
+    """Score two different units from -MISMATCH to near 1, by the pairs of letters that they share."""
     shared = _bit_count(a & b)
     if shared < 2:
         return -MISMATCH

@@ -25,7 +25,7 @@ class Edit(NamedTuple):
 
 
 def edits(script: Wording, recognized: Wording, stretches: list[Stretch]) -> Iterator[Edit]:
-    """They cover what the stretches cover, in order."""
+    """Yield an edit with a verdict for each part of the stretches, in order."""
     for whole, parts in runs(stretches):
         if whole.kind is Kind.SAME:
             yield from (Edit(Verdict.AGREED, part.script, part.recognized) for part in parts)
@@ -37,7 +37,7 @@ def edits(script: Wording, recognized: Wording, stretches: list[Stretch]) -> Ite
 
 
 def _joined(parts: list[Stretch]) -> list[Stretch]:
-    """Script words in a row that face nothing are one question."""
+    """Join neighbouring script words that have no recognized counterpart, to be judged together."""
     joined = parts[:1]
     for part in parts[1:]:
         if not part.recognized and not joined[-1].recognized:

@@ -55,7 +55,7 @@ class Script(Wording):
         return "".join(self.words).isupper()
 
     def as_recognized(self, index: int) -> str:
-        """A word as the model would write it: on one line, with straight quotes, and not all in capitals."""
+        """Return a word as a model would write it: on one line, with straight quotes, not all in capitals."""
         word = self.words[index]
         space = " " if word[0].isspace() or not index else ""
         text = space + " ".join(word.translate(STRAIGHT_QUOTES).split())
@@ -70,7 +70,7 @@ class Script(Wording):
         return dict(places)
 
     def compare_window(self, recognized: Wording) -> list[Stretch]:
-        """In time that does not depend on the script's length. Any copy of a repeated passage will do."""
+        """Compare one window with the script, in constant time. Any copy of a repeated passage will do."""
         words = self._words_near(recognized)
         rows = (self.firsts[words + 1] - self.firsts[words]).sum() + 1
         return self._compare(
@@ -78,7 +78,7 @@ class Script(Wording):
         )
 
     def compare_whole(self, recognized: Wording) -> list[Stretch]:
-        """Stretches that cover both texts, in order."""
+        """Compare a whole transcript with the script, and return stretches that cover both in order."""
         guide = np.pad(_rough_path(self, recognized), BAND, mode="edge")
         lows, highs = guide[: -2 * BAND] - BAND, guide[2 * BAND :] + BAND
         lows[:BAND], highs[-BAND:] = 0, len(recognized.codes)
@@ -86,7 +86,7 @@ class Script(Wording):
         return self._compare(np.arange(len(self.words)), recognized, *band)
 
     def _words_near(self, recognized: Wording) -> Ints:
-        """The words around the few places that account for most of what was recognized."""
+        """Return the script's words around the few places that account for most of what was recognized."""
         if len(self.codes) <= SHORT_SCRIPT:
             return np.arange(len(self.words))
         reach = len(recognized.codes) + BIN
@@ -124,7 +124,7 @@ def _side(text: Wording, words: Ints, tolls: np.ndarray) -> Side:
 def _word_steps(
     steps: np.ndarray, script: Side, recognized: Side
 ) -> Iterator[tuple[Kind, int, int, int, int]]:
-    """The path, cut wherever both texts are between words: a kind, then two ranges of words."""
+    """Cut the path wherever both texts are between words. Yield a kind and two ranges of words."""
     i = np.cumsum(np.isin(steps, (BOTH, SCRIPT, SCRIPT_APART)))
     j = np.cumsum(np.isin(steps, (BOTH, RECOGNIZED, RECOGNIZED_APART)))
     apart = steps >= SCRIPT_APART
@@ -146,7 +146,7 @@ def _word_steps(
 
 
 def _rough_path(script: Wording, recognized: Wording) -> Ints:
-    """For each place in the script, about how many units have been recognized by then."""
+    """Estimate, for each place in the script, how many units have been recognized by then."""
     rows, columns = len(script.codes), len(recognized.codes)
     known = [(0, 0), (rows + 1, columns)]
     if rows > BAND and columns > BAND:
@@ -163,7 +163,7 @@ def _rough_path(script: Wording, recognized: Wording) -> Ints:
 
 
 def runs(stretches: list[Stretch]) -> Iterator[tuple[Stretch, list[Stretch]]]:
-    """Neighbouring stretches of one kind as a whole, and one by one."""
+    """Yield each run of stretches of one kind, merged and one by one."""
     for kind, group in groupby(stretches, key=lambda stretch: stretch.kind):
         parts = list(group)
         script = range(parts[0].script.start, parts[-1].script.stop)

@@ -29,7 +29,7 @@ class Placement:
                 self.claimed.update(edit.recognized)
 
     def open_edits(self) -> Iterator[Edit]:
-        """Those that no single window could settle, or that it settled with another copy of the passage."""
+        """Yield the edits that no single window could settle, or that it settled with another copy."""
         windows: list[range] = []
         for _, sources in groupby(self.sources, lambda segment: segment["seek"]):
             count = len(list(sources))
@@ -48,12 +48,12 @@ class Placement:
             yield Edit(run[0].verdict if len(run) == 1 else Verdict.DOUBTFUL, script, recognized)
 
     def unscripted(self) -> list[list[Word]]:
-        """Runs of recognized words that stand for nothing in the script."""
+        """Return the runs of recognized words that stand for nothing in the script."""
         groups = groupby(range(len(self.recognized)), self.claimed.__contains__)
         return [[self.recognized[index] for index in run] for claimed, run in groups if not claimed]
 
     def _timed(self, edit: Edit) -> list[Word]:
-        """The recognized words, or if the texts divide them otherwise, their time shared out by letters."""
+        """Return a timed word for each script word, sharing time by letters if the texts differ."""
         recognized = self.recognized[edit.recognized.start : edit.recognized.stop]
         if len(recognized) == len(edit.script):
             return recognized
@@ -61,5 +61,7 @@ class Placement:
         places = np.array([0, *accumulate(spoken_length(word["word"]) for word in recognized)])
         times = [word["start"] for word in recognized] + [recognized[-1]["end"]]
         edges = np.interp(np.cumsum([0, *own]) / sum(own), places / places[-1], times).tolist()
-        chance = float(np.mean([word["probability"] for word in recognized]))
-        return [Word(word="", start=start, end=end, probability=chance) for start, end in pairwise(edges)]
+        probability = float(np.mean([word["probability"] for word in recognized]))
+        return [
+            Word(word="", start=start, end=end, probability=probability) for start, end in pairwise(edges)
+        ]

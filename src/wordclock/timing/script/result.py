@@ -30,7 +30,7 @@ def script_transcript(placement: Placement, recognized: Transcript, encode: Enco
 
 
 def timed_words(texts: Sequence[str], found: Sequence[Word | None], recognized: Transcript) -> list[Word]:
-    """Words that were not found take no time, at the end of the word before."""
+    """Give each text the times found for it. One that has none takes no time, after the word before."""
     words = [
         Word(word=text, start=own["start"], end=own["end"], probability=own["probability"])
         if own
@@ -51,7 +51,7 @@ def transcript_of(
     recognized: Transcript,
     encode: Encode,
 ) -> Transcript:
-    """Each span becomes a segment, with the decoding figures of what was recognized at that time."""
+    """Make a segment of each span, with the decoding figures of what was recognized at that time."""
     segments, sources = [], recognized["segments"][::-1]
     for number, (start, end, words) in enumerate(spans):
         while len(sources) > 1 and sources[-1]["end"] <= start:
@@ -65,7 +65,7 @@ def transcript_of(
     result["text"], result["segments"] = "".join(segment["text"] for segment in segments), segments
     starts = sorted(word["start"] for word in placement.found.values())
 
-    def is_wordless(span: Span | Notice) -> bool:  # a second hearing may have found words in it
+    def is_wordless(span: Span | Notice) -> bool:  # realigning may have found words in it
         return bisect_left(starts, span["start"] - 0.05) == bisect_left(starts, span["end"] - 0.05)
 
     earlier = [notice for notice in recognized["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
@@ -76,7 +76,7 @@ def transcript_of(
 
 
 def _joined(spans: Iterable[Span]) -> list[Span]:
-    """In order and apart."""
+    """Sort the spans and merge those that overlap."""
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: span["start"]):
         if kept and span["start"] < kept[-1]["end"]:
@@ -87,7 +87,7 @@ def _joined(spans: Iterable[Span]) -> list[Span]:
 
 
 def _segment_words(words: list[Word], breaks: Sequence[int]) -> Iterator[list[Word]]:
-    """A segment is a sentence or a line. It begins with a spoken word, unless it has none."""
+    """Cut the words into sentences and lines. Each begins with a spoken word, unless it has none."""
     first, has_speech = 0, False
     for index, word in enumerate(words):
         is_spoken = "spoken" not in word

@@ -43,7 +43,7 @@ class Wording:
         self.weights = np.array([weight for _, _, weight in units], np.float32)
 
     def triples(self) -> list[int]:
-        """A number for every three units in a row."""
+        """Return a hash of every three units in a row."""
         return (self.codes[:-2] + 31 * self.codes[1:-1] + 961 * self.codes[2:]).tolist()
 
     def length(self, words: range) -> int:
@@ -68,13 +68,13 @@ def plain(word: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def spoken_length(word: str) -> int:
-    """About how many Latin letters it would take to write its sounds."""
+    """Estimate how many Latin letters it would take to write a word's sounds."""
     return max(1, sum(4 if char.isdigit() else 3 if SYLLABIC.match(char) else 1 for char in plain(word)))
 
 
 @lru_cache(maxsize=1 << 14)
 def _units(word: str) -> list[tuple[int, int, float]]:
-    """Each unit's code, a bit for each pair of letters in it, and how much a match of it proves."""
+    """Return each unit's code, a bit for each pair of letters in it, and the weight of a match."""
     units = []
     for unit in [unit for part in word.split("-") for unit in UNIT.findall(plain(part))] or [""]:
         pairs = {crc32((a + b).encode()) % 63 for a, b in pairwise(f" {unit} ")}
