@@ -33,7 +33,7 @@ def open_backend(options: ModelOptions) -> "EncoderDecoderBackend":
 
 
 def chosen_device(wanted: str) -> str:
-    """cpu, or cuda with its number."""
+    """Resolve the user's choice to "cpu" or "cuda:N"."""
     if not (match := re.fullmatch(r"auto|cpu|cuda(?::([0-9]+))?", wanted)):
         raise UsageError(f"device must be auto, cpu, cuda or cuda:N, not {wanted!r}")
     if wanted == "cpu" or (wanted == "auto" and not nvidia_cards()):
@@ -48,14 +48,14 @@ def chosen_device(wanted: str) -> str:
 
 
 def readers_for(device: str) -> int:
-    """How many recordings to read side by side. It is known seconds before the device is ready."""
+    """Return how many recordings to read side by side, without waiting for the device to be ready."""
     if device == "cpu" or not nvidia_cards():
         return 1
     return min(max((os.cpu_count() or 1) // 2, 1), MOST_READERS)
 
 
 def nvidia_cards() -> int | None:
-    """How many the driver shows, or None without a driver. Asking PyTorch would take seconds."""
+    """Count the driver's GPUs, or return None without a driver. Asking PyTorch would take seconds."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -66,7 +66,7 @@ def nvidia_cards() -> int | None:
 
 
 def gpu_obstacle(index: int) -> str | None:
-    """What keeps that GPU from being used."""
+    """Return why that GPU cannot be used, or None if it can."""
     cards = nvidia_cards()
     if cards is None:
         return "no NVIDIA driver is installed"

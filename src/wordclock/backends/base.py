@@ -28,23 +28,23 @@ class Ops(Protocol):
     def linear(self, x: Array, name: str) -> Array: ...
 
     def conv(self, x: Array, name: str, stride: int = 1, dilation: int = 1) -> Array:
-        """Along time, padded with zeros so that stride 1 keeps the length."""
+        """Convolve along time, padded with zeros so that stride 1 keeps the length."""
 
     def norm(self, x: Array, name: str) -> Array:
-        """Layer norm over the channels."""
+        """Apply a layer norm over the channels."""
 
     def gelu(self, x: Array) -> Array:
-        """May write over x."""
+        """Apply GELU, perhaps in place."""
 
     def lookup(self, ids: Array, name: str) -> Array:
-        """Rows of `name.weight`."""
+        """Return the embeddings of `ids`, which are rows of `name.weight`."""
 
     def lstm(self, x: Array, name: str) -> Array:
-        """One layer in both directions. `name.input` is a linear layer that gives the gates of both, in
-        PyTorch's order; `name.forward.weight` and `name.backward.weight` are the recurrent weights."""
+        """Run a bidirectional LSTM layer. `name.input` is a linear layer that gives the gates of both ways,
+        in PyTorch's order; `name.forward.weight` and `name.backward.weight` are the recurrent weights."""
 
     def attention(self, qkv: Array, heads: int) -> Array:
-        """Every step attends to every step. Queries, keys and values lie side by side along the channels."""
+        """Apply unmasked self-attention. Queries, keys and values lie side by side along the channels."""
 
 
 class Backend(Protocol):
@@ -63,24 +63,24 @@ class Backend(Protocol):
     pass_size: int  # how many windows a network should take in one pass
 
     def array(self, values: NDArray[Any]) -> Array:
-        """On the device."""
+        """Copy an array to the device."""
 
     def host(self, values: Array) -> NDArray[Any]: ...
 
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
-        """Layers that run at once, on arrays of `xp`: in float32, or else in the fast precision."""
+        """Return eager layers over `weights`: in float32 if `exact`, or else in the fast precision."""
 
     def product(self, x: Array, matrix: Floats) -> Array:
-        """`x @ matrix`, for a small matrix on the host."""
+        """Return `x @ matrix`, for a small matrix on the host."""
 
     def softmax(self, x: Array, scale: float = 1.0) -> Array:
-        """Of `scale * x`, over the last axis, in float32."""
+        """Return the softmax of `scale * x` over the last axis, in float32."""
 
     def kernel(self, on_cpu: Callable[..., Any]) -> Callable[..., Any]:
-        """This device's version of a path-search or filter function, which takes and returns its arrays."""
+        """Return this device's version of a path search or filter, which takes and returns its arrays."""
 
     def top(self, x: Array, count: int) -> tuple[Array, Array]:
-        """The largest values along the last axis and their places, largest first."""
+        """Return the largest values along the last axis and their indices, largest first."""
 
     def working(self) -> AbstractContextManager[None]:
         """Reserve the backend for the calling thread. Inside, a full device raises MemoryError."""
@@ -89,14 +89,14 @@ class Backend(Protocol):
         """Give back the memory that the device keeps for reuse."""
 
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """The results in order. Items may be worked on side by side."""
+        """Apply `work` to each item, perhaps in parallel, and return the results in order."""
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
-        """`step`, made cheap to call again and again. It changes arrays in place and never waits for them."""
+        """Make `step` cheap to repeat. It must change its arrays in place and never wait for the device."""
 
 
 def stacked(backend: Backend, rows: Sequence[Floats], length: int) -> Array:
-    """On the device, padded with zeros. They are not joined on the host, which would copy them once more."""
+    """Stack rows on the device, padded with zeros. Joining them on the host would copy them once more."""
     stack = backend.xp.zeros((len(rows), length), dtype=backend.xp.float32, device=backend.device)
     for place, row in zip(stack, rows, strict=True):
         place[: len(row)] = backend.array(row)

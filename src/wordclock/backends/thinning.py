@@ -1,8 +1,8 @@
 """Spend less on the padding that fills a window up to 30 s.
 
-Cutting it off makes Whisper loop: it leans on that silence to know where the speech ends. But the frames of
+Cutting it off makes the decoder loop: it needs that silence to know where the speech ends. But the frames of
 the padding are much alike, so one can stand for several if attention counts it that many times. The
-exceptions are a few dozen frames, always at the same places, on which idle heads rest their attention.
+exceptions are a few dozen frames, always at the same places, that idle heads use as attention sinks.
 """
 
 from collections.abc import Callable, Iterable
@@ -26,19 +26,19 @@ Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each la
 
 
 def resting_frames(network: Network, encode: Encode, kind: str) -> Ints:
-    """Each `kind` of backend finds its own, so that no result depends on which of them ran first."""
+    """Return the attention sinks. Each `kind` of backend finds its own, whichever of them ran first."""
     return np.array(
         remembered(network.prepared, f"resting-{kind}.json", lambda: odd_frames(encode, network.shape))
     )
 
 
-def odd_frames(encode: Encode, dims: Shape) -> list[int]:
-    """The frames whose keys stand out most from their neighbours' in a window of little but padding."""
-    mel = np.full((1, 2 * dims.frames, dims.bands), -0.7, np.float32)
-    mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, dims.bands))
-    oddness = np.zeros(dims.frames)
+def odd_frames(encode: Encode, shape: Shape) -> list[int]:
+    """Find the frames whose keys differ most from their neighbours' in a window that is mostly padding."""
+    mel = np.full((1, 2 * shape.frames, shape.bands), -0.7, np.float32)
+    mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, shape.bands))
+    oddness = np.zeros(shape.frames)
     for layer in encode(mel):
-        keys = layer[0, :, : dims.width]
+        keys = layer[0, :, : shape.width]
         around = sliding_window_view(
             np.pad(keys, [(NEIGHBOURS,) * 2, (0, 0)], "reflect"), 2 * NEIGHBOURS + 1, 0
         )
@@ -50,7 +50,7 @@ def odd_frames(encode: Encode, dims: Shape) -> list[int]:
 
 
 def group_starts(xp: Any, mel: Array, resting: Array) -> Array:
-    """Whether each encoder frame begins a group: (windows, frames). Padding is a mel's last run of its
+    """Mark the encoder frames that begin a group: (windows, frames). Padding is a mel's last run of its
     lowest value. Nothing here waits for the device, so a CUDA graph can hold it."""
     places = xp.arange(mel.shape[1], device=mel.device)
     sounding = xp.amax(mel, axis=2) > xp.amin(mel, axis=(1, 2))[:, None]
@@ -71,12 +71,12 @@ class Thinning:
 
     @classmethod
     def of(cls, mel: Floats, resting: Ints) -> "Thinning":
-        """From one window's (frames, bands)."""
+        """Group the frames of one window's mel, (frames, bands)."""
         [starts] = group_starts(np, mel[None], resting)
         return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
 
     def middles(self, x: Floats) -> Floats:
-        """(1, frames, channels) -> (1, groups, channels)"""
+        """Take each group's middle frame: (1, frames, channels) -> (1, groups, channels)."""
         return x[:, np.cumsum(self.sizes) - (self.sizes + 1) // 2]
 
     def means(self, x: Floats) -> Floats:
@@ -88,10 +88,10 @@ class Thinning:
 
     @property
     def offsets(self) -> Floats:
-        """To add to the attention logits."""
+        """Return each group's bias on the attention logits."""
         return np.log(self.sizes, dtype=np.float32)
 
     @property
     def stand_ins(self) -> Ints:
-        """For every frame, its group."""
+        """Return the group of every frame."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)

@@ -66,7 +66,7 @@ def empty_store(slots: int, heads: int, steps: int, size: int, dtype: Any) -> Ke
 def quantize_centred(
     x: Floats, first: int, mean: Floats, centred: Floats, out: Numbers, scales: Floats
 ) -> None:
-    """The channels from `first` on of every step, less their mean."""
+    """Quantise every step's channels from `first` on, less their mean over the steps."""
     size = len(mean)
     mean.fill(0)
     for step in range(len(x)):
@@ -82,7 +82,7 @@ def quantize_centred(
 
 @kernel
 def fill_panels(columns: Numbers, panels: Numbers) -> None:
-    """(columns, depth), both padded already, into panels."""
+    """Copy (columns, depth), both padded already, into panels."""
     together = 2 if panels.itemsize == 1 else 1
     for panel in range(len(columns) // LANES):
         for step in range(columns.shape[1] // together):
@@ -119,7 +119,7 @@ def store_heads(x: Floats, slot: int, *store: Any) -> None:
 
 
 def fill_store(store: KeyValueStore, slot: int, x: Floats, offsets: Floats | None) -> None:
-    """From (steps, channels), whose last channels are the keys and then the values."""
+    """Fill a slot from (steps, channels), whose last channels are the keys and then the values."""
     store.steps[slot] = len(x)
     if offsets is not None:
         store.key_offsets[slot, :, : len(x)] = offsets
@@ -128,7 +128,7 @@ def fill_store(store: KeyValueStore, slot: int, x: Floats, offsets: Floats | Non
 
 @kernel
 def weigh(scores: Floats, shares: Floats, out: Numbers) -> f32:
-    """The softmax of `scores`, times `shares`, into `out`; returns its scale."""
+    """Write the softmax of `scores`, times `shares`, to `out`, and return its scale."""
     best = largest(scores)
     for i in range(len(scores)):
         scores[i] = exp(scores[i] - best)
@@ -189,7 +189,7 @@ def attend_heads(queries: Floats, spans: Ints, slots: Ints, like: Numbers, out: 
 
 
 def attend(queries: Floats, store: KeyValueStore, slots: Ints, spans: Ints) -> Floats:
-    """Queries are the first channels of (slots, count, channels); each sees the steps in its span."""
+    """Attend from the first channels of (slots, count, channels), each query to the steps in its span."""
     out = np.empty((*queries.shape[:2], store.value_means[0].size), f32)
     attend_heads(queries, spans, slots, np.empty(0, activation_type(store.keys)), out, *store)
     return out

@@ -1,4 +1,4 @@
-"""Packs the encoder's layers as bytes, with each input channel centred and weighted to make the most of them.
+"""Packs the encoder's layers as int8, with each input channel centred and rescaled, as SmoothQuant does.
 
 Many channels hardly leave their mean, and a few are far larger than the rest. Both are habits of the
 checkpoint, so any speech shows them. Nothing is clipped: a sound unlike that speech only loses precision.
@@ -33,7 +33,7 @@ class Balancing(CpuOps):
 
 
 def balance(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """Each channel's centre, and the gain at which it is as large as its weights, which shrink by as much."""
+    """Return each channel's mean, and the gain that makes it as large as its weights, which shrink alike."""
     spreads, sizes = x.std(axis=0), np.sqrt(np.einsum("ij,ij->j", weight, weight))
     # A channel that this speech left idle may wake on another sound, so none counts as very small.
     spreads += spreads.mean() + 1e-12
@@ -41,7 +41,7 @@ def balance(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
 
 
 def balanced_layers(encoder: Callable[..., Iterable[Floats]], weights: Weights, speech: Floats) -> Weights:
-    """`speech` is a window's mel."""
+    """Pack the encoder's layers, calibrated on `speech`, a window's mel."""
     ops, thinning = Balancing(weights), Thinning.of(speech, np.zeros(0, np.int64))
     for _ in encoder(ops.counting(thinning.offsets), speech[None], thinning.middles):
         pass

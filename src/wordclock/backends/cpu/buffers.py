@@ -20,7 +20,7 @@ _spare = defaultdict[int, list[NDArray[np.uint8]]](list)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """A large one goes back to the system when dropped. In the heap it would leave a hole that stays."""
+    """Allocate an array. A large one is mapped, since in the heap it would leave a hole that stays."""
     if (size := prod(shape) * np.dtype(dtype).itemsize) >= RECYCLED.start:
         try:
             pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
@@ -34,7 +34,7 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 
 def recycled(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """For results that are soon dropped. The system would take their pages back and clear them each time."""
+    """Allocate a short-lived array from a pool, which spares the system clearing its pages each time."""
     if (size := prod(shape) * np.dtype(dtype).itemsize) not in RECYCLED:
         return aligned(shape, dtype) if size > SMALL else np.empty(shape, dtype)
     capacity = 1 << (size - 1).bit_length()
@@ -49,6 +49,6 @@ def recycled(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 @allocating_kernel
 def lined_up(size: int) -> NDArray[np.uint8]:
-    """Inside a kernel."""
+    """Allocate aligned bytes inside a kernel."""
     room = np.empty(size + CACHE_LINE, np.uint8)
     return room[-np.intp(room.ctypes.data) % CACHE_LINE :][:size]

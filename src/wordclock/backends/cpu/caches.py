@@ -1,4 +1,4 @@
-"""The decoder's view of the audio and of its own tokens, on the CPU."""
+"""The cross-attention cache and the KV cache, on the CPU."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,12 +17,12 @@ from wordclock.backends.thinning import Thinning
 
 
 class CpuCrossAttentionCache:
-    def __init__(self, slots: int, dims: Shape, dtype: Any) -> None:
-        self.dims, self.dtype = dims, dtype
-        self.head_size = dims.width // dims.heads
-        shape = slots, dims.heads, dims.frames, self.head_size
-        self.layers = [empty_store(*shape, dtype) for _ in range(dims.layers)]
-        self.stand_ins = np.zeros((slots, dims.frames), np.int64)
+    def __init__(self, slots: int, sizes: Shape, dtype: Any) -> None:
+        self.sizes, self.dtype = sizes, dtype
+        self.head_size = sizes.width // sizes.heads
+        shape = slots, sizes.heads, sizes.frames, self.head_size
+        self.layers = [empty_store(*shape, dtype) for _ in range(sizes.layers)]
+        self.stand_ins = np.zeros((slots, sizes.frames), np.int64)
 
     def fill(self, slot: int, thinning: Thinning, layers: Iterable[Floats]) -> None:
         self.stand_ins[slot] = thinning.stand_ins
@@ -37,45 +37,45 @@ class CpuKVCache:
     """A row writes to its own place in the cache and reads each position from the place that `owners`
     names, so beams change history, and windows leave, without a key or value being copied."""
 
-    def __init__(self, memory: CpuCrossAttentionCache, slots: Ints, group: int, capacity: int) -> None:
-        self.memory, self.slots, self.group, self.capacity = memory, slots, group, capacity
-        dims, rows = memory.dims, len(slots) * group
-        self.narrow(np.repeat([(0, dims.frames)], rows, axis=0))
+    def __init__(self, cross: CpuCrossAttentionCache, slots: Ints, group: int, capacity: int) -> None:
+        self.cross, self.slots, self.group, self.capacity = cross, slots, group, capacity
+        sizes, rows = cross.sizes, len(slots) * group
+        self.narrow(np.repeat([(0, sizes.frames)], rows, axis=0))
         self.places = np.arange(rows)
         self.owners = np.repeat(self.places[:, None], capacity, axis=1)
         # Position first: only the pages that a text reaches are ever touched.
-        self.cache = aligned((dims.layers, capacity, rows, 2 * dims.width), f32)
+        self.cache = aligned((sizes.layers, capacity, rows, 2 * sizes.width), f32)
 
     def attend_text(self, layer: int, qkv: Floats, positions: Ints) -> Floats:
-        dims = self.memory.dims
+        sizes = self.cross.sizes
         if qkv.shape[1] == 1 and self.capacity:
-            out = np.zeros((len(qkv), 1, dims.width), f32)
+            out = np.zeros((len(qkv), 1, sizes.width), f32)
             cache = self.cache[layer], self.owners, self.places, positions.ravel()
-            attend_cached(qkv[:, 0], *cache, dims.heads, out[:, 0])
+            attend_cached(qkv[:, 0], *cache, sizes.heads, out[:, 0])
             return out
         if self.capacity:
-            self.cache[layer, positions, self.places[:, None]] = qkv[:, :, dims.width :]
+            self.cache[layer, positions, self.places[:, None]] = qkv[:, :, sizes.width :]
             self.owners[np.arange(len(qkv))[:, None], positions] = self.places[:, None]
-        return self_attention(qkv, dims.heads, self.memory.dtype, causal=True)
+        return self_attention(qkv, sizes.heads, self.cross.dtype, causal=True)
 
     def attend_audio(self, layer: int, queries: Floats) -> Floats:
-        store = self.memory.layers[layer]
+        store = self.cross.layers[layer]
         grouped = queries.reshape(len(self.slots), -1, queries.shape[2])
         spans = np.zeros((*grouped.shape[:2], 2), np.int64)
         spans.reshape(len(queries), -1, 2)[:] = self.spans[:, None]
         return attend(grouped, store, self.slots, spans).reshape(queries.shape)
 
     def narrow(self, spans: Ints) -> None:
-        self.spans = self.memory.stand_ins[np.repeat(self.slots, self.group)[:, None], spans - (0, 1)] + (
+        self.spans = self.cross.stand_ins[np.repeat(self.slots, self.group)[:, None], spans - (0, 1)] + (
             0,
             1,
         )
 
     def audio_logits(self, layer: int, queries: Floats, head: int, out: Floats) -> None:
-        store, size, frames = self.memory.layers[layer], self.memory.head_size, self.memory.dims.frames
+        store, size, frames = self.cross.layers[layer], self.cross.head_size, self.cross.sizes.frames
         no_offsets = np.zeros_like(store.key_scales[0, 0])
         for row, slot in enumerate(self.slots):
-            stand_ins = self.memory.stand_ins[slot]
+            stand_ins = self.cross.stand_ins[slot]
             whole = np.count_nonzero(stand_ins == np.arange(frames))  # a slice is far quicker to copy
             keys = Matrix(store.keys[slot, head], store.key_scales[slot, head], no_offsets)
             found = multiply(queries[row, :, head * size : (head + 1) * size].copy(), keys, len(no_offsets))

@@ -25,7 +25,7 @@ GRAPH_FRAMES = 1000
 
 
 def graph_is_faster() -> bool:
-    """The kernels have no use for AMX, but are faster than OpenVINO without it."""
+    """Return whether OpenVINO should encode. It wins only with AMX, which the kernels do not use."""
     forced = os.environ.get("WORDCLOCK_ENCODER")
     wanted = forced == "openvino" if forced else "amx-int8" in graph_features()
     if wanted and not find_spec("openvino"):
@@ -38,8 +38,8 @@ def graph_is_faster() -> bool:
 class Encoding:
     """A batch that is encoded in the background until it is first read."""
 
-    def __init__(self, memory: CpuCrossAttentionCache, work: Work) -> None:
-        self.memory, self.lock = memory, Lock()
+    def __init__(self, cross: CpuCrossAttentionCache, work: Work) -> None:
+        self.cross, self.lock = cross, Lock()
         self.work: Work | None = work
 
     def proceed(self) -> None:
@@ -50,14 +50,14 @@ class Encoding:
             if self.work:
                 self.work.results()
                 self.work = None
-        return self.memory.kv_cache(slots, group, capacity)
+        return self.cross.kv_cache(slots, group, capacity)
 
 
 class CpuEngine:
     batch_size = 8
 
     def __init__(self, network: Network, dtype: Any, streams: Streams) -> None:
-        self.network, self.dims, self.streams = network, network.shape, streams
+        self.network, self.shape, self.streams = network, network.shape, streams
 
         def pack_encoder() -> Weights:
             return balanced_layers(network.encoder, network.weights, network.speech())
@@ -84,27 +84,27 @@ class CpuEngine:
 
     def encode(self, mel: Floats) -> Encoding:
         self.streams.take_share()
-        memory, whole = (
-            CpuCrossAttentionCache(len(mel), self.dims, self.ops.dtype),
-            Thinning.none(self.dims.frames),
+        cross, whole = (
+            CpuCrossAttentionCache(len(mel), self.shape, self.ops.dtype),
+            Thinning.none(self.shape.frames),
         )
         for_kernels = {}
         for slot, window in enumerate(mel):
             thinning = whole if self.exact else Thinning.of(window, self.resting)
             if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
-                memory.fill(slot, whole, self.graph(window[None]))
+                cross.fill(slot, whole, self.graph(window[None]))
             else:
                 for_kernels[slot] = thinning
 
         def fill(slot: int) -> None:
-            memory.fill(slot, for_kernels[slot], self.thinned(mel[slot], for_kernels[slot]))
+            cross.fill(slot, for_kernels[slot], self.thinned(mel[slot], for_kernels[slot]))
 
-        return Encoding(memory, Work(self.streams, fill, list(for_kernels)))
+        return Encoding(cross, Work(self.streams, fill, list(for_kernels)))
 
     def shrink(self, batch_size: int) -> None:
         pass  # nothing is kept from one batch to the next
 
     def thinned(self, mel: Floats, thinning: Thinning) -> Iterable[Floats]:
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
-        thin = thinning.means if self.dims.width < 512 else thinning.middles
+        thin = thinning.means if self.shape.width < 512 else thinning.middles
         return self.network.encoder(self.ops.counting(thinning.offsets), mel[None], thin)

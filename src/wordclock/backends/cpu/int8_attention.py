@@ -1,4 +1,4 @@
-"""The encoder's attention, with both of its products in bytes."""
+"""The encoder's attention, with both of its products in int8."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from wordclock.backends.cpu.pointwise import LOG2_E, allocating_kernel, entry, e
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import dot, fma, prefetch
 
-SIZE = 64  # of a head, in every published Whisper
+SIZE = 64  # of a head; other sizes take the int16 kernels
 SHARPNESS = LOG2_E / SIZE**0.5  # makes the scores powers of two
 UNSEEN = -1e30  # the score of a step that only fills up a block
 TASK = 42 * ROWS  # queries
@@ -24,7 +24,7 @@ AHEAD = 6  # steps, which lie too far apart for the CPU to foresee
 
 
 class Heads(NamedTuple):
-    """Queries, keys and values lose their means over the steps, which makes the most of a byte."""
+    """Queries, keys and values lose their means over the steps, which makes the most of int8."""
 
     means: Floats  # (3, heads, SIZE)
     keys: Numbers
@@ -77,7 +77,7 @@ class Scratch(NamedTuple):
 
 @kernel
 def join_blocks(scales: Floats, sums: Floats, bests: Floats) -> None:
-    """Changes `scales` so that each query's weights add up to one over all blocks."""
+    """Change `scales` so that each query's weights add up to one over all blocks."""
     for row in range(ROWS):
         best, mass = f32(UNSEEN), f32(0)
         for block in range(len(bests)):
@@ -92,7 +92,7 @@ def join_blocks(scales: Floats, sums: Floats, bests: Floats) -> None:
 
 @kernel
 def attend_tile(head: int, qkv: Floats, heads: Heads, scratch: Scratch, out: Floats) -> None:
-    """The first ROWS queries. Each block of steps has its own softmax, so its scores stay in the cache."""
+    """Attend from ROWS queries. Each block of steps has its own softmax, so its scores stay in the cache."""
     queries, query_scales, scores, weights, scales, sums, bests = scratch
     keys, offsets, values = heads.keys[head], heads.offsets[head], heads.values[head]
     for i in range(ROWS):
@@ -134,7 +134,7 @@ def attend_heads(qkv: Floats, out: Floats, *heads: Any) -> None:
 
 
 def int8_attention(qkv: Floats, offsets: Floats | None) -> Floats:
-    """(steps, 3 x channels) -> (steps, channels). `offsets` are added to each step's logits."""
+    """Attend: (steps, 3 x channels) -> (steps, channels). `offsets` are added to each step's logits."""
     steps, count, width = len(qkv), qkv.shape[1] // 3 // SIZE, padded(len(qkv), DEPTH)
     scores = np.full((count, width), UNSEEN, f32)
     scores[:, :steps] = 0 if offsets is None else offsets * LOG2_E

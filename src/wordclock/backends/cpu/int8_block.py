@@ -1,4 +1,4 @@
-"""Rounds one block of floats to the bytes that `int8_tile` multiplies.
+"""Quantises one block of floats to the int8 that `int8_tile` multiplies.
 
 VNNI adds up a block in 32 bits. Without it, sums have to stay in 16 bits. One then takes the first two or the
 last two of every four depths, and each such half is scaled to a length of at most LENGTH; by Cauchy and
@@ -65,7 +65,7 @@ def store_int8(builder: Any, block: Any, scale: Any, signed: bool, target: Any) 
 
 @intrinsic(prefer_literal=True)
 def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
-    """The first `depth` values of x, for the terms (x,), or of x * y + z, for (x, y, z), into `out`.
+    """Quantise `depth` values of x, for the terms (x,), or of x * y + z, for (x, y, z), into `out`.
 
     The type of `out` says which side it is. Returns the scale.
     """
@@ -84,7 +84,7 @@ def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
 
 
 def rough_exp2(builder: Any, x: Any) -> Any:
-    """For x <= 0, to two parts in a thousand."""
+    """Return 2 ** x for x <= 0, to two parts in a thousand."""
 
     def all_of(value: float, kind: Any = F32) -> Any:
         return spread(builder, kind(value), x.type.count)
@@ -100,7 +100,7 @@ def rough_exp2(builder: Any, x: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def weigh_block(_, depth, scores, out, scales, sums, bests):  # type: ignore[no-untyped-def]
-    """2 to the power of each score less its row's best, from (ROWS, depth) into a block of a left side."""
+    """Write 2 ** (each score less its row's best), from (ROWS, depth), into a block of a left side."""
     arguments, size = (depth, scores, out, scales, sums, bests), depth.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

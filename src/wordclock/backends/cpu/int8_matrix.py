@@ -1,4 +1,4 @@
-"""Products of bytes with bytes, for the encoder's layers. The layouts are described in `int8_tile`."""
+"""Matrix products in int8, for the encoder's layers. The layouts are described in `int8_tile`."""
 
 from typing import Any, NamedTuple
 
@@ -27,13 +27,13 @@ class Int8Matrix(NamedTuple):
 
 @kernel
 def quantize(terms: Any, out: Numbers) -> f32:
-    """One block, as deep as `out` is long."""
+    """Quantise one block, as deep as `out` is long, and return its scale."""
     return quantize_block(DEEP, terms, out) if len(out) == DEEP else quantize_block(DEPTH, terms, out)
 
 
 @kernel
 def place_block(numbers: Numbers, scale: f32, lane: int, block: Numbers) -> None:
-    """One column's bytes, with their header."""
+    """Write one column's int8 values and their header into a block."""
     words, first, second = numbers.view(np.int32), 0, 0
     for step in range(len(words)):
         block[HEADER + step, lane] = words[step]
@@ -45,7 +45,7 @@ def place_block(numbers: Numbers, scale: f32, lane: int, block: Numbers) -> None
 
 @kernel
 def fill_panel(columns: Floats, scratch: Numbers, panel: Numbers) -> None:
-    """From (LANES, depth). `scratch` holds one block."""
+    """Quantise (LANES, depth) into a panel. `scratch` holds one block."""
     for lane in range(LANES):
         for block in range(len(panel)):
             scale = quantize((columns[lane, block * len(scratch) :],), scratch)
@@ -59,13 +59,13 @@ def fill_panels(columns: Floats, scratch: Numbers, words: Numbers) -> None:
 
 
 def words_shape(shape: tuple[int, ...], depth: int) -> tuple[int, ...]:
-    """For matrices of (..., outputs, inputs), in blocks of this depth."""
+    """Return the packed shape of matrices of (..., outputs, inputs), in blocks of this depth."""
     *many, outputs, inputs = shape
     return *many, outputs // LANES, inputs // depth, HEADER + depth // 4, LANES
 
 
 def pack_int8(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any) -> Int8Matrix:
-    """From (outputs, inputs). The inputs will lose `centre` and grow by `gains` before they are rounded."""
+    """Pack (outputs, inputs). The inputs will lose `centre` and grow by `gains` before they are rounded."""
     columns = np.zeros((padded(len(weight), LANES), weight.shape[1]), f32)
     depth = DEPTH if weight.shape[1] % DEEP else DEEP
     offsets, words = np.zeros(len(columns), f32), aligned(words_shape(columns.shape, depth), np.int32)
@@ -78,7 +78,7 @@ def pack_int8(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any
 
 @kernel
 def fill_tile(tile: int, x: Floats, right: Int8Matrix, left: Numbers, scales: Floats) -> None:
-    """The last row is repeated for those that are missing."""
+    """Quantise one tile of x, repeating the last row for those that are missing."""
     for row in range(ROWS):
         source = x[min(tile * ROWS + row, len(x) - 1)]
         for block in range(left.shape[1]):
@@ -91,7 +91,7 @@ def fill_tile(tile: int, x: Floats, right: Int8Matrix, left: Numbers, scales: Fl
 def multiply_task(
     task: int, left: Numbers, scales: Floats, right: Int8Matrix, group: int, out: Floats
 ) -> None:
-    """A group of tiles stays in a core's own cache while the weights stream past."""
+    """Multiply one panel with a group of tiles, which stays in a core's cache as the weights stream past."""
     place, panel = divmod(task, len(right.words))
     column = panel * LANES
     for tile in range(place * group, min((place + 1) * group, len(left))):
@@ -110,7 +110,7 @@ def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: F
 
 
 def multiply_int8(x: Floats, right: Int8Matrix, outputs: int) -> Floats:
-    """(rows, inputs) -> (rows, outputs)"""
+    """Multiply: (rows, inputs) -> (rows, outputs)."""
     tiles, blocks = padded(len(x), ROWS) // ROWS, right.words.shape[1]
     left, scales = (
         recycled((tiles, blocks, ROWS, x.shape[1] // blocks), np.uint8),

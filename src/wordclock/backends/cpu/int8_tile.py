@@ -1,4 +1,4 @@
-"""The vector loops of a product of bytes with bytes, which an x86 CPU does twice as fast as int16 with bytes.
+"""The vector loops of a product of int8 with int8, which an x86 CPU does twice as fast as int16 with int8.
 
 Both sides are cut into blocks along their depth, each with its own scale.
 
@@ -59,7 +59,7 @@ def widened(builder: Any, total: Any) -> Any:
 
 
 def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:
-    """For each row and each of the panel's two registers, in int32."""
+    """Generate one block's int32 sums, for each row and each of the panel's two registers."""
     starts = [
         builder.bitcast(load(builder, right, first, WORDS), INTS if VNNI else SHORTS) for first in SIDES
     ]
@@ -77,7 +77,7 @@ def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any
 
 @intrinsic(prefer_literal=True)
 def int8_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore[no-untyped-def]
-    """One tile of the left side times one panel of the right, plus `offsets`, into the corner of `out`."""
+    """Write a tile of the left side times a panel of the right, plus `offsets`, to the corner of `out`."""
     arguments, size = (depth, left, left_scales, right, offsets, out), depth.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

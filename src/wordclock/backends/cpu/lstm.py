@@ -1,4 +1,4 @@
-"""The recurrence of a two-way LSTM."""
+"""The recurrence of a bidirectional LSTM."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ def sweeps(inputs: Floats, like: Numbers, out: Floats, *both: Any) -> None:
 
 
 def lstm(inputs: Floats, forward: Matrix, backward: Matrix) -> Floats:
-    """From what the input adds to both ways' gates: (batch, steps, 8 x size) -> (batch, steps, 2 x size)."""
+    """Run both ways over the input's gate terms: (batch, steps, 8 x size) -> (batch, steps, 2 x size)."""
     out = np.empty((*inputs.shape[:2], inputs.shape[2] // 4), f32)
     like = np.empty(0, activation_type(forward.panels))
     sweeps(np.ascontiguousarray(inputs), like, out, *map(np.stack, zip(forward, backward, strict=True)))

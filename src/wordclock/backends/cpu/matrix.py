@@ -17,9 +17,9 @@ from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
 from wordclock.backends.cpu.vectors import dot, peak
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
-BYTE = 127
+INT8_MAX = 127
 # The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
-ROW_BUDGET = 0.99 * 2**31 / BYTE
+ROW_BUDGET = 0.99 * 2**31 / INT8_MAX
 BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
 SHARE_BYTES = 50_000  # of weights, that a thread takes at a time
 
@@ -57,7 +57,7 @@ def store_scaled(x: Floats, factor: f32, out: Numbers) -> f32:
 
 @kernel
 def quantize_row(x: Floats, out: Numbers) -> f32:
-    factor = f32(BYTE if out.itemsize == 1 else 32767) / peak(x)
+    factor = f32(INT8_MAX if out.itemsize == 1 else 32767) / peak(x)
     if len(x) * 32767 > ROW_BUDGET and out.itemsize == 2:
         factor = min(factor, f32(ROW_BUDGET) / np.sqrt(dot(x, x) * f32(len(x))))
     return store_scaled(x, factor, out)
@@ -74,7 +74,7 @@ def quantize_rows(x: Floats, out: Numbers, scales: Floats) -> None:
 
 
 def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
-    """From (outputs, inputs)."""
+    """Pack a weight of (outputs, inputs) into panels."""
     shape = panel_shape(len(weight), weight.shape[1], dtype)
     columns = np.zeros((shape[0] * LANES, shape[1] * shape[3]), dtype)
     scales, offsets = np.zeros((2, len(columns)), f32)
@@ -120,7 +120,7 @@ def multiply_blocks(x: Floats, left: Numbers, scales: Floats, block: int, out: F
 
 
 def multiply(x: Floats, right: Matrix, outputs: int) -> Floats:
-    """(rows, inputs) -> (rows, outputs)"""
+    """Multiply: (rows, inputs) -> (rows, outputs)."""
     rows, depth = x.shape
     left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
     scales, out = np.empty(rows, f32), recycled((rows, max(outputs, LANES)), f32)

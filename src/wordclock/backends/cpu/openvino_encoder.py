@@ -43,7 +43,7 @@ class GraphOps:
         numbers, scales = np.empty(weight.shape, np.int8), np.empty(len(weight), np.float32)
         quantize_rows(weight, numbers, scales)
         matrix = op.convert(op.constant(numbers), np.float32) * constant(scales[:, None])
-        # Each token is scaled to a byte inside the graph, so nothing needs calibrating.
+        # Each token is scaled to int8 inside the graph, so nothing needs calibrating.
         peak = op.maximum(op.reduce_max(op.absolute(x), np.array([-1]), True), constant(1e-6))
         tokens = op.fake_quantize(x * (constant(127) / peak), *map(constant, (-128, 127, -128 / 127, 1)), 256)
         return self.with_bias(op.matmul(tokens, matrix, False, True) * peak, name)
@@ -73,13 +73,13 @@ class GraphOps:
 
 
 def precision(abilities: Collection[str], features: Collection[str]) -> str:
-    """OpenVINO lists BF16 also for CPUs that can only convert it, and has no fused attention for those."""
+    """Choose bf16 or f32. OpenVINO also lists BF16 for CPUs that only convert it, where it is slow."""
     return "bf16" if "BF16" in abilities and "avx512bf16" in features else "f32"
 
 
 class OpenVinoEncoder:
     def __init__(
-        self, network: EncoderNetwork, weights: Weights, dims: Shape, folder: Path | None, threads: int
+        self, network: EncoderNetwork, weights: Weights, shape: Shape, folder: Path | None, threads: int
     ) -> None:
         core = ov.Core()
         abilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -90,7 +90,7 @@ class OpenVinoEncoder:
         }
 
         def compiled() -> Any:
-            mel = op.parameter([1, 2 * dims.frames, dims.bands], np.float32)
+            mel = op.parameter([1, 2 * shape.frames, shape.bands], np.float32)
             outputs = list(network(GraphOps(weights), mel))
             return core.compile_model(ov.Model(outputs, [mel]), "CPU", settings)
 
@@ -110,7 +110,7 @@ class OpenVinoEncoder:
         ).create_infer_request()
 
     def __call__(self, mel: Floats) -> list[Floats]:
-        """The arrays are written over by the next call."""
+        """Encode one window. The next call writes over the arrays."""
         return list(
             self.request.infer([np.ascontiguousarray(mel)], share_inputs=True, share_outputs=True).values()
         )

@@ -32,7 +32,7 @@ def by_rows(kernel: Any, x: NDArray[Any], *arguments: Any) -> Floats:
 
 
 def flat_weight(weights: Weights, name: str) -> tuple[Floats, list[int]]:
-    """A linear layer or a convolution as (outputs, inputs), and its own shape."""
+    """Return the weight of a linear layer or a convolution as (outputs, inputs), and its own shape."""
     weight = weights[f"{name}.weight"]
     return np.array(np.moveaxis(weight, 1, -1), f32, order="C").reshape(len(weight), -1), list(weight.shape)
 
@@ -59,7 +59,7 @@ class CpuOps:
         self.layers: dict[str, tuple[Any, list[int]]] = {}
 
     def counting(self, offsets: Floats) -> "CpuOps":
-        """The same layers, whose attention adds `offsets` to each step's logits."""
+        """Return the same layers, with attention that adds `offsets` to each step's logits."""
         ops = copy(self)
         ops.offsets = offsets
         return ops

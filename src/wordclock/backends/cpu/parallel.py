@@ -42,7 +42,7 @@ def launch(worker: int, shared: int, count: int, share: int) -> None:
 
 
 def borrowed(builder: Any, kind: Any, value: Any) -> Any:
-    """With arrays that have no owner, so that threads do not fight over a count of references."""
+    """Strip the owner from each array in `value`, so that threads do not fight over reference counts."""
     if isinstance(kind, types.Array):
         return builder.insert_value(value, value.type.elements[0](None), 0)
     for place, inner in enumerate(getattr(kind, "types", ())):
@@ -53,7 +53,7 @@ def borrowed(builder: Any, kind: Any, value: Any) -> Any:
 
 
 def worker_of(context: Any, module: Any, task: Any, shared_type: Any) -> Any:
-    """A function that takes shares of the tasks until none is left."""
+    """Generate a function that takes shares of the tasks until none is left."""
     worker = ir.Function(module, WORKER, module.get_unique_name("worker"))
     worker.linkage = "internal"
     builder = ir.IRBuilder(worker.append_basic_block())
@@ -79,7 +79,7 @@ def worker_of(context: Any, module: Any, task: Any, shared_type: Any) -> Any:
 
 @intrinsic
 def in_parallel(_, kernel, count, share, arguments):  # type: ignore[no-untyped-def]
-    """`kernel(task, *arguments)` for each task below `count`. A thread takes `share` of them at a time."""
+    """Call `kernel(task, *arguments)` for each task below `count`. A thread takes `share` at a time."""
     task = compiled_for(kernel.dispatcher, types.void(types.intp, *arguments))
     launcher = compiled_for(launch, types.void(*[types.intp] * 4))
 

@@ -24,13 +24,13 @@ ROUNDER = 1.5 * 2**23 + 127  # added to a power of two, it leaves that power's e
 
 @kernel
 def rows_at_once(x: Floats) -> int:
-    """Enough to be worth waking a thread for."""
+    """Return how many rows are worth waking a thread for."""
     return 1 + 32_000 // x.shape[1]
 
 
 @kernel
 def exp(x: f32) -> f32:
-    """For x <= 0, to seven digits. The C library's would keep a loop from being vectorised."""
+    """Return e ** x for x <= 0, to seven digits. The C library's would keep a loop from being vectorised."""
     power = max(x * f32(LOG2_E), f32(-127))
     rounded = f32(power + f32(ROUNDER))
     whole, r = np.int32(rounded.view(np.int32) << 23).view(f32), power - (rounded - f32(ROUNDER))
@@ -89,7 +89,7 @@ def gelu_row(row: int, rows: Floats) -> None:
 
 @entry
 def gelu(x: Floats) -> None:
-    """In place."""
+    """Apply GELU in place."""
     in_parallel(gelu_row, len(x), rows_at_once(x), (x,))
 
 
@@ -111,5 +111,5 @@ def top_row(row: int, rows: Floats, values: Floats, places: Ints) -> None:
 
 @entry
 def top(x: Floats, values: Floats, places: Ints) -> None:
-    """Each row's largest values and their places, largest first. `values` begins as -inf."""
+    """Find each row's largest values and their indices, largest first. `values` begins as -inf."""
     in_parallel(top_row, len(x), rows_at_once(x), (x, values, places))

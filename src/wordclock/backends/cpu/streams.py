@@ -24,11 +24,11 @@ class Streams:
         self.helping, self.caller_waits = False, False
 
     def take_share(self) -> None:
-        """Called before each layer, so that a stream soon takes over the threads that the other has left."""
+        """Set this stream's thread count. Called before each layer, so it soon takes over idle threads."""
         use_threads((self.threads + 1) // 2 if self.helping and not self.caller_waits else self.threads)
 
     def help(self, wanted: "ref[Work]", place: int) -> Any:
-        """The queue holds work only weakly, or it would keep a finished batch in memory."""
+        """Do one item on the helper thread. A strong reference would keep a finished batch in memory."""
         if (work := wanted()) is None:
             return None
         self.helping = True
@@ -51,7 +51,7 @@ class Work:
         return self.work(self.items[place])
 
     def results(self) -> list[Any]:
-        """In order. The caller does what the helper has not begun."""
+        """Return the results in order. The caller does what the helper has not begun."""
         places, futures = range(len(self.items)), self.futures
         try:
             own = {place: self.do(place) for place in places if not futures or futures[place].cancel()}

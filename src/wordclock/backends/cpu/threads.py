@@ -42,13 +42,13 @@ def pool_lock() -> AbstractContextManager[Any]:
 
 
 def usable(count: int) -> int:
-    """0 is every core."""
+    """Limit a thread count to the cores, where 0 means all of them."""
     most: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     return min(count or most, most)
 
 
 def use_threads(count: int) -> None:
-    """For kernels that the calling thread starts."""
+    """Set the thread count of the kernels that the calling thread starts."""
     if getattr(_own, "count", None) != count:
         numba.set_num_threads(usable(count))
         _own.count = count

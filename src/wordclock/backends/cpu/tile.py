@@ -1,4 +1,4 @@
-"""The vector loop of a matrix product in float32, or of int16 with bytes, in portable LLVM instructions.
+"""The vector loop of a matrix product in float32, or of int16 with int8, in portable LLVM instructions.
 
 The right-hand matrix is stored in panels, (columns / LANES, depth / n, LANES, n). With int16 times int8,
 n is 2: a load holds two neighbouring depths of LANES columns, which is what a CPU's instruction for
@@ -33,7 +33,7 @@ AHEAD = 4096  # bytes of a panel to ask for early; the CPU by itself stops at th
 
 
 def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
-    """total[i] + left . right[i], for the n depths that `left` holds."""
+    """Generate total[i] + left . right[i], for the n depths that `left` holds."""
     left = shuffle(builder, left, [*range(left.type.count)] * LANES)
     if total.type.element == F32:
         return multiply_add(builder, left, right, total)

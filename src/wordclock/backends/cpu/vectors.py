@@ -25,7 +25,7 @@ intrinsic: Any = extending.intrinsic  # its stubs count the typing context among
 
 
 def graph_features() -> set[str]:
-    """Those that OpenVINO may use. It goes on listing the others among its capabilities."""
+    """Return the CPU features that OpenVINO may use. It goes on listing the others among its capabilities."""
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
     if limit in {"", "ALL", "DEFAULT"} or "AMX" in limit:
         return CPU_FEATURES
@@ -47,7 +47,7 @@ def spread(builder: Any, value: Any, length: int) -> Any:
 
 
 def vector_at(builder: Any, pointer: Any, offset: Any, length: int, kind: Any = None) -> Any:
-    """`offset` counts the pointer's elements, and `length` those of `kind`."""
+    """Point to a vector. `offset` counts the pointer's elements, and `length` those of `kind`."""
     vector = ir.VectorType(kind or pointer.type.pointee, length)
     offset = I32(offset) if isinstance(offset, int) else offset
     return builder.bitcast(builder.gep(pointer, [offset]), vector.as_pointer())
@@ -73,7 +73,7 @@ def call(builder: Any, name: str, result: Any, *arguments: Any, flags: Any = ())
 
 
 def on_floats(builder: Any, name: str, *arguments: Any) -> Any:
-    """One of LLVM's functions whose result is like its arguments: float32, or vectors of that."""
+    """Call one of LLVM's functions whose result is like its arguments: float32, or vectors of that."""
     kind = arguments[0].type
     suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
     return call(builder, f"llvm.{name}.{suffix}", kind, *arguments, flags=("nnan", "nsz"))
@@ -97,7 +97,7 @@ def joined(builder: Any, vector: Any, join: Any) -> Any:
 
 @intrinsic
 def fma(_, a, b, c):  # type: ignore[no-untyped-def]
-    """a * b + c"""
+    """Return a * b + c."""
     return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: multiply_add(builder, *abc)
 
 
@@ -118,7 +118,7 @@ def prefetch(_, x, count):  # type: ignore[no-untyped-def]
 
 
 def reduction(first: float, term: Any, join: Any) -> Any:
-    """Generates a loop over contiguous arrays, as long as the first one.
+    """Generate a loop over contiguous arrays, as long as the first one.
 
     `term(builder, *values, so_far)` takes in a vector of each, and `join(builder, a, b)` joins two results.
     """
@@ -170,7 +170,7 @@ def largest(_, x):  # type: ignore[no-untyped-def]
 
 @intrinsic
 def peak(_, x):  # type: ignore[no-untyped-def]
-    """The largest size, or a tiny number."""
+    """Return the largest magnitude, or a tiny number."""
     return types.float32(x), reduction(
         1e-20, lambda b, x, top: larger(b, on_floats(b, "fabs", x), top), larger
     )

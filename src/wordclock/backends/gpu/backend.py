@@ -105,17 +105,17 @@ class TorchBackend:
         return torch.topk(x, count)
 
     def load(self, network: Network) -> TorchEngine:
-        dims, ops = network.shape, self.ops(network.weights, exact=False)
-        memory_type = TorchCrossAttentionCache
+        shape, ops = network.shape, self.ops(network.weights, exact=False)
+        cache_type = TorchCrossAttentionCache
         if self.compact:
-            from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache as memory_type
-        new_memory = partial(memory_type, dims=dims, dtype=self.dtype, device=self.device, upload=self.array)
-        parts = ops, self.bound_encoder(network, ops), new_memory
+            from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache as cache_type
+        new_cache = partial(cache_type, sizes=shape, dtype=self.dtype, device=self.device, upload=self.array)
+        parts = ops, self.bound_encoder(network, ops), new_cache
         if not self.on_gpu:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
-        free = torch.cuda.mem_get_info(self.device)[0] - size * weight_count(dims)
-        batch_size = fitting_batch(dims, free, 1 if self.compact else size, size)
+        free = torch.cuda.mem_get_info(self.device)[0] - size * weight_count(shape)
+        batch_size = fitting_batch(shape, free, 1 if self.compact else size, size)
         return CudaEngine(*parts, self.device, batch_size)
 
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
@@ -125,10 +125,10 @@ class TorchBackend:
 
         return Float8Encoder(network, ops)
 
-    def suits_float8(self, dims: Shape) -> bool:
-        """A small model has less precision to spare, and waits for the host anyway."""
+    def suits_float8(self, shape: Shape) -> bool:
+        """Return whether to encode in float8. A small model has less precision to spare, and gains little."""
         hopper = self.on_gpu and torch.cuda.get_device_capability(self.device)[0] == 9
-        return hopper and self.compact and dims.width >= 1024 and dims.width % 128 == 0
+        return hopper and self.compact and shape.width >= 1024 and shape.width % 128 == 0
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -153,16 +153,16 @@ class TorchBackend:
         return Repeated(step, self.recorder) if self.on_gpu else step
 
 
-def weight_count(dims: Shape) -> int:
-    """Near enough: 12 square matrices to an encoder layer, 16 to a decoder layer, two vocabularies."""
-    layers = 12 * dims.encoder_layers + 16 * dims.layers
-    return dims.width * (layers * dims.width + 2 * dims.vocabulary)
+def weight_count(shape: Shape) -> int:
+    """Estimate the weights: 12 square matrices an encoder layer, 16 a decoder layer, two vocabularies."""
+    layers = 12 * shape.encoder_layers + 16 * shape.layers
+    return shape.width * (layers * shape.width + 2 * shape.vocabulary)
 
 
 @contextmanager
 def spare_cores() -> Iterator[None]:
-    """PyTorch copies each window to pinned memory on all its threads, and waits for the last of them.
-    If that one shares its core with a thread that reads or hashes, a copy takes milliseconds."""
+    """Limit PyTorch's threads. It copies a window to pinned memory on all of them and waits for the last,
+    which takes milliseconds if that one shares its core with a thread that reads or hashes."""
     threads = torch.get_num_threads()
     torch.set_num_threads(min(max(threads // 2, 1), COPYING_THREADS))
     try:
@@ -172,5 +172,5 @@ def spare_cores() -> Iterator[None]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """PyTorch has a class for its own allocator's failure, but not for the driver's or a library's."""
+    """Recognise a full device by the message, since the driver's and libraries' errors have no class."""
     return any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"))

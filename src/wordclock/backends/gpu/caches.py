@@ -1,4 +1,4 @@
-"""The decoder's view of the audio and of its own tokens, in plain PyTorch."""
+"""The cross-attention cache and the KV cache, in plain PyTorch."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -24,16 +24,16 @@ class Encoded(NamedTuple):
 class TorchCrossAttentionCache:
     """The encoder may still be filling it; whoever reads it first waits on the device, not on the host."""
 
-    def __init__(self, slots: int, dims: Shape, dtype: torch.dtype, device: str, upload: Upload) -> None:
-        self.dims, self.dtype, self.device, self.upload = dims, dtype, device, upload
-        self.head_size = dims.width // dims.heads
+    def __init__(self, slots: int, sizes: Shape, dtype: torch.dtype, device: str, upload: Upload) -> None:
+        self.sizes, self.dtype, self.device, self.upload = sizes, dtype, device, upload
+        self.head_size = sizes.width // sizes.heads
         self.filled: torch.cuda.Event | None = None
         self.fill_rest: Callable[[TorchCrossAttentionCache], None] | None = None
         self.allocate(slots)
 
     def allocate(self, slots: int) -> None:
-        dims = self.dims
-        shape = dims.layers, slots, 2, dims.heads, dims.frames, self.head_size
+        sizes = self.sizes
+        shape = sizes.layers, slots, 2, sizes.heads, sizes.frames, self.head_size
         self.store = torch.empty(shape, dtype=self.dtype, device=self.device)
 
     def take(self, slots: slice, encoded: Encoded) -> None:
@@ -41,7 +41,7 @@ class TorchCrossAttentionCache:
             self.fill(layer, slots, keys_and_values)
 
     def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
-        self.store[layer, slots].flatten(1, 2).copy_(split_heads(keys_and_values, 2 * self.dims.heads))
+        self.store[layer, slots].flatten(1, 2).copy_(split_heads(keys_and_values, 2 * self.sizes.heads))
 
     def proceed(self) -> None:
         if self.fill_rest:
@@ -62,16 +62,16 @@ class TorchKVCache:
     """A row writes to its own place in the cache and reads each position from the place that `owners`
     names, so beams change history, and windows leave, without a key or value being moved."""
 
-    def __init__(self, memory: TorchCrossAttentionCache, slots: Ints, group: int, capacity: int) -> None:
-        dims, device, rows = memory.dims, memory.device, len(slots) * group
-        self.memory, self.group, self.capacity, self.heads = memory, group, capacity, dims.heads
-        self.slots = memory.upload(slots)
-        self.spans = memory.upload(np.repeat([(0, dims.frames)], rows, axis=0))
+    def __init__(self, cross: TorchCrossAttentionCache, slots: Ints, group: int, capacity: int) -> None:
+        sizes, device, rows = cross.sizes, cross.device, len(slots) * group
+        self.cross, self.group, self.capacity, self.heads = cross, group, capacity, sizes.heads
+        self.slots = cross.upload(slots)
+        self.spans = cross.upload(np.repeat([(0, sizes.frames)], rows, axis=0))
         self.leading, self.narrowed = np.array_equal(slots, np.arange(len(slots))), False
         self.places = torch.arange(rows, device=device)
         self.owners = self.places[:, None].repeat(1, capacity)
-        shape = dims.layers, rows, capacity, 2 * dims.width
-        self.cache = torch.empty(shape, dtype=memory.dtype, device=device)
+        shape = sizes.layers, rows, capacity, 2 * sizes.width
+        self.cache = torch.empty(shape, dtype=cross.dtype, device=device)
 
     def attend_text(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
         if qkv.shape[1] == 1:  # with no cache, a token attends to itself alone
@@ -96,23 +96,23 @@ class TorchKVCache:
         )
 
     def attend_audio(self, layer: int, queries: Tensor) -> Tensor:
-        windows, store, mask = len(self.slots), self.memory.store[layer], None
+        windows, store, mask = len(self.slots), self.cross.store[layer], None
         if self.narrowed:
             frames = torch.arange(store.shape[3], device=store.device)
             first, stop = self.spans.chunk(2, dim=1)
-            heard = (frames >= first) & (frames < stop.clip(min=1))  # with nothing to hear, a row is NaN
-            mask = heard.repeat_interleave(queries.shape[1], dim=0).reshape(windows, 1, -1, len(frames))
+            visible = (frames >= first) & (frames < stop.clip(min=1))  # with no frame, a row is NaN
+            mask = visible.repeat_interleave(queries.shape[1], dim=0).reshape(windows, 1, -1, len(frames))
         grouped = split_heads(queries.reshape(windows, -1, queries.shape[2]), self.heads)
         keys, values = (store[:windows] if self.leading else store[self.slots]).unbind(1)
         return attend_any_shape(grouped, keys, values, attn_mask=mask).reshape(queries.shape)
 
     def narrow(self, spans: Ints) -> None:
-        self.spans.copy_(self.memory.upload(spans))
+        self.spans.copy_(self.cross.upload(spans))
         self.narrowed = True
 
     def audio_logits(self, layer: int, queries: Tensor, head: int, out: Tensor) -> None:
-        asked = split_heads(queries, self.heads)[:, head].float() * self.memory.head_size**-0.5
-        out.copy_(asked @ self.memory.store[layer, self.slots, 0, head].float().mT)
+        asked = split_heads(queries, self.heads)[:, head].float() * self.cross.head_size**-0.5
+        out.copy_(asked @ self.cross.store[layer, self.slots, 0, head].float().mT)
 
     def follow(self, parents: Tensor) -> None:
         self.owners.copy_(self.owners[parents])

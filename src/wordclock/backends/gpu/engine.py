@@ -27,23 +27,23 @@ class TorchEngine:
     overlaps = True
 
     def __init__(
-        self, ops: Ops, encoder: Encoder, new_memory: Callable[[int], TorchCrossAttentionCache]
+        self, ops: Ops, encoder: Encoder, new_cache: Callable[[int], TorchCrossAttentionCache]
     ) -> None:
-        self.ops, self.encoder, self.new_memory = ops, encoder, new_memory
+        self.ops, self.encoder, self.new_cache = ops, encoder, new_cache
 
     def encode(self, mel: Tensor) -> TorchCrossAttentionCache:
         pieces = list(chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)))
-        memory = self.memory_for(mel)
-        self.fill(mel, pieces[:LEADING_CHUNKS], memory)
-        memory.fill_rest = partial(self.fill, mel, pieces[LEADING_CHUNKS:])
-        return memory
+        cross = self.cache_for(mel)
+        self.fill(mel, pieces[:LEADING_CHUNKS], cross)
+        cross.fill_rest = partial(self.fill, mel, pieces[LEADING_CHUNKS:])
+        return cross
 
-    def memory_for(self, mel: Tensor) -> TorchCrossAttentionCache:
-        return self.new_memory(len(mel))
+    def cache_for(self, mel: Tensor) -> TorchCrossAttentionCache:
+        return self.new_cache(len(mel))
 
-    def fill(self, mel: Tensor, pieces: list[slice], memory: TorchCrossAttentionCache) -> None:
+    def fill(self, mel: Tensor, pieces: list[slice], cross: TorchCrossAttentionCache) -> None:
         for slots in pieces:
-            memory.take(slots, self.encode_chunk(mel[slots]))
+            cross.take(slots, self.encode_chunk(mel[slots]))
 
     def encode_chunk(self, mel: Tensor) -> Encoded:
         return self.encoder(mel)
@@ -57,26 +57,26 @@ class CudaEngine(TorchEngine):
         self,
         ops: Ops,
         encoder: Encoder,
-        new_memory: Callable[[int], TorchCrossAttentionCache],
+        new_cache: Callable[[int], TorchCrossAttentionCache],
         device: str,
         batch_size: int,
     ) -> None:
-        super().__init__(ops, encoder, new_memory)
+        super().__init__(ops, encoder, new_cache)
         self.batch_size, self.stream = batch_size, torch.cuda.Stream(device, BACKGROUND)
         self.recorder = Recorder(device, BACKGROUND)
         self.passes: dict[int, EncoderPass] = {}
 
-    def memory_for(self, mel: Tensor) -> TorchCrossAttentionCache:
-        # After this wait the mel is ready, and whoever read an earlier memory in the same place is done.
+    def cache_for(self, mel: Tensor) -> TorchCrossAttentionCache:
+        # After this wait the mel is ready, and whoever read an earlier cache in the same place is done.
         self.stream.wait_stream(torch.cuda.current_stream(mel.device))
         mel.record_stream(self.stream)
         with torch.cuda.stream(self.stream):
-            return super().memory_for(mel)
+            return super().cache_for(mel)
 
-    def fill(self, mel: Tensor, pieces: list[slice], memory: TorchCrossAttentionCache) -> None:
+    def fill(self, mel: Tensor, pieces: list[slice], cross: TorchCrossAttentionCache) -> None:
         with torch.cuda.stream(self.stream):
-            super().fill(mel, pieces, memory)
-        memory.filled = self.stream.record_event()
+            super().fill(mel, pieces, cross)
+        cross.filled = self.stream.record_event()
 
     def encode_chunk(self, mel: Tensor) -> Encoded:
         if len(mel) not in self.passes:
@@ -110,7 +110,7 @@ class EncoderPass:
 
 
 def chunks(count: int, most: int) -> Iterator[slice]:
-    """In powers of two, so that there are few shapes to compile and record."""
+    """Split a count into powers of two, so that there are few shapes to compile and record."""
     first = 0
     while first < count:
         size = 1 << min(count - first, most).bit_length() - 1
@@ -118,11 +118,11 @@ def chunks(count: int, most: int) -> Iterator[slice]:
         first += size
 
 
-def fitting_batch(dims: Shape, free_bytes: int, stored_size: int, cached_size: int) -> int:
-    """The last two are the bytes of one of the audio's keys, and of one of the text's."""
-    per_position = dims.layers * 2 * dims.width
+def fitting_batch(shape: Shape, free_bytes: int, stored_size: int, cached_size: int) -> int:
+    """Return the batch size that fits, given the bytes of a number in the cross-attention and KV caches."""
+    per_position = shape.layers * 2 * shape.width
     # A batch is encoded while the one before it is aligned, and a quarter of one is in the encoder.
-    audio = dims.frames * per_position * (2 * stored_size + cached_size / 2)
-    text = dims.positions * per_position * cached_size
+    audio = shape.frames * per_position * (2 * stored_size + cached_size / 2)
+    text = shape.positions * per_position * cached_size
     alignment = 160e6  # attention maps, the aligner's network and its search
     return max(min(int(0.8 * free_bytes / (audio + text + alignment)), LARGEST_BATCH), 1)

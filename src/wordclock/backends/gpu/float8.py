@@ -58,7 +58,7 @@ class Product:
     name: str
 
     def __radd__(self, residual: Tensor) -> Tensor:
-        """In place: the network has no further use for what it adds to."""
+        """Add in place: the network has no further use for what it adds to."""
         return self.ops.run(self, residual, ADD)
 
 
@@ -81,7 +81,7 @@ class Float8Ops:
         return Rounded(self.run(x, FLOAT8, GELU), self.layer(x).step)
 
     def attention(self, qkv: Product, heads: int) -> Rounded:
-        """A weighted mean of values stays within their bound."""
+        """Attend, with the values' float8 scale: a weighted mean of them stays within their bound."""
         step, packing = self.layer(qkv, heads).step, self.packing
         joined = self.run(qkv, torch.bfloat16, STORE)
         return Rounded(self_attention.attend(joined, packing.bounds, packing.offsets, heads, 1 / step), step)
@@ -128,7 +128,7 @@ class Float8Encoder:
         return self.encode(mel, self.resting)
 
     def encode(self, mel: Tensor, kept_whole: Tensor) -> Encoded:
-        """The last layers, whose errors the decoder would get undiluted, stay in float16."""
+        """Encode. The last layers, whose errors the decoder would get undiluted, stay in float16."""
         packing = Packing(mel, kept_whole)
         lasts = self.network.encoder(Float8Ops(self.plain, self.layers, packing), mel, packing.packed)
         return Encoded((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)

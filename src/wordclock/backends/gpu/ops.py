@@ -10,29 +10,29 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wordclock.backends.base import Weights
 
-ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and Whisper's vocabulary is odd
+ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and a vocabulary may be odd
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    """(batch, time, channels) -> (batch, heads, time, size)"""
+    """Reshape (batch, time, channels) to (batch, heads, time, size)."""
     return x.unflatten(2, (heads, -1)).transpose(1, 2)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, **masking: Any) -> Tensor:
-    """Heads apart on the way in, side by side on the way out."""
+    """Attend, from heads apart to heads side by side."""
     return (
         functional.scaled_dot_product_attention(queries, keys, values, **masking).transpose(1, 2).flatten(2)
     )
 
 
 def attend_any_shape(queries: Tensor, keys: Tensor, values: Tensor, **masking: Any) -> Tensor:
-    """Without cuDNN, which compiles a kernel for each new shape."""
+    """Attend without cuDNN, which compiles a kernel for each new shape."""
     with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
         return attend(queries, keys, values, **masking)
 
 
 def plain_sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
-    """The same as `kernels.lstm.sweeps`, a step at a time."""
+    """Do the same as `kernels.lstm.sweeps`, a step at a time."""
     forward, backward = inputs.chunk(2, dim=2)
     cell = hidden = inputs.new_zeros((2, len(inputs), recurrent.shape[2]))
     states = []
@@ -69,7 +69,7 @@ class TorchOps:
         return self.tensors[key]
 
     def layer(self, name: str) -> tuple[Tensor, Tensor | None, torch.Size]:
-        """A linear layer or a convolution as a padded matrix, its bias, and its weight's own shape."""
+        """Return a linear layer or a convolution as a padded matrix, its bias, and its weight's own shape."""
         if name not in self.layers:
             weight = self.read(f"{name}.weight")
             flat = weight.movedim(1, -1).flatten(1)

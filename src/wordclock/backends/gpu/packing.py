@@ -32,9 +32,9 @@ class Packing:
         self.groups = Groups(rows.view_as(starts) - first, self.offsets[self.rows])
 
     def packed(self, x: Tensor) -> Tensor:
-        """(windows, frames, channels) -> (rows, channels), with the middle frame of each group."""
+        """Take the middle frame of each group: (windows, frames, channels) -> (rows, channels)."""
         return x.flatten(0, 1)[self.middles]
 
     def unpacked(self, x: Tensor) -> Tensor:
-        """(rows, channels) -> (windows, frames, channels): each window's groups, then copies of its last."""
+        """Return (windows, frames, channels): each window's groups, then copies of its last."""
         return x[self.rows]

@@ -1,5 +1,5 @@
-"""The layers and the decoder's view through the Triton kernels. The audio's keys and values take one byte
-each, which halves what a decoding step has to read."""
+"""The layers and the caches, through the Triton kernels. The cross-attention cache is kept in int8,
+which halves what a decoding step has to read."""
 
 import torch
 from torch import Tensor
@@ -24,18 +24,18 @@ class TritonOps(TorchOps):
 
 class Int8CrossAttentionCache(TorchCrossAttentionCache):
     def allocate(self, slots: int) -> None:
-        dims = self.dims
-        heads = dims.layers, slots, 2, dims.heads
-        padded = dims.frames + -dims.frames % attention.FRAME_BLOCK
+        sizes = self.sizes
+        heads = sizes.layers, slots, 2, sizes.heads
+        padded = sizes.frames + -sizes.frames % attention.FRAME_BLOCK
         self.store = torch.empty((*heads, padded, self.head_size), dtype=torch.uint8, device=self.device)
         self.ranges = torch.empty((*heads, 2, self.head_size), dtype=torch.float32, device=self.device)
-        self.stand_ins = torch.arange(dims.frames, dtype=torch.int32, device=self.device).repeat(slots, 1)
+        self.stand_ins = torch.arange(sizes.frames, dtype=torch.int32, device=self.device).repeat(slots, 1)
         self.offsets = torch.zeros((slots, padded), device=self.device)
 
     def take(self, slots: slice, encoded: Encoded) -> None:
         super().take(slots, encoded)
         if encoded.groups:
-            self.stand_ins[slots], self.offsets[slots, : self.dims.frames] = encoded.groups
+            self.stand_ins[slots], self.offsets[slots, : self.sizes.frames] = encoded.groups
 
     def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
         attention.fill_store(keys_and_values, self.store[layer, slots], self.ranges[layer, slots])
@@ -48,7 +48,7 @@ class Int8CrossAttentionCache(TorchCrossAttentionCache):
 
 
 class TritonKVCache(TorchKVCache):
-    memory: Int8CrossAttentionCache
+    cross: Int8CrossAttentionCache
 
     def attend_cached(self, layer: int, qkv: Tensor, positions: Tensor) -> Tensor:
         return attention.attend_cached(
@@ -56,7 +56,7 @@ class TritonKVCache(TorchKVCache):
         )
 
     def attend_audio(self, layer: int, queries: Tensor) -> Tensor:
-        return attention.attend_audio(queries, self.memory.stored(layer), self.slots, self.spans)
+        return attention.attend_audio(queries, self.cross.stored(layer), self.slots, self.spans)
 
     def audio_logits(self, layer: int, queries: Tensor, head: int, out: Tensor) -> None:
-        attention.audio_logits(queries, self.memory.stored(layer), self.slots, head, out)
+        attention.audio_logits(queries, self.cross.stored(layer), self.slots, head, out)

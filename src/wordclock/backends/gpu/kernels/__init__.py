@@ -20,5 +20,5 @@ def _mark(place):
 
 
 def try_launch(device: str) -> None:
-    """Raises whatever keeps Triton from running here, such as a missing C compiler or an old card."""
+    """Raise whatever keeps Triton from running here, such as a missing C compiler or an old card."""
     _mark[(1,)](torch.zeros(1, dtype=torch.int32, device=device))

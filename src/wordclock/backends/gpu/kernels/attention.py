@@ -1,4 +1,4 @@
-"""The decoder's attention: to the audio's keys and values, kept as bytes, and to its own cache."""
+"""The decoder's attention: to the cross-attention cache, kept in int8, and to the KV cache."""
 
 # mypy: disable-error-code="no-untyped-def"
 
@@ -30,11 +30,11 @@ class KeyValueStore(NamedTuple):
 
 
 def fill_store(keys_and_values: Tensor, store: Tensor, ranges: Tensor) -> None:
-    """(windows, frames, 2 x channels) into bytes, each channel spread over its own range in the window.
+    """Quantise (windows, frames, 2 x channels), each channel spread over its own range in the window.
 
     `store` is (windows, 2, heads, padded frames, size), but a head's values lie transposed in their place:
-    matrix units read bytes only along the axis that they sum over. `ranges` is (windows, 2, heads, 2, size):
-    the value that the byte 128 stands for, and the step between two bytes.
+    matrix units read int8 only along the axis that they sum over. `ranges` is (windows, 2, heads, 2, size):
+    the value that the code 128 stands for, and the step between two codes.
     """
     windows, _, heads, padded, size = store.shape
     frames = keys_and_values.shape[1]
@@ -75,7 +75,7 @@ def _fill(
 
 
 def attend_audio(queries: Tensor, store: KeyValueStore, slots: Tensor, spans: Tensor) -> Tensor:
-    """All the queries of a window, whatever their row, share one reading of its keys and values."""
+    """Cross-attend. All the queries of a window share one reading of its keys and values."""
     (_, _, heads, padded, size), frames = store.codes.shape, store.stand_ins.shape[1]
     rows, tokens, _ = queries.shape
     count, out = rows // len(slots) * tokens, queries.new_empty(queries.shape)
@@ -88,7 +88,7 @@ def attend_audio(queries: Tensor, store: KeyValueStore, slots: Tensor, spans: Te
 
 @triton.jit
 def _centred(codes, NATIVE: tl.constexpr):
-    """Bytes less 128, as float16. Setting the bits of 1024 + byte is quicker than converting an integer.
+    """Return the codes less 128, as float16. Setting the bits of 1024 + code is quicker than converting.
     A card does that for four at once; Triton's interpreter is not `NATIVE`."""
     if NATIVE:
         return tl.inline_asm_elementwise(FOUR_BYTES, "=r,=r,r", [codes], tl.float16, True, 4)
@@ -136,9 +136,9 @@ def _attend_audio(
         keys = store + of_keys * PADDED * SIZE + frame[None, :] * SIZE + channel[:, None]
         values = store + of_values * PADDED * SIZE + channel[None, :] * PADDED + frame[:, None]
         keys, values = tl.load(keys, frame[None, :] < end, 0), tl.load(values, frame[:, None] < end, 0)
-        heard = (frame[None, :] >= first[:, None]) & (frame[None, :] < stop[:, None])
+        visible = (frame[None, :] >= first[:, None]) & (frame[None, :] < stop[:, None])
         scores = tl.dot(asked, _centred(keys, NATIVE)) + tl.load(offsets + slot * PADDED + frame)[None, :]
-        scores = tl.where(heard, scores, float("-inf"))
+        scores = tl.where(visible, scores, float("-inf"))
         new_peak = tl.maximum(peak, tl.max(scores, 1))
         weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
         peak, total = new_peak, total * fade + tl.sum(weights, 1)
@@ -149,7 +149,7 @@ def _attend_audio(
 
 
 def audio_logits(queries: Tensor, store: KeyValueStore, slots: Tensor, head: int, out: Tensor) -> None:
-    """Into `out` (windows, tokens, frames), each row up to a constant."""
+    """Write one head's logits to `out` (windows, tokens, frames), each row up to a constant."""
     (_, _, heads, padded, size), (windows, tokens, frames) = store.codes.shape, out.shape
     arrays = queries.contiguous(), *store[:3], slots, out
     _audio_logits[triton.cdiv(frames, FRAME_BLOCK), windows](
@@ -192,8 +192,8 @@ def _audio_logits(
 def attend_cached(
     qkv: Tensor, cache: Tensor, owners: Tensor, places: Tensor, positions: Tensor, heads: int
 ) -> Tensor:
-    """One token a row. Its key and value go to the row's place in `cache` (places, capacity, 2 x channels),
-    and those of each earlier position come from the place that `owners` (rows, capacity) names."""
+    """Attend from one token a row. Its key and value go to the row's place in `cache` (places, capacity,
+    2 x channels), and those of each earlier position come from the place that `owners` names."""
     rows, size = len(qkv), qkv.shape[2] // 3 // heads
     out = qkv.new_empty((rows, 1, heads * size))
     _attend_cached[rows, heads](

@@ -14,7 +14,7 @@ ROWS = 128  # of a tile
 def convolve(
     x: Tensor, matrix: Tensor, bias: Tensor | None, shape: tuple[int, ...], stride: int, dilation: int
 ) -> Tensor:
-    """(batch, time, channels) with a weight of this `shape`, whose `matrix` has the taps side by side."""
+    """Convolve (batch, time, channels) with a weight of `shape`, whose `matrix` has the taps side by side."""
     (batch, time, _), (outputs, channels, taps) = x.shape, shape
     out = matrix.new_empty((batch, triton.cdiv(time, stride), outputs))
     runs = 1 if dilation == 1 else taps  # of inputs that lie together

@@ -1,4 +1,4 @@
-"""The dynamic time warping of timing/warping.py: a program a window, an anti-diagonal a step."""
+"""The dynamic time warping of the classic aligner: a program a window, an anti-diagonal a step."""
 
 # mypy: disable-error-code="no-untyped-def"
 

@@ -11,8 +11,8 @@ ITEMS = 16
 
 
 def sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
-    """What the input adds to the gates (batch, steps, 8 x size) and the weights of both ways
-    (2, 4 x size, size) -> (batch, steps, 2 x size)."""
+    """Run both ways, from what the input adds to the gates (batch, steps, 8 x size) and the recurrent
+    weights (2, 4 x size, size), to (batch, steps, 2 x size)."""
     (batch, steps, _), size = inputs.shape, recurrent.shape[2]
     out = inputs.new_empty((batch, steps, 2 * size))
     # Cards with little shared memory read the weights again at each step, from their cache.

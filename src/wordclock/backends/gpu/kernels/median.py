@@ -1,4 +1,4 @@
-"""The median filter of timing/median.py, compiled for each width."""
+"""The median filter of the classic aligner, compiled for each width."""
 
 # mypy: disable-error-code="no-untyped-def, assignment"
 

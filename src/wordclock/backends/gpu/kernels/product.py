@@ -18,7 +18,7 @@ ROWS, COLUMNS, DEPTH = 128, 256, 128  # of a tile
 def product(
     x: Tensor, rows: Tensor, weight: Tensor, scale: float, bias: Tensor, out: Tensor, ending: int, gain: float
 ) -> None:
-    """`scale * x @ weight.T + bias` goes into `out`: as it is, added, or as `gain` times its GELU.
+    """Write `scale * x @ weight.T + bias` to `out`: as it is, added, or as `gain` times its GELU.
 
     `rows` says how many are in use. It lies on the device, so one CUDA graph serves every length.
     """
@@ -38,7 +38,7 @@ def product(
 
 @triton.jit
 def _gelu(x, NATIVE: tl.constexpr):
-    """The tanh form, which is within 0.0005 of the true one: far finer than the float8 it is stored in."""
+    """Return GELU's tanh form, which is within 0.0005 of the true one: far finer than float8."""
     inner = x * (0.7978845608 + 0.0356774081 * x * x)
     if NATIVE:
         bent = tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [inner], tl.float32, True, 1)
@@ -98,7 +98,7 @@ def _product(
 
 
 def standardised(x: Tensor, rows: Tensor, gain: float) -> Tensor:
-    """A layer norm without its weights, times `gain`, in float8."""
+    """Return a layer norm without its weights, times `gain`, in float8."""
     out, channels = torch.empty_like(x, dtype=FLOAT8), x.shape[-1]
     # Two blocks cover 1280 channels exactly, where one would leave three lanes in eight idle.
     wide = triton.next_power_of_2(channels) // 2

@@ -11,7 +11,7 @@ LONGEST_BLOCK = 16384
 
 
 def softmax(x: Tensor, scale: float) -> Tensor:
-    """Of `scale * x` over the last axis, in float32."""
+    """Return the softmax of `scale * x` over the last axis, in float32."""
     out, length = x.new_empty(x.shape, dtype=torch.float32), x.shape[-1]
     block = min(triton.next_power_of_2(length), LONGEST_BLOCK)
     warps = max(block // 512, 1)

@@ -17,7 +17,7 @@ SAFE = tl.constexpr(
 
 
 def attend(qkv: Tensor, bounds: Tensor, offsets: Tensor, heads: int, gain: float) -> Tensor:
-    """(rows, 3 x channels) in bfloat16 -> `gain` times (rows, channels) in float8.
+    """Attend, from (rows, 3 x channels) in bfloat16 to `gain` times (rows, channels) in float8.
 
     The queries are scaled already, so that a key's weight is 2 ** (query . key + its row's offset).
     `bounds` is (windows, 3): a window's first row, its first with an offset, and the one after its last.
@@ -37,7 +37,7 @@ def attend(qkv: Tensor, bounds: Tensor, offsets: Tensor, heads: int, gain: float
 
 @triton.jit
 def _last_scores(queries, qkv, offsets, column, row, stop, KEYS: tl.constexpr):
-    """With offsets. A last block is moved back to end with the window, as what follows may be NaN."""
+    """Score a block, with offsets. A last one is moved back to end with the window, as NaN may follow."""
     start = tl.minimum(row, stop - KEYS)
     rows = start + tl.arange(0, KEYS)
     added = tl.load(offsets + rows, mask=rows >= row, other=float("-inf"))
@@ -63,7 +63,7 @@ def _attend(
     QUERIES: tl.constexpr,
     KEYS: tl.constexpr,
 ):
-    """bfloat16 has the range for Whisper's weights as they are, which saves tracking each row's largest."""
+    """bfloat16 has the range for attention weights as they are, which saves tracking each row's largest."""
     WIDTH: tl.constexpr = HEADS * SIZE
     bounds += 3 * tl.program_id(2)
     first, plain, stop = tl.load(bounds), tl.load(bounds + 1), tl.load(bounds + 2)

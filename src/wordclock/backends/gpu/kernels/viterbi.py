@@ -1,4 +1,4 @@
-"""The Viterbi search of timing/path.py: a program a window, all its states at once."""
+"""The Viterbi search of the forced aligner: a program a window, all its states at once."""
 
 # mypy: disable-error-code="no-untyped-def"
 
