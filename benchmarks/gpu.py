@@ -66,11 +66,11 @@ def seconds(work: Callable[[], Any], runs: int) -> float:
 
 def counted_run(model: wordclock.Model, samples: np.ndarray) -> str:
     """Transcribe once, which also warms up, and describe the work that the run did."""
-    detector, asked = model.whisper.detector, []
-    voice = detector.voice
-    detector.voice = lambda pieces: asked.append(len(pieces)) or voice(pieces)
+    detector, asked = model.scheduler.models.vad, []
+    voice = detector.speech_probability
+    detector.speech_probability = lambda pieces: asked.append(len(pieces)) or voice(pieces)
     result = model.transcribe(samples)
-    del detector.voice
+    del detector.speech_probability
     windows, segments = len(result["windows"]), result["segments"]
     tokens = sum(token < END for segment in segments for token in segment["tokens"]) / windows
     words = [word for segment in segments for word in segment["words"]]
@@ -133,7 +133,7 @@ def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
 
 def measure(work: Path, hours: float) -> dict[str, int]:
     os.environ["WORDCLOCK_CACHE"] = str(work)
-    write_detector(work / "models" / "detector.v1.safetensors")
+    write_detector(work / "models" / "vad.v1.safetensors")
     samples = speech_like(hours * 3600)
     clip, two_hours = samples[: 10 * RATE], samples[: 2 * HOUR]
     folder = write_checkpoint("turbo", work / "turbo", "cuda")

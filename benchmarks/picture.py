@@ -8,16 +8,18 @@ from cases import read_samples
 from console import new_parser, parse
 from recordings import TimedWord, load_set
 
+from wordclock import load_model
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper.alignment_heads import chosen_heads
 from wordclock.asr.whisper.anchors import token_maps
-from wordclock.asr.whisper.model import Whisper, load_whisper
+from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.spelling import spell
 from wordclock.media.mel import FRAME_RATE, log_mel
-from wordclock.options import ModelOptions, Options
+from wordclock.options import Options
 from wordclock.text.words import split_tokens
 from wordclock.timing.classic import aligner as classic
 from wordclock.timing.forced import aligner as precise
+from wordclock.timing.forced.g2p import pronounce
 
 COLOURS = {"true": "#444444", "precise": "#0072b2", "classic": "#d55e00"}
 
@@ -51,7 +53,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "docs/timing.png")
     arguments = parse(parser)
     [recording] = load_set(arguments.data / "timit", f"{arguments.sentence}.*")
-    whisper = load_whisper(ModelOptions(model=arguments.models[0]))
+    whisper = load_model(arguments.models[0]).whisper
     batch = whisper.encode([read_samples(recording.path)])
     [seconds], backend = batch.seconds, whisper.backend
     timings = {"true": recording.words}
@@ -59,7 +61,7 @@ def main() -> None:
         passage = new_passage(whisper, recording.text, seconds)
         aligner.align(whisper, batch, [passage])
         timings[name] = passage.words
-    spelling = spell(whisper.tokenizer, passage, 0.0, whisper.dims.n_text_ctx)
+    spelling = spell(whisper.tokenizer, passage, pronounce(passage, 0.0)[1], whisper.dims.n_text_ctx)
     attention = backend.host(token_maps(whisper, batch, [0], [spelling], chosen_heads(whisper)))[0, 1:]
     frames = int(seconds * FRAME_RATE)
     pictures = {

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import wordclock
 from wordclock.backends.cpu.threads import load_tbb
+from wordclock.media import loader
 from wordclock.media import reader_processes as readers
 from wordclock.storage import cache_folder
 
@@ -32,6 +33,13 @@ def processes(monkeypatch):
     monkeypatch.setattr(readers, "_start", lambda: started.append(start()) or started[-1])
     yield started
     assert all(process.poll() is not None for process in started)
+
+
+@pytest.fixture
+def as_for_a_gpu(monkeypatch, processes):
+    """Loaders that are made from now on read every file in one of two processes."""
+    monkeypatch.setattr(loader, "WORTH_PROCESSES", 1)
+    monkeypatch.setattr(loader, "reader_count", lambda device: 2)
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,9 @@
 from functools import cache, partial
 
 from benchmarks import peers
-from wordclock.asr.hub import MODELS, fetch
+from wordclock.asr.hub import fetch
 from wordclock.asr.whisper.checkpoint import model_files
+from wordclock.asr.whisper.names import MODELS
 
 
 def model_folder(size):

@@ -7,17 +7,16 @@ from pathlib import Path
 import numpy as np
 import pysubs2
 import pytest
+from loaded import load_once
 from speech import RATE, say, silence, write_wav
 
-from wordclock import aligning, pipeline
-from wordclock.asr.whisper.model import load_whisper
 from wordclock.batch import runner
+from wordclock.batch.resume import Journal
 from wordclock.cli import main
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import get_writer
-from wordclock.hearing.job import Job
-from wordclock.media import open_audio
-from wordclock.options import ModelOptions, Options
+from wordclock.pipeline import transcription
+from wordclock.timing.script.realigning import Realigner
 from wordclock.transcript import spoken_words
 
 SENTENCES = [
@@ -32,19 +31,12 @@ SENTENCES = [
 ]
 PAUSES = [1.0, 0.6, 1.9, 0.8, 2.6, 0.7, 2.4, 1.7]
 UNSPOKEN = "Parliament rejected the budget after a stormy debate. Several ministers resigned."
-OPTIONS = Options(language="en")
-load_once = cache(load_whisper)
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runner, "load_whisper", load_once)
-
-
-@pytest.fixture
-def whisper():
-    return load_once(ModelOptions(model="tiny"))
+    monkeypatch.setattr(runner, "load_scheduler", load_once)
 
 
 @cache
@@ -86,24 +78,24 @@ def assert_whole(result, script):
             end = word["end"]
 
 
-def test_a_script_is_kept_and_timed_with_no_more_encoding_than_transcribing(whisper, monkeypatch):
+def test_a_script_is_kept_and_timed_with_no_more_encoding_than_transcribing(tiny, monkeypatch):
     samples, spans = talk()
     script = "“" + "\n".join(SENTENCES).replace("the door.", "the  DOOR.”\n") + "\n"
-    encoded, encode = [], whisper.encode
-    monkeypatch.setattr(whisper, "encode", lambda windows: encoded.extend(windows) or encode(windows))
-    result = aligning.align(whisper, samples, script, OPTIONS)
+    encoded, encode = [], tiny.recognizer.encode
+    monkeypatch.setattr(tiny.recognizer, "encode", lambda windows: encoded.extend(windows) or encode(windows))
+    result = tiny.align(samples, script, language="en")
     assert_whole(result, script)
     assert result["warnings"] == [] and not unspoken(result)
     np.testing.assert_allclose(spans_of(result), spans, atol=0.2)
     aligned = len(encoded)
-    list(pipeline.run(whisper, [Job(whisper, open_audio(samples, None), OPTIONS)]))
+    tiny.transcribe(samples, language="en")
     assert len(result["windows"]) == 2 and aligned <= len(encoded) - aligned
 
 
-def test_a_paragraph_added_and_one_removed_do_not_displace_the_rest(whisper):
+def test_a_paragraph_added_and_one_removed_do_not_displace_the_rest(tiny):
     samples, spans = talk()
     script = "\n\n".join([SENTENCES[0], *SENTENCES[2:5], UNSPOKEN, *SENTENCES[5:]])
-    result = aligning.align(whisper, samples, script, OPTIONS)
+    result = tiny.align(samples, script, language="en")
     assert_whole(result, script)
     assert unspoken(result) == UNSPOKEN
     np.testing.assert_allclose(spans_of(result), np.delete(spans, 1, axis=0), atol=0.2)
@@ -111,54 +103,77 @@ def test_a_paragraph_added_and_one_removed_do_not_displace_the_rest(whisper):
     assert any(abs(span["start"] - spans[1, 0]) < 0.2 for span in result["untranscribed"])
 
 
-def test_an_added_word_is_unspoken_and_a_wrong_one_is_improbable(whisper):
+def test_an_added_word_is_unspoken_and_a_wrong_one_is_improbable(tiny):
     script = " ".join(SENTENCES[:2]).replace("window", "enormous window").replace("station", "airport")
-    result = aligning.align(whisper, talk(2)[0], script, OPTIONS)
+    result = tiny.align(talk(2)[0], script, language="en")
     assert_whole(result, script)
     assert unspoken(result) == "enormous"
     doubtful = [word["word"] for word in spoken_words(result["segments"]) if word["probability"] < 0.02]
     assert doubtful == [" airport"]
 
 
-@pytest.mark.parametrize("lost", [slice(-1, None), slice(None)])
-def test_speech_that_the_first_hearing_lost_is_found_again(whisper, monkeypatch, lost):
-    def forgetful(*arguments):
-        lines = decoded_lines(*arguments)
-        del lines[lost]
-        return lines
+def forget_lines(monkeypatch, lost):
+    """Makes the first pass lose these lines of every window, for good."""
 
-    decoded_lines = pipeline.decoded_lines
-    monkeypatch.setattr(pipeline, "decoded_lines", forgetful)
-    monkeypatch.setattr(pipeline, "missed_parts", lambda whisper, tasks: [])
+    def forgetful(*arguments):
+        drafts = decode(*arguments)
+        for draft in drafts:
+            del draft.passage.lines[lost]
+        return drafts
+
+    decode = transcription.decode
+    monkeypatch.setattr(transcription, "decode", forgetful)
+    monkeypatch.setattr("wordclock.verify.missed_speech.gaps", lambda *_: [])
+
+
+def test_gaps_share_a_batch_and_are_not_searched_again_after_a_stop(monkeypatch):
+    forget_lines(monkeypatch, slice(-1, None))
+    write_wav("talk.wav", np.tile(talk()[0], 2))
+    Path("talk.txt").write_text(" ".join(SENTENCES * 2))
+    searched, search = [], Realigner.run
+    monkeypatch.setattr(Realigner, "run", lambda self: searched.append(len(self.tasks)) or search(self))
+    with monkeypatch.context() as stopped:
+        stopped.setattr(Journal, "remove", lambda self: None)
+        assert run("talk.wav talk.txt -o first") == 0
+    first_run = list(searched)
+    assert run("talk.wav talk.txt -o second") == 0
+    assert max(first_run) >= 2 and searched == first_run
+    first, second = (json.loads(Path(folder, "talk.json").read_text()) for folder in ("first", "second"))
+    assert first == second and not unspoken(first)
+
+
+@pytest.mark.parametrize("lost", [slice(-1, None), slice(None)])
+def test_speech_that_the_first_pass_lost_is_found_again(tiny, monkeypatch, lost):
+    forget_lines(monkeypatch, lost)
     samples, spans = talk()
-    result = aligning.align(whisper, samples, " ".join(SENTENCES), OPTIONS)
+    result = tiny.align(samples, " ".join(SENTENCES), language="en")
     assert_whole(result, " ".join(SENTENCES))
     np.testing.assert_allclose(spans_of(result), spans, atol=0.25)
 
 
 @pytest.mark.parametrize("samples", [silence(0), silence(3), talk(1)[0]], ids=["empty", "silent", "another"])
-def test_a_script_that_nobody_says_gets_no_times(whisper, samples):
-    result = aligning.align(whisper, samples, UNSPOKEN, OPTIONS)
+def test_a_script_that_nobody_says_gets_no_times(tiny, samples):
+    result = tiny.align(samples, UNSPOKEN, language="en")
     assert_whole(result, UNSPOKEN)
     assert unspoken(result) == UNSPOKEN
 
 
-def test_no_words_are_sought_in_a_long_stretch_without_a_voice(whisper, monkeypatch):
+def test_no_words_are_sought_in_a_long_stretch_without_a_voice(tiny, monkeypatch):
     speech, sought = talk(2)[0], []
     noise = np.random.default_rng(0).normal(0, 0.02, 50 * RATE).astype(np.float32)
-    hear = aligning.Rehearing._hear
-    monkeypatch.setattr(aligning.Rehearing, "_hear", lambda *given: sought.append(given[1]) or hear(*given))
+    search = Realigner.run
+    monkeypatch.setattr(Realigner, "run", lambda self: sought.extend(self.tasks) or search(self))
     text = f"{SENTENCES[0]} {SENTENCES[1]} Ooh ooh ooh."
-    result = aligning.align(whisper, np.concatenate([speech, noise]), text, OPTIONS)
-    assert [excerpt.is_last for excerpt in sought] == [True]
+    result = tiny.align(np.concatenate([speech, noise]), text, language="en")
+    assert [task.excerpt.is_last for task in sought] == [True]
     assert len(list(spoken_words(result["segments"]))) == len(text.split()) - 3
 
 
-def test_what_cannot_be_aligned_is_refused(whisper):
+def test_what_cannot_be_aligned_is_refused(tiny):
     with pytest.raises(InputError, match="no words"):
-        aligning.align(whisper, silence(1), " ... \n", OPTIONS)
+        tiny.align(silence(1), " ... \n", language="en")
     with pytest.raises(UsageError, match="translate"):
-        aligning.align(whisper, silence(1), "Hello", Options(task="translate"))
+        tiny.align(silence(1), "Hello", task="translate")
 
 
 def save_subtitles(name, texts, spans):
@@ -194,10 +209,10 @@ def test_subtitles_keep_their_cues_and_styling(format, other):
     np.testing.assert_allclose(read_cues(f"talk.{other}")[1][:, 0], times[:, 0], atol=0.02)
 
 
-def test_cues_that_nobody_says_survive_the_python_writer_and_the_json_file(whisper):
+def test_cues_that_nobody_says_survive_the_python_writer_and_the_json_file(tiny):
     samples, spans = talk(3)
     texts = save_subtitles("late.srt", ["ANNA: " + SENTENCES[0], SENTENCES[1], "Er kaufte es."], spans)
-    result = aligning.align(whisper, samples, Path("late.srt"), OPTIONS)
+    result = tiny.align(samples, Path("late.srt"), language="en")
     get_writer("all", ".")(result, "talk.wav")
     assert main(["format", "talk.json", "-f", "ass"]) == 0
     for name in ("talk.srt", "talk.ass"):

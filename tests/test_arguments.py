@@ -23,7 +23,7 @@ def test_every_flag_of_openai_whisper_reads_alike(monkeypatch):
     def caught(parser):
         raise LookupError(parser)
 
-    with monkeypatch.kv_cache() as patch, pytest.raises(LookupError) as stop:
+    with monkeypatch.context() as patch, pytest.raises(LookupError) as stop:
         patch.setattr(argparse.ArgumentParser, "parse_args", caught)
         cli()
     (theirs,) = stop.value.args

@@ -7,9 +7,9 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +20,6 @@ from safetensors.torch import load_file, save_file
 from speech import say, write_wav
 
 import wordclock
-from wordclock.asr.language_choice import allowed_languages
 from wordclock.asr.whisper import network, vocabulary
 from wordclock.asr.whisper.checkpoint import model_files, open_checkpoint
 from wordclock.backends.cpu import engine, vectors
@@ -105,9 +104,10 @@ def test_an_unknown_name_lists_the_known_ones():
 
 def test_turbo_refuses_to_translate(tiny):
     dims = replace(tiny.whisper.dims, n_audio_layer=32, n_text_layer=4)
-    turbo = SimpleNamespace(checkpoint=tiny.whisper.checkpoint, tokenizer=tiny.whisper.tokenizer, dims=dims)
+    turbo = copy(tiny.whisper)
+    turbo.dims = dims
     with pytest.raises(wordclock.UsageError, match="not trained to translate; use a model such as large-v3"):
-        allowed_languages(turbo, Options(task="translate"))
+        turbo.check_options(Options(task="translate"))
 
 
 TRANSCRIBE = """
@@ -180,12 +180,13 @@ def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tm
 def test_two_jobs_prepare_one_model_at_once(tmp_path):
     code = """
 import sys, hashlib, pathlib
+from copy import copy
 from dataclasses import replace
 from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.asr.whisper.checkpoint import open_checkpoint
 from wordclock.asr.whisper.model import Whisper
 checkpoint = replace(open_checkpoint("tiny"), prepared=pathlib.Path(sys.argv[1]))
-tensors = Whisper(checkpoint, CpuBackend(), None).engine.ops.weights
+tensors = Whisper(checkpoint, CpuBackend()).engine.ops.weights
 print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).hexdigest())
 """
     first, second = map(printed, [python(code, tmp_path), python(code, tmp_path)])
@@ -198,7 +199,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tiny, tmp_path, monkeypa
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path / "file" / "cache"))
     model = wordclock.load_model("tiny", "cpu")
     assert model.transcribe(say(TEXT, "en-gb", 150))["text"].strip() == TEXT
-    assert "prepared anew" in caplog.text and model.whisper.detector.ops
+    assert "prepared anew" in caplog.text and model.scheduler.models.vad.ops
 
 
 def test_english_samples_need_none_of_the_packages_that_a_bare_gpu_image_lacks(tiny, tmp_path):

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from oracle import openai_model
 from speech import RATE, say, silence
 
-from wordclock import timing
+from wordclock import load_model, timing
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper import teacher_forcing as forcing
-from wordclock.asr.whisper.model import load_whisper
-from wordclock.options import ModelOptions, Options
+from wordclock.options import Options
 from wordclock.text.words import split_tokens
 from wordclock.timing.classic import aligner as classic
 from wordclock.timing.classic.dtw import dtw
@@ -32,7 +31,7 @@ TOKENIZER = openai.tokenizer.get_tokenizer(True, language="en", task="transcribe
 
 @pytest.fixture(scope="module")
 def whisper():
-    return load_whisper(ModelOptions(model="tiny", precision="full"))
+    return load_model("tiny", precision="full").whisper
 
 
 def recording(sentences):
@@ -60,7 +59,7 @@ def passage(whisper, slot, segments, language="en", **settings):
 
 def openai_words(samples, segments, **settings):
     segments = copy.deepcopy(segments)
-    with pytest.MonkeyPatch.kv_cache() as patch:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(oracle, "dtw", dtw)  # shown equal in test_warping.py; theirs takes long to compile
         oracle.add_word_timestamps(
             segments=segments,

@@ -10,10 +10,11 @@ import pytest
 from recordings import passage
 from speech import RATE, silence, write_wav
 
-from wordclock.batch import dispatch
+from wordclock.batch import coordinator
 from wordclock.batch import ray_driver as cluster
 from wordclock.batch import ray_worker as worker
-from wordclock.batch.dispatch import Dispatch, Keeper
+from wordclock.batch.coordinator import Coordinator
+from wordclock.batch.dispatch import Dispatch
 from wordclock.batch.naming import Entry
 from wordclock.batch.ray_driver import Share, shares
 from wordclock.batch.recipe import Recipe
@@ -41,21 +42,21 @@ def files(folder):
 
 
 def dying_once(recipe):
-    """Notes the processes that hear, and kills the first that has heard long.wav's last window."""
+    """Notes the processes that work, and kills the first that has done long.wav's last window."""
 
     class Dying(Recipe):
-        def job(self, whisper, entry, audio, journal, read):
+        def job(self, recognizer, entry, source, journal):
             put = journal.put
 
             def fatal(index, record):
-                Path(f"heard-{entry.path.stem}-{index}-by-{os.getpid()}").touch()
+                Path(f"done-{entry.path.stem}-{index}-by-{os.getpid()}").touch()
                 if index == 2 and not Path("killed").exists():
                     Path("killed").touch()
                     os.kill(os.getpid(), signal.SIGKILL)
                 put(index, record)
 
             journal.put = fatal
-            return super().job(whisper, entry, audio, journal, read)
+            return super().job(recognizer, entry, source, journal)
 
     return Dying(**vars(recipe))
 
@@ -80,7 +81,7 @@ def test_two_workers_give_the_same_files_though_one_is_killed(monkeypatch, capsy
     assert files("spread") == files("alone") and len(files("alone")) == 8
     for message in "starting 2 CPU workers", "died", "long.wav: going on", "in/bad.wav: it is text":
         assert spread.err.count(message) == 1, spread.err
-    assert [len(list(Path().glob(f"heard-long-{index}-*"))) for index in (0, 2)] == [1, 2]
+    assert [len(list(Path().glob(f"done-long-{index}-*"))) for index in (0, 2)] == [1, 2]
     printed = [sorted(line for line in each.out.splitlines() if "-->" in line) for each in (alone, spread)]
     assert printed[0] == printed[1]
     assert seen[-1][0] == "127.0.0.1" and "raylet" in seen[-1] and "dashboard" not in seen[-1]
@@ -91,32 +92,31 @@ def test_a_worker_needs_no_shared_folder(monkeypatch):
     assert main(f"in/a.wav -o alone {FLAGS}".split()) == 0
     monkeypatch.setattr(worker, "signature", lambda path: None)
     monkeypatch.setattr(worker, "log", worker.logging.Logger("apart"))
-    monkeypatch.setattr(dispatch, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(coordinator, "PIECE_BYTES", 50_000)
     recipe = Recipe(ModelOptions("tiny", device="cpu"), Options(language="en"), WriterOptions())
     outputs = {kind: Path(f"spread/a.{kind}") for kind in ("json", "srt")}
     entry, missing = Entry(Path("in/a.wav"), outputs), Entry(Path("gone.wav"), outputs)
-    offers, ends, subjects = [entry, None, entry, missing, None], [], []
-    one, keeper, answer = worker.Worker(recipe, ".", worker.__version__), Keeper(), None
+    offers, ends, methods = [entry, None, entry, missing, None], [], []
+    one, keeper, answer = worker.Worker(recipe, ".", worker.__version__), Coordinator(None, 0), None
     while len(ends) < 3:
-        messages, answer = one.exchange(answer), None
-        for message in messages:
-            subjects.append(message.subject)
-            if message.subject == "report":
-                ends += [(r.state, r.error) for r in message.details if r.state != "working"]
-            elif message.subject == "entry":
+        calls, answer = one.exchange(answer), None
+        for call in calls:
+            methods.append(call.method)
+            if call.method is Coordinator.report:
+                ends += [(r.state, r.error) for r in call.arguments if r.state != "working"]
+            elif call.method is Coordinator.next_entry:
                 answer = worker.Answer(offers.pop(0) if offers else None)
             else:
-                reply = keeper.answer(message)
-                answer = reply if message.is_question else answer
+                answer = cluster.answered(keeper, call) or answer
     assert ends == [("written", ""), ("skipped", ""), ("failed", "gone.wav: No such file or directory")]
-    assert files("spread") == files("alone") and subjects.count("read") == 9
+    assert files("spread") == files("alone") and methods.count(Coordinator.read) == 9
 
 
 def test_a_worker_of_another_version_says_so(monkeypatch):
     monkeypatch.setattr(worker, "log", worker.logging.Logger("apart"))
     recipe = Recipe(ModelOptions("tiny"), Options(), WriterOptions())
-    (message,) = worker.Worker(recipe, ".", "0.0").exchange(None)
-    assert message.subject == "error" and "this machine has 0.0" in str(message.details[0])
+    (call,) = worker.Worker(recipe, ".", "0.0").exchange(None)
+    assert call.method is Coordinator.fail and "this machine has 0.0" in str(call.arguments[0])
 
 
 def test_files_are_shared_out_fairly_and_the_largest_first():

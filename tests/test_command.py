@@ -7,11 +7,11 @@ import signal
 import subprocess
 import sys
 from difflib import SequenceMatcher
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from loaded import load_once
 from recordings import CASES, SENTENCES, passage, recording
 from speech import RATE, say, silence, write_wav
 
@@ -21,13 +21,12 @@ from wordclock.cli import main
 from wordclock.transcript import spoken_words
 
 TINY = ["--model", "tiny", "--language", "en"]
-load_once = cache(runner.load_whisper)
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runner, "load_whisper", load_once)
+    monkeypatch.setattr(runner, "load_scheduler", load_once)
 
 
 def run(line):

@@ -11,10 +11,10 @@ from speech import RATE, say, silence
 
 import wordclock
 from wordclock.asr.passage import Line
-from wordclock.hearing.task import Task
+from wordclock.pipeline.window import empty_record, joined_records
 from wordclock.transcript import spoken_words
 from wordclock.vad.loudness import Loudness
-from wordclock.vad.speech_track import Voice
+from wordclock.vad.speech_track import SpeechTrack
 from wordclock.verify.hallucinations import doubtful, is_a_cry, without_squeezed_echoes, without_strays
 from wordclock.verify.missed_speech import without_echoes
 from wordclock.windows.plan import Clip
@@ -183,13 +183,13 @@ def test_a_part_past_the_end_is_reported(tiny):
 
 
 def test_conditioning_gives_each_window_the_text_before(tiny, monkeypatch):
-    prompts, decode = [], wordclock.pipeline.decode
+    prompts, decode = [], tiny.recognizer.transcribe
 
-    def watched(whisper, batch, requests):
-        prompts.extend(whisper.tokenizer.decode(request.prompt) for request in requests)
-        return decode(whisper, batch, requests)
+    def watched(batch, requests):
+        prompts.extend(tiny.whisper.tokenizer.decode(request.prompt) for request in requests)
+        return decode(batch, requests)
 
-    monkeypatch.setattr(wordclock.pipeline, "decode", watched)
+    monkeypatch.setattr(tiny.recognizer, "transcribe", watched)
     samples = np.concatenate([spoken(SENTENCES[:1], gap=31), spoken(SENTENCES[1:2])])
     result = tiny.transcribe(samples, condition_on_previous_text=True, initial_prompt="Hello.")
     assert prompts == [" Hello.", " Hello." + result["segments"][0]["text"]]
@@ -265,10 +265,8 @@ def test_a_hole_does_not_repeat_the_word_that_it_ends_in():
 
 
 def test_a_windows_parts_are_put_in_order_before_they_prompt_the_next():
-    task = Task(None, Clip(0, silence(1), Loudness.of(silence(1)), 0, 1), [])
-    task.heard["segments"] += [{"start": start, "words": []} for start in (0.1, 0.8, 0.4)]
-    task.finish()
-    assert [segment["start"] for segment in task.heard["segments"]] == [0.1, 0.4, 0.8]
+    records = [empty_record() | {"segments": [{"start": start, "words": []}]} for start in (0.1, 0.8, 0.4)]
+    assert [segment["start"] for segment in joined_records(records)["segments"]] == [0.1, 0.4, 0.8]
 
 
 @pytest.mark.parametrize("word", ["morning", "yes", "office"])
@@ -291,9 +289,9 @@ def test_a_howl_is_not_a_word(base):
 def test_a_fluent_sentence_goes_only_if_neither_network_hears_it(voice_chance, speech_chance, dropped):
     words = [{"word": f" w{i}", "start": i, "end": i + 0.9, "probability": 0.9} for i in range(9)]
     lines, speech, samples = [Line([], 0, 9, words)], [speech_chance] * 9, silence(10)
-    voice = Voice(Clip(0, samples, Loudness.of(samples), 0, 10))
-    voice.chance[:] = voice_chance
-    assert bool(doubtful(voice.clip, lines, speech)) == (speech_chance < 0.5)
+    voice = SpeechTrack(samples, Loudness.of(samples))
+    voice.probability[:] = voice_chance
+    assert bool(doubtful(Clip(0, samples, None, 0, 10), lines, speech)) == (speech_chance < 0.5)
     assert is_a_cry(voice, lines, speech, trust=0.9, retried=False) == dropped
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from speech import say
 
-from wordclock.asr.whisper.decoding import Decoded, Request, decode, decode_once, settled
+from wordclock.asr.base import Request
+from wordclock.asr.whisper.decoding import Decoded, decode, decode_once, settled
 from wordclock.asr.whisper.loops import loop_start
 from wordclock.asr.whisper.rules import Rules, RuleSettings
 from wordclock.errors import UsageError

@@ -1,26 +1,44 @@
-"""The source's folders depend on each other in one direction."""
+"""The source's modules depend on each other in one direction, and only a few know a given model."""
 
 import ast
-from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import wordclock
 
 ROOT = Path(wordclock.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
+# A folder may import from those before it.
+LAYERS = (
+    "backends text media asr vad windows subtitles formats timing verify speakers pipeline batch server cli"
+)
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
+def imports(module):
+    """Also those inside functions, and those that only a type checker sees."""
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "wordclock":
-            yield from node.module.split(".")[1:2] or [alias.name for alias in node.names]
+            home = node.module.partition(".")[2]
+            for name in (f"{home}.{alias.name}".lstrip(".") for alias in node.names):
+                yield name if name in MODULES else home
 
 
-def test_imports_run_one_way():
-    needs = defaultdict(set)
-    for path in ROOT.rglob("*.py"):
-        part = Path(path.relative_to(ROOT).parts[0]).stem
-        needs[part] |= set(imported_parts(path)) - {part}
-    order = list(TopologicalSorter(needs).static_order())
-    route = ["backends", "media", "whisper", "timing", "windows", "hearing", "pipeline", "jobs", "cli"]
-    assert [part for part in order if part in route] == route
+def test_there_is_no_import_cycle():
+    TopologicalSorter({module: set(imports(module)) - {module} for module in MODULES}).prepare()
+
+
+def test_folders_import_only_from_earlier_ones():
+    rank = {folder: place for place, folder in enumerate(LAYERS.split())}
+    pairs = {(module.split(".")[0], other.split(".")[0]) for module in MODULES for other in imports(module)}
+    assert {(a, b) for a, b in pairs if a in rank and b in rank and rank[a] < rank[b]} == set()
+
+
+def test_few_modules_know_whisper():
+    knowing = {
+        module for module in MODULES if any(other.startswith("asr.whisper") for other in imports(module))
+    }
+    allowed = "asr.whisper", "asr.loading", "timing.classic", "compat"
+    assert {module for module in knowing if not module.startswith(allowed)} == set()

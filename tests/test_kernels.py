@@ -132,7 +132,7 @@ def test_pointwise_layers():
 
 
 def test_compiling_ahead_gives_a_kernel_the_types_that_a_job_does(tiny):
-    tiny.whisper.detector.voice([sample_speech()])
+    tiny.scheduler.models.vad.speech_probability([sample_speech()])
     tiny.transcribe(sample_speech())
     entries = [attention.store_heads, attention.attend_heads, context.attend_cached, lstm.sweeps]
     before = [len(entry.signatures) for entry in entries]

@@ -10,7 +10,7 @@ from transcripts import PROSE, seeded, segment, transcript, transcripts, words_o
 
 from wordclock.errors import UsageError
 from wordclock.options import WriterOptions
-from wordclock.speakers.assignment import join_channels
+from wordclock.speakers.channels import join_channels
 from wordclock.subtitles.grouping import CueSearch
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.styles import house_style

@@ -9,11 +9,12 @@ import whisper as openai
 from oracle import openai_model
 from speech import say
 
-from wordclock.asr.whisper.decoding import Request, decode_once
-from wordclock.asr.whisper.language_id import glance
-from wordclock.asr.whisper.model import load_whisper
+from wordclock import load_model
+from wordclock.asr.base import Request
+from wordclock.asr.whisper.decoding import decode_once
+from wordclock.asr.whisper.language_id import identify_languages
 from wordclock.media.mel import log_mel, power_spectrum
-from wordclock.options import ModelOptions, Options
+from wordclock.options import Options
 
 WINDOWS = [
     ("Please open the window. We are going to the station in the morning.", "en-gb"),
@@ -31,7 +32,7 @@ def their_mel(samples, bands=80):
 
 @cache
 def ours(size, precision="full"):
-    whisper = load_whisper(ModelOptions(model=size, device="cpu", precision=precision))
+    whisper = load_model(size, "cpu", precision=precision).whisper
     return whisper, whisper.encode(windows())
 
 
@@ -55,7 +56,7 @@ def logits(size, precision):
     with torch.no_grad():
         true = openai_model(size).decoder(torch.tensor([tokens]), their_states(size)[:1])
     return torch.tensor(
-        whisper.logits(whisper.states(batch.memory.kv_cache([0]), *whisper.placed([tokens])))
+        whisper.logits(whisper.states(batch.cross_attention.kv_cache([0]), *whisper.placed([tokens])))
     ), true
 
 
@@ -102,9 +103,9 @@ def test_language_and_no_speech():
     whisper, batch = ours("tiny")
     _, true = openai_model("tiny").detect_language(their_states("tiny"))
     for seen, probabilities, states in zip(
-        glance(whisper, batch, [0, 1], 3), true, their_states("tiny"), strict=True
+        identify_languages(whisper, batch, [0, 1], 3), true, their_states("tiny"), strict=True
     ):
-        assert dict(zip(whisper.tokenizer.languages, seen.languages, strict=True)) == pytest.approx(
+        assert dict(zip(whisper.tokenizer.languages, seen.probabilities, strict=True)) == pytest.approx(
             probabilities, abs=1e-4
         )
         result = openai.decode(openai_model("tiny"), states, fp16=False, sample_len=1, language="en")
@@ -121,15 +122,15 @@ def test_tokenizer(tiny):
 def test_the_detector_gives_what_its_published_graph_gives(tiny):
     from wordclock.asr.hub import fetch
     from wordclock.backends.cpu.openvino_encoder import ov
-    from wordclock.vad.segmentation import FILE, PIECE, REPOSITORY, STEP, detector_file
+    from wordclock.vad.segmentation import FILE, PIECE, REPOSITORY, STEP, onnx_file
 
     samples = np.random.default_rng(0).normal(0, 0.003, PIECE).astype(np.float32)
     samples[40_000:][: len(windows()[0])] += windows()[0]
-    graph = ov.Core().read_model(fetch(REPOSITORY, detector_file) / FILE)
+    graph = ov.Core().read_model(fetch(REPOSITORY, onnx_file) / FILE)
     graph.reshape([1, 1, PIECE])
     true = 1 - np.exp(
         ov.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(samples[None, None])[0][0, :, 0]
     )
     centres = (np.arange(len(true)) * STEP + 495) // 160
     assert 0.2 < true.mean() < 0.8
-    assert abs(tiny.whisper.detector.voice([samples])[0][centres] - true).mean() < 0.02
+    assert abs(tiny.scheduler.models.vad.speech_probability([samples])[0][centres] - true).mean() < 0.02

@@ -11,14 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from speech import RATE, say, silence
 
+from wordclock import load_model
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper import alignment_heads as heads
-from wordclock.asr.whisper.model import Whisper, load_whisper
+from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.spelling import spell
-from wordclock.options import ModelOptions, Options
+from wordclock.options import Options
 from wordclock.text.words import split_text
 from wordclock.timing.forced import aligner as precise
-from wordclock.timing.forced.g2p import said_characters, sounds_of
+from wordclock.timing.forced.g2p import pronounce, said_characters, sounds_of
 from wordclock.timing.forced.phones import PHONES
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
 
@@ -37,7 +38,7 @@ SENTENCES = [
 
 @cache
 def tiny():
-    return load_whisper(ModelOptions(model="tiny"))
+    return load_model("tiny").whisper
 
 
 def scene(*pieces):
@@ -105,7 +106,7 @@ def test_an_end_covers_the_last_consonant():
 def test_fast_speech_past_the_decoders_positions():
     samples, spans = scene(*(piece for text in SENTENCES for piece in (0.25, faster(say(text), 1.6))))
     passage = aligned(samples, SENTENCES)
-    assert len(spell(tiny().tokenizer, passage, 0, tiny().dims.n_text_ctx).parts) > 1
+    assert len(spell(tiny().tokenizer, passage, pronounce(passage, 0)[1], tiny().dims.n_text_ctx).parts) > 1
     assert line_times(passage) == pytest.approx(spans, abs=0.06)
     assert np.diff(times(passage)).min() >= 0.0199
 
@@ -167,7 +168,7 @@ def test_other_scripts(language, voice, lines):
     assert line_times(aligned(samples, lines, language)) == pytest.approx(spans, abs=0.08)
 
 
-def test_words_over_noise_are_not_heard_as_speech():
+def test_words_over_noise_are_not_taken_for_speech():
     noise = np.random.default_rng(0).normal(0, 0.05, 5 * RATE).astype(np.float32)
     assert max(aligned(noise, ["Thanks for watching."]).speech) < 0.2
 
@@ -214,10 +215,12 @@ def test_english_words_are_read_as_phones(word, phones):
 )
 def test_any_text_is_spelled_within_the_decoder(words, language):
     line = Line([], 0, 0, [{"word": word} for word in words])
-    spelling = spell(tiny().tokenizer, Passage(0, language, Options(), [line]), len(words) % 2, 448)
+    passage = Passage(0, language, Options(), [line])
+    sounds, pronunciations = pronounce(passage, len(words) % 2)
+    spelling = spell(tiny().tokenizer, passage, pronunciations, 448)
     assert max(len(part.tokens) for part in spelling.parts) <= 448
-    assert (spelling.sounds == 0).sum() == len(words) + 1
-    spans = spelling.spans[spelling.sounds > 0]
+    assert (sounds == 0).sum() == len(words) + 1
+    spans = spelling.spans[sounds > 0]
     assert (spans[:, 0] < spans[:, 1]).all() and (np.diff(spans[:, 0]) >= 0).all()
     assert spans.max() == sum(part.rows for part in spelling.parts)
 

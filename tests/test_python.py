@@ -7,9 +7,11 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from inspect import signature
-from itertools import pairwise
+from itertools import count, islice, pairwise
+from threading import Event
 
 import numpy as np
 import pytest
@@ -21,7 +23,6 @@ from speech import RATE, silence, write_wav
 
 import wordclock
 from wordclock import InputError, ModelError, UsageError
-from wordclock.hearing.job import Job
 from wordclock.transcript import spoken_words
 
 SAID = SENTENCES[3]
@@ -125,13 +126,54 @@ def test_one_temperature_means_no_retries(model, clip, capsys):
     assert json.dumps(result) and not capsys.readouterr().out
 
 
-def test_stream_gives_the_first_segment_before_the_rest_is_heard(model, monkeypatch):
-    first = passage()[12 * RATE : 16 * RATE]
-    audio, heard, accept = np.concatenate([first, silence(40), first]), [], Job.accept
-    monkeypatch.setattr(model.whisper, "batch_size", 1)
-    monkeypatch.setattr(Job, "accept", lambda job, task: heard.append(1) or accept(job, task))
-    seen = [(segment["text"], round(segment["start"], -1), len(heard)) for segment in model.stream(audio)]
-    assert seen == [(f" {SAID}", 0, 1), (f" {SAID}", 40, 2)]
+def test_stream_gives_its_first_segment_after_one_window(model):
+    once, done = np.concatenate([passage()[12 * RATE : 16 * RATE], silence(36)]), []
+    segments = model.stream(np.tile(once, 8), progress=lambda seconds, total: done.append(seconds))
+    seen = [(segment["text"], round(segment["start"], -1), done[-1] // 40) for segment in segments]
+    assert [each[:2] for each in seen] == [(f" {SAID}", start) for start in range(0, 320, 40)]
+    assert [each[2] for each in seen[:3]] == [0, 2, 2]
+
+
+def test_many_recordings_come_in_order_and_a_bad_one_in_its_turn(model, clip, result, tmp_path):
+    long, done = np.tile(passage(), 2), []
+    inputs = [long, clip, tmp_path / "gone.wav", silence(0), clip]
+    found = list(
+        model.transcribe_many(inputs, return_exceptions=True, progress=lambda *both: done.append(both))
+    )
+    assert [found[1]["text"], found[3]["text"], found[4]["text"]] == [result["text"], "", result["text"]]
+    assert found[0]["text"] == model.transcribe(long)["text"] and isinstance(found[2], InputError)
+    assert done == sorted(done) and done[-1] == pytest.approx([48 + 2 * result["duration"]] * 2)
+    results = model.transcribe_many(inputs[1:])
+    assert next(results)["text"] == result["text"]
+    with pytest.raises(InputError, match="gone.wav"):
+        next(results)
+    with pytest.raises(UsageError, match="a list"):
+        next(model.transcribe_many(clip))
+
+
+def test_many_recordings_are_opened_only_as_there_is_room(model, clip):
+    opened = []
+    endless = (opened.append(1) or clip for _ in count())
+    assert len(list(islice(model.transcribe_many(endless), 3))) == 3
+    assert len(opened) <= 3 * model.scheduler.batch_size
+
+
+def test_a_job_can_be_cancelled_and_the_model_used_again(model, clip, result):
+    cancel, done = Event(), []
+    with pytest.raises(wordclock.CancelledError):
+        model.transcribe(
+            np.tile(passage(), 40), cancel=cancel, progress=lambda s, _: done.append(s) or cancel.set()
+        )
+    assert len(done) == 1 and done[0] < 400
+    assert model.transcribe(clip) == result
+
+
+def test_threads_can_share_a_model_or_have_their_own(model, clip, result):
+    models = [model, model, wordclock.load_model("tiny", "cpu")] * 3
+    with ThreadPoolExecutor(len(models)) as threads:
+        assert {found["text"] for found in threads.map(lambda one: one.transcribe(clip), models)} == {
+            result["text"]
+        }
 
 
 def test_align_keeps_the_text(model, clip, result, tmp_path):

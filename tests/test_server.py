@@ -26,12 +26,12 @@ from speech import RATE, silence, write_wav
 from waiting import until
 
 import wordclock
-from wordclock import pipeline
 from wordclock.cli import main
-from wordclock.hearing.task import Task
+from wordclock.media.recording import Recording
 from wordclock.options import Options, WriterOptions
-from wordclock.server import app, gate, upload
-from wordclock.server.job import ServedJob
+from wordclock.pipeline import transcribe_job, transcription
+from wordclock.pipeline.base import Route
+from wordclock.server import app, gate
 from wordclock.server.listening import listen
 from wordclock.server.settings import ServerOptions
 from wordclock.transcript import spoken_words
@@ -61,7 +61,7 @@ def alone(model, clips):
 @contextmanager
 def running(model, **limits):
     settings = ServerOptions(port=0, **limits)
-    made = app.create_app(model.whisper, settings, Options(), WriterOptions())
+    made = app.create_app(model.scheduler, settings, Options(), WriterOptions())
     server = uvicorn.Server(uvicorn.Config(made, log_level="warning", timeout_graceful_shutdown=5))
     with listen(settings) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -102,33 +102,22 @@ def server(model):
 @pytest.fixture
 def engine(monkeypatch):
     """Holds back the result of each batch until it is let through, and notes its windows by their prompts."""
-    state = SimpleNamespace(batches=[], permits=threading.Semaphore(0), jobs=[], batch=[], held=False)
+    state = SimpleNamespace(batches=[], permits=threading.Semaphore(0), jobs=[])
     state.open = lambda: state.permits.release(1000)
-    advance = pipeline.advance
 
-    def begin(whisper, jobs):
-        state.batch, state.held = [], True
-        return advance(whisper, jobs)
+    def finish(models, started, after_decoding):
+        state.batches.append([window.task.options.initial_prompt for window in started.inputs])
+        assert state.permits.acquire(timeout=120)
+        return transcription.finish(models, started, after_decoding)
 
-    class Watched(ServedJob):
+    class Watched(transcribe_job.TranscribeJob):
         def __init__(self, *arguments):
             super().__init__(*arguments)
-            self.clips.coming[-1].exception()  # so that batches do not depend on the reader's speed
+            until(lambda: not self.source.clips.thread)  # so that batches do not depend on the reader's speed
             state.jobs.append(weakref.ref(self))
 
-        def next_task(self):
-            if task := super().next_task():
-                state.batches += [] if state.batch else [state.batch]
-                state.batch.append(self.options.initial_prompt)
-            return task
-
-        def accept(self, task):
-            assert not state.held or state.permits.acquire(timeout=120)
-            state.held = False
-            super().accept(task)
-
-    monkeypatch.setattr(pipeline, "advance", begin)
-    monkeypatch.setattr(app, "ServedJob", Watched)
+    monkeypatch.setattr(transcribe_job, "TRANSCRIPTION", Route(transcription.start, finish))
+    monkeypatch.setattr(app, "TranscribeJob", Watched)
     yield state
     state.open()
 
@@ -181,7 +170,7 @@ def test_translation_and_models(server, clips):
     assert server.client.models.retrieve("any/name").id == "any/name"
 
 
-def test_text_streams_before_the_end_is_heard(server, clips, engine):
+def test_text_streams_before_the_end_is_decoded(server, clips, engine):
     engine.permits.release()
     stream = server.transcribe(clips["long"], stream=True, timestamp_granularities=["word"])
     first = next(stream)
@@ -195,8 +184,8 @@ def test_text_streams_before_the_end_is_heard(server, clips, engine):
 
 @pytest.mark.parametrize("brackets", ["", "[]"])
 def test_fields_reach_the_job(server, tmp_path, monkeypatch, brackets):
-    seen, made = [], app.ServedJob
-    monkeypatch.setattr(app, "ServedJob", lambda *given: seen.append(given[2]) or made(*given))
+    seen, made = [], app.Input
+    monkeypatch.setattr(app, "Input", lambda *given: seen.append(given[2]) or made(*given))
     arrays = {"keywords": ["Zoë", "Ng"], "languages": ["en", "de"], "timestamp_granularities": ["word"]}
     fields = {name + brackets: values for name, values in arrays.items()}
     fields |= {"prompt": "So.", "temperature": "0.4", "language": "", "chunking_strategy": "auto"}
@@ -270,13 +259,13 @@ def test_short_requests_share_a_batch_and_pass_a_long_one(server, clips, alone, 
 
 
 def test_a_slow_reader_keeps_nobody_waiting(server, clips, monkeypatch):
-    resume, blocks = threading.Event(), upload.Upload.blocks
+    resume, blocks = threading.Event(), Recording.blocks
 
     def slow(self):
         assert self.expected_duration > 2 or resume.wait(120)
         yield from blocks(self)
 
-    monkeypatch.setattr(upload.Upload, "blocks", slow)
+    monkeypatch.setattr(Recording, "blocks", slow)
     with ThreadPoolExecutor() as pool:
         stuck = pool.submit(server.transcribe, write_wav(clips[3].with_name("quiet.wav"), silence(1)))
         until(server.jobs)
@@ -286,12 +275,12 @@ def test_a_slow_reader_keeps_nobody_waiting(server, clips, monkeypatch):
 
 
 def test_a_fault_fails_only_its_own_request(server, clips, engine, monkeypatch):
-    def faulty(task, request=Task.request):
-        if task.job.options.initial_prompt == "B":
+    def faulty(window, request=transcription.request):
+        if window.task.options.initial_prompt == "B":
             raise RuntimeError("/a/private/path")
-        return request(task)
+        return request(window)
 
-    monkeypatch.setattr(Task, "request", faulty)
+    monkeypatch.setattr(transcription, "request", faulty)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(server.transcribe, clips[1])
         until(lambda: engine.batches)
@@ -317,8 +306,8 @@ def test_hanging_up_frees_the_work(server, clips, engine, stream):
     assert len(engine.batches) == 1
 
 
-def test_uploads_are_read_in_processes_for_a_gpu(model, clips, alone, monkeypatch, processes):
-    monkeypatch.setattr(model.whisper.backend, "readers", 2)
+def test_uploads_are_read_in_processes_for_a_gpu(clips, alone, as_for_a_gpu, processes):
+    model = wordclock.load_model("tiny", "cpu", batch_size=3)
     bare = ffmpeg(clips[3].parent, "-stream_loop 3 -i long.wav -f matroska -live 1 -c:a flac unknown.mka")
     with running(model, max_audio_minutes=3) as server:
         with pytest.raises(openai.APIStatusError, match="limit of 3 minutes"):
@@ -368,7 +357,7 @@ def test_any_address_but_loopback_needs_a_key(host, capsys, monkeypatch):
 
 def test_the_key_guards_all_but_health(model):
     settings = ServerOptions(host="0.0.0.0", api_key="sesame")
-    with TestClient(app.create_app(model.whisper, settings, Options(), WriterOptions())) as client:
+    with TestClient(app.create_app(model.scheduler, settings, Options(), WriterOptions())) as client:
         for given in "", "Bearer", "Bearer sesam", "Basic sesame", "Bearer sésame":
             headers = {"Authorization": given.encode()}
             assert client.post(ROUTE, headers=headers).json()["error"]["code"] == "invalid_api_key"

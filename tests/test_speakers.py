@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from transcripts import seeded
 
 from wordclock.errors import InputError
-from wordclock.speakers.assignment import Turn, join_channels, label_speakers, read_rttm, turns_of
+from wordclock.speakers.assignment import label_speakers
+from wordclock.speakers.channels import join_channels
+from wordclock.speakers.rttm import Turn, read_rttm, turns_of
 from wordclock.transcript import spoken_words
 
 

@@ -11,7 +11,7 @@ from speech import RATE, silence
 from wordclock.options import Options
 from wordclock.transcript import settle_times, spoken_words
 from wordclock.windows.merge import Timeline
-from wordclock.windows.plan import Clip, Tape, plan
+from wordclock.windows.plan import Clip, plan
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 
@@ -24,9 +24,9 @@ def babble(seconds, level=0.1, depth=0.8):
 
 
 def clips(samples, block=64_000, **options):
-    tape = Tape(samples[start : start + block] for start in range(0, len(samples), block))
-    found = list(plan(tape, Options(**options)))
-    assert tape.length == len(samples)
+    blocks = (samples[start : start + block] for start in range(0, len(samples), block))
+    found = list(plan(blocks, Options(**options)))
+    assert next(blocks, None) is None
     return found
 
 

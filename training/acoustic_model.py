@@ -7,7 +7,13 @@ from torch.nn import functional
 
 from training.examples import Batch, Examples
 from wordclock.backends.base import Weights
-from wordclock.timing.forced.acoustic_model import BANDS, DILATIONS, FINE_DILATIONS, edge_logits, hear
+from wordclock.timing.forced.acoustic_model import (
+    BANDS,
+    DILATIONS,
+    FINE_DILATIONS,
+    acoustic_model,
+    edge_logits,
+)
 from wordclock.timing.forced.phones import HALVES, UNKNOWN
 
 FINE, COARSE, EDGE = 72, 112, 48  # channels
@@ -74,12 +80,12 @@ def fit_acoustic_model(examples: Examples, steps: int) -> Weights:
                 flush=True,
             )
     counts = sum(torch.bincount(examples.draw().halves.flatten(), minlength=HALVES) for _ in range(50)) + 1
-    weights = {**layers.state_dict(), "hear.shares": counts / counts[1:].sum()}
+    weights = {**layers.state_dict(), "acoustic.shares": counts / counts[1:].sum()}
     return {name: values.cpu().numpy().astype(np.float16) for name, values in weights.items()}
 
 
 def _losses(layers: Layers, batch: Batch) -> Tensor:
-    outputs = hear(layers, torch, batch.mel)
+    outputs = acoustic_model(layers, torch, batch.mel)
     features = outputs.features[torch.arange(len(batch.mel))[:, None, None], batch.edge_frames]
     edges = edge_logits(layers, torch, features.flatten(0, 1), batch.before.flatten(), batch.after.flatten())
     speech = outputs.halves[..., 1:].logsumexp(-1) - outputs.halves[..., 0]

@@ -30,12 +30,12 @@ def fit_g2p(spoken: Counter[str], steps: int) -> Weights:
     common = torch.tensor([spoken[word] ** 0.6 for word in entries])
     draws = torch.multinomial(common / common.sum() + 1 / len(entries), steps * BATCH, replacement=True)
     weights = {
-        "read.letters": torch.randn((2 * LETTER_REACH + 1) * len(LETTERS), WIDTHS[0]) * 0.05,
-        "read.hidden": torch.randn(*WIDTHS) * WIDTHS[0] ** -0.5,
-        "read.phones": torch.randn(WIDTHS[1], PHONES_PER_LETTER * len(PHONES)) * WIDTHS[1] ** -0.5,
+        "g2p.letters": torch.randn((2 * LETTER_REACH + 1) * len(LETTERS), WIDTHS[0]) * 0.05,
+        "g2p.hidden": torch.randn(*WIDTHS) * WIDTHS[0] ** -0.5,
+        "g2p.phones": torch.randn(WIDTHS[1], PHONES_PER_LETTER * len(PHONES)) * WIDTHS[1] ** -0.5,
     }
     # A head start for the letter itself ties each phone to its own letter instead of a neighbour.
-    weights["read.letters"][LETTER_REACH * len(LETTERS) : (LETTER_REACH + 1) * len(LETTERS)] *= 20
+    weights["g2p.letters"][LETTER_REACH * len(LETTERS) : (LETTER_REACH + 1) * len(LETTERS)] *= 20
     optimizer = torch.optim.AdamW([values.requires_grad_() for values in weights.values()])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=steps, pct_start=0.1)
     for chosen in draws.view(steps, BATCH).tolist():

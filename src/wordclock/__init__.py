@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wordclock.errors import InputError, ModelError, OutputError, UsageError, WordclockError
+from wordclock.errors import CancelledError, InputError, ModelError, OutputError, UsageError, WordclockError
 from wordclock.transcript import Segment, Transcript, Word
 from wordclock.version import __version__
 
@@ -23,6 +23,7 @@ _NAMES = {
     "utils": (),
 }
 __all__ = [
+    "CancelledError",
     "DecodingOptions",
     "DecodingResult",
     "InputError",

@@ -1,45 +1,43 @@
 """The Python interface."""
 
-import base64
-import gzip
-import zlib
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import fields
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from statistics import fmean
+from threading import Event
 from typing import Any
 
-import numpy as np
-
-from wordclock import pipeline
-from wordclock.asr.hub import MODELS
-from wordclock.asr.whisper import model as engine
-from wordclock.compat import decoding
+from wordclock.asr.loading import available_models
 from wordclock.compat.audio import on_host
-from wordclock.errors import UsageError
-from wordclock.hearing.job import Job
+from wordclock.compat.model import WhisperMembers
+from wordclock.errors import InputError, UsageError
+from wordclock.formats.stamps import stamped_line
 from wordclock.media import open_audio
 from wordclock.options import ModelOptions, OptionGroup, Options
-from wordclock.terminal import progress_bar
+from wordclock.pipeline.scheduler import Scheduler, load_scheduler
+from wordclock.pipeline.tally import Tally
+from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
+from wordclock.speakers.assignment import with_speakers
+from wordclock.speakers.rttm import Turn, read_rttm, turns_of
+from wordclock.terminal import log_warnings, progress_bar
 from wordclock.transcript import Segment, Transcript
-from wordclock.utils import log_warnings, stamped_line
+
+__all__ = ["Model", "Whisper", "available_models", "load_model", "transcribe"]
+
+Progress = Callable[[float, float], Any]  # seconds done, seconds in all
 
 
-class Device(str):
-    """Such as "cpu" or "cuda:0". PyTorch takes it wherever it takes a device."""
+class Model(WhisperMembers):
+    """`audio` is a path, a binary file or 16 kHz float samples. `options` are the fields of `Options`.
 
-    @property
-    def type(self) -> str:
-        return self.partition(":")[0]
+    After each batch, `progress` is called, and a `cancel` event that is set raises CancelledError.
+    """
 
-
-class Model:
-    """`audio` is a path, a binary file or 16 kHz float samples. `options` are the fields of `Options`."""
-
-    def __init__(self, whisper: engine.Whisper) -> None:
-        self.whisper, self.dims, self.device = whisper, whisper.dims, Device(whisper.backend.device)
-        self.is_multilingual = whisper.tokenizer.multilingual
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler, self.recognizer = scheduler, scheduler.models.recognizer
 
     def transcribe(
         self,
@@ -47,71 +45,137 @@ class Model:
         *,
         verbose: bool | None = None,
         speakers: str | PathLike[str] | None = None,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
         **options: Any,
     ) -> Transcript:
         """`verbose` prints segments if True and draws a progress bar if False. `speakers` is an RTTM file."""
-        from wordclock.speakers.assignment import read_rttm, turns_of, with_speakers
-
-        settings, encode = _options(options), self.whisper.tokenizer.encode
+        settings = _options(options)
         if speakers and settings.split_channels:
             raise UsageError("speakers and split_channels both say who speaks; give one of them")
-        source = open_audio(on_host(audio), settings.track)
-        turns = turns_of(read_rttm(Path(speakers)), source.name) if speakers else None
-        parts = list(map(source.channel, range(source.channels))) if settings.split_channels else [source]
-        jobs = [Job(self.whisper, part, settings) for part in parts]
-        _run(self.whisper, jobs, verbose)
-        result = with_speakers([job.transcript() for job in jobs], settings.split_channels, turns, encode)
-        log_warnings(source.name, result["warnings"])
-        return result
+        rttm = read_rttm(Path(speakers)) if speakers else None
+        name, jobs = self._jobs(audio, settings)
+        turns = turns_of(rttm, name) if rttm else None
+        with progress_bar() if verbose is False else nullcontext() as show:
+            shown = [progress, show and partial(show, "")]
+            for fresh in self._run(jobs, cancel, *shown):
+                for segment in fresh if verbose else ():
+                    print(stamped_line(segment))
+        return self._result(name, jobs, turns)
 
-    def stream(self, audio: Any, **options: Any) -> Iterator[Segment]:
-        """Segments as they become final."""
+    def transcribe_many(
+        self,
+        audios: Iterable[Any],
+        *,
+        return_exceptions: bool = False,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
+        **options: Any,
+    ) -> Iterator[Transcript | InputError]:
+        """Yield each recording's result, in order. They share batches, and are opened as there is room.
+
+        One that cannot be read raises InputError in its turn, or yields it if `return_exceptions` is set.
+        """
+        if isinstance(audios, str | bytes | PathLike) or getattr(audios, "ndim", 2) == 1:
+            raise UsageError("transcribe_many takes a list of recordings; give one recording to transcribe")
+        settings, opened = _options(options), deque[tuple[str, list[TranscribeJob]] | InputError]()
+
+        def jobs() -> Iterator[TranscribeJob]:
+            for audio in audios:
+                try:
+                    opened.append(recording := self._jobs(audio, settings))
+                except InputError as error:
+                    opened.append(error)
+                else:
+                    yield from recording[1]
+
+        def finished() -> Iterator[Transcript | InputError]:
+            while opened and (isinstance(opened[0], InputError) or all(job.done for job in opened[0][1])):
+                try:
+                    if isinstance(recording := opened.popleft(), InputError):
+                        raise recording
+                    yield self._result(*recording)
+                except InputError as error:
+                    if not return_exceptions:
+                        raise
+                    yield error
+
+        with closing(self._run(jobs(), cancel, progress)) as advancing:
+            for _ in advancing:
+                yield from finished()
+        yield from finished()
+
+    def stream(
+        self, audio: Any, *, progress: Progress | None = None, cancel: Event | None = None, **options: Any
+    ) -> Iterator[Segment]:
+        """Yield segments as they become final, the first of them after one window."""
         settings = _options(options)
         if settings.split_channels:
             raise UsageError(
                 "channels are put in order only at the end, so split_channels needs transcribe()"
             )
-        job = Job(self.whisper, open_audio(on_host(audio), settings.track), settings)
-        for fresh in _fresh_segments(self.whisper, [job]):
-            yield from fresh
-        log_warnings(job.audio.name, job.transcript()["warnings"])
+        name, jobs = self._jobs(audio, settings)
+        jobs[0].starts_small = True
+        with closing(self._run(jobs, cancel, progress)) as advancing:
+            for fresh in advancing:
+                yield from fresh
+        self._result(name, jobs)
 
     def align(
-        self, audio: Any, text: str | PathLike[str], *, encoding: str | None = None, **options: Any
+        self,
+        audio: Any,
+        text: str | PathLike[str],
+        *,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
+        **options: Any,
     ) -> Transcript:
         """Time a given text, word by word. A `Path` names a script or a subtitle file in this `encoding`."""
-        from wordclock.aligning import align
+        from wordclock.formats.given import read_given_text, with_words
+        from wordclock.pipeline.align_job import AlignJob
 
         settings = _options(options)
-        source = open_audio(on_host(audio), settings.track)
-        result = align(self.whisper, source, text, settings, encoding)
-        log_warnings(source.name, result["warnings"])
+        given = (
+            read_given_text(Path(text), encoding)
+            if isinstance(text, PathLike)
+            else with_words(text, "the text")
+        )
+        source = Input(self.scheduler.loader, open_audio(on_host(audio), settings.track), settings)
+        job = AlignJob(self.recognizer, source, given)
+        deque(self._run([job], cancel, progress), maxlen=0)
+        return self._result(source.audio.name, [job])
+
+    def _jobs(self, audio: Any, options: Options) -> tuple[str, list[TranscribeJob]]:
+        """Open a recording. Return its name and its job, or a job for each channel."""
+        opened = open_audio(on_host(audio), options.track)
+        sources = [Input(self.scheduler.loader, part, options) for part in channels_of(opened, options)]
+        return opened.name, [TranscribeJob(self.recognizer, source) for source in sources]
+
+    def _run(
+        self, jobs: Iterable[TranscribeJob], cancel: Event | None, *callbacks: Progress | None
+    ) -> Generator[list[Segment], None, None]:
+        """Each time that a job has advanced, yield the segments that it has made final."""
+        tally = Tally()
+        counted = list(map(tally.add, jobs)) if isinstance(jobs, list) else map(tally.add, jobs)
+        with closing(self.scheduler.run(counted, cancel)) as advancing:
+            for job, is_last in advancing:
+                fresh = tally.fresh_segments(job, is_last)
+                for progress in filter(None, callbacks):
+                    progress(*tally.seconds)
+                yield fresh
+
+    def _result(
+        self, name: str, jobs: Sequence[TranscribeJob], turns: list[Turn] | None = None
+    ) -> Transcript:
+        transcripts, by_channel = [job.transcript() for job in jobs], jobs[0].options.split_channels
+        result = with_speakers(transcripts, by_channel, turns, self.recognizer.tokenize)
+        log_warnings(name, result["warnings"])
         return result
-
-    def set_alignment_heads(self, dump: Any) -> None:
-        """The classic aligner's heads: (layer, head) pairs, or openai-whisper's packed mask."""
-        layers, per_layer = self.dims.n_text_layer, self.dims.n_text_head
-        try:
-            if isinstance(dump, bytes | str):
-                mask = np.frombuffer(gzip.decompress(base64.b85decode(dump)), bool)
-                dump = np.argwhere(mask.reshape(layers, per_layer)).tolist()
-            heads = [(int(layer), int(head)) for layer, head in dump]
-        except (ValueError, TypeError, OSError, EOFError, zlib.error):
-            heads = []
-        if not self.whisper.has_heads(heads):
-            raise UsageError(f"these are not heads of a model with {layers} layers of {per_layer} heads")
-        self.whisper.alignment_heads = heads
-
-    detect_language = decoding.detect_language
-    decode = decoding.decode
 
 
 Whisper = Model
 transcribe = Model.transcribe
-
-
-def available_models() -> list[str]:
-    return list(MODELS)
 
 
 def load_model(
@@ -121,11 +185,11 @@ def load_model(
     in_memory: bool = False,
     **options: Any,
 ) -> Model:
-    """By size name, Hugging Face id, folder or `.pt` file. `options` are fields of `ModelOptions`."""
+    """Load a model by size name, Hugging Face id, folder or `.pt` file. `options` are of `ModelOptions`."""
     _check_names(ModelOptions, options)
     given = {"model": fspath(name), "device": str(device or ModelOptions.device)}
     given |= {"model_dir": fspath(download_root)} if download_root else {}
-    return Model(engine.load_whisper(ModelOptions.pick(given | options)))
+    return Model(load_scheduler(ModelOptions.pick(given | options)))
 
 
 def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
@@ -134,7 +198,7 @@ def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
 
 
 def _options(keywords: dict[str, Any]) -> Options:
-    """With the meaning that these keywords have in openai-whisper's `transcribe`."""
+    """Read keywords as openai-whisper's `transcribe` does."""
     options = dict(keywords)
     for name in "language", "hotwords":
         if isinstance(options.get(name), list | tuple):
@@ -147,22 +211,3 @@ def _options(keywords: dict[str, Any]) -> Options:
         options.setdefault("temperature_increment_on_fallback", None)
     _check_names(Options, options)
     return Options(**options)
-
-
-def _fresh_segments(whisper: engine.Whisper, jobs: Sequence[Job]) -> Iterator[list[Segment]]:
-    """Each time that a job has advanced, the segments that it has made final."""
-    sent = dict.fromkeys(jobs, 0)
-    for job in pipeline.run(whisper, jobs):
-        fresh, sent[job] = job.segments[sent[job] :], len(job.segments)
-        yield fresh
-
-
-def _run(whisper: engine.Whisper, jobs: Sequence[Job], verbose: bool | None) -> None:
-    if verbose is False:
-        with progress_bar() as show:
-            for _ in pipeline.run(whisper, jobs):
-                show("", fmean(job.heard_seconds for job in jobs), jobs[0].audio.expected_duration)
-        return
-    for fresh in _fresh_segments(whisper, jobs):
-        for segment in fresh if verbose else ():
-            print(stamped_line(segment))

@@ -19,3 +19,11 @@ class ModelError(WordclockError):
 
 class OutputError(WordclockError):
     """A result that cannot be written."""
+
+
+class CancelledError(WordclockError):
+    """A job that was stopped before its end."""
+
+
+class TooLongError(InputError):
+    """A recording that is longer than the limit that was set for it."""

@@ -5,8 +5,10 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+
+from wordclock.transcript import Notice
 
 log = logging.getLogger("wordclock")
 
@@ -22,6 +24,11 @@ def clock(seconds: float) -> str:
     """Format a time as `M:SS`, or `H:MM:SS` from an hour on."""
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def log_warnings(name: str, warnings: Iterable[Notice]) -> None:
+    for notice in warnings:
+        log.warning("%s: %.1f to %.1f s: %s", name, notice["start"], notice["end"], notice["message"])
 
 
 def silence_output() -> None:

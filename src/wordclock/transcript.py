@@ -45,7 +45,7 @@ class Segment(TypedDict):
 
 
 class Window(TypedDict):
-    """A stretch that the model heard at once. Only its valid interval is its own; the rest is context."""
+    """A stretch that the model was given at once. Only its valid interval is its own; the rest is context."""
 
     start: float
     end: float

@@ -6,8 +6,11 @@ import numpy as np
 
 import wordclock
 from wordclock.asr.whisper.checkpoint import open_checkpoint
-from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.backends.gpu.backend import TorchBackend
+from wordclock.media.loader import Loader
+from wordclock.pipeline.base import Models
+from wordclock.pipeline.scheduler import Scheduler
 from wordclock.vad.segmentation import load_vad
 
 
@@ -16,10 +19,11 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
     import gpu_inputs
 
-    gpu_inputs.write_detector(tmp_path / "models" / "detector.v1.safetensors")
+    gpu_inputs.write_detector(tmp_path / "models" / "vad.v1.safetensors")
     checkpoint = open_checkpoint(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)))
     backend = TorchBackend(device, "full", triton=False)
-    model = wordclock.Model(Whisper(checkpoint, backend, load_vad(backend, None)))
+    models = Models(WhisperRecognizer(checkpoint, backend), load_vad(backend, None))
+    model = wordclock.Model(Scheduler(models, Loader(device)))
     clean_then_noisy = gpu_inputs.speech_like(86)[32 * 16_000 :]
     result = model.transcribe(clean_then_noisy)
     tokens = np.concatenate([segment["tokens"] for segment in result["segments"]])

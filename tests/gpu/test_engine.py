@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,16 +10,17 @@ import pytest
 import torch
 
 import wordclock
-from wordclock import pipeline
 from wordclock.asr.whisper.checkpoint import open_checkpoint
-from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.asr.whisper.sample import sample_speech
 from wordclock.asr.whisper.search import few_kinds
 from wordclock.backends.gpu.backend import TorchBackend
-from wordclock.hearing.backlog import Backlog
-from wordclock.hearing.job import Job
 from wordclock.media import open_audio
-from wordclock.options import Options
+from wordclock.media.loader import Loader
+from wordclock.pipeline import transcribe_job
+from wordclock.pipeline.base import Models, Route, Started
+from wordclock.pipeline.scheduler import Scheduler
+from wordclock.pipeline.window import WindowResult, empty_record
 from wordclock.vad.segmentation import load_vad
 from wordclock.windows.plan import Tape
 
@@ -31,7 +33,8 @@ IN_WINDOWS = {"chunk_length_s": 8, "stride_length_s": (0, 0)}
 
 def load(device, precision="full", triton=False, batch_size=None):
     backend = TorchBackend(device, precision, triton)
-    return wordclock.Model(Whisper(open_checkpoint("tiny"), backend, load_vad(backend, None), batch_size))
+    models = Models(WhisperRecognizer(open_checkpoint("tiny"), backend), load_vad(backend, None))
+    return wordclock.Model(Scheduler(models, Loader(device), batch_size))
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +71,10 @@ def test_it_gives_the_cpu_backends_words(model, options):
     assert_same(model.transcribe(PASSAGE, **IN_WINDOWS, **options), expected(**options))
 
 
-def test_the_detector_agrees_with_the_cpu_backends(model):
+def test_the_vad_agrees_with_the_cpu_backends(model):
     pieces = [SPEECH, np.random.default_rng(0).normal(0, 0.1, 20_000).astype(np.float32)]
     for found, wanted in zip(
-        *(each.whisper.detector.voice(pieces) for each in (model, on_cpu())), strict=True
+        *(each.scheduler.models.vad.speech_probability(pieces) for each in (model, on_cpu())), strict=True
     ):
         np.testing.assert_allclose(found, wanted, atol=0.01)
 
@@ -91,61 +94,45 @@ def test_without_triton_it_warns_once_and_finishes(device, monkeypatch, caplog):
 
 
 def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
-    whisper = model.whisper
-    monkeypatch.setattr(whisper, "batch_size", 2)
-    in_order = Options(condition_on_previous_text=True)
-    inputs = (PASSAGE, Options(**IN_WINDOWS)), (SPEECH[:0], Options()), (SPEECH, in_order)
-    jobs = [Job(whisper, open_audio(samples), options) for samples, options in inputs]
-    ended = [job for job in pipeline.run(whisper, jobs) if job.done]
-    assert sorted(map(jobs.index, ended)) == [0, 1, 2]
-    assert_same(jobs[0].transcript(), expected())
-    assert [bool(job.transcript()["text"]) for job in jobs] == [True, False, True]
+    monkeypatch.setattr(model.scheduler, "batch_size", 2)
+    results = list(model.transcribe_many([PASSAGE, SPEECH[:0], SPEECH], **IN_WINDOWS))
+    assert_same(results[0], expected())
+    assert [bool(result["text"]) for result in results] == [True, False, True]
 
 
 @pytest.mark.parametrize("memory_runs_out", [False, True])
-def test_parts_wait_for_a_later_batch_and_windows_stay_in_order(model, monkeypatch, memory_runs_out):
-    whisper, batches = model.whisper, []
-    monkeypatch.setattr(whisper, "batch_size", 4)
-    monkeypatch.setattr(whisper, "encode", lambda windows: None)
+def test_retries_join_a_later_batch_and_windows_stay_in_order(model, monkeypatch, memory_runs_out):
+    batches = []
 
-    def hear_once(whisper, backlog):
-        """Without a model: every third window has a part, and that has one too."""
-        backlog.begin()
-        batches.append(tasks := backlog.tasks[: backlog.begun])
+    def finish(models, started, after_decoding):
+        """Without a model: every third window has a retry, and that has one too."""
+        batches.append(started.inputs)
         if memory_runs_out and len(batches) in (2, 5):
             raise MemoryError
-        for task in tasks:
-            start = task.clip.start + task.failures / 10
-            task.heard["warnings"].append({"kind": "heard", "start": start, "end": start, "message": ""})
-        again = [task for task in tasks if task.clip.start % 3 == 0 and task.failures < 2]
-        return [task.part((0, 100), task.failures + 1) for task in again]
+        return {task: result(task) for task in started.inputs}
 
-    monkeypatch.setattr(pipeline, "hear_once", hear_once)
-    monkeypatch.setattr("wordclock.hearing.backlog.with_voice", lambda whisper, tasks, in_doubt: tasks)
-    options = Options(chunk_length_s=1, stride_length_s=(0, 0))
-    jobs = [Job(whisper, open_audio(PASSAGE[: n * 16_000]), options) for n in (20, 4)]
-    assert [job for job in pipeline.run(whisper, jobs) if job.done] == jobs[::-1]
-    for job, count in zip(jobs, (20, 4), strict=True):
+    def result(task):
+        record, start = empty_record(), task.clip.start + task.failures / 10
+        record["warnings"].append({"kind": "seen", "start": start, "end": start, "message": ""})
+        again = task.clip.start % 3 == 0 and task.failures < 2
+        return WindowResult(record, [replace(task, failures=task.failures + 1)] * again)
+
+    monkeypatch.setattr(model.scheduler, "batch_size", 4)
+    monkeypatch.setattr(transcribe_job, "TRANSCRIPTION", Route(lambda _, tasks: Started(tasks, None), finish))
+    recordings = [PASSAGE[: n * 16_000] for n in (20, 4)]
+    results = model.transcribe_many(recordings, chunk_length_s=1, stride_length_s=(0, 0))
+    for found, count in zip(results, (20, 4), strict=True):
         wanted = [start + tries / 10 for start in range(count) for tries in range(1 if start % 3 else 3)]
-        assert [notice["start"] for notice in job.warnings] == wanted
+        assert [notice["start"] for notice in found["warnings"]] == wanted
+        assert [window["start"] for window in found["windows"]] == list(range(count))
     shared = any(len({bool(task.failures) for task in tasks}) == 2 for tasks in batches)
-    assert whisper.batch_size == 1 if memory_runs_out else shared
+    assert model.scheduler.batch_size == 1 if memory_runs_out else shared
 
 
-def test_windows_are_planned_while_the_host_would_wait(model, monkeypatch):
-    monkeypatch.setattr(model.whisper, "batch_size", 3)
-    job = Job(model.whisper, open_audio(PASSAGE), Options(chunk_length_s=2, stride_length_s=(0, 0)))
-    first = Backlog(model.whisper, [job])
-    assert len(list(first.chores())) == 3
-    assert [task.clip.start for task in first.tasks + Backlog(model.whisper, [job]).tasks] == [
-        *range(0, 12, 2)
-    ]
-
-
-@pytest.mark.parametrize(("stage", "failing_call"), [("encode", 2), ("read", 1)])
+@pytest.mark.parametrize(("stage", "failing_call"), [("encode", 2), ("force", 1)])
 def test_out_of_memory_gives_a_smaller_batch_and_the_same_words(model, monkeypatch, stage, failing_call):
     whisper, calls = model.whisper, []
-    monkeypatch.setattr(whisper, "batch_size", 2)
+    monkeypatch.setattr(model.scheduler, "batch_size", 2)
     real = getattr(whisper, stage)
 
     def failing(*arguments):
@@ -156,14 +143,14 @@ def test_out_of_memory_gives_a_smaller_batch_and_the_same_words(model, monkeypat
 
     monkeypatch.setattr(whisper, stage, failing)
     assert_same(model.transcribe(PASSAGE, **IN_WINDOWS), expected())
-    assert whisper.batch_size == 1
+    assert model.scheduler.batch_size == 1
 
 
 def test_a_device_too_small_for_one_window_is_named(model, monkeypatch):
     def full(_):
         raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
 
-    monkeypatch.setattr(model.whisper, "batch_size", 4)
+    monkeypatch.setattr(model.scheduler, "batch_size", 4)
     monkeypatch.setattr(model.whisper.engine, "encode", full)
     with pytest.raises(wordclock.ModelError, match="too little memory is free on"):
         model.transcribe(SPEECH)
@@ -188,14 +175,15 @@ def test_half_precision_repeats_itself_and_agrees_with_full(device, model):
 def test_a_gpu_that_really_fills_up(device):
     model, long = load(device, "fast", triton=True, batch_size=64), np.tile(PASSAGE[: 8 * 16_000], 80)
     wanted = model.transcribe(long, **IN_WINDOWS)
-    model.whisper.accelerator.shrink(64)
+    model.recognizer.shrink(64)
+    model.recognizer.backend.free_memory()
     total = torch.cuda.mem_get_info()[1]
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 600e6) / total)
     try:
         found = model.transcribe(long, **IN_WINDOWS)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert model.whisper.batch_size < 64
+    assert model.scheduler.batch_size < 64
     assert found["windows"] == wanted["windows"]
     assert len(times(found)) == pytest.approx(len(times(wanted)), rel=0.02)
 

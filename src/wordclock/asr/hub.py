@@ -9,19 +9,10 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from wordclock.errors import ModelError
+from wordclock.overrides import attribute_set
 from wordclock.storage import cache_folder, replacing
 
 log = logging.getLogger("wordclock")
-
-_SIZES = [f"{size}{suffix}" for size in ("tiny", "base", "small", "medium") for suffix in (".en", "")]
-MODELS = {size: f"openai/whisper-{size}" for size in _SIZES} | {
-    "large-v1": "openai/whisper-large",
-    "large-v2": "openai/whisper-large-v2",
-    "large-v3": "openai/whisper-large-v3",
-    "large": "openai/whisper-large-v3",
-    "large-v3-turbo": "openai/whisper-large-v3-turbo",
-    "turbo": "openai/whisper-large-v3-turbo",
-}
 
 # Given the files that a repository has, the ones to download.
 FileChoice = Callable[[list[str]], list[str]]
@@ -36,7 +27,7 @@ class Copy(NamedTuple):
 
 
 def fetch(repository: str, choose: FileChoice, model_dir: str | None = None) -> Path:
-    """The folder of a Hugging Face repository's chosen files. Its name is the revision."""
+    """Return a folder with the chosen files of a Hugging Face repository. Its name is the revision."""
     # A receipt spares later runs the import of the hub's library. They work without one too.
     receipt = f"{quote(repository, safe='')}.json"
     with suppress(OSError, ValueError):
@@ -58,19 +49,18 @@ def models_folder(model_dir: str | None) -> Path:
 
 
 def keep(name: str, content: bytes, model_dir: str | None) -> None:
-    """In the models' folder, if that can be written."""
+    """Save a file in the models' folder, if that can be written."""
     with suppress(OSError), replacing(models_folder(model_dir) / name) as scratch:
         scratch.write_bytes(content)
 
 
 def download(repository: str, choose: FileChoice, model_dir: str | None) -> Copy:
-    from unittest.mock import patch
-
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
     cache = Path(model_dir).expanduser() if model_dir else None
     # Its variable is read only as the library is imported, which the caller may have done already.
-    with patch("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True):
+    with attribute_set(constants, "HF_HUB_DISABLE_TELEMETRY", True):
         cached = cached_copy(repository, choose, cache)
         if cached and cached.is_whole:
             return cached
@@ -90,7 +80,7 @@ def download(repository: str, choose: FileChoice, model_dir: str | None) -> Copy
 
 
 def cached_copy(repository: str, choose: FileChoice, cache: Path | None) -> Copy | None:
-    """What another program, or a download that was cut off, left in the hub's cache, if it can be run."""
+    """Return what another program or a broken download left in the hub's cache, if it can be run."""
     from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError, ModelError):

@@ -1,13 +1,14 @@
-"""What an aligner is asked, and what it answers."""
+"""The text of one window, as the recogniser gives it and as the aligners and checks pass it on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.options import Options
-from wordclock.transcript import Span, Word
+from wordclock.transcript import Encode, Span, Word
 
 
 @dataclass
@@ -17,7 +18,11 @@ class Line:
     tokens: list[int]  # text tokens only
     start: float
     end: float
-    words: list[Word]  # text and probability on the way in; an aligner fills in the times
+    words: list[Word]
+
+    @classmethod
+    def of(cls, words: list[Word], start: float, end: float, tokenize: Encode) -> "Line":
+        return cls(tokenize("".join(word["word"] for word in words)), start, end, words)
 
 
 @dataclass
@@ -29,13 +34,26 @@ class Passage:
     options: Options
     lines: list[Line]
     untranscribed: list[Span] = field(default_factory=list)  # voiced stretches that no word accounts for
-    speech: list[float] = field(default_factory=list)  # for each word, the chance that its frames are speech
+    speech: list[float] = field(default_factory=list)  # the acoustic model's speech probability for each word
 
     @property
     def words(self) -> list[Word]:
         return [word for line in self.lines for word in line.words]
 
+    def copy(self) -> "Passage":
+        """Return a passage whose lines and words can be changed without changing these."""
+        lines = [replace(line, words=[word.copy() for word in line.words]) for line in self.lines]
+        return replace(self, lines=lines)
+
 
 def word_times(words: Sequence[Word]) -> NDArray[np.float64]:
-    """Their starts and their ends: (2, words)."""
+    """Return the words' starts and their ends: (2, words)."""
     return np.array([[word["start"] for word in words], [word["end"] for word in words]])
+
+
+def estimate_times(line: Line) -> None:
+    """Share the line's time among its words by their length."""
+    places = list(accumulate((len(word["word"]) for word in line.words), initial=0))
+    pace = (line.end - line.start) / places[-1]
+    for word, first, stop in zip(line.words, places, places[1:], strict=False):
+        word["start"], word["end"] = line.start + first * pace, line.start + stop * pace

@@ -1,17 +1,16 @@
 """The text that each window is taken to follow."""
 
-from wordclock.asr.whisper.decoding import prompt_room
-from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.base import Recognizer
 from wordclock.options import Options
 from wordclock.transcript import Notice, Segment
 
 
 class Prompts:
-    def __init__(self, whisper: Whisper, options: Options) -> None:
+    def __init__(self, recognizer: Recognizer, options: Options) -> None:
         def tokens(text: str | None) -> list[int]:
-            return whisper.tokenizer.encode(f" {text.strip()}") if text and text.strip() else []
+            return recognizer.tokenize(f" {text.strip()}") if text and text.strip() else []
 
-        self.options, self.room = options, prompt_room(whisper)
+        self.options, self.room = options, recognizer.prompt_room
         hotwords, initial = tokens(options.hotwords), tokens(options.initial_prompt)
         self.overflow = len(hotwords) + len(initial) - self.room
         hotwords = hotwords[: self.room]
@@ -23,7 +22,7 @@ class Prompts:
         return self.always + last(self.recent, self.room - len(self.always))
 
     def take(self) -> list[int]:
-        """For the next window."""
+        """Return the prompt of the next window."""
         prompt = self.current()
         if not self.options.condition_on_previous_text:
             self.recent = []

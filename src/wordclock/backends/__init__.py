@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import os
 import re
 import sys
 import warnings
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("wordclock")
 
-MOST_READERS = 8
 INSTALL = 'install the cuda extra: pip install "wordclock[cuda]"'
 
 
@@ -45,13 +43,6 @@ def chosen_device(wanted: str) -> str:
         raise ModelError(f"cannot use {wanted}: {obstacle}")
     log.warning("using the CPU although there is an NVIDIA GPU: %s", obstacle)
     return "cpu"
-
-
-def readers_for(device: str) -> int:
-    """Return how many recordings to read side by side, without waiting for the device to be ready."""
-    if device == "cpu" or not nvidia_cards():
-        return 1
-    return min(max((os.cpu_count() or 1) // 2, 1), MOST_READERS)
 
 
 def nvidia_cards() -> int | None:

@@ -101,3 +101,11 @@ def stacked(backend: Backend, rows: Sequence[Floats], length: int) -> Array:
     for place, row in zip(stack, rows, strict=True):
         place[: len(row)] = backend.array(row)
     return stack
+
+
+def rectangle(rows: Sequence[Sequence[int] | Ints]) -> Ints:
+    """Stack rows of integers, padded at the end with zeros."""
+    stack = np.zeros((len(rows), max(map(len, rows))), np.int64)
+    for place, row in zip(stack, rows, strict=True):
+        place[: len(row)] = row
+    return stack

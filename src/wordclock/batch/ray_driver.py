@@ -10,17 +10,18 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any, NamedTuple
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from wordclock.batch.dispatch import Dispatch, Keeper
+from wordclock.batch.coordinator import Coordinator, NoWorkYet
+from wordclock.batch.dispatch import Dispatch
 from wordclock.batch.naming import STANDARD_INPUT, Entry
-from wordclock.batch.ray_worker import Answer, Message, Worker
+from wordclock.batch.ray_worker import Answer, Call, Worker
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.report import Report
 from wordclock.batch.resume import prune_journals
 from wordclock.errors import ModelError, UsageError, WordclockError
 from wordclock.options import ModelOptions
+from wordclock.overrides import attribute_set, environment_set
 from wordclock.version import __version__
 
 log = logging.getLogger("wordclock")
@@ -40,7 +41,7 @@ class Share(NamedTuple):
 
 
 def run_on_cluster(recipe: Recipe, entries: Sequence[Entry], address: str) -> Iterator[Report]:
-    """As `run_files` does. The address `local` starts a cluster on this machine."""
+    """Do what `run_files` does, on a cluster. The address `local` starts a cluster on this machine."""
     if not find_spec("ray"):
         raise UsageError("--ray needs another package: pip install 'wordclock[ray]'")
     if any(entry.path == STANDARD_INPUT for entry in entries):
@@ -53,11 +54,11 @@ def run_on_cluster(recipe: Recipe, entries: Sequence[Entry], address: str) -> It
         chosen = shares(machines, recipe.model_options)[: len(entries)]
         kind = "GPU" if chosen[0].gpus else "CPU"
         log.info("starting %d %s worker%s", len(chosen), kind, "s" * (len(chosen) > 1))
-        yield from _Crew(ray, recipe, entries, chosen).run()
+        yield from Driver(ray, recipe, entries, chosen).run()
 
 
 def shares(machines: Sequence[dict[str, float]], options: ModelOptions) -> list[Share]:
-    """A worker for each GPU. Without GPUs, one for each machine, or as many as `threads` fit into it."""
+    """Return a share for each GPU. Without GPUs, one for each machine, or for every `threads` cores."""
     sizes = [Share(int(machine.get("CPU", 0)), int(machine.get("GPU", 0))) for machine in machines]
     found = [Share(cpus // gpus, 1) for cpus, gpus in sizes for _ in range(gpus) if options.device != "cpu"]
     if not found and options.device != "cuda":
@@ -71,11 +72,11 @@ def shares(machines: Sequence[dict[str, float]], options: ModelOptions) -> list[
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """The `ray` module, joined to the cluster."""
+    """Join the cluster, and yield the `ray` module."""
     is_local = address == "local"
     if address not in ("local", "auto"):
         _check_reachable(address)
-    with patch.dict(os.environ, ENVIRONMENT):
+    with environment_set(**ENVIRONMENT):
         import ray
 
         settings = LOCAL_SETTINGS if is_local else {}
@@ -92,23 +93,25 @@ def connected(address: str) -> Iterator[Any]:
 
 @contextmanager
 def _on_loopback_alone() -> Iterator[None]:
-    """Ray has no settings for this.
+    """Keep a local Ray off the network, for which it has no settings.
 
     It listens on every interface unless it is in the one-machine mode that it has for macOS and Windows.
     And with the dashboard and usage statistics off, it still starts the dashboard's process, which asks
     three clouds' metadata addresses where it is running.
     """
+    from ray._private import node, ray_constants
+
     with (
         # A token for this run alone, or Ray would save one in the user's home.
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_TOKEN=secrets.token_hex()),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
+        environment_set(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_TOKEN=secrets.token_hex()),
+        attribute_set(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        attribute_set(node.Node, "start_api_server", lambda *_, **__: None),
     ):
         yield
 
 
 def _check_reachable(address: str) -> None:
-    """Ray would go on trying for minutes."""
+    """Fail at once if nothing listens there. Ray would go on trying for minutes."""
     try:
         place = urlsplit(address if "://" in address else f"//{address}")
         host, port = place.hostname, place.port
@@ -126,15 +129,16 @@ def _cause(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[-1]
 
 
-class _Crew:
-    """Keeps a worker alive on each share, and answers them all."""
+class Driver:
+    """Keeps a worker alive on each share, and runs their calls."""
 
     def __init__(self, ray: Any, recipe: Recipe, entries: Sequence[Entry], shares: Sequence[Share]) -> None:
         self._ray, self._recipe, self._shares = ray, recipe, shares
-        self._dispatch, self._keeper = Dispatch(entries, len(shares)), Keeper()
+        self._dispatch = Dispatch(entries, len(shares))
         self._actors: dict[int, Any] = {}
-        self._listening: dict[Any, int] = {}  # workers, by the promise of their next messages
-        self._idle: list[int] = []  # those that have asked for a file when there was none
+        self._coordinators: dict[int, Coordinator] = {}
+        self._listening: dict[Any, int] = {}  # workers, by the promise of their next calls
+        self._idle: dict[int, Call] = {}  # those that have asked for a file when there was none
         self._false_starts: Counter[int] = Counter()
 
     def run(self) -> Iterator[Report]:
@@ -142,52 +146,50 @@ class _Crew:
             self._start(worker)
         while self._dispatch.left:
             while self._idle and self._dispatch.waiting:
-                self._offer(self._idle.pop())
+                worker, call = self._idle.popitem()
+                yield from self._serve(worker, [call])
             (promise,), _ = self._ray.wait(list(self._listening))
             worker = self._listening.pop(promise)
             try:
-                messages = self._ray.get(promise)
+                calls = self._ray.get(promise)
             except self._ray.exceptions.RayError as error:
                 yield from self._replace(worker, error)
             else:
-                yield from self._read(worker, messages)
+                yield from self._serve(worker, calls)
 
     def _start(self, worker: int) -> None:
         cpus, gpus = self._shares[worker]
         options = replace(self._recipe.model_options, device="cuda" if gpus else "cpu", threads=cpus)
         actor = self._ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
-        recipe = replace(self._recipe, model_options=options)
-        self._actors[worker] = actor.remote(recipe, os.getcwd(), __version__)
-        self._listen(worker)
+        self._actors[worker] = actor.remote(
+            replace(self._recipe, model_options=options), os.getcwd(), __version__
+        )
+        self._coordinators[worker] = Coordinator(self._dispatch, worker)
+        self._listen(worker, None)
 
-    def _listen(self, worker: int, answer: Answer | None = None) -> None:
+    def _listen(self, worker: int, answer: Answer | None) -> None:
         self._listening[self._actors[worker].exchange.remote(answer)] = worker
 
-    def _offer(self, worker: int) -> None:
-        self._false_starts[worker] = 0
-        if (entry := self._dispatch.next_entry(worker)) or self._dispatch.held[worker]:
-            self._listen(worker, Answer(entry))
-        else:
-            self._idle.append(worker)
-
-    def _read(self, worker: int, messages: list[Message]) -> Iterator[Report]:
-        """A worker waits for each answer, so at most one of its messages is a question."""
-        question = next((message for message in messages if message.is_question), None)
-        for message in messages:
-            if message.subject == "error":
-                raise message.details[0]
-            if message.subject == "report":
-                yield self._dispatch.reported(worker, *message.details)
-            elif not message.is_question:
-                self._keeper.answer(message)
-        if question and question.subject == "entry":
-            self._offer(worker)
-        else:
-            self._listen(worker, self._keeper.answer(question) if question else None)
+    def _serve(self, worker: int, calls: list[Call]) -> Iterator[Report]:
+        """Run a worker's calls. It waits for each answer, so at most one of them needs one."""
+        coordinator, answer = self._coordinators[worker], None
+        for call in calls:
+            try:
+                answer = answered(coordinator, call) or answer
+            except NoWorkYet:
+                self._idle[worker] = call
+        if worker not in self._idle:
+            self._listen(worker, answer)
+        while coordinator.reports:
+            yield coordinator.reports.popleft()
+        if coordinator.error:
+            raise coordinator.error
 
     def _replace(self, worker: int, error: Exception) -> list[Report]:
         self._ray.kill(self._actors[worker])
-        self._false_starts[worker] += 1
+        self._false_starts[worker] = (
+            1 if self._coordinators[worker].has_loaded else self._false_starts[worker] + 1
+        )
         failed = self._dispatch.died(worker)
         if self._false_starts[worker] <= MOST_FALSE_STARTS:
             log.warning("worker %d died; its files go on from where it stopped", worker + 1)
@@ -200,3 +202,12 @@ class _Crew:
             "worker %d cannot be started, so the others go on without it: %s", worker + 1, _cause(error)
         )
         return failed
+
+
+def answered(coordinator: Coordinator, call: Call) -> Answer | None:
+    """Run one call, and return its answer if it needs one."""
+    try:
+        answer = Answer(call.method(coordinator, *call.arguments))
+    except (WordclockError, OSError) as error:
+        answer = Answer(error=error)
+    return answer if call.needs_answer else None

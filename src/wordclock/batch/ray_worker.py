@@ -2,31 +2,37 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from wordclock.asr.whisper.model import load_whisper
+from wordclock.batch.coordinator import Coordinator
 from wordclock.batch.naming import Entry
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.resume import Journal
 from wordclock.batch.runner import run_files
-from wordclock.batch.store import Store
+from wordclock.batch.store import Store, signature
 from wordclock.errors import ModelError
+from wordclock.pipeline.scheduler import load_scheduler
 from wordclock.version import __version__
 
 log = logging.getLogger("wordclock")
 
 
-class Message(NamedTuple):
-    subject: str
-    details: tuple[Any, ...]
-    is_question: bool = False
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    """A method of Coordinator with its arguments."""
+
+    method: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    needs_answer: bool
 
 
 class Answer(NamedTuple):
@@ -34,37 +40,29 @@ class Answer(NamedTuple):
     error: Exception | None = None
 
 
-def signature(path: Path) -> tuple[int, int] | None:
-    """By which two machines tell that they see the same file."""
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_size, status.st_mtime_ns
-    return None
-
-
 class Worker:
-    """Nothing can call the process that began the job, so that one keeps asking here for messages."""
+    """The Ray actor. Nothing can call the driver, so the driver keeps fetching the calls that wait here."""
 
     def __init__(self, recipe: Recipe, folder: str, version: str) -> None:
-        self._messages: SimpleQueue[Message] = SimpleQueue()
+        self._calls: SimpleQueue[Call] = SimpleQueue()
         self._answers: SimpleQueue[Answer] = SimpleQueue()
         with suppress(OSError):
             os.chdir(folder)
-        log.addHandler(_DistantLog(self))
+        log.addHandler(RemoteLog(self))
         log.setLevel(logging.INFO)
         Thread(target=self._work, args=(recipe, version), daemon=True).start()
 
-    def exchange(self, answer: Answer | None) -> list[Message]:
-        """Takes the answer to its last question, if it had one, and waits for more to say."""
+    def exchange(self, answer: Answer | None) -> list[Call]:
+        """Take the answer to the last call that needed one, and wait for more calls."""
         if answer is not None:
             self._answers.put(answer)
-        return [self._messages.get() for _ in range(max(self._messages.qsize(), 1))]
+        return [self._calls.get() for _ in range(max(self._calls.qsize(), 1))]
 
-    def tell(self, subject: str, *details: Any) -> None:
-        self._messages.put(Message(subject, details))
+    def tell(self, method: Callable[Concatenate[Coordinator, P], None], *args: P.args, **_: P.kwargs) -> None:
+        self._calls.put(Call(method, args, needs_answer=False))
 
-    def ask(self, subject: str, *details: Any) -> Any:
-        self._messages.put(Message(subject, details, is_question=True))
+    def ask(self, method: Callable[Concatenate[Coordinator, P], T], *args: P.args, **_: P.kwargs) -> T:
+        self._calls.put(Call(method, args, needs_answer=True))
         value, error = self._answers.get()
         if error:
             raise error
@@ -74,63 +72,65 @@ class Worker:
         try:
             if version != __version__:
                 raise ModelError(f"a worker has wordclock {__version__}, but this machine has {version}")
-            whisper = load_whisper(recipe.model_options)
+            scheduler = load_scheduler(recipe.model_options)
             while True:
-                entries: Iterator[Entry] = iter(partial(self.ask, "entry"), None)
-                for report in run_files(recipe, entries, whisper, _DistantStore(self)):
-                    self.tell("report", report)
+                entries: Iterator[Entry] = iter(lambda: self.ask(Coordinator.next_entry), None)
+                for report in run_files(recipe, entries, scheduler, RemoteStore(self)):
+                    self.tell(Coordinator.report, report)
         except Exception as error:
-            self.tell("error", error)
+            self.tell(Coordinator.fail, error)
 
 
-class _DistantLog(logging.Handler):
+class RemoteLog(logging.Handler):
     def __init__(self, worker: Worker) -> None:
         super().__init__()
         self._worker = worker
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._worker.tell("log", record.levelno, record.getMessage())
+        self._worker.tell(Coordinator.log, record.levelno, record.getMessage())
 
 
-class _DistantStore(Store):
+class RemoteStore(Store):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
     def recording(self, path: Path) -> Any:
         here = signature(path)
         return (
-            path if here and here == self._worker.ask("signature", path) else _DistantFile(self._worker, path)
+            path
+            if here and here == self._worker.ask(Coordinator.signature, path)
+            else RemoteFile(self._worker, path)
         )
 
     def journal(self, key: str) -> Journal:
-        return _DistantJournal(self._worker, key)
+        return RemoteJournal(self._worker, key)
 
     def is_finished(self, key: str, paths: list[Path]) -> bool:
-        return bool(self._worker.ask("is_finished", key, paths))
+        return self._worker.ask(Coordinator.is_finished, key, paths)
 
     def finish(self, key: str, texts: dict[Path, str]) -> None:
-        self._worker.ask("finish", key, texts)
+        self._worker.ask(Coordinator.finish, key, texts)
 
 
-class _DistantFile:
+class RemoteFile:
     def __init__(self, worker: Worker, path: Path) -> None:
         self.name, self._worker, self._path, self._position = str(path), worker, path, 0
 
     def read(self, size: int) -> bytes:
-        """A piece of the sender's choosing, which is all that copying a file needs."""
-        piece: bytes = self._worker.ask("read", self._path, self._position)
+        """Return a piece of the sender's choosing, which is all that copying a file needs."""
+        piece = self._worker.ask(Coordinator.read, self._path, self._position)
         self._position += len(piece)
         return piece
 
 
-class _DistantJournal(Journal):
+class RemoteJournal(Journal):
     def __init__(self, worker: Worker, key: str) -> None:
         super().__init__(key)
-        self._worker, self._earlier = worker, worker.ask("journal_records", key)
+        self._worker, self.records = worker, worker.ask(Coordinator.open_journal, key)
 
-    def put(self, index: int, record: dict[str, Any]) -> None:
-        # A copy, because the job goes on to change the segments before the message has left.
-        self._worker.tell("journal_put", self._key, index, deepcopy(record))
+    def put(self, key: int | str, record: Any) -> None:
+        # A copy, because the job goes on to change the segments before the call has left.
+        self._worker.tell(Coordinator.put_record, self._key, key, deepcopy(record))
 
     def remove(self) -> None:
-        self._worker.tell("journal_remove", self._key)
+        self._worker.tell(Coordinator.remove_journal, self._key)

@@ -1,44 +1,47 @@
-"""What a job does with each of its recordings."""
+"""What a command does with each of its recordings. A recipe can be sent to a Ray worker."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.base import Recognizer
 from wordclock.batch.naming import STANDARD_INPUT, Entry
-from wordclock.batch.resume import Journal
 from wordclock.formats import Render, renderer
-from wordclock.hearing.job import Job
-from wordclock.media import Audio
-from wordclock.media.reader_processes import Read
 from wordclock.options import ModelOptions, Options, WriterOptions
-from wordclock.speakers.assignment import Turn, with_speakers
+from wordclock.pipeline.base import Checkpoints
+from wordclock.pipeline.transcribe_job import Input, TranscribeJob
+from wordclock.speakers.assignment import with_speakers
+from wordclock.speakers.rttm import Turn
 from wordclock.transcript import Transcript
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Transcription. Another kind of job overrides these steps. It can be sent to another process."""
+    """Transcription. Another command overrides these steps."""
 
     model_options: ModelOptions
     options: Options
     writer_options: WriterOptions
     turns: Mapping[Path, list[Turn]] = field(default_factory=dict)  # by recording
 
-    def facts(self, entry: Entry) -> Any:
-        """What shapes a recording's outputs besides its audio, the model and `options`, as JSON values."""
+    def job_facts(self, entry: Entry) -> Any:
+        """Return, as JSON values, what a job's results depend on besides the audio and the model."""
+        return asdict(self.options)
+
+    def output_facts(self, entry: Entry) -> Any:
+        """Return what else its outputs depend on."""
         return [asdict(self.writer_options), self.turns.get(entry.path), entry.path.name]
 
-    def job(self, whisper: Whisper, entry: Entry, audio: Audio, journal: Journal, read: Read) -> Job:
-        """For a recording, or for one of its channels."""
-        return Job(whisper, audio, self.options, journal, read)
+    def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
+        """Make the job of a recording, or of one of its channels."""
+        return TranscribeJob(recognizer, source, saved)
 
-    def result(self, whisper: Whisper, entry: Entry, jobs: Sequence[Job]) -> tuple[Transcript, Render]:
-        """Of a recording whose jobs are all done."""
-        transcripts, encode = [job.transcript() for job in jobs], whisper.tokenizer.encode
+    def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
+        """Return the transcript of a recording whose jobs are done, and what writes it in each format."""
+        transcripts, tokenize = [job.transcript() for job in jobs], jobs[0].recognizer.tokenize
         transcript = with_speakers(
-            transcripts, self.options.split_channels, self.turns.get(entry.path), encode
+            transcripts, self.options.split_channels, self.turns.get(entry.path), tokenize
         )
         media = None if entry.path == STANDARD_INPUT else entry.path
         return transcript, renderer(transcript, self.writer_options, media)

@@ -14,7 +14,7 @@ class Report:
 
     path: Path
     state: Literal["working", "written", "skipped", "failed"]
-    seconds: float = 0.0  # of audio heard so far
+    seconds: float = 0.0  # of audio done so far
     expected_seconds: float | None = None
     channel: int | None = None  # of `segments`, counted from 0, where channels are split
     segments: Sequence[Segment] = ()  # those that became final since the report before

@@ -19,12 +19,12 @@ JOURNAL_DAYS = 30
 
 
 def fingerprint(*facts: Any) -> str:
-    """A name for work that changes with any of its facts, and with wordclock's version."""
+    """Return a name for work that changes with any of its facts, and with wordclock's version."""
     return hashlib.sha256(json.dumps([__version__, *facts], sort_keys=True).encode()).hexdigest()
 
 
 class Journal:
-    """The finished windows of one recording, a line each. A line that a kill has torn is left out."""
+    """One job's Checkpoints in a file, a line each. A line that a kill has torn is left out."""
 
     def __init__(self, key: str) -> None:
         self._key, self._writable = key, True
@@ -34,29 +34,26 @@ class Journal:
         return cache_folder("journals") / self._key
 
     @cached_property
-    def _earlier(self) -> dict[int, dict[str, Any]]:
+    def records(self) -> dict[int | str, Any]:
+        """What earlier runs saved."""
         records = {}
         with suppress(OSError), self._path.open("rb") as file:
             for line in file:
-                with suppress(ValueError):
+                with suppress(ValueError, KeyError):
                     entry = json.loads(line)
-                    records[entry["index"]] = entry["record"]
+                    records[entry["key"]] = entry["record"]
         return records
 
-    @property
-    def resumes(self) -> bool:
-        return bool(self._earlier)
+    def get(self, key: int | str) -> Any | None:
+        return self.records.get(key)
 
-    def get(self, index: int) -> dict[str, Any] | None:
-        return self._earlier.get(index)
-
-    def put(self, index: int, record: dict[str, Any]) -> None:
+    def put(self, key: int | str, record: Any) -> None:
         if not self._writable:
             return
         try:
             with self._path.open("ab") as file:
                 # The line break comes first, to end a torn line.
-                file.write(b"\n" + json.dumps({"index": index, "record": record}).encode())
+                file.write(b"\n" + json.dumps({"key": key, "record": record}).encode())
         except OSError as error:
             self._writable = False
             log.warning("progress cannot be saved, so this job could not be resumed: %s", error)
@@ -80,7 +77,7 @@ def mark_finished(key: str, outputs: Iterable[Path]) -> None:
 
 
 def is_finished(key: str, outputs: Iterable[Path]) -> bool:
-    """Whether this same work wrote these files, and they are still as it left them."""
+    """Return whether this same work wrote these files, and they are still as it left them."""
     with suppress(OSError):
         return set(map(_receipt, outputs)) <= _receipts(key)
     return False

@@ -2,133 +2,128 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
-from functools import cache, partial
+from dataclasses import dataclass, field
 from itertools import chain
-from statistics import fmean
 
-from wordclock import pipeline
-from wordclock.asr.whisper.model import Whisper, load_whisper
 from wordclock.batch.naming import Entry
-from wordclock.batch.reading import Reading
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.report import Report
 from wordclock.batch.resume import Journal, fingerprint, prune_journals
 from wordclock.batch.store import Store
-from wordclock.errors import InputError, WordclockError
-from wordclock.hearing.job import Job
+from wordclock.errors import InputError, OutputError
 from wordclock.media import Audio, open_audio
+from wordclock.media.loader import Loader
+from wordclock.pipeline.scheduler import Scheduler, load_scheduler
+from wordclock.pipeline.tally import Tally
+from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
 from wordclock.transcript import Notice
 
 log = logging.getLogger("wordclock")
 
 
 @dataclass
-class _Work:
+class FileWork:
     """A recording on its way: one job, or one for each channel."""
 
     entry: Entry
     audio: Audio
     key: str  # of its outputs
-    jobs: list[Job] = field(default_factory=list)
-    journals: list[Journal] = field(default_factory=list)
-    reported: dict[int, int] = field(default_factory=dict)  # segments, for each job that is not done
+    journals: dict[TranscribeJob, Journal] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
 
 
 def run_files(
-    recipe: Recipe, entries: Iterable[Entry], whisper: Whisper | None = None, store: Store | None = None
+    recipe: Recipe, entries: Iterable[Entry], scheduler: Scheduler | None = None, store: Store | None = None
 ) -> Iterator[Report]:
-    """Write each entry's outputs. Without `whisper`, the model is loaded once a recording can be read."""
+    """Write each entry's outputs. Without a scheduler, the model is loaded once a recording can be read."""
     prune_journals()
-    loaded = cache(lambda: whisper or load_whisper(recipe.model_options))
-    return _Runner(recipe, loaded, store or Store()).run(entries)
+    return Runner(recipe, scheduler, store or Store()).run(entries)
 
 
-class _Runner:
-    def __init__(self, recipe: Recipe, whisper: Callable[[], Whisper], store: Store) -> None:
-        self._recipe, self._whisper, self._store = recipe, whisper, store
-        self._reports: deque[Report] = deque()  # made while the pipeline was asking for its next job
-        self._work: dict[int, _Work] = {}  # by the id of each of its jobs
-        self._reading = Reading(recipe.model_options.device)
+class Runner:
+    def __init__(self, recipe: Recipe, scheduler: Scheduler | None, store: Store) -> None:
+        self._recipe, self._scheduler, self._store = recipe, scheduler, store
+        self._loader = scheduler.loader if scheduler else Loader(recipe.model_options.device)
+        self._reports: deque[Report] = deque()  # made while the scheduler was asking for its next job
+        self._work: dict[TranscribeJob, FileWork] = {}
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Report]:
         waiting = map(self._jobs, entries)
-        with closing(self._reading):
-            for first in waiting:
+        with closing(self._loader):
+            for first in waiting:  # one at a time until there is work, so that failures are reported at once
                 yield from self._drained()
                 if first:
-                    yield from self._heard(chain(first, chain.from_iterable(waiting)))
+                    yield from self._run_jobs(chain(first, chain.from_iterable(waiting)))
         yield from self._drained()
 
-    def _heard(self, jobs: Iterable[Job]) -> Iterator[Report]:
-        with closing(pipeline.run(self._whisper(), jobs)) as advancing:
-            for job in advancing:
+    def _run_jobs(self, jobs: Iterable[TranscribeJob]) -> Iterator[Report]:
+        assert self._scheduler
+        with closing(self._scheduler.run(jobs)) as advancing:
+            for job, is_last in advancing:
                 yield from self._drained()
-                yield from self._advanced(job)
+                yield from self._reports_of(job, is_last)
 
     def _drained(self) -> Iterator[Report]:
         while self._reports:
             yield self._reports.popleft()
 
-    def _jobs(self, entry: Entry) -> list[Job]:
+    def _jobs(self, entry: Entry) -> list[TranscribeJob]:
         try:
-            work = self._started(entry)
+            work = self._open(entry)
         except InputError as error:
             self._reports.append(Report(entry.path, "failed", error=str(error)))
             return []
-        self._work |= {id(job): work for job in work.jobs}
+        self._work |= dict.fromkeys(work.journals, work)
         expected = work.audio.expected_duration
-        self._reports.append(Report(entry.path, "working" if work.jobs else "skipped", 0.0, expected))
-        return list(work.jobs)
+        self._reports.append(Report(entry.path, "working" if work.journals else "skipped", 0.0, expected))
+        return list(work.journals)
 
-    def _started(self, entry: Entry) -> _Work:
-        """With no jobs if an earlier run has finished it."""
-        recipe, options = self._recipe, self._recipe.options
-        audio = open_audio(source := self._store.recording(entry.path), options.track)
-        read = self._reading.chosen(source, audio, options)
-        whisper = self._whisper()
-        model = [whisper.checkpoint.revision, whisper.backend.device, recipe.model_options.precision]
-        heard = fingerprint(type(recipe).__name__, audio.sha256(), model, asdict(options))
-        work = _Work(entry, audio, fingerprint(heard, recipe.facts(entry)))
+    def _open(self, entry: Entry) -> FileWork:
+        """Open a recording and make its jobs. It gets none if an earlier run has finished it."""
+        recipe, options, sources = self._recipe, self._recipe.options, None
+        audio = open_audio(self._store.recording(entry.path), options.track)
+        if not self._scheduler:
+            sources = self._read(audio)  # while the model loads, which takes seconds on a GPU
+            self._scheduler = load_scheduler(recipe.model_options, self._loader)
+        recognizer = self._scheduler.models.recognizer
+        model = [recognizer.revision, recognizer.backend.device, recipe.model_options.precision]
+        key = fingerprint(audio.sha256(), model, recipe.job_facts(entry))
+        work = FileWork(entry, audio, fingerprint(key, recipe.output_facts(entry)))
         if self._store.is_finished(work.key, list(entry.outputs.values())):
+            for source in sources or ():
+                source.clips.close()
             return work
-        for part in map(audio.channel, range(audio.channels)) if options.split_channels else [audio]:
-            journal = self._store.journal(fingerprint(heard, part.only_channel))
-            if journal.resumes:
-                log.info("%s: going on from where an earlier run stopped", part.name)
-            work.reported[len(work.jobs)] = 0
-            work.jobs.append(recipe.job(whisper, entry, part, journal, read))
-            work.journals.append(journal)
+        for source in sources or self._read(audio):
+            journal = self._store.journal(fingerprint(key, source.audio.only_channel))
+            if journal.records:
+                log.info("%s: going on from where an earlier run stopped", source.audio.name)
+            work.journals[work.tally.add(recipe.job(recognizer, entry, source, journal))] = journal
         return work
 
-    def _advanced(self, job: Job) -> Iterator[Report]:
-        work = self._work[id(job)]
-        index = work.jobs.index(job)
-        seconds = fmean(each.heard_seconds for each in work.jobs)
-        report = partial(
-            Report, work.entry.path, seconds=seconds, expected_seconds=work.audio.expected_duration
-        )
-        segments = job.segments[work.reported[index] :]
-        work.reported[index] += len(segments)
-        yield report("working", channel=index if len(work.jobs) > 1 else None, segments=segments)
-        if job.done:
-            del self._work[id(job)], work.reported[index]
-        if not work.reported:
-            try:
-                yield report("written", warnings=self._written(work))
-            except WordclockError as error:
-                yield report("failed", error=str(error))
+    def _read(self, audio: Audio) -> list[Input]:
+        options = self._recipe.options
+        return [Input(self._loader, part, options) for part in channels_of(audio, options)]
 
-    def _written(self, work: _Work) -> list[Notice]:
-        for job in work.jobs:
-            if job.error:
-                raise job.error
-        transcript, render = self._recipe.result(self._whisper(), work.entry, work.jobs)
+    def _reports_of(self, job: TranscribeJob, is_last: bool) -> Iterator[Report]:
+        work = self._work.pop(job) if is_last else self._work[job]
+        segments = work.tally.fresh_segments(job, is_last)
+        path, seconds = work.entry.path, (work.tally.seconds[0], work.audio.expected_duration)
+        yield Report(
+            path, "working", *seconds, job.audio.only_channel if len(work.journals) > 1 else None, segments
+        )
+        if work.tally.has_ended:
+            try:
+                yield Report(path, "written", *seconds, warnings=self._write(work))
+            except (InputError, OutputError) as error:
+                yield Report(path, "failed", *seconds, error=str(error))
+
+    def _write(self, work: FileWork) -> list[Notice]:
+        transcript, render = self._recipe.result(work.entry, list(work.journals))
         self._store.finish(
             work.key, {path: render(format, path) for format, path in work.entry.outputs.items()}
         )
-        for journal in work.journals:
+        for journal in work.journals.values():
             journal.remove()
         return transcript["warnings"]

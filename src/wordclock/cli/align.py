@@ -71,7 +71,7 @@ def main(argv: Sequence[str]) -> int:
 
     entries = plan_outputs(stems, arguments.output_dir, formats, files.values())
 
-    from wordclock.batch.aligning import AlignRecipe
+    from wordclock.batch.align_recipe import AlignRecipe
     from wordclock.batch.runner import run_files
 
     return follow(run_files(AlignRecipe(*groups, texts=texts), entries), entries, False, len(failures))

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from wordclock.batch.naming import Entry
 from wordclock.batch.report import Report
+from wordclock.formats.stamps import stamped_line
 from wordclock.outputs import tidying
 from wordclock.terminal import clock, log, printable, progress_bar, silence_output
-from wordclock.utils import stamped_line
 
 
 def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, failed: int = 0) -> int:
     """Show a job to its end and return the exit status. `failed` inputs never became entries."""
     began, states = time.monotonic(), Counter(failed=failed)
-    tally, echo = _Tally([entry.path for entry in entries]), _Echo(headed=len(entries) > 1)
+    tally, echo = _Totals([entry.path for entry in entries]), _Echo(headed=len(entries) > 1)
     outputs = {entry.path: list(entry.outputs.values()) for entry in entries}
     with tidying({path.parent for paths in outputs.values() for path in paths}), progress_bar() as show:
         for report in reports:
@@ -31,12 +31,12 @@ def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, f
                 f"{states.total() - failed} of {len(entries)} files" if len(entries) > 1 else report.path.name
             )
             if report.state != "failed":  # which can come before the model's download and its own bar
-                show(label, tally.heard, tally.expected())
+                show(label, tally.done, tally.expected())
     if states.total() > 1:
         counts = ", ".join(
             f"{states[state]} {state}" for state in ("written", "skipped", "failed") if states[state]
         )
-        log.info("%s; %s of audio in %s", counts, clock(tally.heard), clock(time.monotonic() - began))
+        log.info("%s; %s of audio in %s", counts, clock(tally.done), clock(time.monotonic() - began))
     return 1 if states["failed"] else 0
 
 
@@ -53,14 +53,14 @@ def _conclude(report: Report, outputs: list[Path]) -> None:
         log.info("wrote %s", names)
 
 
-class _Tally:
-    """Seconds of audio heard and in all. Files not yet opened are reckoned by their size."""
+class _Totals:
+    """Seconds of audio done and in all. Files not yet opened are reckoned by their size."""
 
     def __init__(self, paths: list[Path]) -> None:
         self._unopened = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in paths}
         self._unopened_bytes, self._opened_bytes, self._opened_seconds = sum(self._unopened.values()), 0, 0.0
         self._positions: dict[Path, float] = {}
-        self.heard = self._skipped = 0.0
+        self.done = self._skipped = 0.0
 
     def add(self, report: Report) -> None:
         if report.path in self._unopened:
@@ -69,7 +69,7 @@ class _Tally:
             if report.expected_seconds:
                 self._opened_bytes += size
                 self._opened_seconds += report.expected_seconds
-        self.heard += report.seconds - self._positions.pop(report.path, 0.0)
+        self.done += report.seconds - self._positions.pop(report.path, 0.0)
         if report.state == "working":
             self._positions[report.path] = report.seconds
         elif report.expected_seconds:

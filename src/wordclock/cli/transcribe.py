@@ -67,7 +67,7 @@ def main(argv: Sequence[str]) -> int:
     stems, failures = find_recordings(arguments.audio)
     turns = {}
     if arguments.speakers:
-        from wordclock.speakers.assignment import read_rttm, turns_of
+        from wordclock.speakers.rttm import read_rttm, turns_of
 
         rttm, alone = read_rttm(arguments.speakers, arguments.encoding), len(stems) == 1
         turns = found_for_each(stems, failures, lambda path: turns_of(rttm, path, alone))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Backend, Floats
 from wordclock.errors import InputError, UsageError
 from wordclock.media import mel, open_audio
+from wordclock.terminal import log_warnings
 from wordclock.transcript import SAMPLE_RATE
-from wordclock.utils import log_warnings
 
 N_FFT, HOP_LENGTH, FRAMES_PER_SECOND = mel.FFT_SIZE, mel.HOP, mel.FRAME_RATE
 CHUNK_LENGTH, N_SAMPLES, N_FRAMES = mel.WINDOW_SECONDS, mel.WINDOW_SAMPLES, mel.WINDOW_FRAMES
@@ -33,14 +33,14 @@ class Tensor(np.ndarray):
 
 
 def on_host(values: Any) -> Any:
-    """A PyTorch tensor, on any device, as a NumPy array. Anything else is left as it is."""
+    """Return a PyTorch tensor, on any device, as a NumPy array. Anything else is left as it is."""
     return values.detach().cpu().numpy().view(Tensor) if hasattr(values, "requires_grad") else values
 
 
 def load_audio(file: Any, sr: int = SAMPLE_RATE) -> Floats:
-    """A whole recording as mono samples on the media's clock."""
+    """Return a whole recording as mono samples on the media's clock."""
     if sr != SAMPLE_RATE:
-        raise UsageError(f"sr must be {SAMPLE_RATE}, the only rate that Whisper hears, not {sr}")
+        raise UsageError(f"sr must be {SAMPLE_RATE}, the only rate that the models take, not {sr}")
     audio = open_audio(file)
     samples = np.concatenate([np.zeros(0, np.float32), *audio.blocks()])
     log_warnings(audio.name, audio.warnings)
@@ -48,7 +48,7 @@ def load_audio(file: Any, sr: int = SAMPLE_RATE) -> Floats:
 
 
 def pad_or_trim(array: Any, length: int = N_SAMPLES, *, axis: int = -1) -> Any:
-    """Cut to `length` along the axis, or filled up with zeros."""
+    """Cut to `length` along the axis, or fill up with zeros."""
     given = np.moveaxis(np.asanyarray(on_host(array)), axis, 0)
     fitted = np.zeros_like(given, shape=(length, *given.shape[1:]))
     fitted[: len(given)] = given[:length]

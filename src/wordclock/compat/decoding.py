@@ -1,5 +1,6 @@
 """Detect the language of 30 s of mel, or decode it, under openai-whisper's names."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import nan
@@ -7,19 +8,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from wordclock.asr.base import Request
 from wordclock.asr.language_choice import LanguageChoice
-from wordclock.asr.whisper.decoding import Request, decode_once, prompt_room
-from wordclock.asr.whisper.language_id import glance
-from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.decoding import decode_once
+from wordclock.asr.whisper.language_id import identify_languages
+from wordclock.asr.whisper.model import WhisperBatch
+from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.backends.base import Floats
 from wordclock.compat.audio import CHUNK_LENGTH, N_FRAMES, on_host
 from wordclock.errors import UsageError
 from wordclock.options import Options
-from wordclock.pipeline import ENGINE
 
 
 class Loaded(Protocol):
-    whisper: Whisper
+    @property
+    def whisper(self) -> WhisperRecognizer: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class DecodingResult:
 
 
 def detect_language(model: Loaded, mel: Any, tokenizer: Any = None) -> tuple[Any, Any]:
-    """The likeliest language's token and each language's probability; for a batch, an array and a list."""
+    """Return the likeliest language's token and each one's probability; for a batch, an array and a list."""
     known = model.whisper.tokenizer.languages
     if not model.whisper.tokenizer.multilingual:
         raise UsageError(f"{model.whisper.checkpoint.name} knows only English, so it detects no language")
@@ -67,7 +70,7 @@ def detect_language(model: Loaded, mel: Any, tokenizer: Any = None) -> tuple[Any
 
 
 def decode(model: Loaded, mel: Any, options: DecodingOptions | None = None, **changes: Any) -> Any:
-    """A `DecodingResult` for a mel of (bands, 3000), or a list of them for (windows, bands, 3000)."""
+    """Return a `DecodingResult` for a mel of (bands, 3000), or a list of them for (windows, bands, 3000)."""
     whisper, chosen = model.whisper, replace(options or DecodingOptions(), **changes)
     given = np.asarray(on_host(mel), np.float32)
     if given.ndim > 3 or given.shape[-2:] != (whisper.dims.n_mels, N_FRAMES):
@@ -76,29 +79,34 @@ def decode(model: Loaded, mel: Any, options: DecodingOptions | None = None, **ch
             "use pad_or_trim, and n_mels=model.dims.n_mels"
         )
     windows = given.reshape(-1, *given.shape[-2:])
-    with ENGINE, whisper.working():
+    with whisper.backend.working():
         results = [one for batch in _encoded(whisper, windows) for one in _decoded(whisper, batch, chosen)]
     return results[0] if given.ndim == 2 else results
 
 
-def _encoded(whisper: Whisper, windows: Floats) -> Iterator[Batch]:
+def _encoded(whisper: WhisperRecognizer, windows: Floats) -> Iterator[WhisperBatch]:
     for first in range(0, len(windows), whisper.batch_size):
         frames = np.ascontiguousarray(windows[first : first + whisper.batch_size].swapaxes(1, 2))
         yield whisper.encode_mel(whisper.backend.array(frames), [CHUNK_LENGTH] * len(frames))
 
 
-def _decoded(whisper: Whisper, batch: Batch, chosen: DecodingOptions) -> list[DecodingResult]:
+def _decoded(
+    whisper: WhisperRecognizer, batch: WhisperBatch, chosen: DecodingOptions
+) -> list[DecodingResult]:
     only_language = chosen.task == "lang_id"
     options = Options() if only_language else Options.pick(vars(chosen))
+    whisper.check_options(options)
     choice, results = LanguageChoice(whisper, options), []
-    for seen in glance(whisper, batch, range(len(batch.seconds))):
+    for seen in identify_languages(whisper, batch, range(len(batch.seconds))):
         probabilities = choice.probabilities(seen) if len(choice.allowed) > 1 else None
-        results.append(DecodingResult(choice.choose(seen), probabilities, no_speech_prob=seen.no_speech_prob))
+        results.append(
+            DecodingResult(choice.choose(seen, Counter()), probabilities, no_speech_prob=seen.no_speech_prob)
+        )
     if only_language:
         return results
     prompt = _tokens(whisper, chosen.prompt)
     # Half of the room, so that a full prompt and a full prefix still leave some for the text.
-    prefix = _tokens(whisper, chosen.prefix)[-prompt_room(whisper) // (2 if prompt else 1) :]
+    prefix = _tokens(whisper, chosen.prefix)[-whisper.prompt_room // (2 if prompt else 1) :]
     requests = [
         Request(slot, result.language, options, prompt, prefix=prefix) for slot, result in enumerate(results)
     ]
@@ -115,7 +123,7 @@ def _decoded(whisper: Whisper, batch: Batch, chosen: DecodingOptions) -> list[De
     ]
 
 
-def _tokens(whisper: Whisper, text: str | Sequence[int] | None) -> list[int]:
+def _tokens(whisper: WhisperRecognizer, text: str | Sequence[int] | None) -> list[int]:
     if isinstance(text, str):
         return whisper.tokenizer.encode(f" {text.strip()}") if text else []
     tokens = [] if text is None else list(map(int, text))

@@ -44,9 +44,13 @@ def find_alignment(
     task = getattr(tokenizer, "task", None) or Options.task
     options = Options(task=task, medfilt_width=medfilt_width, qk_scale=qk_scale)
     frames = np.ascontiguousarray(np.asarray(mel, np.float32).T[None])
-    batch = whisper.encode_mel(whisper.backend.array(frames), [num_frames / FRAME_RATE])
     passage = Passage(0, language, options, [Line(list(text_tokens), 0.0, 0.0, [])])
-    [times], [logprobs] = token_times(whisper, batch, [passage]), token_logprobs(whisper, batch, [passage])
+    with whisper.backend.working():
+        batch = whisper.encode_mel(whisper.backend.array(frames), [num_frames / FRAME_RATE])
+        [times], [logprobs] = (
+            token_times(whisper, batch, [passage]),
+            token_logprobs(whisper, batch, [passage]),
+        )
     texts = token_texts(whisper.tokenizer, text_tokens)
     return group_tokens(text_tokens, texts, times, list(map(math.exp, logprobs)), language)
 

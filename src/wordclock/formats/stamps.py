@@ -1,5 +1,7 @@
 """Whole milliseconds as each format writes them."""
 
+from wordclock.transcript import Segment
+
 JOINER = "\u2060"  # has no width; formats without escapes use it to keep text from being read as markup
 RIGHT_TO_LEFT_START, RIGHT_TO_LEFT_END = "\u202b", "\u202c"
 
@@ -31,3 +33,13 @@ def lrc_stamp(ms: int) -> str:
 
 def seconds_stamp(ms: int) -> str:
     return f"{ms // 1000}.{ms % 1000:03}"
+
+
+def format_timestamp(seconds: float, always_include_hours: bool = False, decimal_marker: str = ".") -> str:
+    stamp = clock_stamp(round(seconds * 1000), decimal_marker)
+    return stamp if always_include_hours else stamp.removeprefix("00:")
+
+
+def stamped_line(segment: Segment) -> str:
+    start, end = format_timestamp(segment["start"]), format_timestamp(segment["end"])
+    return f"[{start} --> {end}] {segment['text'].strip()}"

@@ -5,12 +5,13 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 from typing import Any, Self
 
 import numpy as np
 
 from wordclock.backends.base import Floats
-from wordclock.errors import InputError
+from wordclock.errors import InputError, TooLongError
 from wordclock.transcript import SAMPLE_RATE, Notice
 
 BLOCK_SECONDS = 4
@@ -25,6 +26,12 @@ class Audio(ABC):
     warnings: list[Notice]  # complete once the blocks are exhausted
     only_channel: int | None = None
     length = 0  # in samples, known once a job has read it to its end
+    longest = inf  # seconds; reading past this raises TooLongError
+    is_portable = False  # whether it is worth pickling, to be decoded in another process
+
+    def check_length(self, seconds: float) -> None:
+        if seconds > self.longest:
+            raise TooLongError(f"{self.name}: it is longer than the limit of {self.longest / 60:g} minutes")
 
     @abstractmethod
     def blocks(self) -> Iterator[Floats]:

@@ -1,4 +1,4 @@
-"""A recording's windows or samples, read in this process or in one of several beside it.
+"""Processes that decode recordings for the loader.
 
 A GPU outruns the decoding of one compressed file several times over, and threads would share one GIL.
 """
@@ -10,28 +10,21 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from itertools import islice
-from operator import methodcaller
 from queue import Empty, SimpleQueue
 from threading import Semaphore
 from typing import NamedTuple, TypeVar
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError, WordclockError
-from wordclock.media import Audio
-from wordclock.options import Options
-from wordclock.transcript import Notice
-from wordclock.windows.plan import Clip, Tape, plan
+from wordclock.media.audio import Audio
+from wordclock.transcript import SAMPLE_RATE, Notice
 
-IN_ONE_TURN = 16  # windows, or blocks
+IN_ONE_TURN = 16  # windows
 PROCESSES_A_TURN = 3
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
-
 T = TypeVar("T")
-Clips = Generator[Clip, None, None]
-Read = Callable[[Audio, Options], Clips]
-Cut = Callable[[Audio], Iterator[T]]
+Cut = Callable[[Iterator[Floats]], Iterator[T]]  # turns a recording's blocks into items, such as windows
 
 
 class Ending(NamedTuple):
@@ -39,27 +32,28 @@ class Ending(NamedTuple):
     warnings: list[Notice]
 
 
-def read_here(audio: Audio, options: Options) -> Clips:
-    tape = Tape(audio.blocks())
-    yield from plan(tape, options)
-    audio.length = tape.length
+def counted_blocks(audio: Audio, is_wanted: Callable[[], bool] = lambda: True) -> Iterator[Floats]:
+    """Yield the audio's blocks while they are wanted, hold it to its limit, and then note its length."""
+    length = 0
+    for block in audio.blocks():
+        if not is_wanted():
+            return
+        length += len(block)
+        audio.check_length(length / SAMPLE_RATE)  # a header can lack the length, or understate it
+        yield block
+    audio.length = length
 
 
-class Readers:
-    """Processes, started as they are needed. With none to be had, a recording is read here."""
+class ReaderProcesses:
+    """Processes are started as they are needed, and `at_once` of them begin on a recording at a time."""
 
     def __init__(self, at_once: int) -> None:
         self._turn, self._room = Semaphore(at_once), Semaphore(PROCESSES_A_TURN * at_once)
         self._idle = SimpleQueue[subprocess.Popen]()
 
-    def read(self, audio: Audio, options: Options) -> Clips:
-        return self._parts(audio, partial(read_here, options=options))
-
-    def blocks(self, audio: Audio) -> Generator[Floats, None, None]:
-        return self._parts(audio, methodcaller("blocks"))
-
-    def _parts(self, audio: Audio, cut: Cut[T]) -> Generator[T, None, None]:
-        first, parts = deque[T](), cut(audio)
+    def read(self, audio: Audio, cut: Cut[T], fallback: Iterator[T]) -> Generator[T, None, None]:
+        """Yield the items that a process cuts from the audio, or those of `fallback` if none is to be had."""
+        first, parts = deque[T](), fallback
         with ExitStack() as stack:
             # A longer recording keeps its process but not its turn. It stalls whenever it is far enough
             # ahead, perhaps until a batch has the windows of one that is waiting here.
@@ -146,7 +140,7 @@ def _answer(audio: Audio, cut: Cut[T]) -> None:
         sys.stdout.buffer.flush()
 
     try:
-        for part in cut(audio):
+        for part in cut(counted_blocks(audio)):
             send(part)
         send(Ending(audio.length, audio.warnings))
     except WordclockError as error:

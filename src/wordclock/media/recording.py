@@ -38,6 +38,7 @@ LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 class Recording(Audio):
     def __init__(self, source: Source, track: str | None) -> None:
         self._source, self.name, self.warnings = source, source.name, []
+        self.is_portable = source.is_portable
         with self._opened() as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")

@@ -14,6 +14,7 @@ from typing import IO, Any
 from wordclock.errors import InputError
 
 KEPT_IN_MEMORY = 1 << 22
+LARGEST_SENT = 1 << 28  # bytes
 
 
 class Source:
@@ -50,6 +51,14 @@ class Source:
         self._lock = threading.Lock()
         weakref.finalize(self, self._spool.close)
         shutil.copyfileobj(stream, self._spool)
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether another process can open the same file, or be sent its bytes in one piece."""
+        if self._path:
+            return self._path.resolve().is_file()
+        with self._lock:
+            return self._spool.seek(0, os.SEEK_END) <= LARGEST_SENT
 
     def __getstate__(self) -> tuple[str, Path | bytes]:
         """Pickle the real path or the bytes: in another process, /dev/stdin would be another file."""

@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 
-from wordclock.errors import InputError, UsageError, WordclockError
+from wordclock.errors import CancelledError, InputError, TooLongError, UsageError, WordclockError
 
 log = logging.getLogger("wordclock")
 
@@ -39,6 +39,10 @@ def api_error(error: Exception) -> ApiError:
         return ApiError(error.status_code, "invalid_request", error.detail)
     if isinstance(error, FormParserError):  # only the newest versions of Starlette catch it
         return ApiError(400, "invalid_request", "Invalid multipart data.")
+    if isinstance(error, TooLongError):
+        return ApiError(413, "audio_too_long", str(error), "file")
+    if isinstance(error, CancelledError):
+        return ApiError(499, "client_closed_request", "the client hung up")
     if isinstance(error, InputError):
         return ApiError(400, "invalid_audio", str(error), "file")
     if isinstance(error, UsageError):

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
+from math import inf
+from types import SimpleNamespace
 from typing import IO, Any
 
 from fastapi import FastAPI, Request
@@ -12,26 +15,32 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from wordclock.asr.language_choice import allowed_languages
-from wordclock.asr.whisper.model import Whisper
-from wordclock.backends import readers_for
-from wordclock.errors import WordclockError
-from wordclock.media.reader_processes import Readers
+from wordclock.errors import CancelledError
+from wordclock.media import open_audio
+from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.options import Options, WriterOptions
+from wordclock.pipeline.scheduler import Scheduler
+from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.server.answers import answer, delta_event, event, last_events
 from wordclock.server.api_errors import ApiError, api_error
+from wordclock.server.engine_thread import running_batches
 from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, ApiRequest, Task, read_request, uploaded
 from wordclock.server.gate import Gate
-from wordclock.server.job import ServedJob
-from wordclock.server.scheduler import Scheduler
+from wordclock.server.heap import return_free_memory
 from wordclock.server.settings import ServerOptions
-from wordclock.server.upload import Upload
+from wordclock.terminal import log_warnings
 from wordclock.transcript import Transcript
-from wordclock.utils import log_warnings
+
+# Freed memory goes back to the system after either of these.
+IDLE_SECONDS, ENDED_JOBS = 0.5, 64
 
 
-def create_app(whisper: Whisper, limits: ServerOptions, defaults: Options, layout: WriterOptions) -> FastAPI:
-    allowed_languages(whisper, defaults)
-    service = Service(whisper, limits, defaults, layout)
+def create_app(
+    scheduler: Scheduler, limits: ServerOptions, defaults: Options, layout: WriterOptions
+) -> FastAPI:
+    allowed_languages(scheduler.models.recognizer, defaults)
+    scheduler.models.recognizer.check_options(defaults)
+    service = Service(scheduler, limits, defaults, layout)
     # Without the pages that document the API, which load their scripts from another site.
     app = FastAPI(title="wordclock", lifespan=service.running, openapi_url=None)
     app.add_middleware(Gate, limits=limits)
@@ -50,30 +59,25 @@ async def _refused(request: Request, error: Exception) -> Response:
 
 class Service:
     def __init__(
-        self, whisper: Whisper, limits: ServerOptions, defaults: Options, layout: WriterOptions
+        self, scheduler: Scheduler, limits: ServerOptions, defaults: Options, layout: WriterOptions
     ) -> None:
-        self.whisper, self.limits, self.defaults, self.layout = whisper, limits, defaults, layout
-        self.scheduler = Scheduler(whisper)
-        self.readers = (
-            Readers(readers_for(whisper.backend.device)) if readers_for(whisper.backend.device) > 1 else None
-        )
-        self._watchers: set[asyncio.Task[None]] = set()  # the event loop holds tasks only weakly
+        self.scheduler, self.limits, self.defaults, self.layout = scheduler, limits, defaults, layout
+        self.recognizer = scheduler.models.recognizer
+        self._watchers: dict[asyncio.Task[None], TranscribeJob] = {}  # the event loop holds tasks only weakly
+        self._tidying: asyncio.TimerHandle | None = None
+        self._ended = 0
 
     @asynccontextmanager
     async def running(self, app: FastAPI) -> AsyncIterator[None]:
-        scheduling = asyncio.create_task(self.scheduler.run())
-        yield
-        scheduling.cancel()
-        with suppress(asyncio.CancelledError):
-            await scheduling
-        if self.readers:
-            self.readers.close()
+        with running_batches(self.scheduler):
+            yield
+            self.scheduler.cancel(self._watchers.values())
 
     async def health(self) -> dict[str, Any]:
-        return {"status": "ok", "jobs": len(self.scheduler.jobs)}
+        return {"status": "ok", "jobs": sum(not job.done for job in self._watchers.values())}
 
     async def models(self) -> dict[str, Any]:
-        names = self.whisper.checkpoint.name, "whisper-1"
+        names = self.recognizer.name, "whisper-1"
         return {"object": "list", "data": [await self.model(name) for name in names]}
 
     async def model(self, name: str) -> dict[str, Any]:
@@ -87,56 +91,71 @@ class Service:
 
     async def _respond(self, request: Request, task: Task) -> Response:
         try:
-            job, wanted = await self._admit(request, task)
+            async with request.form(max_files=1, max_fields=MOST_FIELDS, max_part_size=LONGEST_FIELD) as form:
+                wanted = read_request(form, task, self.defaults)
+                job = await run_in_threadpool(self._job, uploaded(form), wanted)
+            news = self._submit(request, job)
             # Even a stream waits for its first words, so that audio which gives none but an error is a 400.
             while not (job.done or (wanted.stream and job.segments)):
-                await _news(job)
+                await _wait_for(news)
             if wanted.stream and not job.error:
                 headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-                return StreamingResponse(_events(job, wanted), 200, headers, "text/event-stream")
+                return StreamingResponse(_events(job, news, wanted), 200, headers, "text/event-stream")
             return await run_in_threadpool(answer, _result(job), wanted, self.layout)
         except ClientDisconnect:
-            return _hung_up().response()
+            return api_error(CancelledError()).response()
         except Exception as error:
             return api_error(error).response()
 
-    async def _admit(self, request: Request, task: Task) -> tuple[ServedJob, ApiRequest]:
-        async with request.form(max_files=1, max_fields=MOST_FIELDS, max_part_size=LONGEST_FIELD) as form:
-            wanted = read_request(form, task, self.defaults)
-            job = await run_in_threadpool(self._job, uploaded(form), wanted.options)
+    def _job(self, file: IO[bytes], wanted: ApiRequest) -> TranscribeJob:
+        audio = open_audio(SimpleNamespace(name="file", read=file.read))
+        audio.longest = 60 * self.limits.max_audio_minutes
+        audio.check_length(audio.expected_duration or 0)
+        job = TranscribeJob(self.recognizer, Input(self.scheduler.loader, audio, wanted.options))
+        job.is_interactive, job.starts_small = True, wanted.stream
+        job.is_urgent = (audio.expected_duration or inf) <= WINDOW_SECONDS
+        return job
+
+    def _submit(self, request: Request, job: TranscribeJob) -> asyncio.Event:
+        """Start a job that lasts as long as its client stays. Return the event that each update sets."""
+        news = asyncio.Event()
+        job.on_update = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         self.scheduler.add(job)
         watcher = asyncio.create_task(self._watch(request, job))
-        self._watchers.add(watcher)
-        watcher.add_done_callback(self._watchers.discard)
-        return job, wanted
+        self._watchers[watcher] = job
+        watcher.add_done_callback(self._forget)
+        return news
 
-    def _job(self, file: IO[bytes], options: Options) -> ServedJob:
-        return ServedJob(self.whisper, Upload(file, self.limits.max_audio_minutes, self.readers), options)
-
-    async def _watch(self, request: Request, job: ServedJob) -> None:
-        """The end of an answer is reported as a disconnection too, so this always ends."""
+    async def _watch(self, request: Request, job: TranscribeJob) -> None:
+        # The end of an answer is reported as a disconnection too, so this always ends.
         while (await request.receive())["type"] != "http.disconnect":
             pass
-        job.error = job.error or _hung_up()
-        self.scheduler.abandon(job)
+        self.scheduler.cancel([job])
+
+    def _forget(self, watcher: asyncio.Task[None]) -> None:
+        """Drop a request that has ended, and give freed memory back soon."""
+        del self._watchers[watcher]
+        self._ended += 1
+        if self._tidying and self._ended % ENDED_JOBS != 1:
+            self._tidying.cancel()
+        delay = IDLE_SECONDS if self._ended % ENDED_JOBS else 0
+        self._tidying = asyncio.get_running_loop().call_later(delay, return_free_memory)
 
 
-def _hung_up() -> ApiError:
-    return ApiError(499, "client_closed_request", "the client hung up")
+async def _wait_for(news: asyncio.Event) -> None:
+    await news.wait()
+    news.clear()
 
 
-async def _news(job: ServedJob) -> None:
-    await job.news.wait()
-    job.news.clear()
-
-
-def _result(job: ServedJob) -> Transcript:
+def _result(job: TranscribeJob) -> Transcript:
+    if job.error:
+        raise api_error(job.error)
     result = job.transcript()
     log_warnings("an upload", result["warnings"])
     return result
 
 
-async def _events(job: ServedJob, wanted: ApiRequest) -> AsyncIterator[str]:
+async def _events(job: TranscribeJob, news: asyncio.Event, wanted: ApiRequest) -> AsyncIterator[str]:
     sent = 0
     while True:
         done = job.done  # read first: the engine's thread may add segments and finish at any moment
@@ -145,8 +164,8 @@ async def _events(job: ServedJob, wanted: ApiRequest) -> AsyncIterator[str]:
             yield delta_event(segment, wanted)
         if done:
             break
-        await _news(job)
+        await _wait_for(news)
     try:
         yield last_events(_result(job))
-    except WordclockError as error:
-        yield event({"type": "error"} | api_error(error).body())
+    except ApiError as error:
+        yield event({"type": "error"} | error.body())

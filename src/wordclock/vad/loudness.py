@@ -65,6 +65,10 @@ def steady_frames(levels: Floats, width: int) -> Flags:
     return found
 
 
+USUAL_LEVEL = -26.0  # dB; of speech as the networks met it in training
+QUIET_LEVEL = -40.0
+
+
 class Loudness:
     def __init__(self, levels: Floats) -> None:
         self.levels = levels  # (2, frames), in decibels: the sound as it is, and with its bass turned down
@@ -109,6 +113,11 @@ class Loudness:
     def pauses(self) -> Ints:
         found = runs(self.quiet)
         return found[found[:, 1] - found[:, 0] >= SHORTEST_PAUSE]
+
+    def audible(self, samples: Floats) -> Floats:
+        """Return the samples, turned up if they are very quiet. No network works well so far down."""
+        level = self.range[1, 0]
+        return samples * np.float32(10 ** ((USUAL_LEVEL - level) / 20)) if level < QUIET_LEVEL else samples
 
     @property
     def like_speech(self) -> bool:

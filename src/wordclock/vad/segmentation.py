@@ -1,4 +1,4 @@
-"""The second opinion on whether a sound is a voice: pyannote's segmentation 3.0 (Plaquet and Bredin, MIT)."""
+"""The VAD's network: pyannote's segmentation 3.0 (Plaquet and Bredin, MIT)."""
 
 import logging
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ from wordclock.transcript import SAMPLE_RATE
 log = logging.getLogger("wordclock")
 
 REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
-PREPARED = "detector.v1.safetensors"
+PREPARED = "vad.v1.safetensors"
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
 STEP = 270  # samples to each of its frames
 FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
 
 
 class Vad:
-    """Without weights, it takes every sound for a voice."""
+    """Without weights, it takes every sound for speech."""
 
     def __init__(self, backend: Backend, weights: Weights | None) -> None:
         self.backend, self.ops = backend, weights and backend.ops(weights, exact=False)
@@ -34,19 +34,19 @@ class Vad:
             name: backend.array(values) for name, values in (weights or {}).items() if "norm" in name
         }
 
-    def voice(self, pieces: Sequence[Floats]) -> list[Floats]:
-        """The probability of a voice in every 10 ms of each piece, which lasts up to 10 s."""
+    def speech_probability(self, pieces: Sequence[Floats]) -> list[Floats]:
+        """Return the speech probability in every 10 ms of each piece, which lasts up to 10 s."""
         if not self.ops:
             return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
         size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
         groups = passes(pieces, 3 * size if size > 1 else 1)
-        found = chain.from_iterable(self.backend.each(self.probabilities, groups))
+        found = chain.from_iterable(self.backend.each(self.any_speaker, groups))
         return [
             row.take(FRAMES[: len(piece) // HOP], mode="clip")
             for piece, row in zip(pieces, found, strict=True)
         ]
 
-    def probabilities(self, pieces: Sequence[Floats]) -> Floats:
+    def any_speaker(self, pieces: Sequence[Floats]) -> Floats:
         assert self.ops
         # Silence after a short piece would skew its normalisation, so it is repeated instead.
         whole = [piece if len(piece) == PIECE else np.resize(piece, PIECE) for piece in pieces]
@@ -70,7 +70,7 @@ class Vad:
         return ops.linear(x, "linear2")
 
     def standardised(self, x: Array, name: str) -> Array:
-        """Each channel over time."""
+        """Standardise each channel over time."""
         xp = self.backend.xp
         x = xp.asarray(x, dtype=xp.float32)
         x = x - x.mean(axis=1, keepdims=True)
@@ -82,16 +82,16 @@ def load_vad(backend: Backend, model_dir: str | None) -> Vad:
     with suppress(OSError, SafetensorError):
         return Vad(backend, load((models_folder(model_dir) / PREPARED).read_bytes()))
     try:
-        weights = onnx_weights(fetch(REPOSITORY, detector_file, model_dir) / FILE)
+        weights = onnx_weights(fetch(REPOSITORY, onnx_file, model_dir) / FILE)
     except ModelError as error:
-        log.warning("going on without the speech detector, so music may be taken for words (%s)", error)
+        log.warning("going on without the VAD, so music may be taken for words (%s)", error)
         return Vad(backend, None)
     content = save({name: np.ascontiguousarray(values) for name, values in weights.items()})
     keep(PREPARED, content, model_dir)
     return Vad(backend, load(content))
 
 
-def detector_file(files: list[str]) -> list[str]:
+def onnx_file(files: list[str]) -> list[str]:
     if FILE not in files:
         raise ModelError(f"{REPOSITORY}: it has no {FILE}")
     return [FILE]

@@ -9,7 +9,7 @@ import numpy as np
 from wordclock.asr.passage import Line
 from wordclock.transcript import Encode
 from wordclock.vad.loudness import frame_at
-from wordclock.vad.speech_track import Voice
+from wordclock.vad.speech_track import SpeechTrack
 from wordclock.windows.merge import bare
 from wordclock.windows.plan import Clip
 
@@ -56,17 +56,22 @@ def doubtful(clip: Clip, lines: Sequence[Line], speech: Sequence[float]) -> list
     ]
 
 
-def voice_under(voice: Voice, line: Line) -> float:
-    """The mean chance of a voice under its words. Where the detector was not asked, nothing was in doubt."""
-    under = np.concatenate([voice.chance[frame_at(w["start"]) : frame_at(w["end"]) + 1] for w in line.words])
+def voice_under(track: SpeechTrack, line: Line) -> float:
+    """The mean probability of a voice under its words. Where the VAD was not asked, nothing was in doubt."""
+    under = np.concatenate(
+        [track.probability[frame_at(w["start"]) : frame_at(w["end"]) + 1] for w in line.words]
+    )
     return float(np.fmin(under, 1).mean()) if len(under) else 0.0
 
 
-def spoken(voice: Voice, line: Line, trust: float) -> bool:
+def spoken(track: SpeechTrack, line: Line, trust: float) -> bool:
     """`trust` is how far the model took the whole window for speech. The weaker that is, and the less sure
     the model is of the line, the clearer the voice has to be."""
-    needed, throughout = 0.05 + 0.85 * (1 - trust * confidence(line)) ** 3, voice.chance[slice(*frames(line))]
-    return bool(len(throughout) and not (throughout < needed).any()) or voice_under(voice, line) >= needed
+    needed, throughout = (
+        0.05 + 0.85 * (1 - trust * confidence(line)) ** 3,
+        track.probability[slice(*frames(line))],
+    )
+    return bool(len(throughout) and not (throughout < needed).any()) or voice_under(track, line) >= needed
 
 
 def without_squeezed(lines: Sequence[Line]) -> list[Line]:
@@ -109,24 +114,24 @@ def is_a_guess(clip: Clip, line: Line, trust: float) -> bool:
 
 
 def is_a_cry(
-    voice: Voice, lines: Sequence[Line], speech: Sequence[float], trust: float, retried: bool
+    track: SpeechTrack, lines: Sequence[Line], speech: Sequence[float], trust: float, retried: bool
 ) -> bool:
     """An animal or an instrument can pass for a voice, and the model then has a word or two for all of it.
 
-    A word or two that someone did say leave no doubt in the detector, nor in the precise aligner, whose
+    A word or two that someone did say leave no doubt in the VAD, nor in the precise aligner, whose
     probabilities of speech are `speech`. They also fill the time that the voice takes.
     """
-    if unlike_speech(speech) and not voice.clear:  # however much the model wrote
+    if unlike_speech(speech) and not track.clear:  # however much the model wrote
         return True
     different = len({bare(word) for line in lines for word in line.words})
     if not lines or (different > CRY_WORDS and fmean(map(confidence, lines)) >= 0.3):
         return False
-    faint = max(voice_under(voice, line) for line in lines) < 0.88
+    faint = max(voice_under(track, line) for line in lines) < 0.88
     # Rougher word times take in pauses, so a faint voice under them means less.
-    if voice.absent or (speech and (faint or max(speech) < 0.6)) or (faint and retried and trust < BELIEVED):
+    if track.absent or (speech and (faint or max(speech) < 0.6)) or (faint and retried and trust < BELIEVED):
         return True
-    drawn_out = different <= CRY_WORDS and voice.heard.sum() > LONGEST_WORD * different
-    return bool(drawn_out) and (trust < BELIEVED or not voice.clear)
+    drawn_out = different <= CRY_WORDS and track.voiced.sum() > LONGEST_WORD * different
+    return bool(drawn_out) and (trust < BELIEVED or not track.clear)
 
 
 def without_strays(clip: Clip, lines: Sequence[Line], silence: float) -> list[Line]:

@@ -10,7 +10,7 @@ from wordclock.asr.passage import Line, Passage, word_times
 from wordclock.media.mel import FRAME_RATE
 from wordclock.transcript import Encode, Segment
 from wordclock.vad.loudness import frame_at, runs
-from wordclock.vad.speech_track import Voice
+from wordclock.vad.speech_track import SpeechTrack
 from wordclock.windows.merge import bare
 from wordclock.windows.plan import MARGIN, Clip, pause_near
 
@@ -27,7 +27,7 @@ WORD_GUARD = 8  # a word's own sound may reach this far past its edges
 
 
 class Gap(NamedTuple):
-    voice: Voice
+    track: SpeechTrack
     offset: int  # of the voice's frames in the window
     span: Frames  # in the voice's frames
     least: int  # frames of voice that make it a hole
@@ -51,24 +51,24 @@ def wordless(clip: Clip, lines: Sequence[Line], least: int) -> list[Frames]:
     return found
 
 
-def gaps(voice: Voice, lines: Sequence[Line]) -> list[Gap]:
-    """A long gap is judged by itself: beside loud speech, the detector would miss a quiet voice."""
-    whole, least = (0, len(voice.chance)), LEAST_VOICE if lines else LEAST_VOICE_ALONE
+def gaps(clip: Clip, track: SpeechTrack, lines: Sequence[Line]) -> list[Gap]:
+    """A long gap is judged by itself: beside loud speech, the VAD would miss a quiet voice."""
+    whole, least = (0, len(track.probability)), LEAST_VOICE if lines else LEAST_VOICE_ALONE
     return [
-        Gap(Voice(voice.clip.part(first, stop)), first, (0, stop - first), least)
+        Gap(track.part(first, stop), first, (0, stop - first), least)
         if stop - first >= LONG_GAP and (first, stop) != whole
-        else Gap(voice, 0, (first, stop), least)
-        for first, stop in wordless(voice.clip, lines, least)
+        else Gap(track, 0, (first, stop), least)
+        for first, stop in wordless(clip, lines, least)
     ]
 
 
 def hole(gap: Gap) -> Frames | None:
-    """The gap, drawn in around the voice that the detector hears in it."""
+    """The gap, drawn in around the voice that the VAD finds in it."""
     first, stop = gap.span
-    if np.count_nonzero(gap.voice.chance[first:stop] > 0.8) < gap.least:
+    if np.count_nonzero(gap.track.probability[first:stop] > 0.8) < gap.least:
         return None
-    heard = first + np.flatnonzero(gap.voice.heard[first:stop])
-    return gap.offset + max(int(heard[0]) - MARGIN, first), gap.offset + min(int(heard[-1]) + MARGIN, stop)
+    voiced = first + np.flatnonzero(gap.track.voiced[first:stop])
+    return gap.offset + max(int(voiced[0]) - MARGIN, first), gap.offset + min(int(voiced[-1]) + MARGIN, stop)
 
 
 def halves(clip: Clip, span: Frames) -> list[Frames]:

@@ -1,4 +1,4 @@
-"""Join windows' segments into one timeline. What two windows both heard is kept once."""
+"""Join windows' segments into one timeline. What two windows both transcribed is kept once."""
 
 import re
 from bisect import bisect_left
@@ -21,7 +21,7 @@ class Timeline:
 
     def __init__(self, encode: Encode, aligned: bool) -> None:
         self.encode, self.slack = encode, ALIGNED_SLACK if aligned else ESTIMATED_SLACK
-        self.open: list[Segment] = []  # those that the next window may have heard too
+        self.open: list[Segment] = []  # those that the next window may cover too
         self.settled_until = 0.0
 
     def add(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
@@ -42,7 +42,7 @@ class Timeline:
         return final
 
     def in_order(self, segments: list[Segment]) -> list[Segment]:
-        """The text of a hole that was heard again may lie inside a segment, which is then split."""
+        """Sort segments. One that has the text of a retry inside it is split."""
         segments = sorted(segments, key=lambda segment: segment["start"])
         ordered = []
         for index, segment in enumerate(segments):
@@ -59,12 +59,12 @@ class Timeline:
         kept, dropped = seam(early, late, clip, self.slack, self.settled_until)
         before, after = self.cut(self.open, 0, kept), self.cut(segments, dropped, len(late))
         if before and after and before[-1] not in self.open and after[0] not in segments:
-            # The seam fell inside a segment that both windows heard.
+            # The seam fell inside a segment that both windows have.
             before[-1] = self.with_words(before[-1], before[-1]["words"] + after.pop(0)["words"])
         return before + after
 
     def cut(self, segments: list[Segment], first: int, stop: int) -> list[Segment]:
-        """What is left of them with only the words from `first` up to `stop`."""
+        """Return what is left of them with only the words from `first` up to `stop`."""
         left = []
         for segment in segments:
             whole = segment["words"]
@@ -98,7 +98,7 @@ def same_word(one: Word, other: Word, slack: float) -> bool:
 
 
 def seam(early: list[Word], late: list[Word], clip: Clip, slack: float, settled: float) -> tuple[int, int]:
-    """How many of the earlier window's words to keep, and how many of the later one's to drop."""
+    """Return how many of the earlier window's words to keep, and how many of the later one's to drop."""
     boundary, shared_until = clip.valid_start, clip.start + clip.overlap
     candidates = [(j, word) for j, word in enumerate(late) if word["start"] < shared_until + slack]
     pairs = {(i, j) for i, one in enumerate(early) for j, other in candidates if same_word(one, other, slack)}
@@ -110,10 +110,10 @@ def seam(early: list[Word], late: list[Word], clip: Clip, slack: float, settled:
         return min(agreeing, ENOUGH_CONTEXT), -abs(middle(early[i]) - boundary) - 4 * apart, -i, -j
 
     if pairs:
-        # Cross over at a word that both heard, and take it from the window that it is valid in.
+        # Cross over at a word that both have, and take it from the window that it is valid in.
         i, j = max(pairs, key=merit)
         return (i + 1, j + 1) if middle(early[i]) < boundary else (i, j)
-    # They agree on nothing. Each keeps its own side, and what it alone heard on the other.
+    # They agree on nothing. Each keeps its own side, and what it alone has on the other.
     first_late = next((word["start"] for word in late if middle(word) >= boundary), inf)
     kept = sum(middle(w) < boundary or w["end"] <= min(first_late, shared_until - EDGE) for w in early)
     after = max(early[kept - 1]["end"] if kept else settled, clip.start + EDGE)

@@ -48,7 +48,7 @@ class Clip:
         )
 
     def part(self, first: int, stop: int) -> "Clip":
-        """Some of its frames, to be heard by themselves."""
+        """Return some of its frames as a window of their own."""
         start, samples = self.start + first / FRAME_RATE, self.samples[first * HOP : stop * HOP]
         valid = max(start, self.valid_start), min(start + len(samples) / SAMPLE_RATE, self.valid_end)
         return Clip(start, samples, self.loudness.part(first, stop), *valid)
@@ -76,7 +76,7 @@ class Tape:
 
 
 def joined(parts: list[Floats]) -> Floats:
-    """Without a copy if they lie end to end in one array, as the blocks of samples in memory do."""
+    """Join arrays, without a copy if they lie end to end in one array, as samples in memory do."""
     filled = [part for part in parts if len(part)]
     whole = filled[0].base if filled else None
     if isinstance(whole, np.ndarray) and whole.flags.c_contiguous:
@@ -90,7 +90,7 @@ def joined(parts: list[Floats]) -> Floats:
 
 
 def pause_near(loudness: Loudness, frame: int, reach: int) -> int:
-    """The best place to cut within `reach` of a frame: a long pause close by, or else the deepest lull."""
+    """Return the best place to cut within `reach` of a frame: a long pause, or else the deepest lull."""
     middles = loudness.pauses.mean(axis=1)
     away = np.maximum(abs(middles - frame) - np.diff(loudness.pauses)[:, 0] / 2, 0)
     inside = (loudness.pauses[:, 0] > 0) & (loudness.pauses[:, 1] < loudness.frames) & (away <= reach)
@@ -102,7 +102,9 @@ def pause_near(loudness: Loudness, frame: int, reach: int) -> int:
     return first + int(np.convolve(levels - levels.max(), np.hanning(15), "same").argmin())
 
 
-def plan(tape: Tape, options: Options) -> Iterator[Clip]:
+def plan(blocks: Iterable[Floats], options: Options) -> Iterator[Clip]:
+    """Yield a recording's windows in order, and read it to its end."""
+    tape = Tape(blocks)
     for start, end in options.clips:
         last = inf if end == inf else round(end * SAMPLE_RATE)
         yield from cut(tape, frame_at(start), last, options.fixed_windows)
@@ -143,13 +145,13 @@ def cut(
 
 
 def silent_lead(loudness: Loudness) -> int:
-    """Frames to skip before the first sound."""
+    """Return the frames to skip before the first sound."""
     lead = loudness.frames if loudness.still.all() else int(loudness.still.argmin())
     return lead - MARGIN if lead > 2 * MARGIN else 0
 
 
 def best_pause(loudness: Loudness) -> int | None:
-    """The frame to cut at: a long pause is likelier to end a sentence, and a late one fills the window."""
+    """Return the frame to cut at. A long pause more likely ends a sentence; a late one fills the window."""
     pauses = loudness.pauses
     if len(pauses) and pauses[-1, 1] == loudness.frames and loudness.still[-1]:
         # What follows is skipped anyway, so nothing is lost by ending early.

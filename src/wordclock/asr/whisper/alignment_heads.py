@@ -4,6 +4,7 @@ The score is from Yeh, Meng and Tang, "Whisper Has an Internal Word Aligner" (AS
 """
 
 from itertools import product
+from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,13 +19,15 @@ KEPT = 8
 AT_ONCE = 160  # heads, which bounds the memory
 
 _chosen: WeakKeyDictionary[Whisper, list[Head]] = WeakKeyDictionary()
+_choosing = Lock()
 
 
 def chosen_heads(whisper: Whisper) -> list[Head]:
-    """Always from the same sample, so that no result depends on what else is in a job."""
-    if whisper not in _chosen:
-        heads = remembered(whisper.checkpoint.prepared, "heads.json", lambda: best_heads(whisper))
-        _chosen[whisper] = [(layer, head) for layer, head in heads]
+    """Return the heads that align best on a fixed sample, so that no result depends on the job."""
+    with _choosing:  # two threads can align at once
+        if whisper not in _chosen:
+            heads = remembered(whisper.checkpoint.prepared, "heads.json", lambda: best_heads(whisper))
+            _chosen[whisper] = [(layer, head) for layer, head in heads]
     return _chosen[whisper]
 
 
@@ -37,13 +40,13 @@ def best_heads(whisper: Whisper) -> list[Head]:
     heads = list(product(range(whisper.dims.n_text_layer), range(whisper.dims.n_text_head)))
     scores: list[float] = []
     for first in range(0, len(heads), AT_ONCE):
-        logits = whisper.read(batch, [0], [tokens], heads[first : first + AT_ONCE]).attention
+        logits = whisper.force(batch, [0], [tokens], heads[first : first + AT_ONCE]).attention
         attention = backend.host(backend.softmax(logits[0, :, len(prefix) : -1]))
         scores += head_scores(attention[:, :, : round(batch.seconds[0] * 50)]).tolist()
     return sorted(heads[index] for index in np.argsort(scores)[-KEPT:])
 
 
 def head_scores(attention: Array) -> Array:
-    """How much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
+    """Return how much each head looks like an alignment: (heads, tokens, frames) -> (heads,)."""
     # A clean path is sharp along both axes; a head that stares at one frame is sharp along only one.
     return np.linalg.norm(attention, axis=1).sum(axis=1) + np.linalg.norm(attention, axis=2).sum(axis=1)

@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from wordclock.asr.hub import MODELS, OPTIONAL_FILE, fetch, models_folder
+from wordclock.asr.hub import OPTIONAL_FILE, fetch, models_folder
 from wordclock.asr.tensors import LazyTensor, open_tensors
 from wordclock.asr.whisper import pt
 from wordclock.asr.whisper.dims import Dims, Head
+from wordclock.asr.whisper.names import MODELS
 from wordclock.asr.whisper.tokenizer import Tokenizer
 from wordclock.asr.whisper.vocabulary import read_vocabulary
 from wordclock.backends.base import Weights

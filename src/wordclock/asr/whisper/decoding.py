@@ -7,23 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wordclock.asr.base import Request
 from wordclock.asr.whisper.loops import loop_start
-from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.model import Whisper, WhisperBatch
 from wordclock.asr.whisper.rules import RuleSettings
 from wordclock.asr.whisper.search import Hypothesis, Prompt, Search, Settings
 from wordclock.options import Options
-
-
-@dataclass
-class Request:
-    slot: int
-    language: str
-    options: Options
-    prompt: list[int]  # text that the window is taken to follow
-    seed: int = 0  # differs between windows, and does not depend on the batch
-    no_speech_prob: float = 0.0
-    prefix: Sequence[int] = ()  # text that the window is taken to begin with
-    due_until: float = 0.0  # seconds; a segment that starts earlier may not be left to a later window
 
 
 @dataclass
@@ -57,10 +46,6 @@ def search_settings(whisper: Whisper, request: Request, attempt: int) -> Setting
     return Settings(rules, limit, temperature, group, options.patience or 1.0, options.length_penalty)
 
 
-def prompt_room(whisper: Whisper) -> int:
-    return whisper.dims.n_text_ctx // 2 - 1
-
-
 def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature: float) -> Prompt:
     tokenizer, options = whisper.tokenizer, request.options
     tokens = tokenizer.start_sequence(request.language, options.task)
@@ -68,7 +53,7 @@ def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature:
         tokens.append(tokenizer.no_timestamps)
     # A prompt is a common cause of a failure, so the last retries go without.
     if request.prompt and (temperature <= 0.5 or attempt == 0):
-        tokens = [tokenizer.previous, *request.prompt[-prompt_room(whisper) :], *tokens]
+        tokens = [tokenizer.previous, *request.prompt[-whisper.prompt_room :], *tokens]
     seed, due = (options.seed, request.seed, attempt), tokenizer.timestamp(request.due_until)
     return Prompt(request.slot, [*tokens, *request.prefix], seed, due)
 
@@ -86,9 +71,9 @@ def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:
 
 
 def decode_once(
-    whisper: Whisper, batch: Batch, requests: Sequence[Request], attempt: int = 0
+    whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request], attempt: int = 0
 ) -> list[Decoded]:
-    """Requests that ask for the same kind of search share one."""
+    """Decode each request at one temperature. Those that ask for the same kind of search share one."""
     alike = defaultdict(list)
     for index, request in enumerate(requests):
         alike[search_settings(whisper, request, attempt)].append(index)
@@ -112,7 +97,7 @@ def improbable(decoded: Decoded, options: Options) -> bool:
 
 
 def silent(decoded: Decoded, request: Request) -> bool:
-    """The model expected no speech, and is not sure of the text that it gave anyway."""
+    """Return whether the model expected no speech, and is unsure of the text that it gave anyway."""
     options = request.options
     expected = (
         options.no_speech_threshold is not None and request.no_speech_prob > options.no_speech_threshold
@@ -121,7 +106,7 @@ def silent(decoded: Decoded, request: Request) -> bool:
 
 
 def settled(tries: list[Decoded], request: Request) -> Decoded | None:
-    """The text to keep, or None if the window is to be tried again."""
+    """Return the text to keep, or None if the window is to be tried again."""
     last, options = tries[-1], request.options
     if silent(last, request) or not (repetitive(last, options) or improbable(last, options)):
         return last
@@ -133,7 +118,7 @@ def settled(tries: list[Decoded], request: Request) -> Decoded | None:
     return max(tries, key=lambda one: (not one.looped, not repetitive(one, options), one.avg_logprob))
 
 
-def decode(whisper: Whisper, batch: Batch, requests: Sequence[Request]) -> list[Decoded]:
+def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -> list[Decoded]:
     tries: list[list[Decoded]] = [[] for _ in requests]
     kept: dict[int, Decoded] = {}
     while waiting := [index for index in range(len(requests)) if index not in kept]:

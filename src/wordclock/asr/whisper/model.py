@@ -1,154 +1,109 @@
-"""A checkpoint on a device: encode windows, and read a given text over them."""
+"""A checkpoint on a device: it encodes windows, and runs the decoder over given tokens."""
 
-import logging
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from wordclock.asr.base import too_large
 from wordclock.asr.whisper import network
-from wordclock.asr.whisper.checkpoint import Checkpoint, open_checkpoint
+from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.dims import Head
 from wordclock.asr.whisper.sample import sample_speech
-from wordclock.backends import open_backend
-from wordclock.backends.base import Array, Floats, Ints, passes, stacked
+from wordclock.backends.base import Array, Floats, passes, rectangle, stacked
 from wordclock.backends.encoder_decoder import CrossAttentionCache, EncoderDecoderBackend, KVCache, Network
-from wordclock.errors import ModelError
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
-from wordclock.options import ModelOptions
 from wordclock.transcript import SAMPLE_RATE
-from wordclock.vad.segmentation import Vad, load_vad
-
-log = logging.getLogger("wordclock")
 
 SCORED_AT_ONCE = 8  # texts; the probabilities of every token at each of a text's places take 200 MB
 
 
 @dataclass
-class Batch:
-    """Encoded windows, one slot each. Decoding, retries, language detection and alignment all read it."""
+class WhisperBatch:
+    """Whisper's `Encoded`."""
 
-    memory: CrossAttentionCache
+    cross_attention: CrossAttentionCache
     seconds: list[float]  # of audio in each window; the rest is padding
-    power: Array | None  # (slots, 3000, 201), unless the windows came as a mel
+    power: Array  # (slots, 3000, 201), or None if the windows came as a mel
+
+    def proceed(self) -> None:
+        self.cross_attention.proceed()
 
 
 @dataclass
-class Reading:
+class ForcedPass:
     attention: Array  # logits, (texts, heads, tokens, 1500), each row up to a constant
     logprobs: Array | None  # (texts, tokens - 1): of each next token, among the text tokens
 
 
-def rectangle(texts: Sequence[Sequence[int] | Ints]) -> Ints:
-    """Padded at the end, where no earlier token can see it."""
-    tokens = np.zeros((len(texts), max(map(len, texts))), np.int64)
-    for row, text in zip(tokens, texts, strict=True):
-        row[: len(text)] = text
-    return tokens
-
-
 class Whisper:
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        backend: EncoderDecoderBackend,
-        detector: Vad,
-        batch_size: int | None = None,
-    ) -> None:
-        self.checkpoint, self.backend, self.detector = checkpoint, backend, detector
+    def __init__(self, checkpoint: Checkpoint, backend: EncoderDecoderBackend) -> None:
+        self.checkpoint, self.backend = checkpoint, backend
         self.dims, self.tokenizer = checkpoint.dims, checkpoint.tokenizer
         encoder = partial(network.encoder, self.dims)
         self.engine = backend.load(
             Network(encoder, checkpoint.weights, self.dims.shape, checkpoint.prepared, self.sample_mel)
         )
-        self.batch_size = batch_size or self.engine.batch_size
+        self.prompt_room = self.dims.n_text_ctx // 2 - 1
         heads = checkpoint.alignment_heads
         self.alignment_heads = heads if self.has_heads(heads) else None
         if backend.device != "cpu":
             self.warm_up()
 
     def warm_up(self) -> None:
-        """Weights go to a GPU as they are used. If they do not fit, that is said before any audio is read."""
+        """Move the weights to the GPU now, so that a lack of memory is reported before any audio is read."""
         try:
-            with self.working():
-                context = self.encode([np.zeros(SAMPLE_RATE, np.float32)]).memory.kv_cache([0])
-                self.backend.host(self.logits(self.states(context, *self.placed([[self.tokenizer.sot]]))))
+            with self.backend.working():
+                cache = self.encode([np.zeros(SAMPLE_RATE, np.float32)]).cross_attention.kv_cache([0])
+                self.backend.host(self.logits(self.states(cache, *self.placed([[self.tokenizer.sot]]))))
         except MemoryError:
-            raise self.too_large() from None
-
-    def working(self, chores: Iterable[None] = ()) -> AbstractContextManager[None]:
-        """Around a stretch of work with the model. If the device is full, it raises MemoryError."""
-        return self.backend.working()
-
-    @property
-    def overlaps(self) -> bool:
-        return self.engine.overlaps and self.batch_size > 1
-
-    def halve_batch(self) -> None:
-        if self.batch_size == 1:
-            raise self.too_large()
-        self.batch_size //= 2
-        log.info("out of memory; going on with %d windows at a time", self.batch_size)
-        self.engine.shrink(self.batch_size)
-        self.backend.free_memory()
-
-    def too_large(self) -> ModelError:
-        name, device = self.checkpoint.name, self.backend.device
-        return ModelError(
-            f"{name}: too little memory is free on {device}; use a smaller model or another device"
-        )
+            raise too_large(self.checkpoint.name, self.backend.device) from None
 
     def has_heads(self, heads: Sequence[Head]) -> bool:
         layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)
         return bool(heads) and all(layer in layers and head in per_layer for layer, head in heads)
 
-    def encode(self, windows: Sequence[Floats]) -> Batch:
-        """Each window is up to 30 s of samples."""
+    def encode(self, windows: Sequence[Floats]) -> WhisperBatch:
         parts = self.backend.each(self.spectra, passes(windows, self.backend.pass_size))
         power, mel = map(self.backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
-        return Batch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
+        return WhisperBatch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
 
     def sample_mel(self) -> Array:
         return self.spectra([sample_speech()])[1][0]
 
     def spectra(self, windows: Sequence[Floats]) -> tuple[Array, Array]:
-        """The power and the mel."""
+        """Return the power spectrum and the log-mel."""
         backend = self.backend
         power = power_spectrum(backend, stacked(backend, windows, WINDOW_SAMPLES))
         return power, log_mel(backend, power, self.dims.n_mels)
 
-    def proceed(self, batch: Batch) -> None:
-        """A GPU only begins to encode a batch, until it is told to go on or the batch is read."""
-        batch.memory.proceed()
+    def encode_mel(self, mel: Array, seconds: Sequence[float]) -> WhisperBatch:
+        """Encode (windows, 3000, bands), which is on the device."""
+        return WhisperBatch(self.engine.encode(mel), list(seconds), None)
 
-    def encode_mel(self, mel: Array, seconds: Sequence[float]) -> Batch:
-        """From (windows, 3000, bands) on the device."""
-        return Batch(self.engine.encode(mel), list(seconds), None)
-
-    def states(self, context: KVCache, tokens: Array, positions: Array) -> Array:
-        return network.decoder(self.dims, self.engine.ops, context, tokens, positions)
+    def states(self, cache: KVCache, tokens: Array, positions: Array) -> Array:
+        return network.decoder(self.dims, self.engine.ops, cache, tokens, positions)
 
     def logits(self, states: Array) -> Array:
         xp = self.backend.xp
         return xp.asarray(network.logits(self.engine.ops, states), dtype=xp.float32)
 
     def placed(self, texts: Sequence[Sequence[int]]) -> tuple[Array, Array]:
-        """Tokens and their positions from 0, on the device."""
+        """Return tokens and their positions from 0, on the device."""
         tokens = rectangle(texts)
         return self.backend.array(tokens), self.backend.array(np.indices(tokens.shape)[1])
 
-    def read(
+    def force(
         self,
-        batch: Batch,
+        batch: WhisperBatch,
         slots: Sequence[int],
         texts: Sequence[Sequence[int]],
         heads: Sequence[Head],
         scored: bool = False,
-    ) -> Reading:
-        """One pass over given tokens. Unless they are to be scored, it ends at the last of the heads."""
-        xp, context = self.backend.xp, batch.memory.kv_cache(slots)
+    ) -> ForcedPass:
+        """Run the decoder once over given tokens. Unless they are scored, stop at the last of the heads."""
+        xp, cache = self.backend.xp, batch.cross_attention.kv_cache(slots)
         tokens, positions = self.placed(texts)
         maps = xp.empty(
             (len(texts), len(heads), tokens.shape[1], self.dims.n_audio_ctx),
@@ -159,11 +114,11 @@ class Whisper:
         def watch(layer: int, queries: Array) -> bool:
             for place, (its_layer, head) in enumerate(heads):
                 if its_layer == layer:
-                    context.audio_logits(layer, queries, head, maps[:, place])
+                    cache.audio_logits(layer, queries, head, maps[:, place])
             return not scored and layer >= max(heads)[0]
 
-        states = network.decoder(self.dims, self.engine.ops, context, tokens, positions, watch)
-        return Reading(maps, self.text_logprobs(states[:, :-1], tokens[:, 1:]) if scored else None)
+        states = network.decoder(self.dims, self.engine.ops, cache, tokens, positions, watch)
+        return ForcedPass(maps, self.text_logprobs(states[:, :-1], tokens[:, 1:]) if scored else None)
 
     def text_logprobs(self, states: Array, tokens: Array) -> Array:
         xp, eot = self.backend.xp, self.tokenizer.eot
@@ -174,9 +129,3 @@ class Whisper:
         rows = xp.arange(len(probabilities), device=self.backend.device)
         chosen = probabilities[rows, xp.clip(tokens, 0, eot - 1).reshape(-1)].reshape(tokens.shape)
         return xp.log(xp.clip(chosen, 1e-30, None))
-
-
-def load_whisper(options: ModelOptions) -> Whisper:
-    backend = open_backend(options)
-    checkpoint = open_checkpoint(options.model, options.model_dir)
-    return Whisper(checkpoint, backend, load_vad(backend, options.model_dir), options.batch_size)

@@ -43,7 +43,7 @@ def encoder(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> Itera
 def decoder(
     dims: Dims,
     ops: Ops,
-    context: KVCache,
+    cache: KVCache,
     tokens: Array,
     positions: Array,
     watch: Callable[[int, Array], bool] | None = None,
@@ -55,12 +55,12 @@ def decoder(
     x = ops.lookup(tokens, "decoder.embed_tokens") + ops.lookup(positions, "decoder.embed_positions")
     for layer in range(dims.n_text_layer):
         block = f"decoder.layers.{layer}"
-        read = context.attend_text(layer, queries_keys_values(ops, x, block), positions)
+        read = cache.attend_text(layer, queries_keys_values(ops, x, block), positions)
         x = x + ops.linear(read, f"{block}.self_attn.out_proj")
         queries = ops.linear(ops.norm(x, f"{block}.encoder_attn_layer_norm"), f"{block}.encoder_attn.q_proj")
         if watch and watch(layer, queries):
             break
-        x = x + ops.linear(context.attend_audio(layer, queries), f"{block}.encoder_attn.out_proj")
+        x = x + ops.linear(cache.attend_audio(layer, queries), f"{block}.encoder_attn.out_proj")
         x = feed_forward(ops, x, block)
     return x
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from wordclock.asr.hub import MODELS, download
+from wordclock.asr.hub import download
 from wordclock.asr.tensors import LazyTensor, open_tensors
 from wordclock.asr.whisper.dims import Dims
+from wordclock.asr.whisper.names import MODELS
 from wordclock.errors import ModelError
 
 # By the size of the vocabulary, a published model that has the same one.

@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from wordclock.asr.whisper import loops
-from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.whisper.model import Whisper, WhisperBatch
 from wordclock.asr.whisper.rules import Rules, RuleSettings
 from wordclock.backends.base import Array, Ints
 
@@ -106,7 +106,9 @@ def few_kinds(history: Ints, eot: int) -> Array:
 
 
 class Search:
-    def __init__(self, whisper: Whisper, batch: Batch, prompts: Sequence[Prompt], settings: Settings) -> None:
+    def __init__(
+        self, whisper: Whisper, batch: WhisperBatch, prompts: Sequence[Prompt], settings: Settings
+    ) -> None:
         self.whisper, self.backend, self.settings = whisper, whisper.backend, settings
         self.xp, self.eot = whisper.backend.xp, whisper.tokenizer.eot
         self.rules = Rules(whisper, settings.rules)
@@ -120,10 +122,12 @@ class Search:
             max(len(prompt.tokens) for prompt in prompts) + settings.limit, whisper.dims.n_text_ctx
         )
         self.last_position = capacity - 1
-        self.context = batch.memory.kv_cache([prompt.slot for prompt in prompts], settings.group, capacity)
+        self.cache = batch.cross_attention.kv_cache(
+            [prompt.slot for prompt in prompts], settings.group, capacity
+        )
         if any(len(prompt.tokens) > 1 for prompt in prompts):
             texts = [prompt.tokens[:-1] for prompt in prompts for _ in range(settings.group)]
-            whisper.states(self.context, *whisper.placed(texts))
+            whisper.states(self.cache, *whisper.placed(texts))
 
     def run(self) -> list[Hypothesis]:
         found: dict[int, Hypothesis] = {}
@@ -153,12 +157,12 @@ class Search:
     def keep(self, windows: Array) -> None:
         kept = self.backend.array(windows)
         self.state = self.state.of(kept)
-        self.context.keep(kept)
+        self.cache.keep(kept)
 
     def rest(self, finished: Array) -> None:
         """Windows that stay in the search after they have finished need not listen any more."""
         spans = np.where(finished[:, None], 0, (0, self.whisper.dims.n_audio_ctx))
-        self.context.narrow(spans.repeat(self.settings.group, axis=0))
+        self.cache.narrow(spans.repeat(self.settings.group, axis=0))
 
     def finished(self, count: int) -> Array:
         """For each window, whether enough texts have ended or all that go on are in a loop."""
@@ -192,7 +196,7 @@ class Search:
         windows, group = state.latest.shape
         # A finished window that is still in the batch must not run off the end of the cache.
         positions = xp.clip(state.position, None, self.last_position)[:, None] + 0 * state.latest
-        states = self.whisper.states(self.context, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
+        states = self.whisper.states(self.cache, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
         logits = self.whisper.logits(states)[:, 0]
         history, due = (each.reshape(windows * group, -1) for each in (state.history, state.due))
         self.rules.apply(logits, history, self.count, due)
@@ -240,7 +244,7 @@ class Search:
         state.total[...] = totals
         state.history[...] = state.history[window, parents]
         state.logprobs[...] = state.logprobs[window, parents]
-        self.context.follow((window * group + parents).reshape(-1))
+        self.cache.follow((window * group + parents).reshape(-1))
         return tokens.reshape(windows, -1)[window, picks], logprobs[window, picks]
 
     def record(self, endings: Array) -> None:

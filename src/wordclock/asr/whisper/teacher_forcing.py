@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wordclock.asr.passage import Passage
 from wordclock.asr.whisper.dims import Head
-from wordclock.asr.whisper.model import Batch, Reading, Whisper
+from wordclock.asr.whisper.model import ForcedPass, Whisper, WhisperBatch
 from wordclock.backends.base import passes
 
 MOST_TOKENS = 440  # of the decoder's 448 positions; the rest hold the start and the end
@@ -20,9 +20,9 @@ class Part(NamedTuple):
     first_row: int  # the row that predicts its first text token
 
 
-def forced_readings(
-    whisper: Whisper, batch: Batch, passages: Sequence[Passage], heads: Sequence[Head], scored: bool
-) -> Iterator[tuple[Sequence[Part], Reading]]:
+def forced_passes(
+    whisper: Whisper, batch: WhisperBatch, passages: Sequence[Passage], heads: Sequence[Head], scored: bool
+) -> Iterator[tuple[Sequence[Part], ForcedPass]]:
     tokenizer, parts = whisper.tokenizer, []
     for owner, passage in enumerate(passages):
         start = tokenizer.start_sequence(passage.language, passage.options.task)
@@ -33,14 +33,14 @@ def forced_readings(
     for some in passes(parts, whisper.backend.pass_size):
         yield (
             some,
-            whisper.read(batch, [part.slot for part in some], [part.tokens for part in some], heads, scored),
+            whisper.force(batch, [part.slot for part in some], [part.tokens for part in some], heads, scored),
         )
 
 
-def token_logprobs(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> list[list[float]]:
-    """Of every token of every passage, given the sound and the tokens before it."""
+def token_logprobs(whisper: Whisper, batch: WhisperBatch, passages: Sequence[Passage]) -> list[list[float]]:
+    """Return the log probability of every token, given the sound and the tokens before it."""
     results: list[list[float]] = [[] for _ in passages]
-    for parts, reading in forced_readings(whisper, batch, passages, (), scored=True):
-        for part, row in zip(parts, whisper.backend.host(reading.logprobs), strict=True):
+    for parts, forced in forced_passes(whisper, batch, passages, (), scored=True):
+        for part, row in zip(parts, whisper.backend.host(forced.logprobs), strict=True):
             results[part.owner] += row[part.first_row : len(part.tokens) - 2].tolist()
     return results

@@ -11,8 +11,8 @@ import numpy as np
 
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper.alignment_heads import chosen_heads
-from wordclock.asr.whisper.model import Batch, Whisper
-from wordclock.asr.whisper.teacher_forcing import forced_readings
+from wordclock.asr.whisper.model import Whisper, WhisperBatch
+from wordclock.asr.whisper.teacher_forcing import forced_passes
 from wordclock.backends.base import Array, Backend
 from wordclock.options import Options
 from wordclock.text.words import token_texts
@@ -32,7 +32,7 @@ FRAME = 0.02  # seconds
 SPOKEN_MARK = re.compile("[%‰&#@]")
 
 
-def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
+def align(whisper: Whisper, batch: WhisperBatch, passages: Sequence[Passage]) -> None:
     """Fill in the times of every word, and fit each line to its words."""
     alike = defaultdict(list)
     for passage in passages:
@@ -44,7 +44,7 @@ def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
             _time_words(whisper, passage, times)
 
 
-def token_times(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> list[list[float]]:
+def token_times(whisper: Whisper, batch: WhisperBatch, passages: Sequence[Passage]) -> list[list[float]]:
     """For each passage, its tokens' starts and then the last one's end.
 
     The passages share the first one's heads, filter width and scale.
@@ -52,11 +52,11 @@ def token_times(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> 
     options = passages[0].options
     heads = options.head_pairs or whisper.alignment_heads or chosen_heads(whisper)
     results: list[list[float]] = [[] for _ in passages]
-    for parts, reading in forced_readings(whisper, batch, passages, heads, scored=False):
+    for parts, forced in forced_passes(whisper, batch, passages, heads, scored=False):
         lengths = [len(part.tokens) for part in parts]
         frames = [max(1, int(batch.seconds[part.slot] / FRAME + 1e-6)) for part in parts]
         entries = _entry_frames(
-            whisper.backend, reading.attention, lengths, frames, parts[0].first_row, options
+            whisper.backend, forced.attention, lengths, frames, parts[0].first_row, options
         )
         for part, row in zip(parts, entries, strict=True):
             times, own = results[part.owner], row[: len(part.tokens) - part.first_row - 1] * FRAME

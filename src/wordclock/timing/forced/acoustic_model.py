@@ -1,4 +1,4 @@
-"""A small network that hears phones, pauses and borders in the mel, whichever checkpoint is in use."""
+"""A small network that finds phones, pauses and borders in the mel, whichever checkpoint is in use."""
 
 from functools import cache
 from importlib.resources import files
@@ -16,7 +16,7 @@ CONTEXT = 2 * sum(DILATIONS) + sum(FINE_DILATIONS) + 6  # frames to each side th
 EDGE_REACH = 12  # frames to each side of an edge that the refiner weighs
 
 
-class Heard(NamedTuple):
+class Emissions(NamedTuple):
     """Logits and features for every frame: (batch, frames, ...)."""
 
     halves: Array  # which half of which phone sounds; class 0 is no speech
@@ -30,21 +30,21 @@ def shipped_weights() -> Weights:
     return {name: values.astype(np.float32) for name, values in stored.items()}
 
 
-def hear(ops: Ops, xp: Any, mel: Array) -> Heard:
-    """`mel` is (batch, an even number of frames, BANDS), with each item's loudest value at 1."""
-    fine = xp.clip(ops.conv(mel, "hear.first"), 0, None)
-    coarse = ops.conv(fine, "hear.down", stride=2)
+def acoustic_model(ops: Ops, xp: Any, mel: Array) -> Emissions:
+    """Run the network. `mel` is (batch, an even number of frames, BANDS), and each item peaks at 1."""
+    fine = xp.clip(ops.conv(mel, "acoustic.first"), 0, None)
+    coarse = ops.conv(fine, "acoustic.down", stride=2)
     for index, dilation in enumerate(DILATIONS):
-        coarse = coarse + ops.conv(xp.clip(coarse, 0, None), f"hear.coarse.{index}", dilation=dilation)
-    fine = fine + ops.linear(xp.clip(coarse, 0, None), "hear.up").reshape(fine.shape)
+        coarse = coarse + ops.conv(xp.clip(coarse, 0, None), f"acoustic.coarse.{index}", dilation=dilation)
+    fine = fine + ops.linear(xp.clip(coarse, 0, None), "acoustic.up").reshape(fine.shape)
     for index, dilation in enumerate(FINE_DILATIONS):
-        fine = fine + ops.conv(xp.clip(fine, 0, None), f"hear.fine.{index}", dilation=dilation)
+        fine = fine + ops.conv(xp.clip(fine, 0, None), f"acoustic.fine.{index}", dilation=dilation)
     fine = xp.clip(fine, 0, None)
-    return Heard(ops.linear(fine, "hear.halves"), ops.linear(fine, "hear.borders"), fine)
+    return Emissions(ops.linear(fine, "acoustic.halves"), ops.linear(fine, "acoustic.borders"), fine)
 
 
 def edge_logits(ops: Ops, xp: Any, features: Array, before: Array, after: Array) -> Array:
-    """Where, in (edges, frames, features), the phone `before` gives way to `after`: (edges, frames)."""
+    """Score where, in (edges, frames, features), the phone `before` gives way to `after`: (edges, frames)."""
     phones = ops.lookup(before, "edge.before") + ops.lookup(after, "edge.after")
     hidden = xp.clip(ops.linear(features, "edge.first") + phones[:, None], 0, None)
     hidden = xp.clip(ops.conv(hidden, "edge.second"), 0, None)

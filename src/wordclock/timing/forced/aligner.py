@@ -1,4 +1,4 @@
-"""The precise aligner: a small forced aligner, held in place by Whisper's attention."""
+"""The precise aligner: a small forced aligner, held in place by the recogniser's anchors."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,16 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage, word_times
-from wordclock.asr.whisper.alignment_heads import chosen_heads
-from wordclock.asr.whisper.anchors import sound_maps
-from wordclock.asr.whisper.dims import Head
-from wordclock.asr.whisper.model import Batch, Whisper, rectangle
-from wordclock.asr.whisper.spelling import Spelling, spell
-from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, passes
+from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, passes, rectangle
 from wordclock.media.mel import FRAME_RATE, log_mel
-from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, Heard, hear, shipped_weights
+from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, Emissions, acoustic_model, shipped_weights
 from wordclock.timing.forced.edges import path_edges, refined_frames
+from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.lattice import score_table, states_of
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import MAP, best_paths
@@ -28,29 +25,27 @@ LONGEST_BREATH = 30  # frames of pause within one untranscribed stretch
 _loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
 
 
-def align(whisper: Whisper, batch: Batch, passages: Sequence[Passage]) -> None:
+def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     """Fill in the times of every word and line, and list the speech that no word accounts for."""
-    if groups := passes([passage for passage in passages if passage.words], whisper.backend.pass_size):
-        whisper.backend.each(partial(_align_together, whisper, batch, chosen_heads(whisper)), groups)
+    backend = recognizer.backend
+    groups = passes([passage for passage in passages if passage.words], backend.pass_size)
+    backend.each(partial(_align_together, recognizer, batch), groups)
 
 
-def _align_together(whisper: Whisper, batch: Batch, heads: list[Head], passages: Sequence[Passage]) -> None:
-    backend = whisper.backend
+def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
+    backend = recognizer.backend
     frames = [max(1, round(batch.seconds[passage.slot] * FRAME_RATE)) for passage in passages]
-    heard = _listen(backend, batch, [passage.slot for passage in passages], max(frames))
-    halves = backend.softmax(heard.halves)
+    emissions = _emissions(backend, batch, [passage.slot for passage in passages], max(frames))
+    halves = backend.softmax(emissions.halves)
     speech, clarities = _speech_and_clarity(backend, halves, frames)
-    spellings = [
-        spell(whisper.tokenizer, passage, clarity, whisper.dims.n_text_ctx)
-        for passage, clarity in zip(passages, clarities, strict=True)
-    ]
-    maps = sound_maps(whisper, batch, [p.slot for p in passages], spellings, heads)
-    table = score_table(backend, halves, heard.borders, clarities)
-    entries = _sound_entries(backend, table, maps, spellings, frames)
-    edges = list(map(path_edges, (spelling.sounds for spelling in spellings), entries, speech))
-    places = refined_frames(backend, _ops(backend), heard.features, edges)
-    for passage, words, voice in zip(passages, places, speech, strict=True):
-        _fill_in(passage, words, voice, batch.seconds[passage.slot])
+    sounds, pronunciations = zip(*map(pronounce, passages, clarities), strict=True)
+    maps = recognizer.anchors(batch, passages, pronunciations)
+    table = score_table(backend, halves, emissions.borders, clarities)
+    entries = _sound_entries(backend, table, maps, sounds, frames)
+    edges = list(map(path_edges, sounds, entries, speech))
+    places = refined_frames(backend, _ops(backend), emissions.features, edges)
+    for passage, words, probability in zip(passages, places, speech, strict=True):
+        _fill_in(passage, words, probability, batch.seconds[passage.slot])
 
 
 def _ops(backend: Backend) -> Ops:
@@ -59,15 +54,16 @@ def _ops(backend: Backend) -> Ops:
     return _loaded[backend]
 
 
-def _listen(backend: Backend, batch: Batch, slots: list[int], frames: int) -> Heard:
-    assert batch.power is not None
+def _emissions(backend: Backend, batch: Encoded, slots: list[int], frames: int) -> Emissions:
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
     mel = log_mel(backend, batch.power[slots, : (frames + CONTEXT) // 2 * 2], BANDS)
-    return hear(_ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel, axis=(1, 2), keepdims=True))
+    return acoustic_model(
+        _ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel, axis=(1, 2), keepdims=True)
+    )
 
 
 def _speech_and_clarity(backend: Backend, halves: Array, frames: list[int]) -> tuple[list[Floats], Floats]:
-    """Each frame's chance of being speech; and how sure of its phones the network is in each window.
+    """Return each frame's speech probability, and how sure of its phones the model is in each window.
 
     The clarity of clean speech is about 0.65, and that of song is under 0.4.
     """
@@ -75,16 +71,16 @@ def _speech_and_clarity(backend: Backend, halves: Array, frames: list[int]) -> t
     probabilities = backend.host(
         xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)], axis=1)
     )
-    heard = [row[:, :length] for row, length in zip(probabilities, frames, strict=True)]
-    clarities = [best.sum() / (speech.sum() + 1) for speech, best in heard]
-    return [speech for speech, _ in heard], np.array(clarities)
+    windows = [row[:, :length] for row, length in zip(probabilities, frames, strict=True)]
+    clarities = [best.sum() / (speech.sum() + 1) for speech, best in windows]
+    return [speech for speech, _ in windows], np.array(clarities)
 
 
 def _sound_entries(
-    backend: Backend, table: Array, maps: Array, spellings: Sequence[Spelling], frames: list[int]
+    backend: Backend, table: Array, maps: Array, sounds: Sequence[Ints], frames: list[int]
 ) -> list[Ints]:
-    """The frame at which each sound begins."""
-    states = list(map(states_of, (spelling.sounds for spelling in spellings), frames))
+    """Return the frame at which each sound begins."""
+    states = list(map(states_of, sounds, frames))
     counts = np.array([own.shape[1] for own in states])
     padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
     found = backend.kernel(best_paths)(table, maps, *map(backend.array, (padded, counts, np.array(frames))))
@@ -112,7 +108,7 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
 
 
 def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:
-    """Runs of speech outside the words, which are the frames from `firsts` up to `stops`."""
+    """Return the runs of speech outside the words, which are the frames from `firsts` up to `stops`."""
     voiced = np.flatnonzero(speech > 0.5)
     begun = np.searchsorted(firsts, voiced, "right")
     outside = begun == np.searchsorted(stops, voiced, "right")

@@ -23,7 +23,7 @@ class Edges(NamedTuple):
 
 
 def path_edges(sounds: Ints, entries: Ints, speech: Floats) -> Edges:
-    """`entries` has each sound's first frame and `speech` each frame's chance of being speech."""
+    """Find the edges. `entries` has each sound's first frame and `speech` each frame's speech probability."""
     pauses = np.flatnonzero(sounds == PAUSE)
     starts, ends = entries[pauses[:-1] + 1], entries[pauses[1:]]
     first, last = NEAREST_PHONE[sounds[pauses[:-1] + 1]], NEAREST_PHONE[sounds[pauses[1:] - 1]]

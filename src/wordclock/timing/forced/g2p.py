@@ -1,4 +1,4 @@
-"""What a written word sounds like: English by a network, other languages loosely by their letters."""
+"""G2P, from written words to sounds: English by a network, other languages loosely by their letters."""
 
 import re
 import unicodedata
@@ -7,7 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from wordclock.backends.base import Floats
+from wordclock.asr.base import Pronunciation
+from wordclock.asr.passage import Passage
+from wordclock.backends.base import Floats, Ints
 from wordclock.timing.forced.acoustic_model import shipped_weights
 from wordclock.timing.forced.phones import (
     PAUSE,
@@ -28,9 +30,7 @@ _LOOSE_TABLE = """
 """
 LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
 # A sound is a phone, UNKNOWN, or one of these.
-READ_OUT = (
-    UNKNOWN + 1
-)  # a digit, sign or initial, which may stand for whole words and the pauses between them
+READ_OUT = UNKNOWN + 1  # a digit, sign or initial, which may stand for whole words with pauses between
 LOOSE_SOUNDS = {letters: READ_OUT + 1 + index for index, letters in enumerate(LOOSE)}
 NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values())])
 
@@ -48,30 +48,50 @@ _SAID_SIGNS = "%‰&#@°+=×÷"
 _VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
 _HAN_FROM = 0x3400
 
+LONGEST_WORD = 48  # characters: even at four tokens each, one word fits in half of a decoder
+CLEAR = 0.55  # the clarity from which the acoustic model places English with little help
 Sound = tuple[int, int]  # which sound, and the place of the character that it comes from
 
 
+def pronounce(passage: Passage, clarity: float) -> tuple[Ints, list[Pronunciation]]:
+    """Return the passage's sounds, with a PAUSE before, between and after its words, and each word's part."""
+    clear = passage.language == "en" and clarity >= CLEAR
+    texts = [word["word"] for word in passage.words]
+    if "".join(texts).isupper():  # then capitals mark no short form
+        texts = [text.lower() for text in texts]
+    words = [_pronounced(text, passage.language, bool(clear)) for text in texts]
+    return np.array([PAUSE, *(sound for own, _ in words for sound in own)]), [word for _, word in words]
+
+
+@lru_cache(maxsize=20_000)
+def _pronounced(word: str, language: str, clear: bool) -> tuple[tuple[int, ...], Pronunciation]:
+    characters = said_characters(word)[:LONGEST_WORD] or "_"
+    sounds, places = sounds_of("#" * len(characters) if is_short_form(word) else characters, language)
+    text = " " * word[:1].isspace() + characters
+    return (*sounds, PAUSE), Pronunciation(text, places, clear and max(sounds) < UNKNOWN)
+
+
 def said_characters(word: str) -> str:
-    """Letters, marks, digits, apostrophes and the signs that are read out, in lower case."""
+    """Return the letters, marks, digits, apostrophes and the signs that are read out, in lower case."""
     plain = unicodedata.normalize("NFC", word).lower().replace("’", "'")
     return "".join(filter(_is_said, plain)).strip("'")
 
 
 def is_short_form(word: str) -> bool:
-    """Such as FBI, U.S. or km, whose letters do not show how it is said."""
+    """Return whether it is like FBI, U.S. or km, whose letters do not show how it is said."""
     return _SHORT_FORM.fullmatch(word) is not None
 
 
 @lru_cache(maxsize=20_000)
 def sounds_of(characters: str, language: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """At least one sound, and the place of the character that each comes from."""
+    """Return at least one sound, and the place of the character that each comes from."""
     found = list(_english(characters) if language == "en" else _loose(characters, language))
     sounds, places = zip(*(found or [(UNKNOWN, 0)]), strict=True)
     return sounds, places
 
 
 def likenesses() -> Floats:
-    """How each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
+    """Return how each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
     shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
     for letters, phones in LOOSE.items():
         weights = 1 / np.arange(2, len(phones) + 2)
@@ -107,7 +127,7 @@ def _loose(characters: str, language: str) -> Iterator[Sound]:
 
 
 def _in_latin(character: str, language: str) -> str:
-    """With ? for a sound that the writing does not give away, and # for what is read out."""
+    """Transliterate, with ? for a sound that the writing does not give away, and # for what is read out."""
     kind = unicodedata.category(character)
     if character == "'" or "a" <= character <= "z":
         return character

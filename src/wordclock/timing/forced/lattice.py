@@ -62,7 +62,7 @@ def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floa
 @cache
 def _likelihoods() -> Floats:
     """How much likelier than speech in general a state makes each class: (classes, 2 * sounds)."""
-    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["hear.shares"][1:]
+    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["acoustic.shares"][1:]
     sounds = np.repeat(np.arange(len(NEAREST_PHONE)), 2)
     anything = np.select([sounds < UNKNOWN, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
     ratios = np.full((HALVES, len(sounds)), UNHEARD, np.float32)

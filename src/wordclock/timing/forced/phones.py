@@ -21,7 +21,7 @@ PHONES_PER_LETTER = 2  # x has two
 
 
 def letter_contexts(word: str) -> Ints:
-    """Each letter among its neighbours, as rows of `read.letters`: (letters, 2 * LETTER_REACH + 1)."""
+    """Each letter among its neighbours, as rows of `g2p.letters`: (letters, 2 * LETTER_REACH + 1)."""
     codes = np.array([LETTERS.index(letter) for letter in word.center(len(word) + 2 * LETTER_REACH)])
     places = np.arange(2 * LETTER_REACH + 1)
     return codes[np.arange(len(word))[:, None] + places] + places * len(LETTERS)
@@ -29,6 +29,6 @@ def letter_contexts(word: str) -> Ints:
 
 def phone_logits(weights: Mapping[str, Array], xp: Any, contexts: Array) -> Array:
     """(..., letters, context) -> (..., letters * PHONES_PER_LETTER, phones), where PAUSE means none."""
-    hidden = xp.clip(weights["read.letters"][contexts].sum(axis=-2), 0, None)
-    hidden = xp.clip(hidden @ weights["read.hidden"], 0, None)
-    return (hidden @ weights["read.phones"]).reshape(*contexts.shape[:-2], -1, len(PHONES))
+    hidden = xp.clip(weights["g2p.letters"][contexts].sum(axis=-2), 0, None)
+    hidden = xp.clip(hidden @ weights["g2p.hidden"], 0, None)
+    return (hidden @ weights["g2p.phones"]).reshape(*contexts.shape[:-2], -1, len(PHONES))

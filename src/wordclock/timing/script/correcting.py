@@ -1,22 +1,22 @@
 """Put the script's words into freshly decoded windows, while their encoder output is still at hand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from wordclock.asr.passage import Passage
-from wordclock.asr.whisper.model import Batch, Whisper
+from wordclock.asr.base import Encoded, Recognizer
+from wordclock.asr.passage import Line, Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
-from wordclock.timing.script.scoring import Score, is_said, line_of, untimed, word_scores
+from wordclock.timing.script.scoring import Score, is_said, untimed, word_scores
 from wordclock.timing.script.wording import Wording
-from wordclock.transcript import Word
+from wordclock.transcript import Encode, Word
 
 MOST_DOUBTFUL = 24  # words in a row that are put to the model here; a longer run would not fit the window
 
 
 def is_settled_in_window(edit: Edit, window: range) -> bool:
-    """Whether one window, which holds these recognized words, can tell if the edit's words were said."""
+    """Return whether the window that holds these recognized words can tell if the edit's words were said."""
     is_inside = window.start < edit.recognized.start and edit.recognized.stop < window.stop
     return edit.verdict is Verdict.DOUBTFUL and is_inside and len(edit.script) <= MOST_DOUBTFUL
 
@@ -29,7 +29,7 @@ class DraftRun:
     doubtful: bool
 
 
-class Draft:
+class Correction:
     """A window's text. Speech that the script lacks stays in, or the aligner would stretch words over it."""
 
     def __init__(self, script: Script, passage: Passage) -> None:
@@ -54,12 +54,12 @@ class Draft:
     def is_changed(self) -> bool:
         return any(piece.given for piece in self.pieces)
 
-    def write(self, whisper: Whisper) -> None:
-        """Into the passage."""
+    def write(self, tokenize: Encode) -> None:
+        """Put the present words into the passage."""
         self.passage.lines = lines = []
         for number, pieces in groupby(self.pieces, lambda piece: piece.line):
             if words := [word for piece in pieces for word in piece.given or piece.recognized]:
-                lines.append(line_of(whisper, words, self.lines[number].start, self.lines[number].end))
+                lines.append(Line.of(words, self.lines[number].start, self.lines[number].end, tokenize))
 
     def review(self, scores: list[Score]) -> bool:
         """Give the script's words their probabilities, and take out those not said. True if all were."""
@@ -75,14 +75,22 @@ class Draft:
         return all_said
 
 
-def correct(whisper: Whisper, batch: Batch, work: Sequence[tuple[Script, Passage]]) -> None:
-    """Rewrite each passage's lines. A window that was recognized just as it is written costs nothing more."""
-    drafts = [Draft(script, passage) for script, passage in work if passage.words]
+def correct(
+    recognizer: Recognizer, batch: Encoded, work: Sequence[tuple[Script | None, Passage]]
+) -> list[Passage]:
+    """Return each passage with its script's words. One that matches as it is costs nothing more."""
+    passages = [replace(passage) for _, passage in work]
+    drafts = [
+        Correction(script, passage)
+        for (script, _), passage in zip(work, passages, strict=True)
+        if script and passage.words
+    ]
     drafts = [draft for draft in drafts if draft.is_changed]
     while drafts:
         for draft in drafts:
-            draft.write(whisper)
+            draft.write(recognizer.tokenize)
         drafts = [draft for draft in drafts if draft.is_changed]
-        scores = word_scores(whisper, batch, [draft.passage for draft in drafts])
+        scores = word_scores(recognizer, batch, [draft.passage for draft in drafts])
         # Words that were not said skew the probabilities of those after them.
         drafts = [draft for draft, own in zip(drafts, scores, strict=True) if not draft.review(own)]
+    return passages

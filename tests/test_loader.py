@@ -1,10 +1,13 @@
-"""Recordings that are read in other processes, as they are for a GPU."""
+"""Reading ahead: on a thread, and in other processes as for a GPU."""
 
 import json
 import os
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +15,18 @@ import pytest
 from recordings import ffmpeg, overwrite, recording
 from waiting import until
 
-from wordclock.batch import reading, runner
+from wordclock.batch import runner
 from wordclock.batch.naming import find_recordings, plan_outputs
 from wordclock.batch.recipe import Recipe
 from wordclock.errors import InputError, ModelError
-from wordclock.hearing.job import Job
-from wordclock.media import open_audio
+from wordclock.media import loader, open_audio
 from wordclock.media import reader_processes as readers
-from wordclock.media.reader_processes import Readers, read_here
+from wordclock.media.loader import Loader
 from wordclock.media.source import KEPT_IN_MEMORY
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.pipeline.scheduler import Scheduler
+from wordclock.pipeline.transcribe_job import Input
+from wordclock.windows.plan import plan
 
 SHORT_WINDOWS = Options(chunk_length_s=1, stride_length_s=(0, 0))
 
@@ -32,18 +37,41 @@ def folder(tmp_path):
     return tmp_path
 
 
+def read_here(audio, options):
+    return plan(readers.counted_blocks(audio), options)
+
+
+class Pool(readers.ReaderProcesses):
+    def read(self, audio, options):
+        return super().read(audio, partial(plan, options=options), read_here(audio, options))
+
+    def blocks(self, audio):
+        return super().read(audio, iter, audio.blocks())
+
+
 @pytest.fixture
 def pool(processes):
-    with closing(Readers(1)) as pool:
+    with closing(Pool(1)) as pool:
         yield pool
 
 
 @pytest.fixture
-def eager(monkeypatch, processes):
-    monkeypatch.setattr(reading, "WORTH_PROCESSES", 5)
-    monkeypatch.setattr(reading, "readers_for", lambda device: 2)
-    with closing(reading.Reading("cuda")) as eager:
+def eager(as_for_a_gpu):
+    with closing(Loader("cuda")) as eager:
         yield eager
+
+
+def test_a_source_with_no_end_is_read_only_so_far_ahead_and_may_stall():
+    audio, made, stalled = open_audio(np.zeros(1, np.float32)), [], threading.Event()
+    audio.blocks = lambda: (made.append(n) or (n == 6 and stalled.wait(60)) or np.full(1, n) for n in count())
+    own = Loader("cpu")
+    blocks = own.load(audio, iter, depth=3)
+    until(lambda: not blocks.thread)
+    assert made == [0, 1, 2, 3]
+    assert [blocks.take()[0] for _ in range(6)] == [0, 1, 2, 3, 4, 5] and not blocks.ready
+    blocks.close()
+    assert blocks.take() is None
+    stalled.set()
 
 
 def outcome(read, path):
@@ -124,23 +152,27 @@ def test_a_file_named_by_its_descriptor(folder, eager, processes, deleted):
     with open(folder / "clean.wav", "rb") as file:
         if deleted:
             os.unlink(file.name)
-        audio = open_audio(path := Path(f"/dev/fd/{file.fileno()}"))
-        assert len(list(eager.chosen(path, audio, SHORT_WINDOWS)(audio, SHORT_WINDOWS))) == 24
+        audio = open_audio(Path(f"/dev/fd/{file.fileno()}"))
+        assert sum(1 for _ in iter(Input(eager, audio, SHORT_WINDOWS).clips.take, None)) == 24
     assert len(processes) == (0 if deleted else 1)
 
 
-def test_a_first_recording_that_is_skipped_is_read_no_further(folder, eager, processes):
-    path = ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav")
-    eager.chosen(path, open_audio(path), SHORT_WINDOWS)
-    eager._first.peek()
-    eager.chosen(path, open_audio(path), SHORT_WINDOWS)
-    assert [process.poll() is None for process in processes] == [False]
+def test_a_recording_that_is_closed_is_read_no_further(folder, eager, processes):
+    clips = Input(
+        eager, open_audio(ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav")), SHORT_WINDOWS
+    ).clips
+    clips.peek()
+    clips.close()
+    until(lambda: [process.poll() is None for process in processes] == [False])
 
 
-def test_a_recording_heard_in_order_holds_few_windows(folder, tiny):
-    audio = open_audio(ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav"))
-    with closing(Job(tiny.whisper, audio, Options(condition_on_previous_text=True))) as job:
-        assert len(job.clips.coming) == 2
+def test_a_recording_that_is_decoded_in_order_holds_few_windows(folder):
+    audio, taken = open_audio(ffmpeg(folder, "-stream_loop 9 -i clean.wav long.wav")), []
+    blocks = audio.blocks
+    audio.blocks = lambda: (taken.append(len(block)) or block for block in blocks())
+    source = Input(Loader("cpu"), audio, Options(condition_on_previous_text=True))
+    until(lambda: not source.clips.thread)
+    assert 30 < sum(taken) / 16_000 < 70
 
 
 def test_an_error_keeps_its_message(folder, pool):
@@ -162,12 +194,12 @@ def test_a_process_that_dies_fails_only_its_recording(folder, pool, processes):
 def test_the_first_recording_is_read_while_the_model_loads(folder, monkeypatch, eager, processes):
     audio = open_audio(folder / "clean.wav")
 
-    def load(options):
+    def load(options, loader):
         until(lambda: audio.length)
         raise ModelError("no such model")
 
     monkeypatch.setattr(runner, "open_audio", lambda source, track: audio)
-    monkeypatch.setattr(runner, "load_whisper", load)
+    monkeypatch.setattr(runner, "load_scheduler", load)
     entries = plan_outputs(find_recordings([folder / "clean.wav"])[0], folder, lambda path: ["json"], [])
     with pytest.raises(ModelError):
         list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries))
@@ -178,11 +210,11 @@ def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, eage
     paths = [ffmpeg(folder, f"-i clean.wav -ss {4 * n} -t 8 {n}.mp3") for n in range(4)]
 
     def texts(at_once):
-        monkeypatch.setattr(tiny.whisper.backend, "readers", at_once)
-        monkeypatch.setattr(reading, "readers_for", lambda device: at_once)
+        monkeypatch.setattr(loader, "reader_count", lambda device: at_once)
+        scheduler = Scheduler(tiny.scheduler.models, Loader("cuda"))
         out = folder / f"with-{at_once}"
         entries = plan_outputs(find_recordings(paths)[0], out, lambda path: ["json"], [])
-        list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries, tiny.whisper))
+        list(runner.run_files(Recipe(ModelOptions(), Options(), WriterOptions()), entries, scheduler))
         results = [json.loads((out / f"{n}.json").read_text()) for n in range(4)]
         return [(result["text"], result["duration"]) for result in results]
 

@@ -1,0 +1,82 @@
+"""Whisper behind the Recognizer protocol."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores
+from wordclock.asr.passage import Line, Passage
+from wordclock.asr.whisper.alignment_heads import chosen_heads
+from wordclock.asr.whisper.anchors import sound_maps
+from wordclock.asr.whisper.checkpoint import Checkpoint
+from wordclock.asr.whisper.decoding import decode, silent
+from wordclock.asr.whisper.language_id import identify_languages
+from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.whisper.spelling import spell
+from wordclock.asr.whisper.teacher_forcing import token_logprobs
+from wordclock.asr.whisper.timestamps import decoded_lines
+from wordclock.backends.base import Array
+from wordclock.backends.encoder_decoder import EncoderDecoderBackend
+from wordclock.errors import UsageError
+from wordclock.options import Options
+from wordclock.text.words import token_texts
+
+
+class WhisperRecognizer(Whisper):
+    """Each `batch` is a WhisperBatch that its own `encode` returned."""
+
+    def __init__(self, checkpoint: Checkpoint, backend: EncoderDecoderBackend) -> None:
+        super().__init__(checkpoint, backend)
+        self.name, self.revision = checkpoint.name, checkpoint.revision
+        self.languages = list(self.tokenizer.languages)
+        self.batch_size, self.overlaps = self.engine.batch_size, self.engine.overlaps
+
+    def check_options(self, options: Options) -> None:
+        layers, heads = self.dims.n_text_layer, self.dims.n_text_head
+        is_turbo = (self.dims.n_audio_layer, layers) == (32, 4)
+        if options.task == "translate" and (len(self.languages) == 1 or is_turbo):
+            raise UsageError(
+                f"{self.name} was not trained to translate; use a model such as large-v3, medium or small"
+            )
+        if options.head_pairs and not self.has_heads(options.head_pairs):
+            raise UsageError(f"alignment_heads must lie within this model's {layers} layers of {heads} heads")
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text)
+
+    def segment_tokens(self, line: Line, options: Options) -> list[int]:
+        stamp = self.tokenizer.timestamp
+        return (
+            line.tokens if options.without_timestamps else [stamp(line.start), *line.tokens, stamp(line.end)]
+        )
+
+    def identify_languages(self, batch: Any, stretches: int) -> list[LanguageId]:
+        return identify_languages(self, batch, range(len(batch.seconds)), stretches)
+
+    def transcribe(self, batch: Any, requests: Sequence[Request]) -> list[Recognition]:
+        recognitions = []
+        for request, text in zip(requests, decode(self, batch, requests), strict=True):
+            seconds = batch.seconds[request.slot]
+            lines = [] if silent(text, request) else decoded_lines(self.tokenizer, request, text, seconds)
+            figures = text.avg_logprob, text.compression_ratio, text.temperature, text.ended, text.looped
+            recognitions.append(Recognition(lines, request.language, *figures))
+        return recognitions
+
+    def anchors(
+        self, batch: Any, passages: Sequence[Passage], words: Sequence[Sequence[Pronunciation]]
+    ) -> Array:
+        spellings = [
+            spell(self.tokenizer, passage, own, self.dims.n_text_ctx)
+            for passage, own in zip(passages, words, strict=True)
+        ]
+        return sound_maps(self, batch, [passage.slot for passage in passages], spellings, chosen_heads(self))
+
+    def score(self, batch: Any, passages: Sequence[Passage]) -> list[TokenScores]:
+        return [
+            TokenScores(
+                [text for line in passage.lines for text in token_texts(self.tokenizer, line.tokens)], own
+            )
+            for passage, own in zip(passages, token_logprobs(self, batch, passages), strict=True)
+        ]
+
+    def shrink(self, batch_size: int) -> None:
+        self.engine.shrink(batch_size)

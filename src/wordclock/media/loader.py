@@ -1,0 +1,152 @@
+"""The one read-ahead loader: it decodes recordings and cuts them up while the model is busy."""
+
+import os
+from collections import deque
+from collections.abc import Generator
+from math import inf
+from threading import Condition, Event, Thread, current_thread
+from typing import Generic, TypeVar
+from weakref import WeakSet, finalize
+
+from wordclock.backends import nvidia_cards
+from wordclock.media.audio import Audio
+from wordclock.media.reader_processes import Cut, ReaderProcesses, counted_blocks
+
+MOST_READERS = 8
+# Seconds of sound, with each recording counted as at least a tenth. Less is read before a process is up.
+WORTH_PROCESSES = 600
+T = TypeVar("T")
+
+
+def reader_count(device: str) -> int:
+    """Return how many recordings to decode side by side. This is known seconds before a GPU is ready."""
+    if device == "cpu" or not nvidia_cards():
+        return 1
+    return min(max((os.cpu_count() or 1) // 2, 1), MOST_READERS)
+
+
+class Changes:
+    """A count of events. A thread notes it, looks for work, and can then sleep without missing an event."""
+
+    def __init__(self) -> None:
+        self.count, self._condition = 0, Condition()
+
+    def add(self) -> None:
+        with self._condition:
+            self.count += 1
+            self._condition.notify_all()
+
+    def wait(self, seen: int) -> None:
+        with self._condition:
+            self._condition.wait_for(lambda: self.count != seen)
+
+
+class Prefetch(Generic[T]):
+    """Items that a thread makes up to `depth` ahead. The source need not end, and may stall.
+
+    The thread stops whenever it is far enough ahead, so one that is dropped leaves nothing running.
+    """
+
+    def __init__(self, items: Generator[T, None, None], closed: Event, depth: int, changes: Changes) -> None:
+        self._items, self._closed, self._depth, self._changes = items, closed, depth, changes
+        self._made, self._condition = deque[T](), Condition()
+        self._ended, self._error = False, list[Exception]()
+        self.thread: Thread | None = None
+        with self._condition:
+            self._refill()
+
+    @property
+    def ready(self) -> bool:
+        """Whether `peek` would return at once."""
+        return bool(self._made) or self._ended or self._closed.is_set()
+
+    def peek(self) -> T | None:
+        """Wait for the next item and return it, or None at the end. Raise what the source raised."""
+        with self._condition:
+            self._condition.wait_for(lambda: self.ready)
+            if not self._made and self._error:
+                raise self._error.pop()
+            return self._made[0] if self._made else None
+
+    def take(self) -> T | None:
+        with self._condition:
+            if (item := self.peek()) is not None:
+                self._made.popleft()
+                self._refill()
+            return item
+
+    def close(self) -> None:
+        """Stop reading, without waiting for the thread."""
+        with self._condition:
+            self._closed.set()
+            self._made.clear()
+            self._condition.notify_all()
+            if not self.thread:
+                self._items.close()
+
+    def _refill(self) -> None:
+        if not self.thread and not self._ended:
+            self.thread = Thread(target=self._fill, name="wordclock-loader", daemon=True)
+            self.thread.start()
+
+    def _fill(self) -> None:
+        while self._goes_on():
+            try:
+                item = next(self._items, None)
+            except Exception as error:
+                item = None
+                self._error.append(error)
+            with self._condition:
+                self._ended = item is None
+                if item is not None and not self._closed.is_set():
+                    self._made.append(item)
+                self._condition.notify_all()
+            self._changes.add()
+
+    def _goes_on(self) -> bool:
+        with self._condition:
+            if self._closed.is_set():
+                self._items.close()
+            elif not self._ended and len(self._made) < self._depth:
+                return True
+            self.thread = None
+            return False
+
+
+class Loader:
+    """Reads each recording on a thread. For a GPU, once there is enough sound, processes do the decoding."""
+
+    def __init__(self, device: str) -> None:
+        self.readers, self.changes = reader_count(device), Changes()
+        self.depth = 128 if self.readers > 1 else 8  # a usual batch, until the scheduler knows the real one
+        self._processes, self._seconds = ReaderProcesses(self.readers), 0.0
+        self._open = WeakSet[Prefetch]()
+        finalize(self, _stop, self._open, self._processes)
+
+    def load(self, audio: Audio, cut: Cut[T], depth: int | None = None) -> Prefetch[T]:
+        """Start to read what `cut` makes of the audio's blocks. It must be picklable."""
+        closed = Event()
+        items = _cut_here(audio, cut, closed)
+        if self.readers > 1 and audio.is_portable:
+            self._seconds += max(audio.expected_duration or inf, WORTH_PROCESSES / 10)
+            if self._seconds > WORTH_PROCESSES:
+                items = self._processes.read(audio, cut, fallback=items)
+        prefetch = Prefetch(items, closed, (depth or self.depth) + 1, self.changes)
+        self._open.add(prefetch)
+        return prefetch
+
+    def close(self) -> None:
+        """Stop all reading and every process. The loader can be used again."""
+        _stop(self._open, self._processes)
+
+
+def _cut_here(audio: Audio, cut: Cut[T], closed: Event) -> Generator[T, None, None]:
+    yield from cut(counted_blocks(audio, lambda: not closed.is_set()))
+
+
+def _stop(prefetches: WeakSet[Prefetch], processes: ReaderProcesses) -> None:
+    for prefetch in list(prefetches):
+        prefetch.close()
+        if (thread := prefetch.thread) and thread is not current_thread():
+            thread.join(timeout=1)  # a stalled source is left behind
+    processes.close()

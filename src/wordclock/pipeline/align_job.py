@@ -1,0 +1,82 @@
+"""The job of timing a given text. It has three steps:
+
+1. Transcribe, with the script's words put into each window (`TRANSCRIPTION`).
+2. Lay the whole script over the result, in order (`Placement`).
+3. Search the gaps in which they still differ (`REALIGNMENT`).
+"""
+
+import re
+from typing import Any
+
+from wordclock.asr.base import Recognizer, TextScorer
+from wordclock.errors import UsageError
+from wordclock.formats.given import GivenText
+from wordclock.pipeline.base import Checkpoints, Route
+from wordclock.pipeline.realignment import REALIGNMENT
+from wordclock.pipeline.second_pass import SecondPass
+from wordclock.pipeline.transcribe_job import Input, TranscribeJob
+from wordclock.text.unicode_scripts import KANA
+from wordclock.text.words import split_text
+from wordclock.timing.retime.cue_script import CueScript
+from wordclock.timing.script.gaps import Gaps
+from wordclock.timing.script.matching import Script
+from wordclock.timing.script.placing import Placement
+from wordclock.timing.script.result import script_transcript
+from wordclock.transcript import Transcript
+
+
+class AlignJob(TranscribeJob):
+    """For subtitles, its transcript has a segment for each cue, in the order of their times."""
+
+    script: Script
+
+    def __init__(
+        self, recognizer: Recognizer, source: Input, given: GivenText, saved: Checkpoints | None = None
+    ) -> None:
+        options = source.options
+        if options.task != "transcribe" or not options.word_timestamps or options.split_channels:
+            raise UsageError(
+                "a given text is timed without translate or split_channels, and with word_timestamps"
+            )
+        if not isinstance(recognizer, TextScorer):
+            raise UsageError(f"{recognizer.name} cannot time a given text; use a model such as turbo or base")
+        text = given if isinstance(given, str) else given.source
+        language = "ja" if re.search(f"[{KANA}]", text) else ""  # all that splitting needs to know
+        self._cues = None if isinstance(given, str) else CueScript(given.cues, language, options)
+        self.script = self._cues.script if self._cues else Script(split_text(text, language, options))
+        self._second_pass: SecondPass | None = None
+        super().__init__(recognizer, source, saved)
+
+    def tasks_left(self) -> float:
+        return max(self._second_pass.groups_left, 1) if self._second_pass else super().tasks_left()
+
+    def next_task(self) -> tuple[Route, Any] | None:
+        if not self._second_pass and (window := super().next_task()):
+            return window
+        if self._second_pass and (task := self._second_pass.next_task()):
+            return REALIGNMENT, task
+        if self._second_pass and self._second_pass.is_finished:
+            self.close()
+        return None
+
+    def accept(self, task: Any, result: Any) -> None:
+        if self._second_pass:
+            self._second_pass.accept(task, result)
+        else:
+            super().accept(task, result)
+
+    def windows_finished(self) -> None:
+        first_pass = super().transcript()
+        self._gaps = Gaps(Placement(self.script, first_pass["segments"]), first_pass)
+        self._second_pass = SecondPass(self._gaps, self.source, self.saved)
+
+    def close(self, error: Exception | None = None) -> None:
+        super().close(error)
+        if self._second_pass:
+            self._second_pass.pieces.close()
+
+    def transcript(self) -> Transcript:
+        if self.error:
+            raise self.error
+        as_transcript = self._cues.transcript if self._cues else script_transcript
+        return as_transcript(self._gaps.placement, self._gaps.transcript, self.recognizer.tokenize)

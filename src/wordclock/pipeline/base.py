@@ -1,0 +1,76 @@
+"""What the scheduler works with: models, routes, tasks and jobs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from wordclock.asr.base import Encoded, Recognizer
+from wordclock.vad.segmentation import Vad
+
+
+class Models(NamedTuple):
+    """The networks that stages use. They share one backend."""
+
+    recognizer: Recognizer
+    vad: Vad
+
+
+class Started(NamedTuple):
+    """What the first half of a route hands to the second."""
+
+    inputs: list[Any]  # one for each task that needs the recogniser
+    batch: Encoded | None
+
+
+class Route(NamedTuple):
+    """The stages that a batch of tasks goes through. They change neither the tasks nor their jobs.
+
+    `start` gets the encoder going, perhaps while the batch before is still being finished. `finish` returns
+    results by task, and leaves out those that hold no speech. It calls its last argument when it has little
+    more for the device to do, so that the next batch can have it.
+    """
+
+    start: Callable[[Models, Sequence[Any]], Started]
+    finish: Callable[[Models, Started, Callable[[], None]], Mapping[Any, Any]]
+
+
+class Job(ABC):
+    """One recording on its way. It offers tasks, takes their results, and holds all the state."""
+
+    is_interactive = False  # if so, `next_task` never waits for audio, so it holds up no other job
+    is_urgent = False  # if so, it may go before a batch of other jobs that is already being encoded
+
+    def __init__(self) -> None:
+        self.done, self.updates = False, 0
+        self.error: Exception | None = None
+        self.on_update: Callable[[], Any] = lambda: None  # called on the thread that runs the batch
+
+    @abstractmethod
+    def next_task(self) -> tuple[Route, Any] | None:
+        """Return a hashable task and its route, or None if there is none for now."""
+
+    @abstractmethod
+    def accept(self, task: Any, result: Any) -> None:
+        """Take a task's result, which is None if it held no speech."""
+
+    @abstractmethod
+    def tasks_left(self) -> float:
+        """Estimate how many tasks it could offer at once."""
+
+    def updated(self) -> None:
+        self.updates += 1
+        self.on_update()
+
+    def close(self, error: Exception | None = None) -> None:
+        """End the job, from any thread. Only the first call counts."""
+        if not self.done:
+            self.error, self.done = error, True
+            self.updated()
+
+
+class Checkpoints(Protocol):
+    """Where a job keeps its finished work as JSON values, so that a later run can resume it."""
+
+    def get(self, key: int | str) -> Any | None: ...
+
+    def put(self, key: int | str, record: Any) -> None: ...

@@ -1,0 +1,226 @@
+"""The one scheduler. The command, Python, the server and Ray workers all run their jobs through it.
+
+It has no thread of its own. Whichever thread waits for a result runs the next batch, for every job.
+"""
+
+import logging
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from threading import Event, Lock
+from typing import Any, TypeVar
+
+from wordclock.asr.base import too_large
+from wordclock.asr.loading import load_recognizer
+from wordclock.backends import open_backend
+from wordclock.backends.base import passes
+from wordclock.errors import CancelledError
+from wordclock.media.loader import Loader
+from wordclock.options import ModelOptions
+from wordclock.pipeline.base import Job, Models, Route, Started
+from wordclock.vad.segmentation import load_vad
+
+log = logging.getLogger("wordclock")
+
+J = TypeVar("J", bound=Job)
+
+
+@dataclass(eq=False)
+class Batch:
+    """Tasks of one route, from any jobs."""
+
+    route: Route
+    owners: dict[Any, Job]  # by task, in order
+    started: Started | None = None
+
+    def start(self, models: Models) -> Started:
+        self.started = self.started or self.route.start(models, list(self.owners))
+        return self.started
+
+    def proceed(self) -> None:
+        if self.started and self.started.batch:
+            self.started.batch.proceed()
+
+    def part(self, tasks: Iterable[Any]) -> "Batch":
+        return Batch(self.route, {task: self.owners[task] for task in tasks})
+
+
+class Scheduler:
+    def __init__(self, models: Models, loader: Loader, batch_size: int | None = None) -> None:
+        self.models, self.loader, self.changes = models, loader, loader.changes
+        self.batch_size = loader.depth = batch_size or models.recognizer.batch_size
+        self._turn = Lock()  # held by the thread that runs a batch; it alone touches what follows
+        self._jobs: dict[Job, None] = {}  # in the order in which they are asked for tasks
+        self._queue: deque[Batch] = deque()  # the next batch, and then one that is encoded early
+        self._urgent_went_first = False
+        self._added: deque[Job] = deque()
+
+    def run(self, jobs: Iterable[J], cancel: Event | None = None) -> Generator[tuple[J, bool], None, None]:
+        """Yield a job each time that it has advanced, with True the last time.
+
+        Jobs are taken from `jobs` as batches have room. Setting `cancel` or closing the generator ends them.
+        """
+        waiting, reading, active = iter(jobs), deque[J](), dict[J, int]()  # with the updates yielded so far
+        try:
+            while True:
+                while self._has_room(active) and (
+                    job := reading.popleft() if reading else next(waiting, None)
+                ):
+                    active[job] = 0
+                    self.add(job)
+                # These only read ahead, so that they keep no batch waiting when their turn comes.
+                reading.extend(islice(waiting, self.loader.readers - 1 - len(reading)))
+                if not active:
+                    return
+                if cancel and cancel.is_set():
+                    raise CancelledError("the job was cancelled")
+                seen = self.changes.count
+                if all(job.updates == yielded for job, yielded in active.items()):
+                    self.advance(seen)
+                for job in [job for job, yielded in active.items() if job.updates != yielded]:
+                    active[job] = job.updates
+                    if is_last := job.done:
+                        del active[job]
+                    yield job, is_last
+        finally:
+            self.cancel(chain(active, reading))
+
+    def add(self, job: Job) -> None:
+        self._added.append(job)
+        self.changes.add()
+
+    def cancel(self, jobs: Iterable[Job]) -> None:
+        """End these jobs. A batch that is running goes on, but its results for them are dropped."""
+        for job in jobs:
+            job.close(CancelledError("the job was cancelled"))
+        if self._turn.acquire(blocking=False):
+            self._drop_ended()
+            self._turn.release()
+        self.changes.add()
+
+    def advance(self, seen: int) -> None:
+        """Run one batch. If there is none, or another thread runs it, wait for `changes` after `seen`."""
+        if self._turn.acquire(blocking=False):
+            try:
+                has_run = self._run_next_batch()
+            except BaseException:  # an interrupt can leave any job half updated, other threads' too
+                has_run = True
+                for job in self._jobs:
+                    job.close(CancelledError("the job was interrupted"))
+                raise
+            finally:
+                has_ended = self._drop_ended()
+                self._turn.release()
+                if has_run or has_ended or self.changes.count != seen:
+                    self.changes.add()
+        self.changes.wait(seen)
+
+    def _run_next_batch(self) -> bool:
+        self._drop_ended()
+        self._fill_queue()
+        if not self._queue:
+            return False
+        batch = self._queue.popleft()
+        outcome = self._try(batch, self._queue[0] if self._queue and self._overlaps else None)
+        if isinstance(outcome, MemoryError) and self.batch_size > 1:
+            self._halve_batches(batch)
+        elif isinstance(outcome, Exception):
+            self._isolate_failure(batch, outcome)
+        else:
+            for task, job in batch.owners.items():
+                with _failing_alone(job):
+                    if not job.done:
+                        job.accept(task, outcome.get(task))
+        return True
+
+    def _try(self, batch: Batch, following: Batch | None) -> Mapping[Any, Any] | Exception:
+        """Run a batch through its route, and let the encoder begin on the following one meanwhile."""
+        try:
+            with self.models.recognizer.backend.working():
+                started = batch.start(self.models)
+                batch.proceed()
+                if following:
+                    # A fault of its own is met again in its turn, and is no reason to fail this batch.
+                    with suppress(Exception):
+                        following.start(self.models)
+                after_decoding = following.proceed if following else lambda: None
+                return batch.route.finish(self.models, started, after_decoding) if started.inputs else {}
+        except MemoryError:
+            # A new one, since a traceback would keep the device's memory.
+            return MemoryError()
+        except Exception as error:
+            return error
+
+    @property
+    def _overlaps(self) -> bool:
+        return self.models.recognizer.overlaps and self.batch_size > 1
+
+    def _has_room(self, jobs: Mapping[J, int]) -> bool:
+        return sum(job.tasks_left() for job in jobs) < 2 * self.batch_size or len(jobs) < self.loader.readers
+
+    def _fill_queue(self) -> None:
+        """Queue the next batch and, if batches overlap, the one after. Urgent jobs get every other batch."""
+        may_go_first = not self._urgent_went_first and not all(job.is_urgent for job in self._jobs)
+        urgent = self._collect([job for job in self._jobs if job.is_urgent]) if may_go_first else []
+        self._urgent_went_first = bool(urgent)
+        self._queue.extendleft(urgent)
+        while len(self._queue) < 1 + self._overlaps and (batches := self._collect(list(self._jobs))):
+            self._queue += batches
+
+    def _collect(self, jobs: list[Job]) -> list[Batch]:
+        """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
+        offering, room, owners = deque(jobs), self.batch_size, defaultdict[Route, dict[Any, Job]](dict)
+        while offering and room:
+            job = offering.popleft()
+            with _failing_alone(job):
+                if not job.done and (offer := job.next_task()):
+                    route, task = offer
+                    owners[route][task], room = job, room - 1
+                    offering.append(job)
+                    self._jobs[job] = self._jobs.pop(job)
+        return [Batch(*entry) for entry in owners.items()]
+
+    def _halve_batches(self, failed: Batch) -> None:
+        self.batch_size = self.loader.depth = self.batch_size // 2
+        log.info("out of memory; going on with %d windows at a time", self.batch_size)
+        batches, failed.started = [failed, *self._queue], None
+        self._queue = deque(b.part(some) for b in batches for some in passes(list(b.owners), self.batch_size))
+        batches.clear()
+        self.models.recognizer.shrink(self.batch_size)
+        self.models.recognizer.backend.free_memory()
+
+    def _isolate_failure(self, batch: Batch, error: Exception) -> None:
+        """Run each job's tasks again by themselves, so that only a job that fails alone gets the error."""
+        jobs = list(dict.fromkeys(batch.owners.values()))
+        if len(jobs) == 1:
+            recognizer = self.models.recognizer
+            is_full = isinstance(error, MemoryError)
+            jobs[0].close(too_large(recognizer.name, recognizer.backend.device) if is_full else error)
+            return
+        for job in reversed(jobs):
+            self._queue.appendleft(batch.part(task for task, owner in batch.owners.items() if owner is job))
+
+    def _drop_ended(self) -> bool:
+        """Take in new jobs and forget those that have ended. Return whether any had."""
+        while self._added:
+            self._jobs[self._added.popleft()] = None
+        count, self._jobs = len(self._jobs), {job: None for job in self._jobs if not job.done}
+        self._queue = deque(b for b in self._queue if not all(job.done for job in b.owners.values()))
+        return len(self._jobs) < count
+
+
+@contextmanager
+def _failing_alone(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        job.close(error)
+
+
+def load_scheduler(options: ModelOptions, loader: Loader | None = None) -> Scheduler:
+    """Load the models. A `loader` may already be reading the first recording."""
+    backend = open_backend(options)
+    models = Models(load_recognizer(options, backend), load_vad(backend, options.model_dir))
+    return Scheduler(models, loader or Loader(backend.device), options.batch_size)

@@ -1,0 +1,191 @@
+"""The job of transcribing one recording: it offers windows, and joins their results into a transcript."""
+
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from math import inf
+from typing import Any
+
+from wordclock.asr.base import Recognizer
+from wordclock.asr.language_choice import LanguageChoice
+from wordclock.asr.prompts import Prompts
+from wordclock.media import Audio
+from wordclock.media.loader import Loader, Prefetch
+from wordclock.media.mel import WINDOW_SECONDS
+from wordclock.options import Options
+from wordclock.pipeline.base import Checkpoints, Job, Route
+from wordclock.pipeline.transcription import TRANSCRIPTION
+from wordclock.pipeline.window import WindowRecord, WindowResult, WindowTask, empty_record, joined_records
+from wordclock.timing.script.matching import Script
+from wordclock.transcript import (
+    FORMAT_VERSION,
+    SAMPLE_RATE,
+    Notice,
+    Provenance,
+    Segment,
+    Span,
+    Transcript,
+    Window,
+)
+from wordclock.version import __version__
+from wordclock.windows.merge import Timeline
+from wordclock.windows.plan import Clip, plan
+
+TRANSLATED = "the words of a translation were never spoken, so their times are only approximate"
+
+
+class Input:
+    """A recording, or one of its channels, whose windows are being read ahead. This needs no model."""
+
+    def __init__(self, loader: Loader, audio: Audio, options: Options) -> None:
+        self.loader, self.audio, self.options = loader, audio, options
+        depth = 1 if options.condition_on_previous_text else None
+        self.clips: Prefetch[Clip] = loader.load(audio, partial(plan, options=options), depth)
+        hasher = ThreadPoolExecutor(1, "wordclock-hash")
+        self.sha256 = hasher.submit(audio.sha256)
+        hasher.shutdown(wait=False)
+
+
+def channels_of(audio: Audio, options: Options) -> list[Audio]:
+    """Return the parts of a recording that each get a job."""
+    return list(map(audio.channel, range(audio.channels))) if options.split_channels else [audio]
+
+
+@dataclass
+class OpenWindow:
+    """A window whose task or retries are not all back."""
+
+    clip: Clip
+    tasks_out: int = 1
+    records: list[WindowRecord] = field(default_factory=list)
+
+
+class TranscribeJob(Job):
+    script: Script | None = None
+
+    def __init__(self, recognizer: Recognizer, source: Input, saved: Checkpoints | None = None) -> None:
+        super().__init__()
+        self.recognizer, self.source, self.saved = recognizer, source, saved
+        self.audio, self.options = source.audio, source.options
+        recognizer.check_options(self.options)
+        self.languages, self.prompts = (
+            LanguageChoice(recognizer, self.options),
+            Prompts(recognizer, self.options),
+        )
+        self.segments: list[Segment] = []  # those that are final; other threads may read it
+        self.done_seconds = 0.0
+        self.starts_small = False  # if so, batches grow from one window, so that the first text comes soon
+        self._timeline = Timeline(recognizer.tokenize, self.options.word_timestamps)
+        self._windows: list[Window] = []
+        self._untranscribed: list[Span] = []
+        self._warnings = self.prompts.notices()
+        self._open: deque[OpenWindow] = deque()  # in order, from window number `len(self._windows)` on
+        self._retries: deque[WindowTask] = deque()
+
+    def tasks_left(self) -> float:
+        if self.options.condition_on_previous_text:
+            return 1
+        return max(((self.audio.expected_duration or inf) - self.done_seconds) / WINDOW_SECONDS, 1)
+
+    def next_task(self) -> tuple[Route, Any] | None:
+        if self._retries:
+            return TRANSCRIPTION, self._retries.popleft()
+        while len(self._open) < self._most_open() and self._may_read() and (clip := self.source.clips.take()):
+            number, prompt = len(self._windows) + len(self._open), self.prompts.take()
+            if not self._open and self.saved and (record := self.saved.get(number)):
+                self.languages.evidence.update(record["languages"])
+                self._add_window(clip, record)
+                continue
+            self._open.append(OpenWindow(clip))
+            return TRANSCRIPTION, WindowTask(number, clip, self.options, self.languages, prompt, self.script)
+        self._check_for_end()
+        return None
+
+    def accept(self, task: Any, result: Any) -> None:
+        record, retries = result or WindowResult(empty_record(), [])
+        window = self._open[task.number - len(self._windows)]
+        window.records.append(record)
+        window.tasks_out += len(retries) - 1
+        self._retries += retries
+        self.languages.evidence.update(record["languages"])
+        while self._open and not self._open[0].tasks_out:
+            window = self._open.popleft()
+            record = joined_records(window.records)
+            if self.saved:
+                self.saved.put(len(self._windows), record)
+            self._add_window(window.clip, record)
+        self._check_for_end()
+
+    def close(self, error: Exception | None = None) -> None:
+        super().close(error)
+        self.source.clips.close()
+
+    def windows_finished(self) -> None:
+        self.close()
+
+    def _most_open(self) -> float:
+        if self.options.condition_on_previous_text:
+            return 1
+        return 1 + len(self._windows) if self.starts_small else inf
+
+    def _may_read(self) -> bool:
+        return not self.is_interactive or self.source.clips.ready
+
+    def _check_for_end(self) -> None:
+        if not self._open and self._may_read() and self.source.clips.peek() is None and not self.done:
+            self.done_seconds = max(self.audio.length / SAMPLE_RATE, self.done_seconds)
+            self.windows_finished()
+
+    def _add_window(self, clip: Clip, record: WindowRecord) -> None:
+        self._windows.append(clip.window())
+        self.done_seconds = clip.valid_end
+        self._warnings += record["warnings"]
+        self._untranscribed += record["untranscribed"]
+        self.prompts.follow(record["segments"])
+        for segment in self._timeline.add(clip, record["segments"]):
+            segment["id"] = len(self.segments)
+            if not self.options.word_timestamps:
+                del segment["words"]
+            self.segments.append(segment)
+        self.updated()
+
+    def transcript(self) -> Transcript:
+        """Return the result of a job that is done, or raise its error."""
+        if self.error:
+            raise self.error
+        options = {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(self.options).items()}
+        return Transcript(
+            format_version=FORMAT_VERSION,
+            text="".join(segment["text"] for segment in self.segments),
+            language=self._main_language(),
+            duration=self.audio.length / SAMPLE_RATE,
+            segments=self.segments,
+            windows=self._windows,
+            warnings=sorted(self._notices(), key=lambda notice: notice["start"]),
+            untranscribed=self._untranscribed,
+            provenance=Provenance(
+                model=self.recognizer.name,
+                revision=self.recognizer.revision,
+                task=self.options.task,
+                options=options,
+                audio_sha256=self.source.sha256.result(),
+                version=__version__,
+            ),
+        )
+
+    def _main_language(self) -> str:
+        seconds: Counter[str] = Counter()
+        for segment in self.segments:
+            seconds.update({segment["language"]: segment["end"] - segment["start"]})
+        return max(seconds, key=seconds.__getitem__, default=self.languages.usual)
+
+    def _notices(self) -> list[Notice]:
+        options, duration = self.options, self.audio.length / SAMPLE_RATE
+        notices = [*self.audio.warnings, *self._warnings]
+        if options.task == "translate" and options.word_timestamps and self.segments:
+            notices.append(Notice(kind="translation", start=0.0, end=duration, message=TRANSLATED))
+        if late := [start for start, _ in options.clips if start >= duration and start]:
+            message = f"clip_timestamps asks for sound from {late[0]:g} s on, but the recording has ended"
+            notices.append(Notice(kind="clip", start=duration, end=duration, message=message))
+        return notices

@@ -1,0 +1,126 @@
+"""The scheduler, with a route that needs no model."""
+
+import logging
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wordclock.errors import CancelledError, ModelError
+from wordclock.media.loader import Loader
+from wordclock.pipeline.base import Job, Models, Route, Started
+from wordclock.pipeline.scheduler import Scheduler
+
+
+class Device:
+    """A task is a name and a number, and its result is twice that. The name "bad" fails its batch."""
+
+    def __init__(self, batch_size, overlaps=True, fits=99):
+        self.events, self.fits = [], fits
+        self.route = Route(self.start, self.finish)
+        backend = SimpleNamespace(working=nullcontext, free_memory=lambda: None, device="cuda:0")
+        recognizer = SimpleNamespace(name="toy", backend=backend, overlaps=overlaps, shrink=lambda size: None)
+        self.scheduler = Scheduler(Models(recognizer, None), Loader("cpu"), batch_size)
+
+    def start(self, models, tasks):
+        self.events.append(("start", tasks))
+        return Started(tasks, None)
+
+    def finish(self, models, started, after_decoding):
+        if len(started.inputs) > self.fits:
+            raise MemoryError
+        if any(name == "bad" for name, _ in started.inputs):
+            raise RuntimeError("bad")
+        self.events.append(("finish", started.inputs))
+        return {task: 2 * task[1] for task in started.inputs}
+
+    def batches(self):
+        return [tasks for event, tasks in self.events if event == "finish"]
+
+
+class Counting(Job):
+    def __init__(self, device, name, count):
+        super().__init__()
+        self.route, self.count, self.results = device.route, count, []
+        self.tasks = deque((name, number) for number in range(count))
+
+    def next_task(self):
+        if not self.count:
+            self.close()
+        return (self.route, self.tasks.popleft()) if self.tasks else None
+
+    def accept(self, task, result):
+        self.results.append(result)
+        self.close() if len(self.results) == self.count else self.updated()
+
+    def tasks_left(self):
+        return len(self.tasks) or 1
+
+
+def ended(device, jobs):
+    return [job for job, is_last in device.scheduler.run(jobs) if is_last]
+
+
+@settings(derandomize=True, max_examples=200)
+@given(
+    st.lists(st.integers(0, 20), max_size=8),
+    st.integers(1, 9),
+    st.booleans(),
+    st.integers(1, 9),
+    st.integers(0, 9),
+)
+def test_each_job_gets_its_results_in_order_whatever_fails_beside_it(counts, size, overlaps, fits, bad):
+    device = Device(size, overlaps, fits)
+    jobs = [Counting(device, "bad" if place == bad else place, count) for place, count in enumerate(counts)]
+    assert sorted(map(jobs.index, ended(device, jobs))) == list(range(len(jobs)))
+    for place, job in enumerate(jobs):
+        is_bad = place == bad and job.count > 0
+        assert isinstance(job.error, RuntimeError) == is_bad
+        assert job.results == ([] if is_bad else list(range(0, 2 * job.count, 2)))
+    assert all(len(batch) <= min(size, fits) for batch in device.batches())
+
+
+@pytest.mark.parametrize(("overlaps", "order"), [(True, "ssfsff"), (False, "sfsfsf")])
+def test_the_next_batch_is_started_before_the_present_one_is_finished(overlaps, order):
+    device = Device(2, overlaps)
+    ended(device, [Counting(device, "a", 6)])
+    assert "".join(event[0] for event, _ in device.events) == order
+
+
+def test_an_urgent_job_passes_a_batch_that_is_already_started():
+    device = Device(2)
+    advancing = device.scheduler.run([Counting(device, "long", 6)])
+    next(advancing)
+    short = Counting(device, "short", 6)
+    short.is_urgent = True
+    device.scheduler.add(short)
+    list(advancing)
+    assert [{name for name, _ in batch} for batch in device.batches()[:3]] == [{"long"}, {"short"}, {"long"}]
+
+
+def test_a_device_too_small_for_one_task_is_named(caplog):
+    device = Device(4, fits=0)
+    with caplog.at_level(logging.INFO, "wordclock"):
+        [job] = ended(device, [Counting(device, "a", 4)])
+    assert isinstance(job.error, ModelError) and "too little memory is free on cuda:0" in str(job.error)
+    assert len(caplog.messages) == 2
+
+
+def test_leaving_the_loop_cancels_the_work():
+    device = Device(2)
+    advancing = device.scheduler.run([job := Counting(device, "a", 100)])
+    next(advancing)
+    advancing.close()
+    ended(device, [Counting(device, "b", 1)])
+    assert isinstance(job.error, CancelledError) and device.batches() == [[("a", 0), ("a", 1)], [("b", 0)]]
+
+
+def test_many_threads_each_get_their_own_results():
+    device = Device(8)
+    with ThreadPoolExecutor(8) as threads:
+        jobs = threads.map(lambda n: ended(device, [Counting(device, n, n % 7)])[0], range(400), timeout=60)
+        assert all(job.results == list(range(0, 2 * (n % 7), 2)) for n, job in enumerate(jobs))
