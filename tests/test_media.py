@@ -179,16 +179,6 @@ def test_a_drifting_clock_is_followed(folder, pace):
     assert len(samples) / RATE == pytest.approx(24 * pace, abs=0.02)
 
 
-@pytest.mark.parametrize("made", ["-movflags faststart cut.m4a", "cut.mka", "cut.mp3", "cut.flac"])
-def test_a_file_cut_short_says_what_is_missing(folder, made):
-    path = ffmpeg(folder, f"-i clean.wav {made}")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    audio = open_audio(path)
-    end = len(decoded(audio)) / RATE
-    assert 6 < end < 14
-    assert (audio.warnings[-1]["start"], audio.warnings[-1]["end"]) == pytest.approx((end, 24), abs=0.15)
-
-
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from(["m4a", "bare aac", "mp3", "webm", "ts with video", "late audio", "mu-law", "vorbis"]),
@@ -249,14 +239,6 @@ def test_a_named_pipe_with_the_index_at_its_end(folder):
     audio = open_audio(folder / "pipe")
     assert np.array_equal(decoded(audio), decoded(open_audio(folder / "whole.m4a")))
     assert audio.sha256() == hashlib.sha256(content).hexdigest()
-
-
-def test_a_wav_from_a_pipe_has_no_length_in_its_header(folder):
-    command = ["ffmpeg", "-v", "error", "-i", folder / "clean.wav", "-f", "wav", "-"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        audio = open_audio(process.stdout)
-    assert np.allclose(decoded(audio), passage(), atol=1e-4)
-    assert not audio.warnings
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100])

@@ -4,11 +4,12 @@ FFmpeg takes any twelve set bits in a damaged stretch for a header, and drops up
 it. Here a header out of step counts only if the next one confirms it.
 """
 
-import io
 import re
 from collections.abc import Iterator
 
 import av
+
+from wordclock.media.byte_range import ByteRange
 
 HEADER = re.compile(rb"\xff(?=[\xf0\xf1\xf8\xf9].{5})", re.DOTALL)
 HEADER_SIZE, LONGEST_FRAME = 7, 1 << 13
@@ -16,12 +17,12 @@ LOOKAHEAD = 2 * LONGEST_FRAME + HEADER_SIZE  # a stretch to search, and a frame 
 CHUNK = 1 << 18
 
 
-def adts_packets(file: io.RawIOBase) -> Iterator[av.Packet]:
+def adts_packets(file: ByteRange) -> Iterator[av.Packet]:
     """Yield the rest of the file as packets. Bytes between frames come as packets marked corrupt."""
     data, start = b"", 0
     while True:
         if len(data) - start < LOOKAHEAD:
-            data, start = data[start:] + (file.read(CHUNK) or b""), 0
+            data, start = data[start:] + file.read(CHUNK), 0
         if start == len(data):
             return
         size = _frame_size(data, start)

@@ -1,48 +1,77 @@
-"""The stretches of a file that FFmpeg is given to read."""
+"""A file's bytes by position, and the stretches of it that FFmpeg is given to read."""
 
 import io
 import os
 import re
-from itertools import pairwise
+from typing import NamedTuple
 
-CHUNK = 1 << 20
-# The header of an Ogg page that begins a stream: version 0, the first-page flag, position 0.
-FIRST_PAGE = re.compile(b"OggS\x00\x02\x00{8}")
-FIRST_PAGE_SIZE = 256  # at most; the tracks of one link have their first pages side by side
+SEARCHED_AT_ONCE = 1 << 17  # bytes
+LONGEST_SIGNATURE = 64  # bytes
+
+
+class Signature(NamedTuple):
+    """How a format's files begin: with fixed bytes, and then with what a regular expression matches."""
+
+    magic: bytes
+    rest: bytes = b""
+
+    @property
+    def pattern(self) -> re.Pattern[bytes]:
+        return re.compile(re.escape(self.magic) + self.rest, re.DOTALL)
+
+
+class FileBytes:
+    def __init__(self, file: io.RawIOBase) -> None:
+        self._file, self.size, self.name = file, file.seek(0, os.SEEK_END), getattr(file, "name", "")
+
+    def read(self, start: int, count: int) -> bytes:
+        """Return `count` bytes from `start`, or as many as the file has."""
+        if start >= self.size or count <= 0:
+            return b""
+        self._file.seek(start)
+        return self._file.read(min(count, self.size - start)) or b""
+
+    def find(self, signature: Signature, start: int) -> int:
+        """Return the first position of a signature from `start` on, or the file's size if there is none."""
+        for offset in range(start, self.size, SEARCHED_AT_ONCE):
+            chunk = self.read(offset, SEARCHED_AT_ONCE + LONGEST_SIGNATURE)
+            # The plain search is several times faster, and nearly always enough.
+            if signature.magic in chunk and (found := signature.pattern.search(chunk)):
+                return offset + found.start()
+        return self.size
+
+
+class Part(NamedTuple):
+    """One recording in a file: bytes `start` to `stop`, after a corrected `header` if it has one."""
+
+    start: int
+    stop: int
+    is_cut: bool | None = None  # whether it ends early; None if its structure does not tell
+    header: bytes = b""
+    stated_size: int = 0  # of the samples, in bytes, if a header gives one that can be believed
 
 
 class ByteRange:
-    """Bytes `start` to `stop` as a file of their own."""
+    """A part as a file of its own."""
 
-    def __init__(self, file: io.RawIOBase, start: int = 0, stop: int | None = None) -> None:
-        self._file, self._start, self.name = file, start, getattr(file, "name", "")
-        self._size = (file.seek(0, os.SEEK_END) if stop is None else stop) - start
-        self.seek(0, os.SEEK_SET)
+    def __init__(self, file: FileBytes, part: Part) -> None:
+        self._file, self._header, self.name = file, part.header, file.name
+        self._offset = part.start - len(part.header)
+        self._size, self._position = part.stop - self._offset, 0
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(max(min(size, self._size - self._position), 0)) or b""
+        size = min(size, self._size - self._position)
+        data = self._header[self._position : self._position + max(size, 0)]
+        data += self._file.read(self._offset + self._position + len(data), size - len(data))
         self._position += len(data)
         return data
 
     def tell(self) -> int:
         return self._position
 
-    def seek(self, offset: int, whence: int) -> int:
-        position = offset + (
-            self._position if whence == os.SEEK_CUR else self._size * (whence == os.SEEK_END)
-        )
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + {os.SEEK_CUR: self._position, os.SEEK_END: self._size}.get(whence, 0)
         if position < 0:  # damaged files ask for this, and FFmpeg copes with -1 but not with an exception
             return -1
-        self._file.seek(self._start + min(position, self._size))
-        self._position: int = position
+        self._position = position
         return position
-
-
-def ogg_links(file: io.RawIOBase) -> list[tuple[int, int | None]]:
-    """Return the byte range of each stream in a chained Ogg file. FFmpeg stops where the rate changes."""
-    pages, position, tail = [], 0, b""
-    while chunk := file.read(CHUNK):
-        pages += [position - len(tail) + found.start() for found in FIRST_PAGE.finditer(tail + chunk)]
-        position, tail = position + len(chunk), chunk[-13:]  # one byte less than the pattern
-    starts = [page for before, page in pairwise(pages) if page - before > FIRST_PAGE_SIZE]
-    return list(zip([0, *starts], [*starts, None], strict=True))

@@ -15,6 +15,7 @@ CONFIRMING_FRAMES = 16  # frames that must agree before a jump is believed
 LONGEST_OVERLAP = 0.25  # a longer step back is a new clock, not the same sound again
 MOST_DRIFT = 0.01  # the share of the sound that may be skipped to keep up with a slow clock
 SHORTEST_REPORTED_GAP = 0.05
+LONGEST_PACKET = 1.0  # seconds; those of MPEG streams hold up to 0.7
 MESSAGES = {
     "damage": "the audio is damaged and could not be read",
     "gap": "the file holds no audio",
@@ -31,6 +32,11 @@ class Clock:
         self._warnings, self._longest_gap = warnings, longest_gap
         self._ignored = 0.0  # the sum of the jumps that were not followed
         self._silence = self._skipped = 0.0
+
+    def start_part(self) -> float:
+        """Return the time at which the next of several joined files starts, with timestamps of its own."""
+        self._ignored = 0.0
+        return self.now
 
     def placed(self, frames: Iterable[Stamped]) -> Iterator[AudioFrame | float]:
         """Yield the frames, and between them seconds of silence to add or, if negative, of sound to skip."""
@@ -84,6 +90,16 @@ class Clock:
         self._ignored += jump
         self.report("clock", self.now, self.now)
         return 0.0
+
+    @property
+    def just_damaged(self) -> bool:
+        """Whether the last frames were damaged, as they are when a file is cut inside a packet."""
+        last = self._warnings[-1] if self._warnings else None
+        return bool(last and last["kind"] == "damage" and last["start"] > self.now - LONGEST_PACKET)
+
+    def report_cut(self, end: float) -> None:
+        """Warn that the file ends early, in place of the damage that the cut did to its last packet."""
+        self.report("truncated", self._warnings.pop()["start"] if self.just_damaged else self.now, end)
 
     def report(self, kind: str, start: float, end: float) -> None:
         """Add a warning, or lengthen the last one if it says the same of nearly the same place."""

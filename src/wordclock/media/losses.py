@@ -1,6 +1,5 @@
 """How many packets damage took from a format that has no timestamps to tell it."""
 
-import io
 import re
 import struct
 from collections import deque
@@ -9,6 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 import av
+
+from wordclock.media.byte_range import ByteRange
 
 # Formats that are frames end to end, and the byte that starts each frame.
 SYNC_BYTES = {"aac": 0xFF, "mp3": 0xFF, "ac3": 0x0B, "eac3": 0x0B}
@@ -72,7 +73,7 @@ def _usual_size(neighbours: list[Decoded]) -> float:
     return sum(sounding) / len(sounding)
 
 
-def mp3_correction(packets: Iterable[Counted], file: io.RawIOBase) -> float:
+def mp3_correction(packets: Iterable[Counted], file: ByteRange) -> float:
     """Return the factor that makes an MP3's losses add up to what its header leaves unaccounted for.
 
     It is 1 without a header, or with one that gives another size, as that of a cut or joined file does.
@@ -83,7 +84,7 @@ def mp3_correction(packets: Iterable[Counted], file: io.RawIOBase) -> float:
             start, stop = start or packet.pos, packet.pos + packet.size
             whole, lost = whole + 1, lost + missing
     offset = file.seek(max(start - LONGEST_MP3_FRAME, 0))
-    if not lost or not (totals := MP3_TOTALS.search(file.read(start - offset) or b"")):
+    if not lost or not (totals := MP3_TOTALS.search(file.read(start - offset))):
         return 1.0
     count, size = struct.unpack(">II", totals[1])
     fits, factor = 0 <= offset + totals.start() + size - stop <= TOTALS_OFFSET, (count - whole) / lost

@@ -1,5 +1,6 @@
 """A track's packets as frames with times, carrying on past damage."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain
 from math import inf
@@ -10,9 +11,9 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from wordclock.media.adts import adts_packets
+from wordclock.media.byte_range import ByteRange
 from wordclock.media.clock import Stamped
 from wordclock.media.losses import SYNC_BYTES, Counted, Decoded, counted
-from wordclock.media.source import Source
 
 MOST_READ_ERRORS = 1000  # in a row, before the rest of a file is given up
 # Samples that every encoder of a codec puts before the sound, whether or not the file says so.
@@ -24,16 +25,17 @@ class Decoder:
 
     def __init__(
         self,
-        source: Source,
+        file: ByteRange,
         container: InputContainer,
         track: AudioStream,
         start: float = 0.0,
         correction: Callable[[], float] = lambda: 1.0,
     ) -> None:
-        self._source, self._container, self._track, self._correction = source, container, track, correction
+        self._file, self._container, self._track, self._correction = file, container, track, correction
         self._kind, self._tick = container.format.name, float(track.time_base or 0)
         self.damaged = False  # since the last frame
         self.origin = -start  # the timestamp of time 0, known from the first frame on
+        self._last_packets: deque[av.Packet] = deque(maxlen=2)
         if track.codec_context.name == "flac":  # or its damage would be played as noise, and never known
             track.codec_context.options = {"err_detect": "crccheck+explode"}
         for stream in container.streams:
@@ -45,6 +47,17 @@ class Decoder:
             yield frame, None if time is None else time - self.origin, self.damaged
             self.damaged = False
 
+    @property
+    def ends_in_a_frame(self) -> bool:
+        """Whether the last packet is part of a frame, in the codecs that decode one without complaint."""
+        codec = self._track.codec_context.codec.canonical_name
+        if len(self._last_packets) < 2 or codec not in ("mp2", "mp3", "ac3", "eac3"):
+            return False
+        before, last = map(bytes, self._last_packets)
+        # Frames of one bit rate differ by two bytes of padding at most. Only MP3's rate varies.
+        same_rate = codec != "mp3" or len({frame[2] >> 4 for frame in (before, last) if frame[2:]}) == 1
+        return same_rate and len(last) < len(before) - 2 and last[0] == before[0]
+
     def counted(self) -> Iterator[Counted]:
         """Yield the packets of a format without timestamps, each with the number lost before it."""
         return counted(self._decoded(), SYNC_BYTES[self._kind])
@@ -55,11 +68,13 @@ class Decoder:
             return
         self.origin += self._origin(first)
         if self._kind == "aac":
-            with self._source.open() as file:
-                file.seek(first.pos or 0)
-                yield from adts_packets(file)
-        else:
-            yield from chain([first], packets)
+            self._file.seek(first.pos or 0)
+            yield from adts_packets(self._file)
+            return
+        for packet in chain([first], packets):
+            if packet.size:
+                self._last_packets.append(packet)
+            yield packet
 
     def _demuxed(self) -> Iterator[av.Packet]:
         errors = 0

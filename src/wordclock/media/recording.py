@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from itertools import chain
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from itertools import chain, islice
 from math import inf
 
 import av
@@ -15,10 +15,11 @@ from av.container import InputContainer
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
 from wordclock.media.audio import Audio
-from wordclock.media.byte_range import ByteRange, ogg_links
+from wordclock.media.byte_range import ByteRange, FileBytes, Part
 from wordclock.media.clock import Clock
 from wordclock.media.losses import mp3_correction
 from wordclock.media.packets import Decoder
+from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
 from wordclock.media.resampling import mono_blocks
 from wordclock.media.source import Source
@@ -33,19 +34,31 @@ OPTIONS = {
 }
 # Seconds. Broadcast streams change their clock at every splice, so a long jump there is no pause.
 LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
+MOST_PARTS = 100_000  # each takes about a millisecond to open
+MEASURED_PARTS = 64  # the expected duration counts no more than these
+UNNOTICED_SHORTFALL = 1.0  # seconds by which a header may overstate the length of a whole file
 
 
 class Recording(Audio):
     def __init__(self, source: Source, track: str | None) -> None:
         self._source, self.name, self.warnings = source, source.name, []
         self.is_portable = source.is_portable
-        with self._opened() as container:
+        with self._file() as file:
+            self._parts = list(islice(find_parts(file), MOST_PARTS + 1))
+        if len(self._parts) > MOST_PARTS:
+            raise source.failure(f"it is more than {MOST_PARTS:,} files joined together")
+        # A header that is followed at once by another has no samples of its own.
+        self._parts = [part for part in self._parts if part.stop > part.start] or self._parts[:1]
+        with self._opened(self._parts[0]) as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
             stream = chosen_track(self.name, container.streams.audio, track)
             self._index, self.channels = stream.index, max(stream.codec_context.channels, 1)
-            self.expected_duration = max(container.duration or 0, 0) / av.time_base or None
-            self._kind = container.format.name
+            self._kind, duration = container.format.name, _expected_duration(container, self._parts[0])
+        for part in self._parts[1:MEASURED_PARTS]:
+            with suppress(InputError), self._opened(part) as container:
+                duration += _expected_duration(container, part)
+        self.expected_duration = duration or None
 
     def sha256(self) -> str:
         return self._source.sha256()
@@ -55,77 +68,105 @@ class Recording(Audio):
         clock = Clock(
             self.warnings, LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
         )
-        with self._source.open() as file:
-            links = ogg_links(file) if self._kind == "ogg" else [(0, None)]
-        items = chain.from_iterable(self._placed(clock, *link) for link in links)
+        items = chain.from_iterable(self._placed(clock, part) for part in self._parts)
         yield from mono_blocks(items, self.only_channel)
 
-    def _placed(self, clock: Clock, start: int, stop: int | None) -> Iterator[AudioFrame | float]:
-        """Yield the frames in these bytes, going on from where the clock stands."""
+    def _placed(self, clock: Clock, part: Part) -> Iterator[AudioFrame | float]:
+        """Yield the frames of a part, going on from where the clock stands."""
         try:
-            with self._opened(start, stop) as container:
-                tracks = {stream.index: stream for stream in container.streams.audio}
+            with self._opened(part) as container, self._file() as file:
+                tracks = {stream.index: stream for stream in container.streams.audio if stream.codec_context}
                 if not tracks:
                     raise self._source.failure("it has no audio track")
-                track = tracks.get(self._index, container.streams.audio[0])
-                decoder = Decoder(self._source, container, track, clock.now, cache(self._correction))
+                track, began = tracks.get(self._index) or tracks[min(tracks)], clock.start_part()
+                correction = cache(partial(self._correction, part))
+                decoder = Decoder(ByteRange(file, part), container, track, began, correction)
                 yield from clock.placed(decoder)
-                self._check_end(clock, decoder.damaged, _promised_end(container, track) - decoder.origin)
+                if part.header and part.is_cut:
+                    promised = began + (clock.now - began) * part.stated_size / max(part.stop - part.start, 1)
+                else:
+                    promised = _promised_end(container, track) - decoder.origin
+                # A stray byte after the last whole sample does not decode.
+                damaged = decoder.damaged and not (part.header and "pcm_" in track.codec_context.name)
+                self._check_end(clock, part, damaged, decoder.ends_in_a_frame, promised)
         except InputError:
-            if not start:
+            if part is self._parts[0]:
                 raise
-            clock.report("damage", clock.now, clock.now)
+            clock.report("truncated" if part.is_cut else "damage", clock.now, clock.now)
 
-    def _correction(self) -> float:
+    def _correction(self, part: Part) -> float:
         """Return the factor on an MP3's lost packets. It takes a pass of its own, at the first damage."""
-        if self._kind != "mp3":
-            return 1.0
-        with self._opened() as container, self._source.open() as file:
-            decoder = Decoder(self._source, container, container.streams.audio[0])
-            return mp3_correction(decoder.counted(), file)
+        with self._opened(part) as container, self._file() as file:
+            if container.format.name != "mp3":
+                return 1.0
+            decoder = Decoder(ByteRange(file, part), container, container.streams.audio[0])
+            return mp3_correction(decoder.counted(), ByteRange(file, part))
 
-    def _check_end(self, clock: Clock, damaged: bool, promised: float) -> None:
-        if not clock.now and (damaged or promised > 1):
+    def _check_end(self, clock: Clock, part: Part, damaged: bool, in_a_frame: bool, promised: float) -> None:
+        """Warn of what is missing at the end of a part."""
+        if not clock.now and (damaged or part.is_cut or promised > UNNOTICED_SHORTFALL):
             raise self._source.failure(self._plain_cause() or "none of its audio can be decoded")
-        if promised > clock.now + 1 and all(notice["kind"] != "clock" for notice in self.warnings):
-            clock.report("damage" if damaged else "truncated", clock.now, promised)
-        elif damaged:
-            clock.report("damage", clock.now, clock.now)
+        has_jumped = any(notice["kind"] == "clock" for notice in self.warnings)
+        is_short = promised > clock.now + UNNOTICED_SHORTFALL and not has_jumped
+        # The next part goes on from here, so only the last one leaves a stretch of time empty.
+        end = max(promised, clock.now) if part is self._parts[-1] and not has_jumped else clock.now
+        if damaged and part.is_cut is False:
+            clock.report("damage", clock.now, end if is_short else clock.now)
+        elif (
+            part.is_cut or is_short or (part.is_cut is None and (damaged or in_a_frame or clock.just_damaged))
+        ):
+            clock.report_cut(end)
 
     @contextmanager
-    def _opened(self, start: int = 0, stop: int | None = None) -> Iterator[InputContainer]:
+    def _file(self) -> Iterator[FileBytes]:
         with self._source.open() as file:
             try:
+                yield FileBytes(file)
+            except OSError as error:
+                raise self._source.failure(error) from error
+
+    @contextmanager
+    def _opened(self, part: Part) -> Iterator[InputContainer]:
+        with self._file() as file:
+            try:
                 with av.open(
-                    ByteRange(file, start, stop), "r", container_options=OPTIONS, **LENIENT_TAGS
+                    ByteRange(file, part), "r", container_options=OPTIONS, **LENIENT_TAGS
                 ) as container:
                     yield container
             except av.FFmpegError as error:
                 cause = self._plain_cause() or f"it is damaged, or not audio or video ({error.strerror})"
                 raise self._source.failure(cause) from error
-            except OSError as error:
-                raise self._source.failure(error) from error
 
     def _plain_cause(self) -> str | None:
-        """Return why a file is no recording, where its first bytes say it better than FFmpeg does."""
-        with self._source.open() as file:
-            head = file.read(512)
+        """Return why a file cannot be read, where its bytes say it better than FFmpeg does."""
+        with self._file() as file:
+            head = file.read(0, 512)
         if not head:
             return "it is empty"
         if all(byte >= 32 or byte in b"\t\n\r" for byte in head):
             return "it is text, not audio or video (a playlist is never followed)"
-        return None
+        return "it is cut short, and what is left of it cannot be decoded" if self._parts[0].is_cut else None
+
+
+def _expected_duration(container: InputContainer, part: Part) -> float:
+    """Return a part's length in seconds. For PCM, its size tells that better than a count in its header."""
+    codec = container.streams.audio[0].codec_context if container.streams.audio else None
+    if part.header and codec and codec.name.startswith("pcm_") and codec.bit_rate:
+        return min(part.stated_size, part.stop - part.start) * 8 / codec.bit_rate
+    return max(container.duration or 0, 0) / av.time_base
 
 
 def _promised_end(container: InputContainer, track: AudioStream) -> float:
     """Return the timestamp at which the header says that the track ends, or 0 if FFmpeg only guesses."""
     kind, whole = container.format.name.split(",")[0], (container.duration or 0) / av.time_base
+    if kind == "flv" and len(container.streams) == 1:
+        return whole
     if kind == "matroska":
         if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", track.metadata.get("DURATION", "")):
             return min(int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]), whole)
         return whole if len(container.streams) == 1 else 0.0
     # An MP3's length may be a guess from its size, unless it is more than that size can hold.
     overlong = whole * (track.codec_context.bit_rate or 0) / 8 > 1.01 * (container.size or inf)
-    if kind in ("mov", "flac") or (kind == "mp3" and overlong):
+    if kind in ("mov", "flac", "tta", "wv", "mxf") or (kind == "mp3" and overlong):
         return float(((track.start_time or 0) + (track.duration or 0)) * (track.time_base or 0))
     return 0.0
