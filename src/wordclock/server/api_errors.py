@@ -11,8 +11,13 @@ from wordclock.errors import CancelledError, InputError, TooLongError, UsageErro
 
 log = logging.getLogger("wordclock")
 
-TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
+TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 503: "server_error"}
+HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1", "Connection": "close"},
+}
 
 
 class ApiError(WordclockError):

@@ -1,6 +1,7 @@
 """The server's options."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 
 from wordclock.errors import UsageError
@@ -16,6 +17,9 @@ class ServerOptions(OptionGroup):
     host: str = option("127.0.0.1", "the address to listen on; any but loopback needs an API key")
     port: int = option(8000, "the port; 0 takes a free one", least=0)
     api_key: str | None = option(None, f"the key that clients must send; better set {KEY_VARIABLE}")
+    allow_origin: tuple[str, ...] | str | None = option(
+        None, "an origin whose pages may call the server, such as http://localhost:5173; can be repeated"
+    )
     max_upload_mb: float = option(200, "the largest request, in megabytes", least=0.001)
     max_audio_minutes: float = option(240, "the longest recording", least=0.001)
     max_requests: int = option(32, "requests in progress at once; more are told to come back", least=1)
@@ -29,6 +33,18 @@ class ServerOptions(OptionGroup):
                 f"other machines can reach the address {self.host!r}, so it needs an API key; "
                 f"set {KEY_VARIABLE} or give --api_key"
             )
+        _ = self.origins
+
+    @property
+    def origins(self) -> list[str]:
+        """The allowed origins, spelled as a browser sends them."""
+        given = self.allow_origin or ()
+        listed = re.findall(r"[^,\s]+", given if isinstance(given, str) else ",".join(given))
+        origins = [origin.lower().removesuffix("/") for origin in listed]
+        for origin in origins:
+            if not re.fullmatch(r"[a-z][a-z\d+.-]*://[^/?#*@]+|\*|null", origin):
+                raise UsageError(f"allow_origin must be such as http://localhost:5173, or *, not {origin!r}")
+        return [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin) for origin in origins]
 
 
 def is_loopback(host: str) -> bool:

@@ -1,5 +1,7 @@
 """The languages that can be transcribed, by code and by name."""
 
+import re
+
 from wordclock.errors import UsageError
 
 _TABLE = """
@@ -24,11 +26,33 @@ _NAMES = {
 LANGUAGES = {code: names[0] for code, names in _NAMES.items()}
 CODES = {name: code for code, names in _NAMES.items() for name in (code, *names)}
 
+# Each code, then its three-letter forms (ISO 639-2), and the other codes that systems use for the language.
+_SYNONYMS = """
+af:afr am:amh ar:ara as:asm az:aze ba:bak be:bel bg:bul bn:ben bo:bod:tib br:bre bs:bos ca:cat cs:ces:cze
+cy:cym:wel da:dan de:deu:ger el:ell:gre en:eng es:spa et:est eu:eus:baq fa:fas:per fi:fin fo:fao fr:fra:fre
+gl:glg gu:guj ha:hau he:heb:iw hi:hin hr:hrv ht:hat hu:hun hy:hye:arm id:ind:in is:isl:ice it:ita ja:jpn
+jw:jav:jv ka:kat:geo kk:kaz km:khm kn:kan ko:kor la:lat lb:ltz ln:lin lo:lao lt:lit lv:lav mg:mlg mi:mri:mao
+mk:mkd:mac ml:mal mn:mon mr:mar ms:msa:may mt:mlt my:mya:bur ne:nep nl:nld:dut nn:nno no:nor:nob:nb oc:oci
+pa:pan pl:pol ps:pus pt:por ro:ron:rum:mo ru:rus sa:san sd:snd si:sin sk:slk:slo sl:slv sn:sna so:som
+sq:sqi:alb sr:srp su:sun sv:swe sw:swa ta:tam te:tel tg:tgk th:tha tk:tuk tl:tgl:fil tr:tur tt:tat uk:ukr
+ur:urd uz:uzb vi:vie yi:yid:ji yo:yor zh:zho:chi:cmn
+"""
+_ALL_CODES = CODES | {code: group[:2] for group in _SYNONYMS.split() for code in group.split(":")}
+
+
+def language_code(name: str) -> str | None:
+    """Return our code for a name, an ISO 639 code or a locale: "German", "ger" or "de-AT" -> "de"."""
+    first, *others = re.split(r"[-_.]", name.strip().lower())
+    return "yue" if "yue" in others else _ALL_CODES.get(first)
+
 
 def language_codes(names: str | None) -> list[str]:
-    """Return the codes that a language option lists: "German, en" -> ["de", "en"]."""
-    wanted = [name.strip().lower() for name in names.split(",")] if names else []
+    """Return the codes that a language option lists: "German, en-US" -> ["de", "en"]; none for "auto"."""
+    wanted = [name.strip() for name in names.split(",")] if names else []
+    codes = []
     for name in wanted:
-        if name not in CODES:
+        if code := language_code(name):
+            codes.append(code)
+        elif name.lower() not in ("auto", "und"):  # the latter is ISO's code for "undetermined"
             raise UsageError(f"unknown language {name!r}; give a code such as de or a name such as German")
-    return list(dict.fromkeys(CODES[name] for name in wanted))
+    return list(dict.fromkeys(codes))
