@@ -17,11 +17,12 @@ from wordclock.errors import InputError
 from wordclock.media.audio import Audio
 from wordclock.media.byte_range import ByteRange, FileBytes, Part
 from wordclock.media.clock import Clock
+from wordclock.media.crosstalk import without_crosstalk
 from wordclock.media.losses import mp3_correction
 from wordclock.media.packets import Decoder
 from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
-from wordclock.media.resampling import mono_blocks
+from wordclock.media.resampling import resampled_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
 
@@ -69,7 +70,10 @@ class Recording(Audio):
             self.warnings, LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
         )
         items = chain.from_iterable(self._placed(clock, part) for part in self._parts)
-        yield from mono_blocks(items, self.only_channel)
+        if self.only_channel is None or self.channels == 1:
+            yield from (block[0] for block in resampled_blocks(items, 1))
+        else:
+            yield from without_crosstalk(resampled_blocks(items, self.channels), self.only_channel)
 
     def _placed(self, clock: Clock, part: Part) -> Iterator[AudioFrame | float]:
         """Yield the frames of a part, going on from where the clock stands."""

@@ -1,7 +1,7 @@
-"""Decoded frames of any rate, format and layout to blocks of 16 kHz mono."""
+"""Decoded frames of any rate, format and layout to blocks at 16 kHz."""
 
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
@@ -13,18 +13,21 @@ from wordclock.media.pyav_internals import free_resampler
 from wordclock.transcript import SAMPLE_RATE
 
 
-def mono_blocks(items: Iterable[AudioFrame | float], channel: int | None) -> Iterator[Floats]:
-    """Yield blocks made of frames, and of seconds to fill with silence or, if negative, to skip."""
+def resampled_blocks(items: Iterable[AudioFrame | float], channels: int) -> Iterator[Floats]:
+    """Yield (channels, samples) of frames, and of seconds to fill with silence or, if negative, to skip.
+
+    One channel is a mix of all.
+    """
     held: list[Floats] = []
     size = 0
-    for piece in _pieces(_batches(items), channel):
+    for piece in _pieces(_batches(items), channels):
         held.append(piece)
-        size += len(piece)
+        size += piece.shape[1]
         if size >= BLOCK_SAMPLES // 2:
-            yield np.concatenate(held)
+            yield np.hstack(held)
             held, size = [], 0
     if size:
-        yield np.concatenate(held)
+        yield np.hstack(held)
 
 
 def _batches(items: Iterable[AudioFrame | float]) -> Iterator[AudioFrame | float]:
@@ -50,8 +53,8 @@ def _batches(items: Iterable[AudioFrame | float]) -> Iterator[AudioFrame | float
         yield batch
 
 
-def _pieces(batches: Iterable[AudioFrame | float], channel: int | None) -> Iterator[Floats]:
-    resampler, kind, owed = _Resampler(SAMPLE_RATE), None, 0.0
+def _pieces(batches: Iterable[AudioFrame | float], channels: int) -> Iterator[Floats]:
+    resampler, kind, owed = _Resampler(SAMPLE_RATE, channels), None, 0.0
     mix: Callable[[Floats], Floats]
     for batch in batches:
         if isinstance(batch, float):
@@ -61,22 +64,22 @@ def _pieces(batches: Iterable[AudioFrame | float], channel: int | None) -> Itera
             kind = (batch.rate, batch.layout.name)
             mix = Downmix([each.name for each in batch.layout.channels], batch.rate)
         if resampler.rate != batch.rate:
-            yield from resampler.finish()
-            resampler = _Resampler(batch.rate)
+            yield resampler.finish()
+            resampler = _Resampler(batch.rate, channels)
         while (silent := min(round(owed * batch.rate), BLOCK_SECONDS * batch.rate)) > 0:
             owed -= silent / batch.rate
-            yield from resampler.convert(np.zeros(silent, np.float32))
+            yield resampler.convert(np.zeros((channels, silent), np.float32))
         skipped = min(-silent, batch.samples)
         owed += skipped / batch.rate
         if skipped < batch.samples:
             block = _floats(batch)[:, skipped:]
-            yield from resampler.convert(mix(block) if channel is None else _one_channel(block, channel))
-    yield from resampler.finish()
+            yield resampler.convert(mix(block)[None] if channels == 1 else _fitted(block, channels))
+    yield resampler.finish()
 
 
-def _one_channel(block: Floats, channel: int) -> Floats:
-    """Return the channel, or silence while a stream that changes its layout lacks the channel."""
-    return block[channel] if channel < len(block) else np.zeros_like(block[0])
+def _fitted(block: Floats, channels: int) -> Floats:
+    """Return that many channels, with silence for those that a stream lacks after a change of layout."""
+    return np.pad(block[:channels], [(0, max(channels - len(block), 0)), (0, 0)])
 
 
 def _floats(frame: AudioFrame) -> Floats:
@@ -97,25 +100,31 @@ def _floats(frame: AudioFrame) -> Floats:
 
 
 class _Resampler:
-    """Converts mono at one rate to 16 kHz, with as many samples out as the time that went in."""
+    """Converts (channels, samples) at one rate to 16 kHz, with as many samples out as the time that went in."""
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, channels: int) -> None:
         self.rate, self._taken, self._given = rate, 0, 0
-        self._filter = AudioResampler("flt", "mono", SAMPLE_RATE)
-        weakref.finalize(self, free_resampler, self._filter).atexit = False  # a reader may be at work then
+        self._filters = [AudioResampler("flt", "mono", SAMPLE_RATE) for _ in range(channels)]
+        for each in self._filters:
+            weakref.finalize(self, free_resampler, each).atexit = False  # a reader may be at work then
 
-    def convert(self, samples: Floats) -> Iterator[Floats]:
+    def convert(self, block: Floats) -> Floats:
         if self.rate == SAMPLE_RATE:
-            yield samples
-            return
-        frame = AudioFrame.from_ndarray(samples[None], "flt", "mono")
-        frame.rate = self.rate
-        self._taken += len(samples)
-        for converted in self._filter.resample(frame):
-            self._given += converted.samples
-            yield converted.to_ndarray()[0].astype(np.float32, copy=False)
+            return block
+        frames = [AudioFrame.from_ndarray(samples[None], "flt", "mono") for samples in block]
+        for frame in frames:
+            frame.rate = self.rate
+        converted = self._filtered(frames)
+        self._taken, self._given = self._taken + block.shape[1], self._given + converted.shape[1]
+        return converted
 
-    def finish(self) -> Iterator[Floats]:
+    def finish(self) -> Floats:
         missing = max(round(self._taken * SAMPLE_RATE / self.rate) - self._given, 0)
-        tail = [frame.to_ndarray()[0] for frame in self._filter.resample(None)]
-        yield np.concatenate([*tail, np.zeros(missing)], dtype=np.float32)[:missing]
+        return np.pad(self._filtered([None] * len(self._filters)), [(0, 0), (0, missing)])[:, :missing]
+
+    def _filtered(self, frames: Sequence[AudioFrame | None]) -> Floats:
+        rows = [
+            np.hstack([np.zeros((1, 0), np.float32), *(part.to_ndarray() for part in each.resample(frame))])
+            for each, frame in zip(self._filters, frames, strict=True)
+        ]
+        return np.vstack(rows)
