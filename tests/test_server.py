@@ -196,6 +196,16 @@ def test_fields_reach_the_job(server, tmp_path, monkeypatch, brackets):
 
 
 @pytest.mark.parametrize(
+    "given, name",
+    [("en-US", "english"), ("auto", "english"), ("nb", "norwegian"), ("jv", "javanese"), ("ger", "german")]
+    + [("zh-Hans-CN", "chinese"), ("pt_BR", "portuguese"), ("iw", "hebrew"), ("fil-PH", "tagalog")],
+)
+def test_locales_and_other_codes_are_accepted(server, tmp_path, given, name):
+    quiet = write_wav(tmp_path / "quiet.wav", silence(1))
+    assert server.transcribe(quiet, language=given, response_format="verbose_json").language == name
+
+
+@pytest.mark.parametrize(
     "fields, cause",
     [
         ({"response_format": "diarized_json"}, "response_format must be one of"),

@@ -94,6 +94,8 @@ def flag_keywords(annotation: Any) -> dict[str, Any]:
     kind = kinds[0]
     if get_origin(kind) is Literal:
         return {"choices": get_args(kind)}
+    if kind == tuple[str, ...]:
+        return {"action": "append", "metavar": "TEXT"}
     if get_origin(kind) is tuple:
         return {"type": get_args(kind)[0], "nargs": len(get_args(kind)), "action": _Tuple, "metavar": "X"}
     convert = boolean if kind is bool else kind

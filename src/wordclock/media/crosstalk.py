@@ -1,7 +1,7 @@
 """Takes out of one microphone's channel the voices that bleed in from the other microphones.
 
 A path from another channel counts only if the two waveforms are coherent, so independent channels pass
-unchanged. Its delay and gain predict the bleed in each cell of a spectrogram. Cells that it explains are turned
+unchanged. Its delay and gain predict the bleed in each cell of a spectrogram. Explained cells are turned
 down, and stretches with nothing else in them are muted. The thresholds come from benchmarks/crosstalk.py.
 """
 

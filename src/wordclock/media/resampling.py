@@ -100,7 +100,7 @@ def _floats(frame: AudioFrame) -> Floats:
 
 
 class _Resampler:
-    """Converts (channels, samples) at one rate to 16 kHz, with as many samples out as the time that went in."""
+    """Converts channels at one rate to 16 kHz, with as many samples out as the time that went in."""
 
     def __init__(self, rate: int, channels: int) -> None:
         self.rate, self._taken, self._given = rate, 0, 0

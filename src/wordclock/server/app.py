@@ -25,7 +25,7 @@ from wordclock.server.answers import answer, delta_event, event, last_events
 from wordclock.server.api_errors import ApiError, api_error
 from wordclock.server.engine_thread import running_batches
 from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, ApiRequest, Task, read_request, uploaded
-from wordclock.server.gate import Gate
+from wordclock.server.gate import guarded
 from wordclock.server.heap import return_free_memory
 from wordclock.server.settings import ServerOptions
 from wordclock.terminal import log_warnings
@@ -43,7 +43,7 @@ def create_app(
     service = Service(scheduler, limits, defaults, layout)
     # Without the pages that document the API, which load their scripts from another site.
     app = FastAPI(title="wordclock", lifespan=service.running, openapi_url=None)
-    app.add_middleware(Gate, limits=limits)
+    app.add_middleware(guarded, limits=limits)
     app.add_exception_handler(HTTPException, _refused)
     app.post("/v1/audio/transcriptions")(service.transcriptions)
     app.post("/v1/audio/translations")(service.translations)
