@@ -39,6 +39,7 @@ class Job(ABC):
 
     is_interactive = False  # if so, `next_task` never waits for audio, so it holds up no other job
     is_urgent = False  # if so, it may go before a batch of other jobs that is already being encoded
+    is_live = False  # if so, other jobs get only a small part of each batch, so that it never waits long
 
     def __init__(self) -> None:
         self.done, self.updates = False, 0

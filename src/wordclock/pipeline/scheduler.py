@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from math import ceil
 from threading import Event, Lock
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ from wordclock.vad.segmentation import load_vad
 
 log = logging.getLogger("wordclock")
 
+SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
 J = TypeVar("J", bound=Job)
 
 
@@ -172,12 +174,14 @@ class Scheduler:
     def _collect(self, jobs: list[Job]) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
         offering, room, owners = deque(jobs), self.batch_size, defaultdict[Route, dict[Any, Job]](dict)
+        share = ceil(room * SHARE_BESIDE_LIVE) if any(job.is_live for job in self._jobs) else room
         while offering and room:
             job = offering.popleft()
             with _failing_alone(job):
-                if not job.done and (offer := job.next_task()):
+                if not job.done and (share or job.is_live) and (offer := job.next_task()):
                     route, task = offer
                     owners[route][task], room = job, room - 1
+                    share -= not job.is_live
                     offering.append(job)
                     self._jobs[job] = self._jobs.pop(job)
         return [Batch(*entry) for entry in owners.items()]

@@ -60,7 +60,8 @@ TRANSCRIPTION = Route(start, finish)
 
 def choose_languages(models: Models, batch: Encoded, windows: Sequence[Voiced]) -> list[Identified]:
     """Choose the language of each window in which someone may speak, in the light of those before it."""
-    stretches = LANGUAGE_STRETCHES if any(len(w.task.languages.allowed) > 1 for w in windows) else 0
+    may_change = any(len(w.task.languages.allowed) > 1 and not w.task.is_hurried for w in windows)
+    stretches = LANGUAGE_STRETCHES if may_change else 0
     found = models.recognizer.identify_languages(batch, stretches)
     silent = without_speech(models.vad, [w.speech for w in windows if trust(found[w.slot]) < TRUSTED])
     so_far = {w.task.languages: w.task.languages.evidence.copy() for w in windows}
@@ -100,7 +101,7 @@ def decode(models: Models, batch: Encoded, windows: Sequence[Identified]) -> lis
 def request(window: Identified) -> Request:
     task, no_speech = window.task, window.language_id.no_speech_prob
     seed, due = frame_at(task.clip.start), due_until(task.clip)
-    return Request(window.slot, window.language, task.options, task.prompt, seed, no_speech, due_until=due)
+    return Request(window.slot, window.language, task.options, task.prompt, seed, no_speech, task.prefix, due)
 
 
 def due_until(clip: Clip) -> float:

@@ -26,6 +26,8 @@ class WindowTask:
     languages: LanguageChoice  # its recording's
     prompt: list[int]
     script: Script | None = None  # a given text, whose words replace those that are recognised
+    prefix: Sequence[int] = ()  # tokens of the words that the window is known to begin with
+    is_hurried: bool = False  # if so, it will soon come again with more sound, and is worth no costly retry
     # The rest describe a retry.
     languages_before: Counter[str] | None = None  # the evidence that the whole window was judged by
     failures: int = 0  # tries in a row that gave no words for this stretch
@@ -52,7 +54,7 @@ class Identified(Voiced):
     def part(self, span: tuple[int, int], **changes: Any) -> WindowTask:
         """Return some of the window's frames as a task of their own."""
         clip = self.task.clip.part(*span)
-        return replace(self.task, clip=clip, languages_before=self.languages_before, **changes)
+        return replace(self.task, clip=clip, prefix=(), languages_before=self.languages_before, **changes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from wordclock.asr.whisper.language_id import identify_languages
 from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.spelling import spell
 from wordclock.asr.whisper.teacher_forcing import token_logprobs
-from wordclock.asr.whisper.timestamps import decoded_lines
+from wordclock.asr.whisper.timestamps import decoded_lines, going_on, prefix_lines
 from wordclock.backends.base import Array
 from wordclock.backends.encoder_decoder import EncoderDecoderBackend
 from wordclock.errors import UsageError
@@ -53,10 +53,11 @@ class WhisperRecognizer(Whisper):
         return identify_languages(self, batch, range(len(batch.seconds)), stretches)
 
     def transcribe(self, batch: Any, requests: Sequence[Request]) -> list[Recognition]:
-        recognitions = []
+        recognitions, requests = [], list(map(going_on, requests))
         for request, text in zip(requests, decode(self, batch, requests), strict=True):
             seconds = batch.seconds[request.slot]
             lines = [] if silent(text, request) else decoded_lines(self.tokenizer, request, text, seconds)
+            lines = prefix_lines(self.tokenizer, request, seconds) + lines
             figures = text.avg_logprob, text.compression_ratio, text.temperature, text.ended, text.looped
             recognitions.append(Recognition(lines, request.language, *figures))
         return recognitions

@@ -1,6 +1,7 @@
 """A window's decoded tokens as lines of words, with rough times from the timestamp tokens."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from wordclock.asr.base import Request
@@ -19,6 +20,21 @@ def decoded_lines(tokenizer: Tokenizer, request: Request, decoded: Decoded, seco
         lines.append(Line(tokens, start, end, words))
         estimate_times(lines[-1])
     return lines
+
+
+def going_on(request: Request) -> Request:
+    """Return the request, made fit to follow its prefix. That has no timestamps, and may be all the text."""
+    if not request.prefix:
+        return request
+    return replace(request, options=replace(request.options, without_timestamps=True, suppress_blank=False))
+
+
+def prefix_lines(tokenizer: Tokenizer, request: Request, seconds: float) -> list[Line]:
+    """Return the prefix as a line of its own, so that the checks judge the new words by themselves."""
+    if not (tokens := list(request.prefix)):
+        return []
+    given = Decoded(tokens, [0.0] * len(tokens), "", 0.0, 0.0, 0.0, ended=True, looped=False)
+    return decoded_lines(tokenizer, request, given, seconds)
 
 
 def stamped_runs(
