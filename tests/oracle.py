@@ -3,8 +3,8 @@
 from functools import cache, partial
 
 from benchmarks import peers
+from wordclock.asr.checkpoints import model_files
 from wordclock.asr.hub import fetch
-from wordclock.asr.whisper.checkpoint import model_files
 from wordclock.asr.whisper.names import MODELS
 
 

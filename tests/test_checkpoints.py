@@ -20,8 +20,8 @@ from safetensors.torch import load_file, save_file
 from speech import say, write_wav
 
 import wordclock
+from wordclock.asr.checkpoints import model_files
 from wordclock.asr.whisper import network, vocabulary
-from wordclock.asr.whisper.checkpoint import model_files, open_checkpoint
 from wordclock.backends.cpu import engine, vectors
 from wordclock.backends.cpu import openvino_encoder as graph
 from wordclock.options import Options
@@ -99,7 +99,7 @@ def test_only_one_copy_of_the_weights_is_downloaded():
 
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(wordclock.ModelError, match="large-v3"):
-        open_checkpoint("huge")
+        wordclock.load_model("huge")
 
 
 def test_turbo_refuses_to_translate(tiny):
@@ -164,7 +164,7 @@ def test_the_graph_multiplies_bytes_and_is_the_same_however_it_was_made(tiny, tm
     dims = replace(checkpoint.dims, n_audio_layer=1, n_text_layer=1)
     mel = np.random.default_rng(0).uniform(-0.7, 1.3, (1, 3000, dims.n_mels)).astype(np.float32)
     encoders = [
-        graph.OpenVinoEncoder(partial(network.encoder, dims), checkpoint.weights, dims, folder, threads)
+        graph.OpenVinoEncoder(partial(network.encoder, dims), checkpoint.weights, dims.shape, folder, threads)
         for folder, threads in [(None, 2), (tmp_path, 1), (tmp_path, 2)]
     ]
     (fresh,), *imported = [encoder(mel) for encoder in encoders]
@@ -183,9 +183,11 @@ import sys, hashlib, pathlib
 from copy import copy
 from dataclasses import replace
 from wordclock.backends.cpu.backend import CpuBackend
-from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.checkpoints import find_model
+from wordclock.asr.loading import MODELS
+from wordclock.asr.whisper.checkpoint import read_folder
 from wordclock.asr.whisper.model import Whisper
-checkpoint = replace(open_checkpoint("tiny"), prepared=pathlib.Path(sys.argv[1]))
+checkpoint = replace(read_folder(find_model("tiny", None, MODELS)), prepared=pathlib.Path(sys.argv[1]))
 tensors = Whisper(checkpoint, CpuBackend()).engine.ops.weights
 print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).hexdigest())
 """

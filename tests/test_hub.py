@@ -12,8 +12,8 @@ import pytest
 from huggingface_hub import constants
 
 from wordclock import ModelError
+from wordclock.asr.checkpoints import model_files
 from wordclock.asr.hub import fetch
-from wordclock.asr.whisper.checkpoint import model_files
 
 NAME, REVISION = "someone/whisper", "a" * 40
 SHARDS = [f"model-0000{number}-of-00002.safetensors" for number in (1, 2)]

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordclock.asr.whisper.sample import sample_speech
+from wordclock.asr.sample import sample_speech
 from wordclock.backends.cpu import attention, lstm
 from wordclock.backends.cpu import caches as context
 from wordclock.backends.cpu.attention import self_attention

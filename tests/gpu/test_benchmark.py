@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 
 import wordclock
-from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.checkpoints import find_model
+from wordclock.asr.loading import MODELS
+from wordclock.asr.whisper.checkpoint import read_folder
 from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.backends.gpu.backend import TorchBackend
 from wordclock.media.loader import Loader
@@ -20,7 +22,9 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     import gpu_inputs
 
     gpu_inputs.write_detector(tmp_path / "models" / "vad.v1.safetensors")
-    checkpoint = open_checkpoint(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)))
+    checkpoint = read_folder(
+        find_model(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)), None, MODELS)
+    )
     backend = TorchBackend(device, "full", triton=False)
     models = Models(WhisperRecognizer(checkpoint, backend), load_vad(backend, None))
     model = wordclock.Model(Scheduler(models, Loader(device)))

@@ -10,9 +10,11 @@ import pytest
 import torch
 
 import wordclock
-from wordclock.asr.whisper.checkpoint import open_checkpoint
+from wordclock.asr.checkpoints import find_model
+from wordclock.asr.loading import MODELS
+from wordclock.asr.sample import sample_speech
+from wordclock.asr.whisper.checkpoint import read_folder
 from wordclock.asr.whisper.recognizer import WhisperRecognizer
-from wordclock.asr.whisper.sample import sample_speech
 from wordclock.asr.whisper.search import few_kinds
 from wordclock.backends.gpu.backend import TorchBackend
 from wordclock.media import open_audio
@@ -33,7 +35,9 @@ IN_WINDOWS = {"chunk_length_s": 8, "stride_length_s": (0, 0)}
 
 def load(device, precision="full", triton=False, batch_size=None):
     backend = TorchBackend(device, precision, triton)
-    models = Models(WhisperRecognizer(open_checkpoint("tiny"), backend), load_vad(backend, None))
+    models = Models(
+        WhisperRecognizer(read_folder(find_model("tiny", None, MODELS)), backend), load_vad(backend, None)
+    )
     return wordclock.Model(Scheduler(models, Loader(device), batch_size))
 
 

@@ -14,7 +14,10 @@ class Encoded(Protocol):
     """A batch of encoded windows, one slot each. Language ID, decoding and alignment all read it."""
 
     seconds: list[float]  # of audio in each window
-    power: Array  # `media.mel.power_spectrum` of the windows padded to 30 s, for the precise aligner
+
+    @property
+    def power(self) -> Array:
+        """Return `media.mel.power_spectrum` of the windows padded to 30 s, for the precise aligner."""
 
     def proceed(self) -> None:
         """Let the encoder go on at full speed. Until then, it may hold back for the batch before."""

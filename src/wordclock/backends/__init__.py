@@ -12,14 +12,14 @@ from wordclock.errors import ModelError, UsageError
 from wordclock.options import ModelOptions
 
 if TYPE_CHECKING:
-    from wordclock.backends.encoder_decoder import EncoderDecoderBackend
+    from wordclock.backends.complete import CompleteBackend
 
 log = logging.getLogger("wordclock")
 
 INSTALL = 'install the cuda extra: pip install "wordclock[cuda]"'
 
 
-def open_backend(options: ModelOptions) -> "EncoderDecoderBackend":
+def open_backend(options: ModelOptions) -> "CompleteBackend":
     device = chosen_device(options.device)
     if device == "cpu":
         from wordclock.backends.cpu.backend import CpuBackend

@@ -17,13 +17,13 @@ HANN = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
 
 
 @cache
-def mel_filters(bands: int) -> Floats:
+def mel_filters(bands: int, fft_size: int = FFT_SIZE) -> Floats:
     """Return triangular filters of equal area on Slaney's mel scale: (bins, bands)."""
     log_step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / log_step, bands + 2)
     corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
     low, peak, high = corners[:-2], corners[1:-1], corners[2:]
-    hertz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)[:, None]
+    hertz = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)[:, None]
     triangles = np.minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak)).clip(min=0)
     return (triangles * 2 / (high - low)).astype(np.float32)
 
@@ -39,11 +39,16 @@ def power_spectrum(backend: Backend, samples: Array) -> Array:
     xp = backend.xp
     edge = xp.arange(FFT_SIZE // 2, device=backend.device)
     padded = xp.concatenate([samples[:, FFT_SIZE // 2 - edge], samples, samples[:, -2 - edge]], axis=1)
-    count = samples.shape[1] // HOP
-    hops = padded[:, : (count + 2) * HOP].reshape(len(samples), -1, HOP)
+    return framed_power(backend, padded, windowed_waves())
+
+
+def framed_power(backend: Backend, padded: Array, waves: Floats) -> Array:
+    """Return the power in each bin of `waves`, for samples with half of a frame added at each end."""
+    xp, count = backend.xp, (padded.shape[1] - FFT_SIZE) // HOP
+    hops = padded[:, : (count + 2) * HOP].reshape(len(padded), -1, HOP)
     frames = xp.concatenate([hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : FFT_SIZE - 2 * HOP]], axis=2)
     # At this size a matrix product is quicker than an FFT, on a CPU and on a GPU.
-    parts = backend.product(frames, windowed_waves())
+    parts = backend.product(frames, waves)
     parts *= parts
     return parts[:, :, 0::2] + parts[:, :, 1::2]
 

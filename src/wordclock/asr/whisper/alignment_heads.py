@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from wordclock.asr.sample import SAMPLE_TEXT, sample_speech
 from wordclock.asr.whisper.dims import Head
 from wordclock.asr.whisper.model import Whisper
-from wordclock.asr.whisper.sample import SAMPLE_TEXT, sample_speech
 from wordclock.backends.base import Array
 from wordclock.storage import remembered
 

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from wordclock.asr.base import too_large
+from wordclock.asr.sample import sample_speech
 from wordclock.asr.whisper import network
 from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.dims import Head
-from wordclock.asr.whisper.sample import sample_speech
 from wordclock.backends.base import Array, Floats, passes, rectangle, stacked
 from wordclock.backends.encoder_decoder import CrossAttentionCache, EncoderDecoderBackend, KVCache, Network
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum

@@ -6,7 +6,8 @@ from typing import Any
 
 import tokenizers
 
-COMPILES = hasattr(tokenizers, "CompiledTokenizer")  # from 1.0 on, only a compiled tokenizer encodes
+from wordclock.asr.byte_pairs import COMPILES, encoder_of
+
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 
 Vocabulary = tuple[Any, dict[str, int]]  # what encodes text, and the ids of the control tokens
@@ -26,12 +27,14 @@ def _from_parts(folder: Path) -> Vocabulary:
     ids, added = (json.loads((folder / name).read_bytes()) for name in ("vocab.json", "added_tokens.json"))
     lines = (folder / "merges.txt").read_text("utf-8").splitlines()
     merges = [line for line in lines if line and not line.startswith("#version")]
-    return _pieces({"type": "BPE", "vocab": ids, "merges": merges}), ids | added
+    return encoder_of({"type": "BPE", "vocab": ids, "merges": merges}, BYTE_LEVEL), ids | added
 
 
 def _from_json(path: Path) -> Vocabulary:
     whole = json.loads(path.read_bytes())
-    return _pieces(whole["model"]), {token["content"]: token["id"] for token in whole["added_tokens"]}
+    return encoder_of(whole["model"], BYTE_LEVEL), {
+        token["content"]: token["id"] for token in whole["added_tokens"]
+    }
 
 
 def _from_library(path: Path) -> Vocabulary:
@@ -41,9 +44,3 @@ def _from_library(path: Path) -> Vocabulary:
     pieces = library.Tokenizer(whole.model)
     pieces.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
     return pieces, {token.content: index for index, token in whole.get_added_tokens_decoder().items()}
-
-
-def _pieces(model: dict[str, Any]) -> Any:
-    """By way of the file format, which every version reads alike."""
-    pieces: Any = tokenizers.Tokenizer.from_str(json.dumps({"model": model, "pre_tokenizer": BYTE_LEVEL}))
-    return pieces.compile() if COMPILES else pieces

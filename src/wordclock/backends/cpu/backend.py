@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
-from wordclock.backends.cpu.engine import CpuEngine
+from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, prepared_ops
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.cpu.threads import load_tbb, pool_lock
@@ -23,6 +24,8 @@ class CpuBackend:
     check_every = 1
     shrink_at = 0.0
     pass_size = 1
+    rows_at_once = 384
+    queues_work = False
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
@@ -59,6 +62,15 @@ class CpuBackend:
 
     def load(self, network: Network) -> CpuEngine:
         return CpuEngine(network, self.dtype, self.streams)
+
+    def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> CpuOps:
+        return prepared_ops(weights, prepared, sample, self.dtype, self.streams)
+
+    def windows_at_once(self, bytes_each: float) -> int:
+        return BATCH_SIZE
+
+    def start(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Callable[[], list[Any]]:
+        return Work(self.streams, work, items).results
 
     def working(self) -> AbstractContextManager[None]:
         return self.lock

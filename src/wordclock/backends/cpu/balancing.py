@@ -4,14 +4,13 @@ Many channels hardly leave their mean, and a few are far larger than the rest. B
 checkpoint, so any speech shows them. Nothing is clipped: a sound unlike that speech only loses precision.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
 from wordclock.backends.base import Floats, Weights
 from wordclock.backends.cpu.int8_matrix import DEPTH, pack_int8
 from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
-from wordclock.backends.thinning import Thinning
 
 
 class Balancing(CpuOps):
@@ -40,9 +39,7 @@ def balance(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
     return x.mean(axis=0), np.sqrt((sizes + 0.03 * sizes.mean() + 1e-12) / spreads)
 
 
-def balanced_layers(encoder: Callable[..., Iterable[Floats]], weights: Weights, speech: Floats) -> Weights:
-    """Pack the encoder's layers, calibrated on `speech`, a window's mel."""
-    ops, thinning = Balancing(weights), Thinning.of(speech, np.zeros(0, np.int64))
-    for _ in encoder(ops.counting(thinning.offsets), speech[None], thinning.middles):
-        pass
+def balanced_layers(weights: Weights, sample: Callable[[CpuOps], object]) -> Weights:
+    """Pack the layers that `sample` runs, calibrated on what it gives them."""
+    sample(ops := Balancing(weights))
     return ops.packed

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -22,6 +23,7 @@ from wordclock.errors import ModelError
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
 GRAPH_FRAMES = 1000
+BATCH_SIZE = 8  # windows
 
 
 def graph_is_faster() -> bool:
@@ -33,6 +35,13 @@ def graph_is_faster() -> bool:
             raise ModelError("WORDCLOCK_ENCODER=openvino needs a package: pip install 'wordclock[amx]'")
         return False
     return wanted
+
+
+def prepared_ops(
+    weights: Weights, folder: Path | None, sample: Callable[[CpuOps], object], dtype: Any, streams: Streams
+) -> CpuOps:
+    packed = kernel_weights(weights, dtype, folder, partial(balanced_layers, weights, sample))
+    return CpuOps(packed, dtype, streams.take_share)
 
 
 class Encoding:
@@ -54,17 +63,17 @@ class Encoding:
 
 
 class CpuEngine:
-    batch_size = 8
+    batch_size = BATCH_SIZE
 
     def __init__(self, network: Network, dtype: Any, streams: Streams) -> None:
         self.network, self.shape, self.streams = network, network.shape, streams
 
-        def pack_encoder() -> Weights:
-            return balanced_layers(network.encoder, network.weights, network.speech())
+        def sample(ops: CpuOps) -> None:
+            thinning = Thinning.of(speech := network.speech(), np.zeros(0, np.int64))
+            for _ in network.encoder(ops.counting(thinning.offsets), speech[None], thinning.middles):
+                pass
 
-        self.ops = CpuOps(
-            kernel_weights(network.weights, dtype, network.prepared, pack_encoder), dtype, streams.take_share
-        )
+        self.ops = prepared_ops(network.weights, network.prepared, sample, dtype, streams)
         self.exact = dtype == np.float32
         self.uses_graph = not self.exact and graph_is_faster()
         self.overlaps = streams.two and not self.uses_graph

@@ -7,13 +7,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel
-
-
-@kernel
-def sigmoid(x: f32) -> f32:
-    small = exp(-abs(x))
-    return (f32(1) if x > 0 else small) / (f32(1) + small)
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, sigmoid
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints, Weights
-from wordclock.backends.cpu import pointwise
+from wordclock.backends.cpu import depthwise, pointwise
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.int8_attention import SIZE, int8_attention
@@ -18,6 +19,8 @@ from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
+from wordclock.backends.cpu.relative_attention import relative_attention
+from wordclock.backends.packed import Sequences
 
 
 def as_rows(x: NDArray[Any]) -> Floats:
@@ -73,6 +76,9 @@ class CpuOps:
             self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
         return self.layers[name]
 
+    def unpacked(self, name: str) -> list[Floats]:
+        return [np.ascontiguousarray(self.weights[f"{name}.{part}"], f32) for part in ("weight", "bias")]
+
     def linear(self, x: Floats, name: str) -> Floats:
         self.before_layer()
         matrix, shape = self.layer(name)
@@ -88,8 +94,7 @@ class CpuOps:
         return self.linear(rows.reshape(*taps.shape[:2], -1), name)
 
     def norm(self, x: Floats, name: str) -> Floats:
-        gain, bias = (np.asarray(self.weights[f"{name}.{part}"], f32) for part in ("weight", "bias"))
-        return by_rows(pointwise.norm, x, gain, bias)
+        return by_rows(pointwise.norm, x, *self.unpacked(name))
 
     def gelu(self, x: Floats) -> Floats:
         rows = as_rows(x)
@@ -107,3 +112,29 @@ class CpuOps:
         if HAS_INT8 and self.dtype == np.int8 and qkv.shape[::2] == (1, 3 * heads * SIZE):
             return int8_attention(qkv[0], self.offsets)[None]
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)
+
+    def silu(self, x: Floats) -> Floats:
+        rows = as_rows(x)
+        pointwise.silu(rows)
+        return rows.reshape(x.shape)
+
+    def add_linear(self, residual: Floats, x: Floats, name: str) -> Floats:
+        residual += self.linear(x, name)
+        return residual
+
+    def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
+        qkv, out = as_rows(qkv), recycled((len(qkv), qkv.shape[1] // 3), f32)
+        for first, stop in pairwise(sequences.bounds):
+            relative_attention(qkv[first:stop], self.layer(name)[0], heads, out[first:stop])
+        return out
+
+    def gated_conv(self, x: Floats, name: str, sequences: Sequences) -> Floats:
+        out = recycled((len(x), x.shape[1] // 2), f32)
+        depthwise.gated_conv(as_rows(x), *self.unpacked(name), sequences.bounds, max(sequences.lengths), out)
+        return out
+
+    def halving_conv(self, x: Floats, name: str, valid: NDArray[np.bool_], rectify: bool) -> Floats:
+        (weight, bias), least = self.unpacked(name), f32(0 if rectify else -np.inf)
+        out = recycled(((len(x) + 1) // 2, (x.shape[1] + 1) // 2, len(bias)), f32)
+        depthwise.halving_conv(np.ascontiguousarray(x), weight, bias, valid.copy(), least, out)
+        return out

@@ -1,4 +1,4 @@
-"""Kernels that work along one row at a time: softmax, layer norm and GELU."""
+"""Kernels that work along one row at a time: softmax, layer norm and activations."""
 
 from functools import partial
 from typing import Any
@@ -36,6 +36,12 @@ def exp(x: f32) -> f32:
     whole, r = np.int32(rounded.view(np.int32) << 23).view(f32), power - (rounded - f32(ROUNDER))
     series = fma(r, fma(r, f32(0.001340043), f32(0.009666368)), f32(0.05550342))
     return whole * fma(r, fma(r, fma(r, series, f32(0.2402235)), f32(0.6931472)), f32(1))
+
+
+@kernel
+def sigmoid(x: f32) -> f32:
+    small = exp(-abs(x))
+    return (f32(1) if x > 0 else small) / (f32(1) + small)
 
 
 @kernel
@@ -91,6 +97,19 @@ def gelu_row(row: int, rows: Floats) -> None:
 def gelu(x: Floats) -> None:
     """Apply GELU in place."""
     in_parallel(gelu_row, len(x), rows_at_once(x), (x,))
+
+
+@kernel
+def silu_row(row: int, rows: Floats) -> None:
+    x = rows[row]
+    for i in range(len(x)):
+        x[i] *= sigmoid(x[i])
+
+
+@entry
+def silu(x: Floats) -> None:
+    """Apply SiLU in place."""
+    in_parallel(silu_row, len(x), rows_at_once(x), (x,))
 
 
 @kernel

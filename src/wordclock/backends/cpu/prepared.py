@@ -50,7 +50,7 @@ def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tup
             yield f"{name}.weight", weights[f"{name}.weight"].astype(np.float16)
         elif "embed" in name:
             yield f"{name}.weight", weights[f"{name}.weight"]
-        elif "norm" in name:
+        elif "norm" in name or "depthwise" in name:
             yield from ((key, weights[key].astype(np.float32)) for key in (f"{name}.weight", f"{name}.bias"))
         elif f"{name}.shape" not in ready:
             yield from packed_layer(weights, name, dtype).items()

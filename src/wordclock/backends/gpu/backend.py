@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -19,6 +20,8 @@ from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
 from wordclock.backends.gpu.cuda_graphs import Recorder, Repeated
 from wordclock.backends.gpu.engine import (
+    BACKGROUND,
+    LARGEST_BATCH,
     URGENT,
     CudaEngine,
     Encoder,
@@ -41,13 +44,15 @@ class TorchBackend:
     check_every = 8
     shrink_at = 0.6  # a smaller search is a new graph, and finished windows cost little
     pass_size = 128
+    rows_at_once = 49152
 
     def __init__(self, device: str, precision: str = "fast", triton: bool = True) -> None:
         self.device, self.dtype = device, torch.float16 if precision == "fast" else torch.float32
-        self.on_gpu = device != "cpu"
+        self.on_gpu = self.queues_work = device != "cpu"
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
-            self.recorder = Recorder(device, URGENT)
+            self.recorder, self.background_recorder = Recorder(device, URGENT), Recorder(device, BACKGROUND)
+            self.background = torch.cuda.Stream(device, BACKGROUND)
         self.stream = torch.cuda.Stream(device, URGENT) if self.on_gpu else None
         self.triton, self.lock = triton, RLock()
         if triton:
@@ -130,6 +135,29 @@ class TorchBackend:
         hopper = self.on_gpu and torch.cuda.get_device_capability(self.device)[0] == 9
         return hopper and self.compact and shape.width >= 1024 and shape.width % 128 == 0
 
+    def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> TorchOps:
+        return self.ops(weights, exact=False)
+
+    def windows_at_once(self, bytes_each: float) -> int:
+        if not self.on_gpu:
+            return TorchEngine.batch_size
+        return max(min(int(0.8 * torch.cuda.mem_get_info(self.device)[0] / bytes_each), LARGEST_BATCH), 1)
+
+    def start(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Callable[[], list[Any]]:
+        if not self.on_gpu:
+            return partial(self.each, work, items)
+        # After this wait, whoever read an earlier result in the same memory is done.
+        self.background.wait_stream(torch.cuda.current_stream(self.device))
+        with torch.cuda.stream(self.background):
+            results = self.each(work, items)
+        done = self.background.record_event()
+
+        def wait() -> list[Any]:
+            done.wait()
+            return results
+
+        return wait
+
     @contextmanager
     def working(self) -> Iterator[None]:
         try:
@@ -143,6 +171,7 @@ class TorchBackend:
     def free_memory(self) -> None:
         if self.on_gpu:
             self.recorder.forget()
+            self.background_recorder.forget()
             gc.collect()  # an error's traceback can keep arrays in a cycle
             torch.cuda.empty_cache()
 
@@ -150,7 +179,10 @@ class TorchBackend:
         return list(map(work, items))
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
-        return Repeated(step, self.recorder) if self.on_gpu else step
+        if not self.on_gpu:
+            return step
+        in_background = torch.cuda.current_stream(self.device) == self.background
+        return Repeated(step, self.background_recorder if in_background else self.recorder)
 
 
 def weight_count(shape: Shape) -> int:

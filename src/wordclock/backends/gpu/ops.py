@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wordclock.backends.base import Weights
+from wordclock.backends.packed import Sequences
 
 ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and a vocabulary may be odd
 
@@ -68,6 +69,9 @@ class TorchOps:
             self.tensors[key] = self.read(key)
         return self.tensors[key]
 
+    def unpacked(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+
     def layer(self, name: str) -> tuple[Tensor, Tensor | None, torch.Size]:
         """Return a linear layer or a convolution as a padded matrix, its bias, and its weight's own shape."""
         if name not in self.layers:
@@ -94,9 +98,7 @@ class TorchOps:
         return self.linear(taps.flatten(2).contiguous(), name)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
-        return functional.layer_norm(
-            x, x.shape[-1:], self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
-        )
+        return functional.layer_norm(x, x.shape[-1:], *self.unpacked(name))
 
     def gelu(self, x: Tensor) -> Tensor:
         return functional.gelu(x)
@@ -115,3 +117,41 @@ class TorchOps:
 
     def attention(self, qkv: Tensor, heads: int) -> Tensor:
         return attend(*split_heads(qkv, 3 * heads).chunk(3, dim=1))
+
+    def silu(self, x: Tensor) -> Tensor:
+        return functional.silu(x, inplace=True)
+
+    def add_linear(self, residual: Tensor, x: Tensor, name: str) -> Tensor:
+        matrix, bias, shape = self.layer(name)
+        if bias is None and matrix.shape == shape:
+            return residual.addmm_(x, matrix.T)
+        return residual.add_(self.linear(x, name))
+
+    def relative_attention(self, qkv: Tensor, name: str, heads: int, sequences: Sequences) -> Tensor:
+        distances, offsets = (part.unflatten(0, (heads, -1)) for part in self.unpacked(name))
+        reach, mixed = distances.shape[1] // 2, []
+        for own in qkv.split(sequences.lengths):
+            queries, keys, values = split_heads(own[None], 3 * heads).chunk(3, dim=1)
+            terms = torch.baddbmm(offsets[:, None], queries[0], distances.mT)
+            # Each row begins one column earlier than the row above.
+            skewed = terms.as_strided((heads, len(own), len(own)), (terms.stride(0), 2 * reach - 1, 1), reach)
+            mixed.append(attend_any_shape(queries, keys, values, attn_mask=skewed[None].clone())[0])
+        return torch.cat(mixed)
+
+    def gated_conv(self, x: Tensor, name: str, sequences: Sequences) -> Tensor:
+        weight, bias = self.unpacked(name)
+        margins, gated = (0, 0, len(weight) // 2, len(weight) // 2), functional.glu(x)
+        taps = (
+            functional.pad(own, margins).unfold(0, len(weight), 1) for own in gated.split(sequences.lengths)
+        )
+        return self.silu(torch.cat([(own * weight.T).sum(dim=2) for own in taps]) + bias)
+
+    def halving_conv(self, x: Tensor, name: str, valid: Tensor, rectify: bool) -> Tensor:
+        weight, bias = self.unpacked(name)
+        x = functional.pad(
+            (x.relu() if rectify else x.to(self.dtype)) * valid[:, None, None], (0, 0, 1, 1, 1, 1)
+        )
+        taps = x.unfold(0, 3, 2).unfold(1, 3, 2)
+        for time, band in np.ndindex(3, 3):
+            bias = bias.addcmul(taps[..., time, band], weight[time, band])
+        return bias

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from wordclock.backends.base import Ints
 from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache, TorchKVCache
-from wordclock.backends.gpu.kernels import attention, convolution, lstm, rows
+from wordclock.backends.gpu.kernels import attention, convolution, depthwise, lstm, relative_attention, rows
 from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.packed import Sequences
 
 
 class TritonOps(TorchOps):
@@ -19,7 +20,16 @@ class TritonOps(TorchOps):
         return convolution.convolve(x.to(self.dtype), *self.layer(name), stride, dilation)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
-        return rows.norm(x, self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias"))
+        return rows.norm(x, *self.unpacked(name))
+
+    def relative_attention(self, qkv: Tensor, name: str, heads: int, sequences: Sequences) -> Tensor:
+        return relative_attention.attend(qkv, *self.unpacked(name), heads, sequences)
+
+    def gated_conv(self, x: Tensor, name: str, sequences: Sequences) -> Tensor:
+        return depthwise.gated_conv(x, *self.unpacked(name), sequences)
+
+    def halving_conv(self, x: Tensor, name: str, valid: Tensor, rectify: bool) -> Tensor:
+        return depthwise.halving_conv(x, *self.unpacked(name), valid, rectify)
 
 
 class Int8CrossAttentionCache(TorchCrossAttentionCache):

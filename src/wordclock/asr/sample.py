@@ -14,6 +14,6 @@ SAMPLE_TEXT = (
 
 
 def sample_speech() -> Floats:
-    with files("wordclock.asr.whisper").joinpath("sample.wav").open("rb") as file, wave.open(file) as sound:
+    with files("wordclock.asr").joinpath("sample.wav").open("rb") as file, wave.open(file) as sound:
         levels = np.frombuffer(sound.readframes(sound.getnframes()), np.uint8)
     return (levels / 128 - 1).astype(np.float32)
