@@ -122,7 +122,8 @@ def test_tokenizer(tiny):
 def test_the_detector_gives_what_its_published_graph_gives(tiny):
     from wordclock.asr.hub import fetch
     from wordclock.backends.cpu.openvino_encoder import ov
-    from wordclock.vad.segmentation import FILE, PIECE, REPOSITORY, STEP, onnx_file
+    from wordclock.vad.segmentation import PIECE, STEP
+    from wordclock.vad.weights import FILE, REPOSITORY, onnx_file
 
     samples = np.random.default_rng(0).normal(0, 0.003, PIECE).astype(np.float32)
     samples[40_000:][: len(windows()[0])] += windows()[0]

@@ -9,12 +9,21 @@ from typing import Any
 from zlib import crc32
 
 import numba
-from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core import caching, cgutils
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-__all__ = ["cached", "call_compiled", "cgutils", "compiled_for", "cpu_features", "raise_in_kernel"]
+from wordclock.storage import is_intact, seal
+
+__all__ = [
+    "cache_folders",
+    "cached",
+    "call_compiled",
+    "cgutils",
+    "compiled_for",
+    "cpu_features",
+    "raise_in_kernel",
+]
 
 
 def cpu_features() -> set[str]:
@@ -43,19 +52,77 @@ def folder_checksum(folder: Path) -> int:
     return crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-class Cache(FunctionCache):
+class KernelFiles(caching.IndexDataCacheFile):
+    """One function's compiled versions in one folder. What is damaged counts as missing."""
+
+    def save(self, key: Any, data: Any) -> None:
+        from filelock import FileLock
+
+        Path(self._cache_path).mkdir(parents=True, exist_ok=True)
+        # Two processes that save different versions at once would take the same file.
+        with FileLock(Path(self._cache_path, "kernels.lock")):
+            super().save(key, (key, self._source_stamp, data))
+
+    def load(self, key: Any) -> Any:
+        # The index is saved first, so after a full disk it can name a file that holds another version.
+        found = super().load(key)
+        return found[2] if found and found[:2] == (key, self._source_stamp) else None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            index = super()._load_index()
+            return {
+                key: name for key, name in index.items() if self._data_name(int(name.split(".")[-2])) == name
+            }
+        return {}
+
+    def _save_data(self, name: str, data: Any) -> None:
+        super()._save_data(name, data)
+        seal(Path(self._data_path(name)))
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if is_intact(Path(self._data_path(name))) else None
+
+
+class KernelFolders:
+    """Loads from any of Numba's usual folders, and saves in the first that takes the file."""
+
+    def __init__(self, files: list[KernelFiles]) -> None:
+        self.files = files
+
+    def load(self, key: Any) -> Any:
+        return next(filter(None, (each.load(key) for each in self.files)), None)
+
+    def save(self, key: Any, data: Any) -> None:
+        for each in self.files:
+            with suppress(OSError):
+                return each.save(key, data)
+
+
+class AnyFolder(caching.UserWideCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Numba would pass over a folder that cannot be written, however much it holds."""
+
+
+class KernelFormat(caching.CompileResultCacheImpl):
+    _locator_classes = [AnyFolder]
+
+
+class Cache(caching.FunctionCache):
+    _impl_class = KernelFormat
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        is_chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        first = caching.UserProvidedCacheLocator if is_chosen else caching.InTreeCacheLocator
+        self.folders = [first(function, function.__code__.co_filename).get_cache_path(), self.cache_path]
+        name, stamp = self._impl.filename_base, self._impl.locator.get_source_stamp()
+        self._cache_file: Any = KernelFolders([KernelFiles(folder, name, stamp) for folder in self.folders])
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import all that compiling needs, SciPy too, which is a third of a short job.
         rtsys.initialize(context)
-        with suppress(OSError):
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        from filelock import FileLock
-
-        # Two processes that save different versions at once would take the same file.
-        with suppress(OSError), FileLock(Path(self.cache_path, "kernels.lock")):
-            super().save_overload(signature, result)
+        return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba notices a change in the function's own file, but not in those of the functions it calls.
@@ -66,6 +133,11 @@ class Cache(FunctionCache):
 def cached(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function once on a machine. It runs without the GIL."""
     compiled: Any = numba.njit(function, nogil=True, **options)
-    with suppress(RuntimeError):  # no folder can be written, so it is compiled on every run
+    with suppress(RuntimeError):  # its source is not in a file, so it is compiled on every run
         compiled._cache = Cache(function)
     return compiled
+
+
+def cache_folders(function: Any) -> list[Path]:
+    """Return the folders in which a `cached` function is looked for."""
+    return [Path(folder) for folder in getattr(function._cache, "folders", ())]

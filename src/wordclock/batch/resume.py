@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import time
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -24,7 +25,7 @@ def fingerprint(*facts: Any) -> str:
 
 
 class Journal:
-    """One job's Checkpoints in a file, a line each. A line that a kill has torn is left out."""
+    """One job's Checkpoints in a file, a line each. A torn or damaged line fails its CRC and is left out."""
 
     def __init__(self, key: str) -> None:
         self._key, self._writable = key, True
@@ -39,8 +40,9 @@ class Journal:
         records = {}
         with suppress(OSError), self._path.open("rb") as file:
             for line in file:
-                with suppress(ValueError, KeyError):
-                    entry = json.loads(line)
+                checksum, _, content = line.rstrip().partition(b" ")
+                if content and checksum == b"%08x" % zlib.crc32(content):
+                    entry = json.loads(content)
                     records[entry["key"]] = entry["record"]
         return records
 
@@ -50,10 +52,11 @@ class Journal:
     def put(self, key: int | str, record: Any) -> None:
         if not self._writable:
             return
+        content = json.dumps({"key": key, "record": record}).encode()
         try:
             with self._path.open("ab") as file:
                 # The line break comes first, to end a torn line.
-                file.write(b"\n" + json.dumps({"key": key, "record": record}).encode())
+                file.write(b"\n%08x %s" % (zlib.crc32(content), content))
         except OSError as error:
             self._writable = False
             log.warning("progress cannot be saved, so this job could not be resumed: %s", error)
@@ -85,7 +88,7 @@ def is_finished(key: str, outputs: Iterable[Path]) -> bool:
 
 def _receipts(key: str) -> set[str]:
     with suppress(FileNotFoundError):
-        return set((cache_folder("finished") / key).read_text().split())
+        return set((cache_folder("finished") / key).read_text("ascii", "ignore").split())
     return set()
 
 

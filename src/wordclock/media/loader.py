@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from weakref import WeakSet, finalize
 
 from wordclock.backends import nvidia_cards
+from wordclock.cpu_quota import within_quota
 from wordclock.media.audio import Audio
 from wordclock.media.reader_processes import Cut, ReaderProcesses, counted_blocks
 
@@ -22,7 +23,7 @@ def reader_count(device: str) -> int:
     """Return how many recordings to decode side by side. This is known seconds before a GPU is ready."""
     if device == "cpu" or not nvidia_cards():
         return 1
-    return min(max((os.cpu_count() or 1) // 2, 1), MOST_READERS)
+    return min(max(within_quota(os.cpu_count() or 1) // 2, 1), MOST_READERS)
 
 
 class Changes:

@@ -2,24 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
-from wordclock.asr.hub import fetch, keep, models_folder
 from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes, stacked
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
 from wordclock.transcript import SAMPLE_RATE
+from wordclock.vad.weights import vad_weights
 
 log = logging.getLogger("wordclock")
 
-REPOSITORY, FILE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
-PREPARED = "vad.v1.safetensors"
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
 STEP = 270  # samples to each of its frames
 FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
@@ -79,47 +73,8 @@ class Vad:
 
 
 def load_vad(backend: Backend, model_dir: str | None) -> Vad:
-    with suppress(OSError, SafetensorError):
-        return Vad(backend, load((models_folder(model_dir) / PREPARED).read_bytes()))
     try:
-        weights = onnx_weights(fetch(REPOSITORY, onnx_file, model_dir) / FILE)
+        return Vad(backend, vad_weights(model_dir))
     except ModelError as error:
         log.warning("going on without the VAD, so music may be taken for words (%s)", error)
         return Vad(backend, None)
-    content = save({name: np.ascontiguousarray(values) for name, values in weights.items()})
-    keep(PREPARED, content, model_dir)
-    return Vad(backend, load(content))
-
-
-def onnx_file(files: list[str]) -> list[str]:
-    if FILE not in files:
-        raise ModelError(f"{REPOSITORY}: it has no {FILE}")
-    return [FILE]
-
-
-def onnx_weights(path: Path) -> dict[str, Floats]:
-    import onnx
-
-    graph = onnx.load(path).graph
-    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-
-    def inputs(kind: str) -> list[list[Floats]]:
-        nodes = (node for node in graph.node if node.op_type == kind)
-        return [found for node in nodes if (found := [stored[name] for name in node.input if name in stored])]
-
-    weights = {"conv0.weight": next(values for values in stored.values() if values.shape == (80, 1, 251))}
-    named = zip(
-        ("wave_norm", "norm0", "norm1", "norm2", "conv1", "conv2"),
-        inputs("InstanceNormalization") + inputs("Conv"),
-        strict=True,
-    )
-    for name, (weight, bias) in named:
-        weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
-    for layer, ([weight], [bias]) in enumerate(zip(inputs("MatMul"), inputs("Add"), strict=True)):
-        weights |= {f"linear{layer}.weight": weight.T, f"linear{layer}.bias": bias}
-    for layer, (given, recurrent, biases) in enumerate(inputs("LSTM")):
-        gates = np.arange(512).reshape(4, -1)[[0, 2, 3, 1]].ravel()  # ONNX puts the output gate second
-        weights[f"lstm{layer}.input.weight"] = np.concatenate(given[:, gates])
-        weights[f"lstm{layer}.input.bias"] = biases.reshape(2, 2, -1).sum(axis=1)[:, gates].ravel()
-        weights[f"lstm{layer}.forward.weight"], weights[f"lstm{layer}.backward.weight"] = recurrent[:, gates]
-    return weights

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from wordclock.asr.hub import download
+from wordclock.asr.hub import fetch
 from wordclock.asr.tensors import LazyTensor, open_tensors
 from wordclock.asr.whisper.dims import Dims
 from wordclock.asr.whisper.names import MODELS
@@ -50,7 +50,7 @@ def tokenizer_folder(dims: Dims, model_dir: str | None) -> Path:
             raise ModelError(f"{TOKENIZERS[dims.n_vocab]}: it has no tokenizer")
         return TOKENIZER_FILES
 
-    return download(TOKENIZERS[dims.n_vocab], choose, model_dir).folder
+    return fetch(TOKENIZERS[dims.n_vocab], choose, model_dir)
 
 
 def renamed(stored: dict[str, Any]) -> dict[str, LazyTensor]:

@@ -4,6 +4,7 @@ It leaves them in Numba's cache. Whatever it has not reached when a kernel is ne
 """
 
 import atexit
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,6 +19,7 @@ from wordclock.backends.cpu.caches import CpuCrossAttentionCache
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps, by_rows
 from wordclock.backends.encoder_decoder import Shape
+from wordclock.backends.numba_internals import cache_folders
 from wordclock.backends.thinning import Thinning
 
 WIDTH, STEPS = 128, 4
@@ -25,13 +27,20 @@ WIDTH, STEPS = 128, 4
 
 @cache
 def compile_ahead() -> None:
-    if any(Path(str(pointwise.gelu.stats.cache_path)).glob("pointwise.*.nbi")) or hasattr(sys, "frozen"):
-        return
+    folders = cache_folders(pointwise.gelu)
     with suppress(OSError):
+        if any(any(folder.glob("pointwise.*.nbi")) for folder in folders) or hasattr(sys, "frozen"):
+            return
+        if not any(map(can_be_written, folders)):
+            return
         quiet = subprocess.DEVNULL
         child = subprocess.Popen([sys.executable, "-Pm", __name__], stdin=quiet, stdout=quiet, stderr=quiet)
         atexit.register(child.wait)
         atexit.register(child.kill)
+
+
+def can_be_written(folder: Path) -> bool:
+    return os.access(next(filter(os.path.exists, (folder, *folder.absolute().parents))), os.W_OK)
 
 
 def use_every_kernel() -> None:

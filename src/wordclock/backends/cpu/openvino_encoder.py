@@ -97,14 +97,12 @@ class OpenVinoEncoder:
         def save(path: Path) -> None:
             path.write_bytes(compiled().export_model().getbuffer())
 
-        if folder is None:
+        machine = ov.__version__, abilities, sorted(CPU_FEATURES), os.environ.get("ONEDNN_MAX_CPU_ISA")
+        name = f"encoder-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.v3"
+        self.blob = made_once(folder / name, save) if folder else None
+        if self.blob is None:
             self.request = compiled().create_infer_request()
             return
-        machine = ov.__version__, abilities, sorted(CPU_FEATURES), os.environ.get("ONEDNN_MAX_CPU_ISA")
-        path = made_once(
-            folder / f"encoder-{hashlib.sha256(repr(machine).encode()).hexdigest()[:16]}.v2", save
-        )
-        self.blob = np.memmap(path, mode="c")
         self.request = core.import_model(
             ov.Tensor(self.blob, shared_memory=True), "CPU", settings
         ).create_infer_request()

@@ -15,7 +15,7 @@ from wordclock.backends.cpu.buffers import CACHE_LINE
 from wordclock.backends.cpu.int8_tile import HAS_INT8, VNNI
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
-from wordclock.storage import replacing
+from wordclock.storage import SEAL, is_intact, replacing, seal
 
 log = logging.getLogger("wordclock")
 INDEX_SIZE = np.dtype("<i8")
@@ -26,20 +26,36 @@ def announce() -> None:
     log.info("preparing the model for this CPU; this happens once")
 
 
-def made_once(path: Path, make: Callable[[Path], None]) -> Path:
-    """Of several jobs that want a file at once, one makes it and the others wait."""
-    if not path.exists():
-        from filelock import FileLock
+def made_once(path: Path, make: Callable[[Path], None]) -> NDArray[np.uint8] | None:
+    """Map a cached file, after making it if it is missing or damaged. Return None if it cannot be kept.
 
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent / "lock"):
-            if not path.exists():
-                announce()
-                for abandoned in path.parent.glob(".*.part"):
-                    abandoned.unlink()
-                with replacing(path) as scratch:
-                    make(scratch)
-    return path
+    Of several jobs that want it at once, one makes it and the others wait.
+    """
+    try:
+        if not is_intact(path):
+            from filelock import FileLock
+
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.parent / "lock"):
+                if not is_intact(path):
+                    _make(path, make)
+        # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+        return np.memmap(path, mode="c")[: -SEAL.size]
+    except OSError as error:
+        log.warning("the model is prepared anew on every run, as it cannot be kept: %s", error)
+        return None
+
+
+def _make(path: Path, make: Callable[[Path], None]) -> None:
+    if path.exists():
+        log.info("%s is damaged, so it is prepared again", path)
+    else:
+        announce()
+    for useless in path, *path.parent.glob(".*.part"):
+        useless.unlink(missing_ok=True)
+    with replacing(path) as scratch:
+        make(scratch)
+        seal(scratch)
 
 
 def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -67,9 +83,7 @@ def write_tensors(tensors: Iterator[tuple[str, NDArray[Any]]], path: Path) -> No
         file.write(np.array(file.write(json.dumps(index).encode()), INDEX_SIZE).tobytes())
 
 
-def map_tensors(path: Path) -> dict[str, NDArray[Any]]:
-    # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
-    data = np.memmap(path, mode="c")
+def map_tensors(data: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
     size = int(data[-8:].view(INDEX_SIZE)[0])
     index = json.loads(data[-8 - size : -8].tobytes())
     return {name: np.ndarray(shape, dtype, data, offset) for name, (shape, dtype, offset) in index.items()}
@@ -80,10 +94,13 @@ def kernel_weights(
 ) -> Weights:
     """`pack_encoder` packs the encoder's layers. Decoding waits for memory, so it keeps the finer int16."""
 
+    packed = cache(pack_encoder)  # it is needed a second time if the disk fills up
+
     def tensors() -> Iterator[tuple[str, NDArray[Any]]]:
-        return kernel_tensors(weights, dtype, pack_encoder() if HAS_INT8 and dtype == np.int8 else {})
+        return kernel_tensors(weights, dtype, packed() if HAS_INT8 and dtype == np.int8 else {})
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}{'-bytes' * HAS_INT8}{'-vnni' * VNNI}.v2"
-    return map_tensors(made_once(path, lambda scratch: write_tensors(tensors(), scratch)))
+    path = folder / f"panels-{LANES}{'-bytes' * HAS_INT8}{'-vnni' * VNNI}.v3"
+    data = made_once(path, lambda scratch: write_tensors(tensors(), scratch))
+    return dict(tensors()) if data is None else map_tensors(data)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numba
 
+from wordclock.cpu_quota import within_quota
+
 _own = threading.local()
 _ONLY_CALLER = threading.RLock()
 
@@ -42,9 +44,9 @@ def pool_lock() -> AbstractContextManager[Any]:
 
 
 def usable(count: int) -> int:
-    """Limit a thread count to the cores, where 0 means all of them."""
+    """Limit a thread count to the cores, where 0 means all that the process may keep busy."""
     most: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return min(count or most, most)
+    return min(count, most) or within_quota(most)
 
 
 def use_threads(count: int) -> None:

@@ -1,0 +1,170 @@
+"""Every cached file may be damaged, read-only or without room, and the result is the same."""
+
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from speech import say, write_wav
+
+import wordclock
+from wordclock import cpu_quota, storage
+from wordclock.backends.cpu import prepared, threads
+from wordclock.cli import main
+from wordclock.vad import weights as vad
+
+SPEECH = "Please open the window and close the door."
+
+
+def overwritten(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes(byte ^ 1 for byte in content[middle : middle + 4]) + content[middle + 4 :]
+
+
+DAMAGE = {
+    "empty": lambda content: b"",
+    "cut": lambda content: content[: len(content) // 2],
+    "overwritten": overwritten,
+    "not text": lambda content: b"\xff\xfe" * 40,
+    "other JSON": lambda content: b"[7]\n",
+}
+
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_job_gives_the_same_result_whatever_is_damaged(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(cache := tmp_path / "cache"))
+    audio = write_wav(tmp_path / "a.wav", say(SPEECH, "en-gb", 150))
+
+    def result():
+        (tmp_path / "a.json").unlink(missing_ok=True)
+        assert (
+            main([str(audio), "--model", "tiny", "--device", "cpu", "-f", "json", "-o", str(tmp_path)]) == 0
+        )
+        return (tmp_path / "a.json").read_text()
+
+    first = result()
+    assert {path.name.split("-")[0] for path in files_in(cache)} > {"panels", "heads", "resting", "vad"}
+    for damage in DAMAGE.values():
+        for path in files_in(cache):
+            path.write_bytes(damage(path.read_bytes()))
+        assert result() == first and "is damaged, so it is prepared again" in capsys.readouterr().err
+    assert result() == first and "prepared" not in capsys.readouterr().err
+
+
+def test_a_large_file_is_read_through_only_after_it_was_touched(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "ALWAYS_CHECKED", 10)
+    storage.write_cached(path := tmp_path / "large", bytes(100))
+    with monkeypatch.context() as patched:
+        patched.setattr(storage, "_checksum", lambda *_: pytest.fail("it was read"))
+        assert storage.is_intact(path)
+    path.touch()
+    assert storage.is_intact(path)
+    path.write_bytes(overwritten(path.read_bytes()))
+    assert not storage.is_intact(path)
+
+
+@pytest.mark.parametrize(("code", "place"), [(errno.ENOSPC, "write_tensors"), (errno.EROFS, "replacing")])
+def test_a_model_that_cannot_be_kept_still_runs(tiny, tmp_path, monkeypatch, caplog, code, place):
+    def fail(*arguments):
+        if place == "write_tensors":
+            next(arguments[0])
+            arguments[1].write_bytes(b"half")
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
+    monkeypatch.setattr(prepared, place, fail)
+    samples = say(SPEECH, "en-gb", 150)
+    assert wordclock.load_model("tiny", "cpu").transcribe(samples) == tiny.transcribe(samples)
+    assert "prepared anew on every run" in caplog.text and not list(tmp_path.rglob("*.part"))
+
+
+def test_heads_do_not_depend_on_what_ran_before(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
+    for precision in "full", "fast", "fast":
+        wordclock.load_model("tiny", "cpu", precision=precision).transcribe(say(SPEECH, "en-gb", 150))
+    assert len(list(tmp_path.rglob("heads*"))) == 2
+    assert storage.remembered(tmp_path, "heads", "cpu", lambda: 1) == 1
+    assert storage.remembered(tmp_path, "heads", "cpu", lambda: 2) == 1
+    monkeypatch.setattr(storage, "__version__", "99")
+    assert storage.remembered(tmp_path, "heads", "cpu", lambda: 3) == 3
+
+
+@pytest.mark.parametrize("change", ["reordered", "renamed", "cut"])
+def test_the_vad_is_read_by_name_and_another_file_is_named(tmp_path, monkeypatch, change):
+    import onnx
+
+    right, model = vad.vad_weights(None), onnx.load(vad.fetch(vad.REPOSITORY, vad.onnx_file) / vad.FILE)
+    model.graph.node.reverse()
+    model.graph.initializer.reverse()
+    if change == "renamed":
+        model.graph.initializer[0].name = "other"
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / vad.FILE).write_bytes(model.SerializeToString()[: 9999 if change == "cut" else None])
+    monkeypatch.setattr(vad, "fetch", lambda *_: tmp_path)
+    if change == "reordered":
+        assert all(
+            np.array_equal(right[name], values) for name, values in vad.vad_weights(str(tmp_path)).items()
+        )
+    else:
+        with pytest.raises(wordclock.ModelError, match="model.onnx is not the file that was published"):
+            vad.vad_weights(str(tmp_path))
+
+
+KERNEL = """
+import errno, os, sys
+from wordclock.backends.numba_internals import cached
+
+def read_only(event, arguments):
+    writes = event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    if writes and sys.argv[1:]:
+        raise OSError(errno.EROFS, "Read-only file system")
+
+sys.addaudithook(read_only)  # permissions would not stop root
+
+@cached
+def twice(x):
+    return 2 * x
+
+print(twice(21), "loaded" if twice.stats.cache_hits else "compiled")
+"""
+
+
+def test_kernels_come_from_a_read_only_cache_and_are_compiled_again_if_damaged(tmp_path):
+    (script := tmp_path / "kernel.py").write_text(KERNEL)
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+
+    def run(*flags):
+        return subprocess.check_output([sys.executable, script, *flags], text=True, env=environment).split()
+
+    assert [run(), run("read-only")] == [["42", "compiled"], ["42", "loaded"]]
+    for pattern, damage in ("*.nbi", "cut"), ("*.nbc", "overwritten"):
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+        assert run() == ["42", "compiled"]
+    assert run() == ["42", "loaded"]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "200000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 64),
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("1:cpu,cpuacct:/docker/id", {"cpu,cpuacct/cpu.cfs_quota_us": "50000"}, 1),
+        ("2:cpuset:/\n1:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1"}, 64),
+    ],
+)
+def test_threads_keep_to_a_containers_quota(tmp_path, monkeypatch, groups, files, cores):
+    for name, content in {"own": groups, "cpu,cpuacct/cpu.cfs_period_us": "100000", **files}.items():
+        Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(tmp_path, name).write_text(content + "\n")
+    monkeypatch.setattr(cpu_quota, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cpu_quota, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(threads.numba.config, "NUMBA_NUM_THREADS", 64)
+    assert (threads.usable(0), threads.usable(8)) == (cores, 8)
