@@ -131,6 +131,13 @@ def test_a_file_cut_short_says_what_is_missing(options):
     assert options in WITHOUT_LENGTH or warning["end"] == pytest.approx(6, abs=0.15)
 
 
+@pytest.mark.parametrize("options", ["-f mpegts", "-f asf", "-f ogg", "-f wav", "-f avi", "-f matroska"])
+def test_a_cut_is_noticed_wherever_it_falls(options):
+    content = encoded(options)
+    for share in np.random.default_rng(0).uniform(0.6, 0.95, 12):
+        assert read(content[: int(share * len(content)) | 1])[1][-1]["kind"] == "truncated"
+
+
 def test_an_ogg_file_cut_between_pages_is_truncated():
     content = encoded("-f opus")
     assert [warning["kind"] for warning in read(content[: content.rindex(b"OggS")])[1]] == ["truncated"]

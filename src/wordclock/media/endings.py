@@ -5,6 +5,7 @@ import re
 from wordclock.media.byte_range import FileBytes
 
 MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx")
+ASF_PROPERTIES, LONGEST_ASF_HEADER = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365"), 1 << 16
 LONGEST_OGG_TAIL = 1 << 17  # bytes: the largest page, and as much again of tags
 LONGEST_CLUSTER = 1 << 20  # bytes searched for the last cluster of a Matroska stream; audio's are 100 KB
 # A cluster's id and length, then its timestamp or checksum.
@@ -31,6 +32,13 @@ def avi_end(file: FileBytes, start: int) -> int | None:
             return None
         position += 8 + size
     return position
+
+
+def asf_end(file: FileBytes, start: int) -> int | None:
+    """Return the end that a Windows Media file's properties give, or None if it was written as a stream."""
+    properties = file.read(start, LONGEST_ASF_HEADER).partition(ASF_PROPERTIES)[2]
+    size = int.from_bytes(properties[24:32], "little")
+    return start + size if size else None
 
 
 def matroska_end(file: FileBytes, start: int) -> int | None:
@@ -76,6 +84,11 @@ def flv_is_cut(file: FileBytes, start: int, stop: int) -> bool:
     """Return whether the last four bytes fail to give the size of the last tag."""
     size = int.from_bytes(file.read(stop - 4, 4))
     return size > stop - 4 - start or int.from_bytes(file.read(stop - 3 - size, 3)) + 11 != size
+
+
+def transport_stream_is_cut(file: FileBytes, stop: int) -> bool:
+    """Return whether the last packet lacks its sync byte, at either of the sizes that packets have."""
+    return all(file.read(max(stop - size, 0), 1) != b"G" for size in (188, 204))
 
 
 def _tail(file: FileBytes, start: int, stop: int, size: int) -> bytes:

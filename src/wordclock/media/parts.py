@@ -33,7 +33,7 @@ CONTAINERS = {
     Signature(b"RIFF", b"....AVI "): Container(endings.avi_end),
     Signature(b"FLV\1", b"[\1\4\5]\0\0\0\x09"): Container(is_cut=endings.flv_is_cut),
     Signature(b"fLaC", b"[\0\x80]\0\0\x22"): Container(),
-    Signature(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")): Container(),  # Windows Media
+    Signature(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")): Container(endings.asf_end),
     Signature(b"#!AMR", b"(-WB)?\n"): Container(),
     Signature(b"wvpk", b".{12}\0{4}(?!\0{4}).{5}[\x08-\x0f\x18-\x1f]"): Container(),  # the block at sample 0
     Signature(b"TTA1\1\0"): Container(),
@@ -47,11 +47,17 @@ def find_parts(file: FileBytes) -> Iterator[Part]:
     while True:
         content = _after_tags(file, start)
         signature = _signature_at(file, content)
-        parts = _parts_at(file, content, signature) if signature else [Part(start, file.size)]
+        parts = _parts_at(file, content, signature) if signature else [_rest(file, start)]
         yield from parts
         start = parts[-1].stop
         if _is_end(file, _after_tags(file, start)):
             return
+
+
+def _rest(file: FileBytes, start: int) -> Part:
+    is_transport_stream = file.read(start, 188 * 4)[::188] == b"GGGG"
+    is_cut = is_transport_stream and endings.transport_stream_is_cut(file, file.size)
+    return Part(start, file.size, is_cut or None)
 
 
 def _parts_at(file: FileBytes, start: int, signature: Signature) -> list[Part]:
