@@ -1,9 +1,11 @@
 """Text to tokens and back, and the tokens that steer the decoder."""
 
+import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Any
 
+from wordclock.asr.whisper.added_tokens import AddedTokens
 from wordclock.text.languages import LANGUAGES
 
 TIMESTAMP_SECONDS = 0.02
@@ -17,8 +19,10 @@ _BYTES = {0x100 + place: byte for place, byte in enumerate(sorted(set(range(256)
 class Tokenizer:
     """`pieces` is the byte-pair model alone, so a user's text can never turn into a control token."""
 
-    def __init__(self, pieces: Any, special: dict[str, int], multilingual: bool) -> None:
-        self.pieces, self.multilingual = pieces, multilingual
+    def __init__(self, pieces: Any, ids: dict[str, int], added: AddedTokens, multilingual: bool) -> None:
+        self.pieces, self.added, self.multilingual = pieces, added, multilingual
+        self._added_ids = {text: token for token, text in added.texts.items() if text}
+        self.special = special = {name: added.renumbered(ids[name]) for name in ids if name.startswith("<|")}
         self.eot = special["<|endoftext|>"]
         self.sot = special["<|startoftranscript|>"]
         self.previous = special["<|startofprev|>"]
@@ -36,10 +40,22 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         # Bytes of a command line that are not UTF-8 come as lone surrogates, which the library refuses.
-        return self.pieces.encode(text.encode(errors="replace").decode()).ids
+        text = text.encode(errors="replace").decode()
+        if not self._added_ids:
+            return self.pieces.encode(text).ids
+        tokens = []
+        for part in self._added_pattern.split(text):
+            tokens += [self._added_ids[part]] if part in self._added_ids else self.pieces.encode(part).ids
+        return tokens
+
+    @cached_property
+    def _added_pattern(self) -> re.Pattern[str]:
+        return re.compile(f"({'|'.join(map(re.escape, sorted(self._added_ids, key=len, reverse=True)))})")
 
     def _token_bytes(self, token: int) -> bytes:
         """Empty for a control token or a timestamp."""
+        if token in self.added.texts:
+            return self.added.texts[token].encode()
         piece = self.pieces.id_to_token(token) if token < self.eot else None
         return (piece or "").translate(_BYTES).encode("latin-1")
 
