@@ -102,12 +102,14 @@ def test_an_unknown_name_lists_the_known_ones():
         wordclock.load_model("huge")
 
 
-def test_turbo_refuses_to_translate(tiny):
-    dims = replace(tiny.whisper.dims, n_audio_layer=32, n_text_layer=4)
-    turbo = copy(tiny.whisper)
-    turbo.dims = dims
+def test_turbo_refuses_to_translate_but_a_fine_tune_of_its_shape_may(tiny, caplog):
+    model = copy(tiny.whisper)
+    model.name, model.dims = "someone/tuned", replace(model.dims, n_audio_layer=32, n_text_layer=4)
+    model.check_options(Options(task="translate"))
+    assert "unless it was fine-tuned to translate" in caplog.text
+    model.name = "openai/whisper-large-v3-turbo"
     with pytest.raises(wordclock.UsageError, match="not trained to translate; use a model such as large-v3"):
-        turbo.check_options(Options(task="translate"))
+        model.check_options(Options(task="translate"))
 
 
 TRANSCRIBE = """
@@ -224,6 +226,6 @@ def test_every_way_to_read_a_vocabulary_gives_the_same_tokens(tiny, tmp_path, re
     (tmp_path / "merges.txt").write_text("\n".join(["#version: 0.2", *merges]), "utf-8")
     (tmp_path / "vocab.json").write_text(json.dumps(whole["model"]["vocab"]))
     (tmp_path / "added_tokens.json").write_text(json.dumps(added))
-    pieces, special = read(path if read is vocabulary._from_json else tmp_path)
+    pieces, special, _ = read(path if read is vocabulary._from_json else tmp_path)
     text = " Hello  wörld's\n香ばしく ## <|endoftext|> 3.14"
     assert pieces.encode(text).ids == own.encode(text) and special["<|startoftranscript|>"] == own.sot

@@ -71,6 +71,7 @@ class Recognizer(Protocol):
     name: str
     revision: str
     languages: list[str]  # codes
+    default_language: str | None  # used in place of language ID, unless the options name one or say auto
     batch_size: int  # the windows that suit the device at once
     overlaps: bool  # whether it gains from encoding a batch while the one before it is decoded
     prompt_room: int  # tokens

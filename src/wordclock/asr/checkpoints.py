@@ -24,6 +24,18 @@ from wordclock.errors import ModelError
 log = logging.getLogger("wordclock")
 
 UNREADABLE = OSError, ValueError, KeyError, SafetensorError, pickle.UnpicklingError, zipfile.BadZipFile
+TOKENIZER_FILES = ["tokenizer.json"], ["vocab.json", "merges.txt", "added_tokens.json"]  # either will do
+ORIGINAL = "give the model that it was converted from"
+# A file that gives away another program's layout, what that is, and the remedy.
+OTHER_LAYOUTS = {
+    r"adapter_config\.json": ("a PEFT adapter", "merge it into its base model with merge_and_unload()"),
+    r"model\.bin": ("a CTranslate2 (faster-whisper) model", ORIGINAL),
+    r"ggml.*\.bin|.*\.gguf": ("a whisper.cpp model", ORIGINAL),
+    r"weights\.(npz|safetensors)": ("an MLX model", ORIGINAL),
+    r".*\.onnx": ("an ONNX model", ORIGINAL),
+    r"openvino_.*\.xml": ("an OpenVINO model", ORIGINAL),
+    r".*\.nemo": ("a NeMo archive", "convert it to the layout of transformers"),
+}
 Tensors = dict[str, LazyTensor]
 
 
@@ -33,6 +45,7 @@ class ModelFolder:
     revision: str
     path: Path
     prepared: Path | None  # where a backend keeps what it makes of the weights
+    model_dir: str | None = None  # where anything else that it needs is downloaded
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -45,22 +58,22 @@ class ModelFolder:
 
 
 def find_model(name: str, model_dir: str | None, short_names: Mapping[str, str]) -> ModelFolder:
-    """Find a model by short name, Hugging Face id or folder, and download it if need be."""
+    """Find a model by folder, or by short name or Hugging Face id with any `@revision`, downloading it."""
     with reading(name):
-        folder = Path(name).expanduser()
+        folder, (repository, _, wanted) = Path(name).expanduser(), name.partition("@")
         if name not in short_names and folder.is_dir():
             name = folder.resolve().name
             revision = folder_revision(folder, model_files(name, [path.name for path in folder.iterdir()]))
-        elif name in short_names or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-            name = short_names.get(name, name)
-            folder = fetch(name, partial(model_files, name), model_dir)
+        elif repository in short_names or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
+            name = short_names.get(repository, repository)
+            folder = fetch(f"{name}@{wanted}", partial(model_files, name), model_dir)
             revision = folder.name
         else:
             raise ModelError(
                 f"{name}: no such model; give a folder, a .pt file, a Hugging Face id "
                 f"or one of {', '.join(short_names)}"
             )
-    return ModelFolder(name, revision, folder, prepared_folder(revision, model_dir))
+    return ModelFolder(name, revision, folder, prepared_folder(revision, model_dir), model_dir)
 
 
 def prepared_folder(revision: str, model_dir: str | None) -> Path | None:
@@ -84,16 +97,19 @@ def reading(name: str) -> Iterator[None]:
 
 def model_files(name: str, files: list[str]) -> list[str]:
     """Return the files to read, out of those that a folder or repository has."""
-    text = (
-        ["tokenizer.json"] if "tokenizer.json" in files else ["vocab.json", "merges.txt", "added_tokens.json"]
-    )
-    weights = weight_files(files)
-    missing = [
-        file for file in ("config.json", *text, *(weights or ["model.safetensors"])) if file not in files
-    ]
+    if not (weights := weight_files(files)):
+        for pattern, (kind, remedy) in OTHER_LAYOUTS.items():
+            if any(re.fullmatch(pattern, file) for file in files):
+                raise ModelError(f"{name}: it is {kind}, which wordclock cannot load; {remedy}")
+    missing = [file for file in ("config.json", *(weights or ["model.safetensors"])) if file not in files]
     if missing:
         raise ModelError(f"{name}: not a speech model in Hugging Face's layout: it has no {missing[0]}")
-    return ["config.json", *({OPTIONAL_FILE} & set(files)), *text, *weights]
+    return ["config.json", *({OPTIONAL_FILE} & set(files)), *tokenizer_files(files), *weights]
+
+
+def tokenizer_files(files: list[str]) -> list[str]:
+    """Return the files of a whole tokenizer, or none."""
+    return next((each for each in TOKENIZER_FILES if set(each) <= set(files)), [])
 
 
 def weight_files(files: list[str]) -> list[str]:

@@ -95,7 +95,8 @@ def _snapshot(
         except ModelError:
             raise
         except Exception as error:  # the hub's errors and its HTTP client's share no other base
-            if not cached and not revision and (older := _cached(repository, "main", choose, cache)):
+            is_pinned = not revision and repository in PINS
+            if is_pinned and not cached and (older := _cached(repository, "main", choose, cache)):
                 cached = older._replace(flaw=f"with the revision that is cached, {older.folder.name[:8]}")
             cause = _cause(error, repository, wanted)
             if not cached or damaged:

@@ -18,6 +18,8 @@ CHANGE_SECONDS = 1.2  # of sure speech in each of two languages, for a window to
 
 def allowed_languages(recognizer: Recognizer, options: Options) -> list[str]:
     """Return the languages to choose among. Raise UsageError for one that the model does not know."""
+    if not options.language and recognizer.default_language:
+        return [recognizer.default_language]
     wanted = language_codes(options.language)
     for code in wanted:
         if code not in recognizer.languages:

@@ -57,6 +57,10 @@ class Backend(Protocol):
     @property
     def xp(self) -> Any: ...
 
+    @property
+    def arithmetic(self) -> str:
+        """Text that differs wherever two backends could round differently. It keys cached results."""
+
     device: str  # for the `device=` of `xp.zeros`, `xp.arange` and their like
     check_every: int  # decoding steps between two looks at which windows have finished
     shrink_at: float  # the share of finished windows at which they are dropped from a search

@@ -27,9 +27,7 @@ Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each la
 
 def resting_frames(network: Network, encode: Encode, kind: str) -> Ints:
     """Return the attention sinks. Each `kind` of backend finds its own, whichever of them ran first."""
-    return np.array(
-        remembered(network.prepared, f"resting-{kind}.json", lambda: odd_frames(encode, network.shape))
-    )
+    return np.array(remembered(network.prepared, "resting", kind, lambda: odd_frames(encode, network.shape)))
 
 
 def odd_frames(encode: Encode, shape: Shape) -> list[int]:

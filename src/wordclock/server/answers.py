@@ -27,7 +27,7 @@ def answer(result: Transcript, request: ApiRequest, layout: WriterOptions) -> Re
     body = _summary(result) | {"usage": {"type": "duration", "seconds": ceil(result["duration"])}}
     if kind == "verbose_json":
         task = request.options.task
-        language = LANGUAGES["en" if task == "translate" else result["language"]]
+        language = "english" if task == "translate" else LANGUAGES.get(result["language"], result["language"])
         body |= {"task": task, "language": language, "duration": round(result["duration"], 3)}
         body["segments"] = list(map(_segment, result["segments"]))
     if request.words:

@@ -31,6 +31,7 @@ class ParakeetRecognizer:
     """Each `batch` is a ParakeetBatch that its own `encode` returned."""
 
     overlaps = True
+    default_language: str | None = None
     prompt_room = 2000  # all for hotwords, whose trie grows with the square of their tokens
 
     def __init__(self, folder: ModelFolder, backend: PackedBackend) -> None:

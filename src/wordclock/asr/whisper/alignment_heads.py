@@ -26,7 +26,8 @@ def chosen_heads(whisper: Whisper) -> list[Head]:
     """Return the heads that align best on a fixed sample, so that no result depends on the job."""
     with _choosing:  # two threads can align at once
         if whisper not in _chosen:
-            heads = remembered(whisper.checkpoint.prepared, "heads.json", lambda: best_heads(whisper))
+            folder, arithmetic = whisper.checkpoint.prepared, whisper.backend.arithmetic
+            heads = remembered(folder, "heads", arithmetic, lambda: best_heads(whisper))
             _chosen[whisper] = [(layer, head) for layer, head in heads]
     return _chosen[whisper]
 

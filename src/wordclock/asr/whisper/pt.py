@@ -34,6 +34,9 @@ PARTS = {
 
 
 def read_dims(path: Path) -> Dims:
+    with path.open("rb") as file:
+        if file.read(4) in (b"lmgg", b"GGUF"):
+            raise ValueError("it is a whisper.cpp model; give the model that it was converted from")
     try:
         return Dims(**open_tensors(path)["dims"])
     except TypeError:
@@ -41,9 +44,9 @@ def read_dims(path: Path) -> Dims:
 
 
 def tokenizer_folder(dims: Dims, model_dir: str | None) -> Path:
-    """Downloaded on first use, without the weights beside it."""
+    """Return the folder of the published tokenizer that fits, downloaded without the weights beside it."""
     if dims.n_vocab not in TOKENIZERS:
-        raise ValueError(f"no published tokenizer has its {dims.n_vocab} tokens")
+        raise ValueError(f"it has no tokenizer, and no published one has its {dims.n_vocab} tokens")
 
     def choose(files: list[str]) -> list[str]:
         if not set(TOKENIZER_FILES) <= set(files):

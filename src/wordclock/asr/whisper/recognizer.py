@@ -1,6 +1,9 @@
 """Whisper behind the Recognizer protocol."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores
@@ -11,6 +14,7 @@ from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.decoding import decode, silent
 from wordclock.asr.whisper.language_id import identify_languages
 from wordclock.asr.whisper.model import Whisper
+from wordclock.asr.whisper.names import MODELS
 from wordclock.asr.whisper.spelling import spell
 from wordclock.asr.whisper.teacher_forcing import token_logprobs
 from wordclock.asr.whisper.timestamps import decoded_lines, going_on, prefix_lines
@@ -20,6 +24,15 @@ from wordclock.errors import UsageError
 from wordclock.options import Options
 from wordclock.text.words import token_texts
 
+log = logging.getLogger("wordclock")
+
+TURBO_LAYERS = 32, 4  # of its encoder and its decoder
+
+
+@cache
+def warn_of_turbo(name: str) -> None:
+    log.warning("%s has turbo's shape; unless it was fine-tuned to translate, the text is not English", name)
+
 
 class WhisperRecognizer(Whisper):
     """Each `batch` is a WhisperBatch that its own `encode` returned."""
@@ -27,16 +40,17 @@ class WhisperRecognizer(Whisper):
     def __init__(self, checkpoint: Checkpoint, backend: EncoderDecoderBackend) -> None:
         super().__init__(checkpoint, backend)
         self.name, self.revision = checkpoint.name, checkpoint.revision
-        self.languages = list(self.tokenizer.languages)
+        self.languages, self.default_language = list(self.tokenizer.languages), checkpoint.language
         self.batch_size, self.overlaps = self.engine.batch_size, self.engine.overlaps
 
     def check_options(self, options: Options) -> None:
         layers, heads = self.dims.n_text_layer, self.dims.n_text_head
-        is_turbo = (self.dims.n_audio_layer, layers) == (32, 4)
-        if options.task == "translate" and (len(self.languages) == 1 or is_turbo):
+        if options.task == "translate" and (len(self.languages) == 1 or self.name == MODELS["turbo"]):
             raise UsageError(
                 f"{self.name} was not trained to translate; use a model such as large-v3, medium or small"
             )
+        if options.task == "translate" and (self.dims.n_audio_layer, layers) == TURBO_LAYERS:
+            warn_of_turbo(self.name)
         if options.head_pairs and not self.has_heads(options.head_pairs):
             raise UsageError(f"alignment_heads must lie within this model's {layers} layers of {heads} heads")
 
@@ -54,6 +68,8 @@ class WhisperRecognizer(Whisper):
 
     def transcribe(self, batch: Any, requests: Sequence[Request]) -> list[Recognition]:
         recognitions, requests = [], list(map(going_on, requests))
+        if not self.tokenizer.added.has_timestamps:
+            requests = [replace(r, options=replace(r.options, without_timestamps=True)) for r in requests]
         for request, text in zip(requests, decode(self, batch, requests), strict=True):
             seconds = batch.seconds[request.slot]
             lines = [] if silent(text, request) else decoded_lines(self.tokenizer, request, text, seconds)

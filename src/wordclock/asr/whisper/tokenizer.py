@@ -43,7 +43,7 @@ class Tokenizer:
         text = text.encode(errors="replace").decode()
         if not self._added_ids:
             return self.pieces.encode(text).ids
-        tokens = []
+        tokens: list[int] = []
         for part in self._added_pattern.split(text):
             tokens += [self._added_ids[part]] if part in self._added_ids else self.pieces.encode(part).ids
         return tokens

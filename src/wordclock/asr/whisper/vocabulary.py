@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tokenizers
 
@@ -10,7 +10,11 @@ from wordclock.asr.byte_pairs import COMPILES, encoder_of
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 
-Vocabulary = tuple[Any, dict[str, int]]  # what encodes text, and the ids of the control tokens
+
+class Vocabulary(NamedTuple):
+    pieces: Any  # what encodes text
+    ids: dict[str, int]  # of the control tokens and the added ones, at least
+    special: set[str]  # those that the files mark as no text
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
@@ -27,14 +31,15 @@ def _from_parts(folder: Path) -> Vocabulary:
     ids, added = (json.loads((folder / name).read_bytes()) for name in ("vocab.json", "added_tokens.json"))
     lines = (folder / "merges.txt").read_text("utf-8").splitlines()
     merges = [line for line in lines if line and not line.startswith("#version")]
-    return encoder_of({"type": "BPE", "vocab": ids, "merges": merges}, BYTE_LEVEL), ids | added
+    pieces = encoder_of({"type": "BPE", "vocab": ids, "merges": merges}, BYTE_LEVEL)
+    return Vocabulary(pieces, ids | added, set())
 
 
 def _from_json(path: Path) -> Vocabulary:
     whole = json.loads(path.read_bytes())
-    return encoder_of(whole["model"], BYTE_LEVEL), {
-        token["content"]: token["id"] for token in whole["added_tokens"]
-    }
+    ids = {token["content"]: token["id"] for token in whole["added_tokens"]}
+    special = {token["content"] for token in whole["added_tokens"] if token.get("special")}
+    return Vocabulary(encoder_of(whole["model"], BYTE_LEVEL), ids, special)
 
 
 def _from_library(path: Path) -> Vocabulary:
@@ -43,4 +48,6 @@ def _from_library(path: Path) -> Vocabulary:
     whole = library.Tokenizer.from_file(str(path))
     pieces = library.Tokenizer(whole.model)
     pieces.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    return pieces, {token.content: index for index, token in whole.get_added_tokens_decoder().items()}
+    added = whole.get_added_tokens_decoder()
+    ids = {token.content: index for index, token in added.items()}
+    return Vocabulary(pieces, ids, {token.content for token in added.values() if token.special})

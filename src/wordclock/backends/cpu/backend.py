@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
-from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, prepared_ops
+from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, graph_is_faster, prepared_ops
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.cpu.threads import load_tbb, pool_lock
+from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.encoder_decoder import Network
 
 
@@ -34,6 +35,10 @@ class CpuBackend:
         self.lock = pool_lock()
         if precision == "fast" and threads != 1:
             compile_ahead()
+
+    @property
+    def arithmetic(self) -> str:
+        return f"{np.dtype(self.dtype)} {sorted(CPU_FEATURES)} {graph_is_faster()}"
 
     def array(self, values: NDArray[Any]) -> NDArray[Any]:
         return values

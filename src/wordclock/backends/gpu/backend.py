@@ -71,6 +71,11 @@ class TorchBackend:
         """Whether the networks use Triton kernels, most of which work in reduced precision."""
         return self.triton and self.dtype == torch.float16
 
+    @property
+    def arithmetic(self) -> str:
+        card = torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
+        return f"{card} {torch.__version__} {self.dtype} {self.triton}"
+
     def array(self, values: NDArray[Any]) -> Tensor:
         tensor = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         # From pinned memory the host need not wait for the device.
