@@ -20,7 +20,7 @@ from wordclock.cli.serve import build_parser
 from wordclock.errors import UsageError
 from wordclock.server import gate
 from wordclock.server.api_errors import ApiError
-from wordclock.server.listening import listen
+from wordclock.server.listening import OrderlyServer, listen
 from wordclock.server.settings import ServerOptions
 
 PAGE, KEY = "http://localhost:5173", {"Authorization": "Bearer sesame"}
@@ -59,7 +59,7 @@ def small_app(settings):
 def running(**limits):
     settings = ServerOptions(port=0, **limits)
     app = small_app(settings)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.2))
+    server = OrderlyServer(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.2))
     with listen(settings) as listener:
         address, thread = listener.getsockname(), threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -70,8 +70,8 @@ def running(**limits):
             connection.sendall(head.encode() + first)
             return connection
 
-        def stop():
-            server.should_exit = True
+        def stop(at_once=False):
+            server.force_exit, server.should_exit = at_once, True
             thread.join()
 
         try:
@@ -104,11 +104,12 @@ def test_a_client_that_does_not_read_loses_its_place(monkeypatch):
         until(lambda: status(server.post("count")) == 200)
 
 
-def test_requests_past_the_grace_period_get_the_json_error(caplog):
+@pytest.mark.parametrize("at_once", [False, True])
+def test_requests_past_the_grace_period_get_the_json_error(caplog, at_once):
     with running() as server:
         connections = [server.post("count", 100, b"x"), server.post("work"), server.post("stream")]
         until(lambda: len(server.started) == 3)
-        server.stop()
+        server.stop(at_once)
     *plain, stream = [connection.makefile().read() for connection in connections]
     for connection in connections:
         connection.close()
@@ -116,7 +117,7 @@ def test_requests_past_the_grace_period_get_the_json_error(caplog):
         error = json.loads(answer.partition("\n\n")[2])["error"]
         assert " 503 " in answer and (error["code"], error["type"]) == ("shutting_down", "server_error")
     assert stream.index("data: first") < stream.index('"shutting_down"') and stream.endswith("\n0\n\n")
-    assert not any(record.exc_info for record in caplog.records)
+    assert "Traceback" not in caplog.text
 
 
 def preflight(client, origin):

@@ -150,6 +150,14 @@ def test_a_journal_survives_a_kill_at_any_byte():
         assert journal.get(2) == {"later": True}
 
 
+def test_a_damaged_line_of_a_journal_is_left_out():
+    for index, text in enumerate(["right", "kept"]):
+        Journal("key").put(index, text)
+    (path,) = Path("../cache/journals").iterdir()
+    path.write_bytes(path.read_bytes().replace(b"right", b"wrong") + b"\n7\n\xff\n[]")
+    assert Journal("key").records == {1: "kept"}
+
+
 def test_old_journals_are_pruned():
     Journal("old").put(0, {})
     Journal("new").put(0, {})

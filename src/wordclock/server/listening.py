@@ -16,6 +16,16 @@ log = logging.getLogger("wordclock")
 GRACE_SECONDS = 30  # for requests in progress, once the server is told to stop
 
 
+class OrderlyServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """End the app in order even after a second Ctrl-C, where uvicorn would leave it to a traceback."""
+        await super().shutdown(sockets)
+        if self.force_exit:
+            for request in self.server_state.tasks:
+                request.cancel()
+            await self.lifespan.shutdown()
+
+
 def listen(settings: ServerOptions) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
@@ -33,4 +43,4 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     gc.freeze()  # what is loaded stays, and need not be looked through at each collection
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
-    uvicorn.Server(config).run([listener])
+    OrderlyServer(config).run([listener])
