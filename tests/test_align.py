@@ -268,3 +268,34 @@ def test_a_changed_script_is_aligned_afresh():
 @pytest.mark.parametrize("line", ["script.txt talk.wav", "a.wav b.wav script.txt", ". script.txt", "-"])
 def test_inputs_in_the_wrong_order_are_wrong_usage(line):
     assert run(line) == 2
+
+
+def test_subtitles_with_a_language_in_their_name_are_found_and_keep_it():
+    samples, spans = talk(2)
+    Path("in").mkdir()
+    write_wav("in/Film.wav", samples)
+    for name in ("Film.en.srt", "Film.en-GB.forced.vtt", "Film.new.srt", "Film.trailer.srt"):
+        save_subtitles(f"in/{name}", SENTENCES[:2], spans)
+    assert run("in -o out") == 0
+    assert {path.name for path in Path("out").iterdir()} == {"Film.en.srt", "Film.en-GB.forced.vtt"}
+    np.testing.assert_allclose(read_cues("out/Film.en.srt")[1], spans, atol=0.25)
+    save_subtitles("download.fr.srt", SENTENCES[:2], spans)
+    assert run("in/Film.wav download.fr.srt") == 0 and Path("Film.fr.srt").exists()
+
+
+def test_a_labelled_script_with_kept_lines_is_printed_as_its_cues(capsys):
+    lines = ["Please open the window", "and close the door.", SENTENCES[1]]
+    Path("lines.txt").write_text("[00:01] ANNA: {}\n{} [laughs]\n\nBen: {}\n".format(*lines), "utf-16")
+    assert run(f"{write_wav('talk.wav', talk(2)[0])} lines.txt --keep_lines -f vtt -o -") == 0
+    cues = [" ".join(block.split("\n")[1:]) for block in capsys.readouterr().out.split("\n\n")[1:-1]]
+    assert cues == [f"<v {name}>{line}" for name, line in zip(["ANNA", "ANNA", "Ben"], lines, strict=True)]
+    assert not Path("-").exists()
+
+
+@pytest.mark.parametrize(("numeral", "number"), [("I", "one"), ("XXVII", "twenty seven")])
+def test_a_roman_numeral_lasts_as_long_as_its_number(tiny, numeral, number):
+    parts = [silence(0.5), say("Chapter"), silence(0.05), say(number), silence(0.8), talk(1)[0]]
+    edges = np.cumsum([len(part) for part in parts]) / RATE
+    result = tiny.align(np.concatenate(parts), f"CHAPTER {numeral}.\n{SENTENCES[0]}", language="en")
+    word = result["segments"][0]["words"][-1]
+    assert (word["start"], word["end"]) == pytest.approx((edges[2], edges[3]), abs=0.12)

@@ -160,7 +160,7 @@ def test_scripts_without_spaces_break_at_phrases(language, text, most, timed):
 
     spoken = segment("|".join(text), pace=0.15)
     result = transcript(spoken if timed else {**spoken, "words": None}, language=language)
-    cues = cues_of(result, style="netflix")
+    cues = cues_of(result, style="bbc")
     lines = lines_of(cues)
     assert "".join(lines) == text and len(lines) > 2
     assert all(cues[0].style.width(line) <= most for line in lines)
@@ -257,3 +257,44 @@ def test_work_grows_in_proportion_to_the_text(monkeypatch):
         cues_of(transcript(segment(" ".join([PROSE] * repeats), pace=0.02)), max_line_width=10_000)
         work.append(len(calls))
     assert work[1] < 5 * work[0]
+
+
+@pytest.mark.parametrize("most", [2, 3, 4])
+def test_a_limit_on_words_keeps_phrases_together(most):
+    text = "Several lawmakers joined me at the White House to address a threat to our country."
+    cues = [
+        " ".join(cue.texts).split() for cue in cues_of(transcript(segment(text)), max_words_per_line=most)
+    ]
+    assert sum(cues, []) == text.split() and max(map(len, cues)) <= most
+    assert not any(cue[-1] in ("the", "a", "our") for cue in cues)
+    assert most == 2 or not any(cue[-1] == "White" for cue in cues)
+
+
+@pytest.mark.parametrize("width", range(24, 43, 6))
+def test_a_noun_phrase_stays_on_one_line(width):
+    text = "I was thinking, you know, that sometimes when there's a network fault like that, you worry"
+    lines = lines_of(cues_of(transcript(segment(text)), max_line_width=width))
+    assert any("a network fault" in line for line in lines)
+
+
+def test_netflix_japanese_has_spaces_for_commas_and_full_stops():
+    result = transcript(segment("はい、|そう。|「また、|明日。」", pace=1), language="ja")
+    assert lines_of(cues_of(result, style="netflix", max_line_width=30)) == ["はい そう\u3000「また 明日」"]
+    assert "".join(lines_of(cues_of(result))) == result["text"]
+
+
+@pytest.mark.parametrize(
+    ("language", "speed", "lines"),
+    [
+        ("de", 17, ["-A?", "-B."]),
+        ("ar", 20, ["- A?", "- B."]),
+        ("hi", 22, ["-A?", "-B."]),
+        ("nl", 17, ["A?", "-B."]),
+    ],
+)
+def test_netflix_speeds_and_dashes_follow_the_language(language, speed, lines):
+    turns = segment("A?", 0, speaker="A"), segment("B.", 0.35, speaker="B")
+    (cue,) = cues_of(
+        transcript(*turns, language=language, provenance={"task": "transcribe"}), style="netflix"
+    )
+    assert (cue.style.characters_a_second, cue.texts) == (speed, lines)

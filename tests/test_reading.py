@@ -10,8 +10,8 @@ from transcripts import HOSTILE, seeded, segment, transcripts, words_of, written
 
 from wordclock.errors import InputError, UsageError
 from wordclock.formats.foreign import as_transcript
-from wordclock.formats.given import read_given_text
-from wordclock.formats.reading import PARSERS, read_subtitles, read_text, read_transcript
+from wordclock.formats.given import given_text
+from wordclock.formats.reading import PARSERS, read_text, read_timed, read_transcript
 
 SRT = """\
 1
@@ -79,7 +79,7 @@ def saved(folder, name, text, encoding="utf-8"):
 @pytest.mark.parametrize("format", SAMPLES)
 @pytest.mark.parametrize("habit", HABITS)
 def test_subtitles_read_the_same_however_they_were_saved(format, habit, tmp_path):
-    document = read_subtitles(saved(tmp_path, f"A.{format.upper()}", HABITS[habit](SAMPLES[format])))
+    document = read_timed(saved(tmp_path, f"A.{format.upper()}", HABITS[habit](SAMPLES[format])))
     assert [(cue.start, cue.end, cue.text) for cue in document.cues] == CUES
     assert [cue.placed for cue in document.cues] == [False, True]
 
@@ -96,10 +96,7 @@ def test_retiming_changes_nothing_but_the_times(format, changes, tmp_path):
     expected = SAMPLES[format]
     for old, new in changes.items():
         expected = expected.replace(old, new)
-    assert (
-        read_subtitles(saved(tmp_path, f"a.{format}", SAMPLES[format])).retimed([(11, 14), (3, 4)])
-        == expected
-    )
+    assert read_timed(saved(tmp_path, f"a.{format}", SAMPLES[format])).retimed([(11, 14), (3, 4)]) == expected
 
 
 @seeded
@@ -114,17 +111,14 @@ def test_what_we_write_reads_back(result, format):
     [
         ("a.srt", SRT.replace("00:00:04,000", "00:00:O4,000"), "line 7"),
         ("a.srt", SRT.replace("00:00:03,000 -->", "00:00:03,000"), "line 7"),
-        ("a.srt", "Just some prose.", "not SubRip"),
-        ("a.vtt", "Just some prose.", "not WebVTT"),
+        ("a.srt", "Just some prose.", "neither subtitles nor"),
         ("a.ass", ASS.replace("0:00:03.00", "soon"), "line 13"),
         ("a.ass", ASS.replace("Start, End", "Start, Start"), "line 10: the Format line"),
-        ("a.ass", SRT, "not ASS"),
-        ("a.doc", SRT, "srt, vtt or ass"),
     ],
 )
 def test_subtitles_that_cannot_be_read_are_refused_with_the_place(name, text, cause, tmp_path):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
-        read_subtitles(saved(tmp_path, name, text))
+        read_timed(saved(tmp_path, name, text))
 
 
 @pytest.mark.parametrize(
@@ -148,10 +142,10 @@ def test_a_style_can_give_a_cue_a_place_of_its_own():
         assert next(PARSERS["ass"](source.replace("Georgia", alignment))).placed == placed
 
 
-@pytest.mark.parametrize("name", ["talk.json", "script.RTF", "song.lrc", "script.docx"])
-def test_markup_is_never_taken_for_a_script(name, tmp_path):
-    with pytest.raises(InputError, match=f"{name}.*save it as plain text"):
-        read_given_text(saved(tmp_path, name, "{Hello there}"))
+@pytest.mark.parametrize("text", ["{\\rtf1 Hello}", "%PDF-1.7 Hello", "<?xml version='1.0'?><a>Hello</a>"])
+def test_markup_is_never_taken_for_a_script(text, tmp_path):
+    with pytest.raises(InputError, match="script.txt.*save it as plain text"):
+        given_text(saved(tmp_path, "script.txt", text))
 
 
 def test_an_encoding_is_never_guessed(tmp_path):
@@ -202,7 +196,7 @@ def test_what_whisperx_could_not_align_shares_the_time_around_it():
     said["words"][1] = {"word": " 12", "start": nan, "end": nan, "score": nan}
     result = as_transcript({"segments": [said, {"start": 4, "end": 5, "text": " 2014.", "words": []}]})
     rows = written("ctm", result).splitlines()
-    assert rows[1::2] == ["audio 1 1.000 1.000 12 0.000", "audio 1 4.000 1.000 2014. 0.000"]
+    assert rows[1::2] == ["audio 1 1.000 1.000 12 0.000", "audio 1 4.000 1.000 2014 0.000"]
 
 
 def test_a_segment_with_only_blank_words_keeps_its_text():

@@ -1,4 +1,4 @@
-"""Comparing a script with what was heard, on the texts alone."""
+"""Comparing a script with what was recognized, on the texts alone."""
 
 import random
 
@@ -14,16 +14,19 @@ from wordclock.timing.script.matching import Script
 from wordclock.timing.script.wording import Wording
 
 
-def compared(script, heard, whole=True):
-    script, heard = Script(split_text(script, "en", Options())), Wording(split_text(heard, "en", Options()))
-    stretches = script.compare_whole(heard) if whole else script.compare_window(heard)
-    return script, heard, list(edits(script, heard, stretches))
+def compared(script, recognized, whole=True):
+    script, recognized = (
+        Script(split_text(script, "en", Options())),
+        Wording(split_text(recognized, "en", Options())),
+    )
+    stretches = script.compare_whole(recognized) if whole else script.compare_window(recognized)
+    return script, recognized, list(edits(script, recognized, stretches))
 
 
-def differences(script, heard, whole=True):
-    script, heard, found = compared(script, heard, whole)
+def differences(script, recognized, whole=True):
+    script, recognized, found = compared(script, recognized, whole)
     return [
-        (edit.verdict.value, text_of(script, edit.script), text_of(heard, edit.heard))
+        (edit.verdict.value, text_of(script, edit.script), text_of(recognized, edit.recognized))
         for edit in found
         if edit.verdict is not Verdict.AGREED
     ]
@@ -42,7 +45,7 @@ def prose(sentences, seed):
 
 
 @pytest.mark.parametrize(
-    "script, heard, expected",
+    "script, recognized, expected",
     [
         ("“DON’T GO,” said Zoë.", "Don't go, said Zoe", []),
         ("今日はカタカナで書きました。", "今日は かたかな で書きました", []),
@@ -60,8 +63,8 @@ def prose(sentences, seed):
         ),
     ],
 )
-def test_what_becomes_of_a_difference(script, heard, expected):
-    assert differences(script, heard) == expected
+def test_what_becomes_of_a_difference(script, recognized, expected):
+    assert differences(script, recognized) == expected
 
 
 @pytest.mark.parametrize("size", [2, 40])
@@ -89,15 +92,15 @@ def test_one_chapter_is_found_in_a_whole_book():
 
 def test_a_passage_said_over_and_over_is_matched_copy_by_copy():
     script = " ".join([prose(3, 0)] * 100)
-    heard = [word if index % 50 else "wrong" for index, word in enumerate(script.split(), 1)]
-    assert {verdict for verdict, *_ in differences(script, " ".join(heard[:-2] + script.split()[-2:]))} == {
-        "misheard"
-    }
+    recognized = [word if index % 50 else "wrong" for index, word in enumerate(script.split(), 1)]
+    assert {
+        verdict for verdict, *_ in differences(script, " ".join(recognized[:-2] + script.split()[-2:]))
+    } == {"misheard"}
 
 
 def test_a_window_is_found_in_a_long_script_even_across_a_skip():
     parts = [prose(100, 1), prose(3, 2), prose(100, 3), prose(3, 4), prose(100, 5)]
-    script, heard, found = compared("\n".join(parts), f"{parts[1]} {parts[3]}", whole=False)
+    script, recognized, found = compared("\n".join(parts), f"{parts[1]} {parts[3]}", whole=False)
     agreed = [edit.script.start for edit in found if edit.verdict is Verdict.AGREED]
     assert agreed == [*range(1200, 1236), *range(2436, 2472)]
 
@@ -107,7 +110,7 @@ texts = st.lists(st.sampled_from([" a", " cat", " cats.", "\n\nThe", " 12", "今
 
 @settings(seeded, max_examples=200)
 @given(texts.map("".join), texts.map("".join))
-def test_edits_cover_both_texts_in_order(script, heard):
-    script, heard, found = compared(script, heard)
+def test_edits_cover_both_texts_in_order(script, recognized):
+    script, recognized, found = compared(script, recognized)
     assert [index for edit in found for index in edit.script] == list(range(len(script.words)))
-    assert [index for edit in found for index in edit.heard] == list(range(len(heard.words)))
+    assert [index for edit in found for index in edit.recognized] == list(range(len(recognized.words)))

@@ -5,7 +5,11 @@ from hypothesis import strategies as st
 
 from wordclock.formats import render
 from wordclock.formats.foreign import as_transcript
-from wordclock.options import WriterOptions
+from wordclock.formats.given import GivenScript
+from wordclock.options import Options, WriterOptions
+from wordclock.timing.retime.cue_script import CueScript
+from wordclock.timing.script.placing import Placement
+from wordclock.timing.script.plain_script import PlainScript
 
 seeded = settings(
     derandomize=True,
@@ -79,3 +83,9 @@ def transcripts(draw, vocabulary=WORDS, speakers=(None,)):
             }
         )
     return transcript(*sorted(segments, key=lambda each: each["start"]))
+
+
+def aligned(given, recognized):
+    """The result of aligning a script or subtitles, had the model written this transcript."""
+    text = (PlainScript if isinstance(given, GivenScript) else CueScript)(given, Options())
+    return text.transcript(Placement(text.script, recognized["segments"]), recognized, lambda text: [])

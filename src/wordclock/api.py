@@ -127,20 +127,17 @@ class Model(WhisperMembers):
         text: str | PathLike[str],
         *,
         encoding: str | None = None,
+        keep_lines: bool = False,
         progress: Progress | None = None,
         cancel: Event | None = None,
         **options: Any,
     ) -> Transcript:
         """Time a given text, word by word. A `Path` names a script or a subtitle file in this `encoding`."""
-        from wordclock.formats.given import read_given_text, with_words
+        from wordclock.formats.given import given_text
         from wordclock.pipeline.align_job import AlignJob
 
         settings = _options(options)
-        given = (
-            read_given_text(Path(text), encoding)
-            if isinstance(text, PathLike)
-            else with_words(text, "the text")
-        )
+        given = given_text(text, encoding, keep_lines)
         source = Input(self.scheduler.loader, open_audio(on_host(audio), settings.track), settings)
         job = AlignJob(self.recognizer, source, given)
         deque(self._run([job], cancel, progress), maxlen=0)

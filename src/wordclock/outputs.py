@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from wordclock.errors import OutputError
 from wordclock.storage import cache_folder, replacing
 
 log = logging.getLogger("wordclock")
+
+STANDARD_OUTPUT = Path("-")
 
 
 class Inputs:
@@ -65,6 +68,9 @@ def tidying(folders: Iterable[Path]) -> Iterator[None]:
 def write_output(path: Path, text: str) -> None:
     """Write a file atomically. An old one is kept as a `.bak` unless it is wordclock's own, unedited."""
     content = text.encode(errors="replace")
+    if path == STANDARD_OUTPUT:
+        sys.stdout.buffer.write(content)
+        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # First, so that a kill in between never leaves an output that is taken for somebody's edit.

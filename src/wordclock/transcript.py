@@ -25,6 +25,7 @@ class Word(TypedDict):
     probability: float
     speaker: NotRequired[str]
     spoken: NotRequired[bool]  # False for a script's word that nobody says; it has no length
+    role: NotRequired[str]  # why it was not looked for: it is a "label", a "note" or a "repeat"
 
 
 class Segment(TypedDict):
@@ -42,6 +43,7 @@ class Segment(TypedDict):
     words: NotRequired[list[Word]]  # absent when word times are off
     speaker: NotRequired[str]
     cue: NotRequired[bool]  # True for a re-timed subtitle, which is shown whole whatever is spoken
+    one_cue: NotRequired[bool]  # True for a script's heading or kept line, which is one cue in any layout
 
 
 class Window(TypedDict):

@@ -10,11 +10,11 @@ from wordclock.batch.naming import Entry
 from wordclock.batch.recipe import Recipe
 from wordclock.formats import Render
 from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.given import GivenText
+from wordclock.formats.given import GivenText, identity
 from wordclock.pipeline.align_job import AlignJob
 from wordclock.pipeline.base import Checkpoints
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
-from wordclock.timing.retime.cue_script import time_order
+from wordclock.timing.retime.cue_script import retimed
 from wordclock.transcript import Transcript
 
 
@@ -23,8 +23,7 @@ class AlignRecipe(Recipe):
     texts: Mapping[Path, GivenText] = field(default_factory=dict)  # by recording
 
     def job_facts(self, entry: Entry) -> Any:
-        given = self.texts[entry.path]
-        return [super().job_facts(entry), given if isinstance(given, str) else given.source]
+        return [super().job_facts(entry), identity(self.texts[entry.path])]
 
     def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
         return AlignJob(recognizer, source, self.texts[entry.path], saved)
@@ -32,16 +31,10 @@ class AlignRecipe(Recipe):
     def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
         transcript, render = super().result(entry, jobs)
         given = self.texts[entry.path]
-        if isinstance(given, str):
+        if not isinstance(given, SubtitleDocument):
             return transcript, render
 
         def text(format: str, output: Path | None) -> str:
             return retimed(given, transcript) if format == given.format else render(format, output)
 
         return transcript, text
-
-
-def retimed(document: SubtitleDocument, transcript: Transcript) -> str:
-    """Return the subtitle file as it was, but for its times, which come from aligning it."""
-    segments = dict(zip(time_order(document.cues), transcript["segments"], strict=True))
-    return document.retimed([(segment["start"], segment["end"]) for _, segment in sorted(segments.items())])

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from wordclock.errors import InputError
-from wordclock.outputs import Inputs, check_folder, output_path
+from wordclock.errors import InputError, UsageError
+from wordclock.outputs import STANDARD_OUTPUT, Inputs, check_folder, output_path
 
 T = TypeVar("T")
 
@@ -146,6 +146,10 @@ def plan_outputs(
     other_inputs: Iterable[Path] = (),
 ) -> list[Entry]:
     """Name the outputs of each recording, in the formats that it is to get, and check their folders."""
+    if folder == STANDARD_OUTPUT:
+        if sum(len(formats(path)) for path in stems) > 1:
+            raise UsageError("-o - prints one file, so give one input and one format with -f")
+        return [Entry(path, dict.fromkeys(formats(path), STANDARD_OUTPUT)) for path in stems]
     inputs, taken, entries = Inputs([*stems, *other_inputs]), set(), []
     for path, stem in stems.items():
         outputs = {}

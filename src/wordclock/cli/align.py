@@ -1,23 +1,29 @@
 """`wordclock align`: time a given text, or re-time subtitles."""
 
 import os
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from itertools import count
 from pathlib import Path
 
 from wordclock.batch.naming import (
     MEDIA_EXTENSIONS,
     STANDARD_INPUT,
+    Entry,
     find_recordings,
     found_for_each,
     plan_outputs,
 )
-from wordclock.cli.arguments import Parser
+from wordclock.batch.text_files import SCRIPTS, TEXT_EXTENSIONS, TextsBeside, name_tags
+from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
+from wordclock.formats.document import SubtitleDocument
+from wordclock.formats.given import GivenText, given_text
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
 from wordclock.text.languages import language_codes
 
@@ -25,12 +31,12 @@ DESCRIPTION = """\
 Time a text that you already have. It is kept letter for letter, and need not match the audio.
 
   wordclock align talk.mp4 script.txt          write talk.json and talk.srt
-  wordclock align talk.mp4 late.srt -o fixed   re-time srt, vtt or ass; cues and styling stay
+  wordclock align talk.mp4 late.srt -o fixed   re-time subtitles; cues and styling stay
   wordclock align recordings/ -o out           each recording's text is the file of the same stem
 """
-# In order of preference. A script comes first, as subtitles beside it may be an earlier run's output.
-TEXT_EXTENSIONS = (".txt", ".lab", ".srt", ".vtt", ".ass", ".ssa")
 OPTIONS = ("language", "track", "aligner", "alignment_heads", "medfilt_width", "qk_scale", "seed")
+
+Round = dict[Path, tuple[Path, GivenText]]  # for each recording, a text's file and the text
 
 
 def build_parser() -> Parser:
@@ -40,6 +46,12 @@ def build_parser() -> Parser:
     )
     parser.add_outputs(default="json and srt for a script; for subtitles, their own")
     parser.add_encoding("the text")
+    parser.add_argument(
+        "--keep_lines",
+        default=False,
+        help="make each line of a script one cue (default: False)",
+        **flag_keywords(bool),
+    )
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=(*OPTIONS, "prepend_punctuations", "append_punctuations"))
     parser.add_options(WriterOptions)
@@ -53,31 +65,62 @@ def main(argv: Sequence[str]) -> int:
     chosen = expand_formats(arguments.output_format or [])
     language_codes(arguments.language)  # a slip should not cost a download
 
-    from wordclock.formats.given import read_given_text
-    from wordclock.formats.reading import subtitle_format
-
-    recordings, text_of = _pairing(arguments.inputs)
+    recordings, texts_of = _pairing(arguments.inputs)
     stems, failures = find_recordings(recordings)
-    files = found_for_each(stems, failures, text_of)
-    texts = found_for_each(stems, failures, lambda path: read_given_text(files[path], arguments.encoding))
+    files = found_for_each(stems, failures, texts_of)
+    rounds = _rounds(files, arguments, failures)
     for failure in failures:
         log.error("%s", failure)
-    if not stems:
+    if not rounds:
         return 1
-
-    def formats(path: Path) -> list[str]:
-        own = subtitle_format(files[path])
-        return chosen or ([own] if own else ["json", "srt"])
-
-    entries = plan_outputs(stems, arguments.output_dir, formats, files.values())
+    if len(rounds) > 1 and arguments.output_dir == STANDARD_OUTPUT:
+        raise UsageError("-o - prints one file, so name the text after the recording")
+    inputs = [file for own in files.values() for file in own]
+    plans = [_plan(texts, stems, chosen, arguments.output_dir, inputs) for texts in rounds]
 
     from wordclock.batch.align_recipe import AlignRecipe
     from wordclock.batch.runner import run_files
+    from wordclock.pipeline.scheduler import load_scheduler
 
-    return follow(run_files(AlignRecipe(*groups, texts=texts), entries), entries, False, len(failures))
+    scheduler, status, failed = load_scheduler(groups[0]) if len(rounds) > 1 else None, 0, len(failures)
+    for texts, entries in zip(rounds, plans, strict=True):
+        recipe = AlignRecipe(*groups, texts={path: given for path, (_, given) in texts.items()})
+        status, failed = max(status, follow(run_files(recipe, entries, scheduler), entries, False, failed)), 0
+    return status
 
 
-def _pairing(inputs: list[Path]) -> tuple[list[Path], Callable[[Path], Path]]:
+def _rounds(files: dict[Path, list[Path]], arguments: Namespace, failures: list[InputError]) -> list[Round]:
+    """Read the texts. A recording with several, such as one for each language, is in as many rounds."""
+    rounds: defaultdict[int, Round] = defaultdict(dict)
+    for recording, own in files.items():
+        numbers = count()
+        for file in own:
+            try:
+                given = given_text(file, arguments.encoding, arguments.keep_lines)
+                rounds[next(numbers)][recording] = file, given
+            except InputError as error:
+                failures.append(error)
+    return list(rounds.values())
+
+
+def _plan(
+    texts: Round, stems: dict[Path, Path], chosen: list[str], folder: Path, inputs: list[Path]
+) -> list[Entry]:
+    def formats(recording: Path) -> list[str]:
+        file, given = texts[recording]
+        own = [given.format] if isinstance(given, SubtitleDocument) else []
+        if folder == STANDARD_OUTPUT:
+            return chosen or own or ["srt"]
+        is_script = (
+            not own or file.suffix.lower() in SCRIPTS
+        )  # whoever named it so expects a script's outputs
+        return chosen or list(dict.fromkeys(own + ["json", "srt"] * is_script))
+
+    named = {path: Path(f"{stems[path]}{name_tags(path, file)}") for path, (file, _) in texts.items()}
+    return plan_outputs(named, folder, formats, inputs)
+
+
+def _pairing(inputs: list[Path]) -> tuple[list[Path], Callable[[Path], list[Path]]]:
     """The recordings, and how to find the text of each."""
     first, last = inputs[0], inputs[-1]
     is_pair = len(inputs) == 2 and not os.path.isdir(last) and last.suffix[1:].lower() not in MEDIA_EXTENSIONS
@@ -90,25 +133,4 @@ def _pairing(inputs: list[Path]) -> tuple[list[Path], Callable[[Path], Path]]:
         raise UsageError("give one recording and then its text, or folders (see wordclock align --help)")
     if STANDARD_INPUT in inputs[is_pair:]:
         raise UsageError("- stands for a recording on standard input, and its text file must follow it")
-    texts_in = cache(_texts_by_stem)
-    return recordings, lambda path: last if is_pair else _preferred(path, texts_in(path.parent)[path.stem])
-
-
-def _texts_by_stem(folder: Path) -> dict[str, list[Path]]:
-    texts = defaultdict(list)
-    try:
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in TEXT_EXTENSIONS:
-                texts[path.stem].append(path)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-    return texts
-
-
-def _preferred(recording: Path, texts: list[Path]) -> Path:
-    if not texts:
-        raise InputError(f"{recording}: there is no {recording.stem}.txt, .srt, .vtt or .ass beside it")
-    text = min(texts, key=lambda path: TEXT_EXTENSIONS.index(path.suffix.lower()))
-    if len(texts) > 1:
-        log.info("%s: of the texts beside it, taking %s", recording, text.name)
-    return text
+    return recordings, (lambda path: [last]) if is_pair else TextsBeside()

@@ -7,7 +7,7 @@ from pathlib import Path
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError
 from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.reading import read_subtitles, read_transcript, subtitle_format
+from wordclock.formats.reading import read_timed
 from wordclock.formats.stamps import vtt_stamp
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue_checks import Caption, Finding, check_cues
@@ -18,15 +18,17 @@ from wordclock.subtitles.styles import Style, house_style
 from wordclock.subtitles.transcript_checks import check_transcript
 from wordclock.terminal import log, printable
 from wordclock.text.languages import CODES
+from wordclock.transcript import Transcript
 
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
+UNSTATED_IN_LRC = ("gap", "long")  # its lines have no end but the next one's start
 
 
 def _captions(document: SubtitleDocument, style: Style) -> list[Caption]:
     captions: list[Caption] = []
     highlighted = False
     for number, cue in enumerate(document.cues, 1):
-        start, end, lines = milliseconds(cue.start), milliseconds(cue.end), cue.text.split("\n")
+        start, end, lines = cue.stamps[0].ms, cue.stamps[1].ms, cue.text.split("\n")
         # Word-by-word highlighting is many entries in the file, but one cue to the eye.
         if (
             (highlighted or cue.underlined)
@@ -37,29 +39,42 @@ def _captions(document: SubtitleDocument, style: Style) -> list[Caption]:
         elif cue.text:
             captions.append(Caption(number, start, end, lines, style, cue.placed))
         highlighted = cue.underlined
-    # The events of an ASS file may stand in any order.
-    return sorted(captions, key=lambda caption: caption.start) if document.format == "ass" else captions
+    # The events of an ASS or TTML file may stand in any order.
+    return (
+        sorted(captions, key=lambda caption: caption.start)
+        if document.format in ("ass", "ttml")
+        else captions
+    )
+
+
+def _subtitle_findings(
+    document: SubtitleDocument, options: WriterOptions, language: str
+) -> Iterator[Finding]:
+    language = language or document.language or guess_language(" ".join(cue.text for cue in document.cues))
+    if not document.cues:
+        yield Finding("warning", "empty", 0, 0, "the file has no cues")
+    captions = _captions(document, house_style(options, language))
+    for finding in check_cues(captions, options, document.step):
+        if document.format != "lrc" or finding.kind not in UNSTATED_IN_LRC:
+            yield finding
+
+
+def _transcript_findings(transcript: Transcript, options: WriterOptions, language: str) -> Iterator[Finding]:
+    for segment in transcript["segments"] if language else ():
+        segment["language"] = language
+    yield from check_transcript(transcript)
+    cues = lay_out(transcript, options)
+    captions = [
+        Caption(number, cue.start, cue.end, cue.texts, cue.style) for number, cue in enumerate(cues, 1)
+    ]
+    yield from check_cues(captions, options)
 
 
 def _findings(path: Path, options: WriterOptions, language: str, encoding: str | None) -> Iterator[Finding]:
-    if subtitle_format(path):
-        document = read_subtitles(path, encoding)
-        style = house_style(options, language or guess_language(" ".join(cue.text for cue in document.cues)))
-        if not document.cues:
-            yield Finding("warning", "empty", 0, 0, "the file has no cues")
-        yield from check_cues(_captions(document, style), options, 10 if document.format == "ass" else 1)
-    elif path.suffix.lower() == ".json":
-        transcript = read_transcript(path, encoding)
-        for segment in transcript["segments"] if language else ():
-            segment["language"] = language
-        yield from check_transcript(transcript)
-        cues = lay_out(transcript, options)
-        captions = [
-            Caption(number, cue.start, cue.end, cue.texts, cue.style) for number, cue in enumerate(cues, 1)
-        ]
-        yield from check_cues(captions, options)
-    else:
-        raise InputError(f"{path}: check takes a json, srt, vtt or ass file")
+    content = read_timed(path, encoding)
+    if isinstance(content, SubtitleDocument):
+        return _subtitle_findings(content, options, language)
+    return _transcript_findings(content, options, language)
 
 
 def _print_table(findings: list[Finding]) -> None:
@@ -88,7 +103,7 @@ def _print_table(findings: list[Finding]) -> None:
 
 
 def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
-    """Prints it, and returns the number of errors."""
+    """Print the findings, and return the number of errors."""
     errors = sum(finding.severity == "error" for finding in findings)
     warnings = len(findings) - errors
     if as_json:
@@ -104,7 +119,7 @@ def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
 
 def main(argv: Sequence[str]) -> int:
     parser = Parser("check", "Report what is wrong with subtitles or a transcript. Exits with 1 on an error.")
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a json, srt, vtt or ass file")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="subtitles or a saved transcript")
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
     parser.add_argument(
         "--language", default="", metavar="TEXT", help="whose limits apply (default: judged by the text)"

@@ -1,22 +1,24 @@
-"""`wordclock format`: any format or style from a saved transcript, without a model."""
+"""`wordclock format`: any format or style from a saved transcript or subtitles, without a model."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from wordclock.batch.naming import Entry, plan_outputs
+from wordclock.batch.text_files import name_tags
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
 from wordclock.options import WriterOptions
-from wordclock.outputs import write_output
+from wordclock.outputs import STANDARD_OUTPUT, write_output
 from wordclock.terminal import log
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
 
 
 def _recording_beside(transcript: Path) -> Path | None:
-    names = (transcript.stem + case(suffix) for suffix in PLAYABLE for case in (str.lower, str.upper))
+    stems = transcript.stem, transcript.stem.removesuffix(name_tags(Path(), transcript))
+    names = (stem + case(suffix) for stem in stems for suffix in PLAYABLE for case in (str.lower, str.upper))
     return next((path for path in map(transcript.with_name, names) if path.is_file()), None)
 
 
@@ -30,7 +32,7 @@ def _refuse_clashes(files: list[Path]) -> None:
 
 
 def _write(entry: Entry, options: WriterOptions, media: Path | None, encoding: str | None) -> bool:
-    """Whether every format was written. One that fails does not stop the others."""
+    """Return whether every format was written. One that fails does not stop the others."""
     try:
         transcript = read_transcript(entry.path, encoding)
     except InputError as error:
@@ -39,7 +41,7 @@ def _write(entry: Entry, options: WriterOptions, media: Path | None, encoding: s
     text, whole = renderer(transcript, options, media or _recording_beside(entry.path)), True
     for format, output in entry.outputs.items():
         try:
-            write_output(output, text(format, output))
+            write_output(output, text(format, Path(entry.path.name) if output == STANDARD_OUTPUT else output))
             log.info("wrote %s", output)
         except OutputError as error:
             log.error("%s", error)
@@ -48,9 +50,9 @@ def _write(entry: Entry, options: WriterOptions, media: Path | None, encoding: s
 
 
 def build_parser() -> Parser:
-    parser = Parser("format", "Lay out a saved transcript again, in any format or style. Loads no model.")
+    parser = Parser("format", "Write a transcript or subtitles in any format or style. Loads no model.")
     parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="JSON from wordclock, openai-whisper or WhisperX"
+        "files", nargs="+", type=Path, metavar="FILE", help="subtitles, or a transcript such as our JSON"
     )
     parser.add_outputs(default=None)
     parser.add_argument(

@@ -12,6 +12,7 @@ from wordclock.cli.progress import follow
 from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
 from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
 from wordclock.text.languages import language_codes
 
@@ -61,7 +62,8 @@ def main(argv: Sequence[str]) -> int:
         arguments.precision = "full"
     values = vars(arguments)
     groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
-    formats = expand_formats(arguments.output_format or ["all"])
+    is_printed = arguments.output_dir == STANDARD_OUTPUT
+    formats = expand_formats(arguments.output_format or ["txt" if is_printed else "all"])
     _check_usage(arguments)
 
     stems, failures = find_recordings(arguments.audio)
@@ -89,7 +91,7 @@ def main(argv: Sequence[str]) -> int:
         reports = run_on_cluster(recipe, entries, arguments.ray)
     else:
         reports = run_files(recipe, entries)
-    return follow(reports, entries, arguments.verbose, len(failures))
+    return follow(reports, entries, arguments.verbose and not is_printed, len(failures))
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
@@ -99,5 +101,7 @@ def _check_usage(arguments: argparse.Namespace) -> None:
     for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):
         if getattr(arguments, name) and not arguments.word_timestamps:
             raise UsageError(f"--{name} needs --word_timestamps True")
+    if arguments.ray and arguments.output_dir == STANDARD_OUTPUT:
+        raise UsageError("--ray writes files, so -o must name a folder")
     if STANDARD_INPUT in arguments.audio and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("- stands for a recording on standard input, but nothing is piped in")

@@ -1,24 +1,43 @@
 """NIST's time-marked words: file, channel, begin, duration, word, confidence."""
 
+import re
+from unicodedata import category
+
 from wordclock.errors import OutputError
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
 from wordclock.subtitles.text import one_line
 
+SAID_SIGNS = "%‰&#@"
+
 
 def _field(text: str) -> str:
     return "_".join(one_line(text).split())
 
 
+def _channel(speaker: str | None) -> int:
+    """Return the waveform's channel, which a speaker shows only if the channels were split."""
+    match = re.fullmatch(r"Channel (\d{1,4})", speaker or "")
+    return int(match[1]) if match else 1
+
+
+def _bare(word: str) -> str:
+    """Return a word without the punctuation around it. Signs that are read out, as in 5%, stay."""
+    marks = "".join(char for char in word if category(char)[0] == "P" and char not in SAID_SIGNS)
+    bare = word.strip(marks + " ")
+    return word[0] + bare if re.match(r"[-.]\d", word) else bare
+
+
 def render(request: RenderInput) -> str:
     source = request.media or request.output
     name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
-    speakers, rows = speaker_pieces(request.transcript).values(), []
-    if speakers and all(piece.probability is None for pieces in speakers for piece in pieces):
+    pieces = [piece for own in speaker_pieces(request.transcript).values() for piece in own]
+    if pieces and all(piece.probability is None for piece in pieces):
         raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
-    for channel, pieces in enumerate(speakers, 1):
-        for piece in pieces:
+    rows = []
+    for piece in sorted(pieces, key=lambda piece: (_channel(piece.speaker), piece.start)):
+        if word := _field(_bare(piece.text)):
             times = f"{seconds_stamp(piece.start)} {seconds_stamp(piece.end - piece.start)}"
-            rows.append(f"{name} {channel} {times} {_field(piece.text)} {piece.probability or 0:.3f}\n")
+            rows.append(f"{name} {_channel(piece.speaker)} {times} {word} {piece.probability or 0:.3f}\n")
     return "".join(rows)

@@ -6,6 +6,7 @@ from math import isnan
 from typing import Any, cast
 
 from wordclock.errors import InputError
+from wordclock.formats.readers.tables import segments_of
 from wordclock.subtitles.pieces import milliseconds, shares
 from wordclock.subtitles.text import space_between
 from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word
@@ -130,16 +131,33 @@ def _space_segments(segments: list[Segment]) -> None:
                 word["word"] = space + word["word"].lstrip()
 
 
+def _with_listed_words(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return the segments, with the words that OpenAI's verbose_json lists apart and without punctuation."""
+    entries, listed = _objects(result, "segments"), _objects(result, "words")
+    if not listed or any(entry.get("words") for entry in entries):
+        return entries
+    from wordclock.text.rewording import reworded, reworded_parts
+
+    words = [_word({**word, "start": _number(word, "start"), "end": _number(word, "end")}) for word in listed]
+    if not entries:
+        text = result.get("text") or " ".join(word["word"].strip() for word in words)
+        return list(segments_of([{**word} for word in reworded(words, f" {str(text).strip()}")]))
+    parts = [_text(entry, "text") for entry in entries]
+    for entry, own in zip(entries, reworded_parts(words, parts), strict=True):
+        entry["words"] = own
+    return entries
+
+
 def as_transcript(result: Any) -> Transcript:
     """Return a checked copy with all of our fields, or raise an InputError that says where the fault is."""
-    if not isinstance(result, Mapping) or result.get("segments") is None:
+    if not isinstance(result, Mapping) or (result.get("segments") is None and not result.get("words")):
         raise InputError('not a transcript: it has no "segments"')
     if "format_version" in result and (version := _number(result, "format_version")) > FORMAT_VERSION:
         raise InputError(
             f"format_version is {version:g} and this wordclock reads {FORMAT_VERSION}; upgrade it"
         )
     segments = []
-    for number, entry in enumerate(_objects(result, "segments")):
+    for number, entry in enumerate(_with_listed_words(result)):
         try:
             segments.append(_segment(entry, number))
         except InputError as error:

@@ -4,6 +4,7 @@ import json
 from math import isfinite
 from typing import Any
 
+from wordclock.errors import OutputError
 from wordclock.formats.render_input import RenderInput
 
 TIMES = frozenset({"start", "end", "duration", "overlap", "valid_start", "valid_end"})
@@ -29,4 +30,7 @@ def render(request: RenderInput) -> str:
     lengths = (word.get("end", 0) - word.get("start", 0) for word in words)
     # A word of under a millisecond would be rounded away.
     scale = 10**9 if any(0 < length < 0.00099 for length in lengths) else 1000
-    return json.dumps(_plain(dict(request.transcript), scale), ensure_ascii=False) + "\n"
+    try:
+        return json.dumps(_plain(dict(request.transcript), scale), ensure_ascii=False) + "\n"
+    except RecursionError:
+        raise OutputError(f"cannot write {request.output or 'json'}: a field is nested too deeply") from None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import JOINER, centiseconds, lrc_stamp
 from wordclock.subtitles.cue import Cue
+from wordclock.subtitles.kept_cues import keeps_cues
 from wordclock.subtitles.layout import lay_out
 
 TAG = re.compile(r"[\[<](?=-?\w*(?::|$))")
@@ -25,11 +26,14 @@ def _with_timestamps(cue: Cue) -> str:
 
 
 def render(request: RenderInput) -> str:
-    cues, lines = lay_out(request.transcript, replace(request.options, max_line_count=1)), []
+    transcript, options, lines = request.transcript, request.options, []
+    cues = lay_out(
+        transcript, options if keeps_cues(transcript, options) else replace(options, max_line_count=1)
+    )
     for index, cue in enumerate(cues):
         inline = request.options.inline_timestamps and cue.has_word_times
         lines.append(
-            f"[{lrc_stamp(cue.start)}]{_with_timestamps(cue) if inline else _escape(cue.texts[0])}\n"
+            f"[{lrc_stamp(cue.start)}]{_with_timestamps(cue) if inline else _escape(' '.join(cue.texts))}\n"
         )
         # A line stays until the next one, so a pause needs an empty line.
         if index + 1 == len(cues) or cues[index + 1].start - cue.end >= cue.style.clear_gap:

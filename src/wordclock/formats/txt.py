@@ -1,6 +1,7 @@
 """Plain text: a segment a line, after its speaker's name where that is known."""
 
 from wordclock.formats.render_input import RenderInput
+from wordclock.subtitles.pieces import transcript_text
 from wordclock.subtitles.text import one_line
 
 
@@ -8,5 +9,6 @@ def render(request: RenderInput) -> str:
     lines = []
     for segment in request.transcript["segments"]:
         name = f"{segment['speaker']}: " if segment.get("speaker") else ""
-        lines.append(one_line(name + segment["text"]) + "\n")
+        if text := transcript_text(segment):
+            lines.append(one_line(name + text) + "\n")
     return "".join(lines)

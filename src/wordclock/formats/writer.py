@@ -1,5 +1,6 @@
 """`get_writer`: openai-whisper's way to save a result."""
 
+import logging
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -49,10 +50,14 @@ class Writer:
 
 def _result_renderer(result: Mapping[str, Any], options: WriterOptions, media: Path | None) -> Render:
     from wordclock.formats.foreign import as_transcript
+    from wordclock.formats.hand_edits import reconcile_edits
 
     # The json file is the result as it was given, with whatever its caller has added.
     given = renderer(cast(Transcript, result), options)
-    checked = renderer(as_transcript(result), options, media)
+    transcript = as_transcript(result)
+    for message in reconcile_edits(transcript, result):
+        logging.getLogger("wordclock").warning("%s", message)
+    checked = renderer(transcript, options, media)
     return lambda format, output: (given if format == "json" else checked)(format, output)
 
 

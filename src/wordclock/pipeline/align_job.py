@@ -5,23 +5,20 @@
 3. Search the gaps in which they still differ (`REALIGNMENT`).
 """
 
-import re
 from typing import Any
 
 from wordclock.asr.base import Recognizer, TextScorer
 from wordclock.errors import UsageError
-from wordclock.formats.given import GivenText
+from wordclock.formats.given import GivenScript, GivenText
 from wordclock.pipeline.base import Checkpoints, Route
 from wordclock.pipeline.realignment import REALIGNMENT
 from wordclock.pipeline.second_pass import SecondPass
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
-from wordclock.text.unicode_scripts import KANA
-from wordclock.text.words import split_text
 from wordclock.timing.retime.cue_script import CueScript
 from wordclock.timing.script.gaps import Gaps
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.result import script_transcript
+from wordclock.timing.script.plain_script import PlainScript
 from wordclock.transcript import Transcript
 
 
@@ -40,10 +37,10 @@ class AlignJob(TranscribeJob):
             )
         if not isinstance(recognizer, TextScorer):
             raise UsageError(f"{recognizer.name} cannot time a given text; use a model such as turbo or base")
-        text = given if isinstance(given, str) else given.source
-        language = "ja" if re.search(f"[{KANA}]", text) else ""  # all that splitting needs to know
-        self._cues = None if isinstance(given, str) else CueScript(given.cues, language, options)
-        self.script = self._cues.script if self._cues else Script(split_text(text, language, options))
+        self._text = (
+            PlainScript(given, options) if isinstance(given, GivenScript) else CueScript(given, options)
+        )
+        self.script = self._text.script
         self._second_pass: SecondPass | None = None
         super().__init__(recognizer, source, saved)
 
@@ -78,5 +75,4 @@ class AlignJob(TranscribeJob):
     def transcript(self) -> Transcript:
         if self.error:
             raise self.error
-        as_transcript = self._cues.transcript if self._cues else script_transcript
-        return as_transcript(self._gaps.placement, self._gaps.transcript, self.recognizer.tokenize)
+        return self._text.transcript(self._gaps.placement, self._gaps.transcript, self.recognizer.tokenize)

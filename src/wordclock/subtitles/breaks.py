@@ -16,6 +16,7 @@ PHRASE = 10
 PLAIN = 16
 BOUND = 28  # inside a name, a verb group or a prepositional phrase
 INSIDE_PHRASE = 40
+INSIDE_NOUN_PHRASE = 45  # after the word that follows an article, as in "a process / error"
 AFTER_ARTICLE = 70
 STRANDED = 10  # added where a break would part a word or two from the rest of their clause
 FORBIDDEN = 1000  # taken only when nothing else fits the line
@@ -95,6 +96,13 @@ def break_costs(pieces: list[Piece]) -> list[float]:
     by_text = [
         _text_cost(before, after, opens, GRAMMARS.get(after.language, NO_GRAMMAR))
         for (before, after), opens in zip(pairwise(pieces), opens_phrase[1:], strict=True)
+    ]
+    for index, (earlier, after) in enumerate(zip(pieces, pieces[2:], strict=False), 1):
+        follows_article = earlier.text.lower() in GRAMMARS.get(after.language, NO_GRAMMAR).articles
+        if by_text[index] == PLAIN and follows_article and not after.text.endswith("ed"):  # a verb
+            by_text[index] = INSIDE_NOUN_PHRASE
+    by_text = [
+        min(cost, CLAUSE) if piece.opens else cost for cost, piece in zip(by_text, pieces[1:], strict=True)
     ]
     marked = [False, False, *(cost <= CLAUSE for cost in by_text), False, False]
     costs = [0.0]

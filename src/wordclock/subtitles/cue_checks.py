@@ -54,7 +54,9 @@ def _own_faults(caption: Caption, options: WriterOptions, precision: int) -> Ite
     # Limits are errors when somebody asked for them, and advice when they are only the default.
     limit: Severity = "warning" if options.style == "default" else "error"
     widths = [style.width(line) for line in caption.lines]
-    if length <= 0:
+    if caption.start < 0:
+        yield caption.finding("error", "range", "starts before the recording")
+    elif length <= 0:
         yield caption.finding("error", "order", "does not end after it starts")
     elif length < style.shortest - precision:
         message = f"lasts {length / 1000:.2f} s; the least is {style.shortest / 1000:.2f}"
@@ -69,6 +71,8 @@ def _own_faults(caption: Caption, options: WriterOptions, precision: int) -> Ite
     if len(widths) > style.line_count:
         message = f"has {len(widths)} lines; the most is {style.line_count}"
         yield caption.finding("error" if options.max_line_count else limit, "line_count", message)
+    if style.spaces_for_marks and re.search("[、。]", "".join(caption.lines)):
+        yield caption.finding("warning", "punctuation", "has 、 or 。, for which this style takes spaces")
     words = sum(len(line.removeprefix(style.dash).split()) for line in caption.lines)
     if options.max_words_per_line and words > options.max_words_per_line:
         yield caption.finding(

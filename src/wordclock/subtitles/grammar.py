@@ -30,7 +30,7 @@ GRAMMARS = {
         "i we he she they am is are was were be been being have has had will would shall should can could"
         " may might must do does did not very i'm i've i'll i'd we're we've we'll they're they've you're"
         " you've it's don't doesn't didn't can't won't isn't these those such more most"
-        " other some any many each no",
+        " other some any many each no there's that's he's she's",
     ),
     "de": _grammar(
         "der die das den dem des ein eine einen einem einer eines mein meine dein deine seine unser unsere",

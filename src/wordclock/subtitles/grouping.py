@@ -1,17 +1,21 @@
 """Cuts a passage into cues: the cheapest of all ways, by dynamic programming over a bounded look-back."""
 
 from bisect import bisect_left
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, pairwise
 from math import inf
 
-from wordclock.subtitles.breaks import CLAUSE, FORBIDDEN, SENTENCE, break_costs
+from wordclock.subtitles.breaks import BOUND, CLAUSE, FORBIDDEN, SENTENCE, break_costs
 from wordclock.subtitles.lines import Ruler, Wrapping
-from wordclock.subtitles.pieces import Piece
+from wordclock.subtitles.pieces import Opening, Piece
 from wordclock.subtitles.schedule import EARLIEST_LEAD
 from wordclock.subtitles.styles import Style
 
 CUE = 5.0
-FEWEST_CUES = 200.0  # the price of a cue where the segments, or a count of words, already say where cues end
+FEWEST_CUES = 200.0  # the price of a cue where the segments already say where cues end
+COUNTED_CUE = 2.0  # the same under a limit on words: so low that one more cue beats a torn phrase
+EARLY_BREAK = 1e-7  # for each piece still to come, so that of equal layouts the first cues are fullest
 SENTENCE_BONUS = 8.0
 PAUSE_BONUS = 0.02  # for each ms of a pause, past the first 300, that no cue has to span
 SCRAP = 12.0
@@ -33,6 +37,7 @@ class CueSearch:
         self.breaks = break_costs(pieces)
         self._hold_short_segments()
         self.ruler = Ruler(pieces, self.breaks, style)
+        self.word_numbers = list(accumulate(int(piece.place >= 0) for piece in pieces))
         self.starts = [piece.start for piece in pieces]
         # Snapping to frames can lengthen a cue at both ends.
         self.longest = style.longest - (float(2000 / style.fps) if style.fps else 20)
@@ -58,14 +63,16 @@ class CueSearch:
         if piece.start - before.end > LONGEST_PAUSE:
             return True
         if self.most_words:
-            return piece.speaker != before.speaker or (
-                piece.place >= 0 and piece.place % self.most_words == 0
-            )
+            return piece.speaker != before.speaker or (piece.place == 0 and self.breaks[index] < BOUND)
+        if piece.opens >= Opening.PARAGRAPH and piece.speaker == before.speaker:
+            return True
         return piece.place == 0 and None in (piece.probability, before.probability)
 
     def _opening_cost(self, index: int) -> float:
         piece, cost = self.pieces[index], self.breaks[index]
-        if self.most_words or piece.probability is None:
+        if self.most_words:
+            return cost + COUNTED_CUE + EARLY_BREAK * (len(self.pieces) - index)
+        if piece.probability is None:
             return cost + FEWEST_CUES
         pause = piece.start - self.pieces[index - 1].end if index else 0
         return cost + CUE - (SENTENCE_BONUS if cost == SENTENCE else 0) - PAUSE_BONUS * max(0, pause - 300)
@@ -79,8 +86,10 @@ class CueSearch:
 
     def _reading_cost(self, first: int, stop: int) -> float:
         style, start = self.style, self.starts[first]
+        if self.most_words:
+            return 0.0
         cost, room = 0.0, self.deadlines[stop] - start
-        if room < style.shortest and not self.most_words:
+        if room < style.shortest:
             silence = start - (self.pieces[first - 1].end + style.shortest if first else 0)
             can_come_early = style.shortest - room <= min(silence, EARLIEST_LEAD)
             cost += (COMES_EARLY if can_come_early else TOO_SHORT) * (2 - room / style.shortest)
@@ -107,6 +116,10 @@ class CueSearch:
         """Return the least cost up to `stop`, and the first piece of each line of the cue that ends there."""
         reaches = self.ruler.earliest_starts(stop)
         floor = max(floor, reaches[-1], stop - MOST_PIECES)
+        if self.most_words:
+            floor = max(
+                floor, bisect_left(self.word_numbers, self.word_numbers[stop - 1] - self.most_words + 1)
+            )
         lowest = in_time = self._first_in_time(stop, floor)
         while lowest > floor and self.breaks[lowest] >= FORBIDDEN:
             lowest -= 1
@@ -146,3 +159,28 @@ class CueSearch:
             cues.append([pieces[start:end] for start, end in pairwise((*chosen[stop], stop))])
             stop = chosen[stop][0]
         return cues[::-1]
+
+
+def grouped(
+    pieces: list[Piece], style: Style, most_words: int | None, until: int
+) -> Iterator[list[list[Piece]]]:
+    """Yield each cue as its lines. A segment that is to be one cue is only wrapped."""
+    edges = [0]
+    for index, piece in enumerate(pieces[1:], 1):
+        if piece.opens == Opening.WHOLE_CUE or (pieces[edges[-1]].opens == Opening.WHOLE_CUE and piece.opens):
+            edges.append(index)
+    for first, stop in pairwise([*edges, len(pieces)]):
+        part = pieces[first:stop]
+        if part[0].opens == Opening.WHOLE_CUE and len(part) <= MOST_PIECES:
+            yield _wrapped(part, style)
+        else:
+            deadline = pieces[stop].start - style.gap if stop < len(pieces) else until
+            yield from CueSearch(part, style, most_words, deadline).cues()
+
+
+def _wrapped(pieces: list[Piece], style: Style) -> list[list[Piece]]:
+    """Wrap the pieces to the style's width, on more lines than it allows if need be."""
+    ruler = Ruler(pieces, break_costs(pieces), replace(style, line_count=len(pieces)))
+    reaches = ruler.earliest_starts(len(pieces))
+    _, cuts = ruler.wrap(0, len(pieces), reaches, inf)
+    return [pieces[start:end] for start, end in pairwise((0, *cuts, len(pieces)))]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wordclock.subtitles.pieces import Piece, shares
+from wordclock.subtitles.pieces import Opening, Piece, shares
 from wordclock.subtitles.styles import Style
 from wordclock.subtitles.text import UNSPACED, graphemes, phrases, uses
 
@@ -28,7 +28,9 @@ def narrowed(piece: Piece, style: Style) -> list[Piece]:
     for text, start, end in shares(list(_parts(piece.text, piece.language, style)), piece.start, piece.end):
         if text.strip():
             lead = " " if text[0].isspace() else lead
-            place = -1 if cut else piece.place
-            cut.append(replace(piece, lead=lead, text=text.strip(), start=start, end=end, place=place))
+            place, opens = (-1, Opening.NOTHING) if cut else (piece.place, piece.opens)
+            cut.append(
+                replace(piece, lead=lead, text=text.strip(), start=start, end=end, place=place, opens=opens)
+            )
         lead = " " if text[-1].isspace() else ""
     return cut

@@ -1,17 +1,31 @@
 """A transcript as pieces: clean words on whole milliseconds, which a line may break between."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import accumulate
 
 from wordclock.subtitles.grammar import guess_language
 from wordclock.subtitles.styles import SCRIPTS
 from wordclock.subtitles.text import BLANKS, one_line, space_between
-from wordclock.transcript import Segment, Transcript, spoken_words
+from wordclock.text.hyphens import unbroken
+from wordclock.transcript import Segment, Transcript, Word, spoken_words
 
 SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds
 PATIENCE = 2000  # ms that one speaker's words wait for another's phrase to end
 HURRIED_WORD = 120  # ms for each word that is shown late, until its speaker has caught up
+AFTER_NOTE = re.compile(r"[\])}>）】]([^\w\s\])}>）】]+)\s*$")
+LANGUAGE_TAGS = {"jw": "jv"}  # where a model's code is not the standard one
+
+
+class Opening(IntEnum):
+    """What a piece begins in a script."""
+
+    NOTHING = 0
+    LINE = 1
+    PARAGRAPH = 2
+    WHOLE_CUE = 3  # a segment that is one cue
 
 
 @dataclass(slots=True)
@@ -24,6 +38,7 @@ class Piece:
     language: str
     place: int  # among its segment's words, from 0; -1 for the later parts of a word that was cut
     probability: float | None  # None when the time is only its share of a segment's
+    opens: Opening = Opening.NOTHING
 
 
 def milliseconds(seconds: float) -> int:
@@ -40,14 +55,32 @@ def written_language(transcript: Transcript) -> Callable[[Segment], str]:
         guess = guess_language(transcript["text"])
         if not 2 <= len(stated.partition("-")[0]) <= 3 or (stated in SCRIPTS and guess == "en"):
             stated = guess
-    return lambda segment: segment.get("language") or stated
+    return lambda segment: LANGUAGE_TAGS.get(code := segment.get("language") or stated, code)
+
+
+def transcript_text(segment: Segment, without: tuple[str, ...] = ("label", "repeat")) -> str:
+    """Return a segment's text on one line, without its speaker's label or what an earlier cue has shown."""
+    words = segment.get("words", ())
+    kept = [word["word"] for word in words if word.get("role") not in without]
+    return one_line(unbroken(segment["text"] if len(kept) == len(words) else "".join(kept)))
 
 
 def spoken_text(segment: Segment) -> str:
     """Return a segment's text on one line, without the words of a script that nobody says."""
     if segment.get("cue") or all(word.get("spoken", True) for word in segment.get("words", ())):
-        return one_line(segment["text"])
-    return one_line("".join(word["word"] for word in spoken_words([segment])))
+        return transcript_text(segment, without=("repeat",))
+    return one_line("".join(text for text, _ in _shown_words(segment)))
+
+
+def _shown_words(segment: Segment) -> list[tuple[str, Word]]:
+    """Return the spoken words with their texts on one line. Punctuation after a note stays."""
+    shown: list[tuple[str, Word]] = []
+    for word in segment["words"]:
+        if word.get("spoken", True):
+            shown.append((BLANKS.sub(" ", unbroken(word["word"])), word))
+        elif shown and shown[-1][0][-1:].isalnum() and (mark := AFTER_NOTE.search(word["word"])):
+            shown[-1] = shown[-1][0] + mark[1], shown[-1][1]
+    return shown
 
 
 def shares(texts: list[str], start: int, end: int) -> Iterator[tuple[str, int, int]]:
@@ -66,8 +99,7 @@ def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
             yield Piece(" ", text[1:], start, end, speaker, language, place, None)
         return
     place, before = 0, ""
-    for word in spoken_words([segment]):
-        written = BLANKS.sub(" ", word["word"])
+    for written, word in _shown_words(segment):
         if text := written.strip():
             lead = " " if written[0].isspace() or before[-1:].isspace() else ""
             start, end = milliseconds(word["start"]), milliseconds(word["end"])
@@ -77,12 +109,29 @@ def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
         before = written
 
 
+def _first_time(segment: Segment) -> float:
+    return next(spoken_words([segment]), segment)["start"]
+
+
+def _opening(segment: Segment) -> Opening:
+    if segment.get("one_cue"):
+        return Opening.WHOLE_CUE
+    text = segment["text"]
+    return Opening(min(text.count("\n", 0, len(text) - len(text.lstrip())), Opening.PARAGRAPH))
+
+
 def speaker_pieces(transcript: Transcript) -> dict[str | None, list[Piece]]:
     """Return each speaker's spoken words, in order and apart, each with a length."""
     speakers: dict[str | None, list[Piece]] = {}
     language_of = written_language(transcript)
-    for segment in sorted(transcript["segments"], key=lambda segment: segment["start"]):
+    before_opens = Opening.NOTHING
+    for segment in sorted(transcript["segments"], key=_first_time):
+        opens = max(_opening(segment), before_opens)
+        before_opens = Opening.PARAGRAPH if segment.get("one_cue") else Opening.NOTHING
+        if not segment.get("words") or not any(spoken_words([segment])):  # the next one opens in its stead
+            before_opens = min(opens, Opening.PARAGRAPH)
         for piece in _segment_pieces(segment, language_of(segment)):
+            piece.opens, opens = opens, Opening.NOTHING
             said = speakers.setdefault(piece.speaker, [])
             piece.end = max(piece.end, piece.start + SHORTEST_PIECE)
             if said:

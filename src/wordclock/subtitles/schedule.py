@@ -2,7 +2,7 @@
 
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue, FrameGrid
-from wordclock.subtitles.pieces import SHORTEST_PIECE
+from wordclock.subtitles.pieces import SHORTEST_PIECE, Opening
 
 EARLIEST_LEAD = 500  # ms that a cue may come before its speech, if it is too short otherwise
 LATEST_LAG = 250  # ms that the next cue may be held back for the same reason
@@ -51,7 +51,8 @@ class Schedule:
         joined, clear = following - self.gap, following - self.clear_gap
         if self._as_spoken(index):
             return min(max(spoken, start + self._least(index)), joined)
-        latest = min(joined, start + self.longest)
+        is_whole = self.cues[index].lines[0][0].opens == Opening.WHOLE_CUE  # it cannot be split to fit
+        latest = min(joined, max(start + self.longest, spoken * is_whole))
         needed = min(max(spoken, start + self.shortest), latest)
         wanted = min(max(needed, spoken + self.linger), latest)
         if wanted <= clear or wanted == joined or index == len(self.cues) - 1:

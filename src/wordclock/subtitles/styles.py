@@ -25,7 +25,9 @@ class Style:
     linger: int = 500  # how long a cue may stay after its last sound
     gap_frames: int = 0  # between cues that follow each other directly
     clear_gap: int = 500  # any gap shorter than this is closed
-    dash: str = "- "  # opens each line of a cue that two speakers share
+    dash: str = "- "  # opens the lines of a cue that two speakers share
+    dashes_first_line: bool = True
+    spaces_for_marks: bool = False  # in place of 、 and 。
     wide: float = 2
     narrow: float = 1
     wide_classes: tuple[str, ...] = ("W", "F")  # of Unicode's East Asian width
@@ -61,6 +63,10 @@ SCRIPTS = {
     "ko": Style(line_width=16, characters_a_second=12, wide=1, narrow=0.5),
     "th": Style(line_width=35),
 }
+# From Subtitle Edit's checker for Netflix's guides.
+READING_SPEEDS = {"en": 20, "ar": 20, "hi": 22}
+SPACED_DASH = frozenset("ar bg cs es fr hu id it ko ms pl pt ro ru sk th vi".split())  # noqa: SIM905
+SECOND_LINE_DASH = frozenset({"bg", "fi", "he", "nl", "sr"})
 
 
 @lru_cache(maxsize=1 << 14)
@@ -72,8 +78,8 @@ def _count_graphemes(text: str, wide_classes: tuple[str, ...]) -> tuple[int, int
 
 def house_style(options: WriterOptions, language: str) -> Style:
     style, code = HOUSES[options.style], language.lower().replace("_", "-").partition("-")[0]
-    if code == "en":
-        style = replace(style, characters_a_second=20, dash="-" if options.style == "netflix" else style.dash)
+    if code in READING_SPEEDS:
+        style = replace(style, characters_a_second=READING_SPEEDS[code])
     elif code in SCRIPTS and options.style != "default":
         script = SCRIPTS[code]
         fitting = style.line_width * script.wide // style.wide
@@ -84,6 +90,9 @@ def house_style(options: WriterOptions, language: str) -> Style:
             gap_frames=style.gap_frames,
             clear_gap=style.clear_gap,
         )
+    if options.style == "netflix":
+        dash, on_both = "- " if code in SPACED_DASH else "-", code not in SECOND_LINE_DASH
+        style = replace(style, dash=dash, dashes_first_line=on_both, spaces_for_marks=code == "ja")
     return replace(
         style,
         line_width=options.max_line_width or style.line_width,

@@ -1,108 +1,114 @@
 """Subtitle cues as a script, and the re-timed cues as a transcript."""
 
-import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
-from typing import Protocol
+from collections.abc import Iterator
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from wordclock.formats.document import SubtitleDocument
 from wordclock.options import Options
-from wordclock.text.words import has_letters, split_text
-from wordclock.timing.retime.drift import Speech, fitted, retime
-from wordclock.timing.retime.rhythm import PAUSE, Spans, fit_rhythm
-from wordclock.timing.script.matching import Script
+from wordclock.subtitles.repeats import find_repeats, time_order
+from wordclock.text.asides import Aside, apart, find_asides
+from wordclock.timing.retime.new_times import Cues, new_times
+from wordclock.timing.retime.rhythm import Spans
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.result import quoted, timed_words, transcript_of
-from wordclock.timing.script.wording import Break, spoken_length
+from wordclock.timing.script.wording import Break, ends_sentence
+from wordclock.timing.script.written import WrittenText
 from wordclock.transcript import Encode, Notice, Transcript, Word
 
-# Sounds, stage directions and speakers' names: [door], <laughs>, (SIGHS), a line in brackets, JOHN:
-NOTE = re.compile(
-    r"\[[^\]]*\]|<\w+>|（[^）]*）|\([^a-z)]*\)|^[-\s]*\([^)]*\)|^[->\s]*[A-Z][A-Z .#\d]+:(?=\s)", re.MULTILINE
-)
 BLINK = 0.1  # seconds
-CUE_SHARE = 0.4  # of a cue's letters must be found for it to stand on its own speech
-CUE_LETTERS = 20  # or this many, as the rest may be a second language
-FILE_SHARE = 0.2  # of the cues must; fewer are names and numbers in a translation
 
 
-class TimedText(Protocol):
-    @property
-    def start(self) -> float: ...
-    @property
-    def end(self) -> float: ...
-    @property
-    def text(self) -> str: ...
+def retimed(document: SubtitleDocument, transcript: Transcript) -> str:
+    """Return the subtitle file as it was, but with the times of the transcript that aligning it gave."""
+    segments, spans = iter(transcript["segments"]), {}
+    for index in time_order(document.cues):
+        own = [next(segments) for _ in document.cues[index].turns()]
+        spans[index] = own[0]["start"], own[0]["end"]
+    return document.retimed([spans[index] for index in range(len(spans))])
 
 
-def time_order(cues: Sequence[TimedText]) -> list[int]:
-    return sorted(range(len(cues)), key=lambda index: (cues[index].start, cues[index].end))
+class Turn(NamedTuple):
+    """One speaker's part of a cue."""
+
+    cue: int
+    speaker: str | None
+    words: range
 
 
 class CueScript:
-    """The words of the cues in the order of their times. Those that could be spoken make the script."""
+    """The cues in the order of their times. Their words that could be spoken, each once, make the script."""
 
-    def __init__(self, cues: Sequence[TimedText], language: str, options: Options) -> None:
-        cues = [cues[index] for index in time_order(cues)]
-        self.spans = np.array([(cue.start, max(cue.start, cue.end)) for cue in cues]).reshape(-1, 2)
-        self.words = [split_text(f" {cue.text}" if cue.text else "", language, options) for cue in cues]
-        self.places: list[dict[int, int]] = []  # for each cue: from its words to the script's
-        sayable: list[str] = []
-        for words in self.words:
-            own = _sayable(words)
-            self.places.append({index: len(sayable) + count for count, index in enumerate(own)})
-            sayable += [words[index].replace("\n", " ") for index in own]
-        self.script = Script(sayable)
-        for places in filter(None, self.places[1:]):
-            self.script.breaks[min(places.values())] = Break.LINE
+    def __init__(self, document: SubtitleDocument, options: Options) -> None:
+        self.cues = cues = [document.cues[index] for index in time_order(document.cues)]
+        self.repeats = find_repeats(cues)
+        parts = [(index, speaker, text) for index, cue in enumerate(cues) for speaker, text in cue.turns()]
+        texts = [f" {text}" if text else "" for _, _, text in parts]
+        edges = list(accumulate(map(len, texts), initial=0))
+        self.text = WrittenText("".join(texts), self._asides(texts), options, edges)
+        self.script = self.text.script
+        self.turns = [
+            Turn(index, speaker, range(*map(self.text.word_at, span)))
+            for (index, speaker, _), span in zip(parts, pairwise(edges), strict=True)
+        ]
+        owners = [turn.cue for turn in self.turns for _ in turn.words]
+        self.places: list[list[int]] = [[] for _ in cues]  # of each cue's words, in the script
+        for place, index in enumerate(self.text.sayable):
+            own = self.places[owners[index]]
+            if place:
+                inside = Break.SENTENCE if ends_sentence(self.script.words[place - 1]) else Break.NONE
+                self.script.breaks[place] = inside if own else Break.LINE
+            own.append(place)
 
     def transcript(self, placement: Placement, recognized: Transcript, encode: Encode) -> Transcript:
-        """Return a transcript with a segment for each cue, at the cue's new times."""
-        unscripted = [word for run in placement.unscripted() for word in run]
-        edges = sorted(edge for word in unscripted for edge in (word["start"], word["end"]))
-        found = [self._speech(list(places.values()), placement, edges) for places in self.places]
-        speech = sum(word["end"] - word["start"] for word in placement.recognized)
-        is_same_text = sum(map(bool, found)) > FILE_SHARE * sum(map(bool, self.places))
-        if any(found) and (is_same_text or sum(s.end - s.start for s in found if s) > speech / 2):
-            spans, matched = retime(self.spans, found)
-            notices = list(self._unmatched_notices(spans, matched))
+        """Return a transcript with a segment for each speaker's part of each cue, at the cue's new times."""
+        old = np.array([(cue.start, max(cue.start, cue.end)) for cue in self.cues])
+        shown: list[list[str]] = [[] for _ in self.cues]
+        for turn in self.turns:
+            shown[turn.cue] += (self.text.words[index] for index in turn.words)
+        spans, matched, doubt = new_times(Cues(old, shown, self.places, self.repeats), placement)
+        found = self.text.found(placement)
+        kept = [found[index] if matched[turn.cue] else None for turn in self.turns for index in turn.words]
+        words, parts = timed_words(self.text, kept, recognized), []
+        for turn in self.turns:
+            self._name_speakers(words, turn.words, turn.speaker)
+            start, end = spans[turn.cue].tolist()
+            parts.append((start, end, words[turn.words.start : turn.words.stop]))
+        notices = _squeezed_notices(old, spans)
+        if doubt:
+            notices.append(Notice(kind="unmatched", start=0.0, end=recognized["duration"], message=doubt))
         else:
-            spans, message = _by_rhythm(self.spans, placement.recognized)
-            matched = [False] * len(spans)
-            notices = [Notice(kind="unmatched", start=0.0, end=recognized["duration"], message=message)]
-        notices += _squeezed_notices(self.spans, spans)
-        timed = [
-            placement.found.get(places.get(index, -1)) if is_matched else None
-            for words, places, is_matched in zip(self.words, self.places, matched, strict=True)
-            for index in range(len(words))
-        ]
-        words = iter(timed_words([word for words in self.words for word in words], timed, recognized))
-        parts = [
-            (start, end, [next(words) for _ in own])
-            for (start, end), own in zip(spans.tolist(), self.words, strict=True)
-        ]
+            notices += self._unmatched_notices(spans, matched)
         result = transcript_of(parts, notices, placement, recognized, encode)
         for segment in result["segments"]:
             segment["cue"] = True
         return result
 
-    def _speech(self, places: list[int], placement: Placement, unscripted: list[float]) -> Speech | None:
-        said = [place for place in places if place in placement.found]
-        lengths = [sum(spoken_length(self.script.words[place]) for place in each) for each in (said, places)]
-        if not said or lengths[0] < min(CUE_SHARE * lengths[1], CUE_LETTERS):
-            return None
-        start, end = placement.found[said[0]]["start"], placement.found[said[-1]]["end"]
-        opens = said[0] == places[0] and not _any_between(unscripted, start - PAUSE, start + 0.01)
-        return Speech(start, end, opens, not _any_between(unscripted, start + 0.01, end - 0.01), len(said))
+    def _asides(self, texts: list[str]) -> list[Aside]:
+        """Return the labels, notes and repeats in the turns' texts, each of which starts with a space."""
+        asides = find_asides("".join(text.replace(" ", "\n", 1) for text in texts), in_cues=True)
+        starts = accumulate((len(cue.text) + bool(cue.text) for cue in self.cues), initial=1)
+        for start, repeat in zip(starts, self.repeats, strict=False):
+            asides += (Aside(start + a, start + b, "repeat") for a, b in (repeat.spans if repeat else ()))
+        return apart(asides)
+
+    def _name_speakers(self, words: list[Word], part: range, speaker: str | None) -> None:
+        """A label in the text names the speaker of the rest of its cue, unless the file names one."""
+        stated = speaker
+        for index in part:
+            if (aside := self.text.asides[index]) and words[index].get("role") == "label":
+                speaker = stated or aside.speaker
+            if speaker:
+                words[index]["speaker"] = speaker
 
     def _unmatched_notices(self, spans: Spans, matched: list[bool]) -> Iterator[Notice]:
         worded = [index for index, places in enumerate(self.places) if places]
         for is_matched, group in groupby(worded, matched.__getitem__):
             if not is_matched:
                 run = list(group)
-                text = quoted([word for index in run for word in self.words[index]])
+                text = quoted([f" {word}" for index in run for word in self.cues[index].text.split()])
                 cues = "a cue matches" if len(run) == 1 else f"{len(run)} cues match"
                 message = f"{cues} no speech, and moved with the cues around: {text}"
                 start, end = spans[run[0], 0], spans[run, 1].max()
@@ -116,30 +122,3 @@ def _squeezed_notices(old: Spans, new: Spans) -> list[Notice]:
         return []
     start, end = squeezed[0][0], squeezed[-1][1]
     return [Notice(kind="squeezed", start=start, end=end, message=message.format(len(squeezed)))]
-
-
-def _sayable(words: list[str]) -> list[int]:
-    text = NOTE.sub(lambda note: " " * len(note[0]), "".join(words))
-    ends = accumulate(map(len, words))
-    return [
-        i
-        for i, (word, end) in enumerate(zip(words, ends, strict=True))
-        if has_letters(text[end - len(word) : end])
-    ]
-
-
-def _any_between(times: list[float], start: float, end: float) -> bool:
-    return bisect_left(times, start) < bisect_left(times, end)
-
-
-def _by_rhythm(cues: Spans, recognized: list[Word]) -> tuple[Spans, str]:
-    """Fit the cues to the pauses. Return their new spans and a message for the user."""
-    if not recognized or not len(cues):
-        return cues, "there is no speech to time the cues by, so they keep their times"
-    fit, is_clear = fit_rhythm(cues, np.array([(word["start"], word["end"]) for word in recognized]))
-    spans = fit.moved(cues)
-    if (early := spans[:, 0] < 0).any():
-        spans[early] = np.maximum(fitted(spans[early], 0.0, spans[~early, 0].min(initial=np.inf)), 0)
-    change = f"by {fit.offset:+.2f} s at {fit.rate:.4f} times their pace"
-    doubt = "" if is_clear else "; the fit is weak, so check it"
-    return spans, f"the cues' text is not what is said, so they moved {change} to fit the pauses{doubt}"

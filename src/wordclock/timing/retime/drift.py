@@ -1,41 +1,46 @@
-"""New times for subtitle cues, from the speech that was found for some of them."""
+"""How far a subtitle file is off at each moment: one rate, and an offset that may step at cuts."""
 
-from collections.abc import Sequence
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wordclock.timing.retime.rhythm import Spans
+from wordclock.timing.retime.evidence import PHRASE, Speech
+from wordclock.timing.retime.rhythm import ALIGNER_ERROR, USUAL_RATES, Spans, least_shift
+
+Times = NDArray[np.float64]
 
 NEIGHBOURS = 3  # matched cues to each side that say how far a cue must move
 STEADY = 0.25  # seconds; in a well-timed file, one cue's error is typically this near to the next one's
+# The same for a file that is as exact as the aligner, whose starts differ by 0.02 to 0.04 s on read speech.
+EXACT = 0.07
+WANDER = 0.12  # seconds; an offset that changes by less than this over a file is the aligner's noise
 JUMP = 1.0  # a larger step in the error is an edit of the recording, or a false match
-USUAL_LINGER = 0.5
-SHORTEST_CUE = 0.02
-
-
-class Speech(NamedTuple):
-    """The words that were found for a cue."""
-
-    start: float
-    end: float
-    opens: bool  # the cue's speech surely begins here; a condensed cue's may begin earlier
-    whole: bool  # nothing else is said between them
-    words: int
+LEAST_GAIN = 0.08  # seconds that a rate must add up to between anchors
+FEWEST_ANCHORS = 3  # that can outvote one that is wrong
 
 
 class Drift:
-    """Old times to new ones: one rate for the whole file, and an offset that follows the matched cues."""
+    """Maps old times to new ones, from pairs of the two that are called anchors."""
 
-    def __init__(self, old: NDArray[np.float64], new: NDArray[np.float64]) -> None:
+    def __init__(self, old: Times, new: Times) -> None:
         self.old, self.rate = old, _rate(old, new)
         errors = new - self.rate * old
-        self.steady = len(old) < 3 or bool(np.median(abs(np.diff(errors))) < STEADY)
+        self.scatter = float(np.median(abs(np.diff(errors)))) if len(old) > 1 else 0.0
         reach = min(NEIGHBOURS, (len(old) - 1) // 2)
-        self.offsets = np.median(sliding_window_view(np.pad(errors, reach, "reflect"), 2 * reach + 1), axis=1)
+        local = np.median(sliding_window_view(np.pad(errors, reach, "reflect"), 2 * reach + 1), axis=1)
+        cuts = np.flatnonzero(abs(np.diff(local)) > JUMP) + 1
+        stretches = zip(np.split(errors, cuts), np.split(local, cuts), strict=True)
+        self.offsets = np.concatenate([self._settled(*stretch) for stretch in stretches])
+
+    @property
+    def is_steady(self) -> bool:
+        return self.scatter < STEADY
+
+    @property
+    def is_exact(self) -> bool:
+        return self.scatter < max(EXACT, 2.5 * least_shift(len(self.old)))  # the median of a few is unsure
 
     def moved(self, start: float, end: float) -> tuple[float, float]:
         after = min(int(np.searchsorted(self.old, start)), len(self.old) - 1)
@@ -45,97 +50,101 @@ class Drift:
             offset = offsets[abs(times - start).argmin()]
         else:
             offset = np.interp(start, times, offsets)
+        if len(self.old) < 2 * FEWEST_ANCHORS:  # a rate from so few is not carried far beyond them
+            reach = 2 * np.ptp(self.old)
+            offset -= (self.rate - 1) * (start - np.clip(start, self.old[0] - reach, self.old[-1] + reach))
         return self.rate * start + offset, self.rate * end + offset
 
+    def _settled(self, errors: Times, local: Times) -> Times:
+        """Return one offset for a stretch between cuts where the local ones only wander, or none at all."""
+        middle = float(np.median(errors))
+        offset = 0.0 if self.rate == 1 and abs(middle) < least_shift(len(errors)) else middle
+        return np.where(abs(local - middle) < WANDER + self.scatter * (self.scatter < STEADY), offset, local)
 
-def _rate(old: NDArray[np.float64], new: NDArray[np.float64]) -> float:
+
+def _rate(old: Times, new: Times) -> float:
     """Return the median slope between cues, from pairs as far apart as they can be without spanning a cut."""
-    rate, lag, slack = 1.0, 1, np.inf
+    rate, lag, slack, span = 1.0, 1, np.inf, 0.0
     while lag < len(old):
         runs, rises = old[lag:] - old[:-lag], new[lag:] - new[:-lag]
         usable = (runs > 1) & (abs(rises - rate * runs) < slack)
         if usable.mean() >= 0.3:
             rate = float(np.median(rises[usable] / runs[usable]))
             slack = max(JUMP, 5 * float(np.median(abs(rises - rate * runs)[usable])))
+            span = float(np.median(runs[usable]))
         lag *= 2
-    return rate if 0.5 < rate < 2 else 1.0
+    gain = abs(rate - 1) * span
+    # In a file that is far off, a rate that is only likely still does more good than harm.
+    is_real = gain > LEAST_GAIN and (gain > 2.5 * least_shift(len(old)) or abs(new - old).min() > 2 * JUMP)
+    is_plausible = (
+        0.5 < rate < 2
+        if len(old) >= 2 * FEWEST_ANCHORS
+        else min(abs(rate - each) for each in USUAL_RATES) < 0.03
+    )
+    return rate if is_real and is_plausible else 1.0
 
 
-def retime(cues: Spans, found: Sequence[Speech | None]) -> tuple[Spans, list[bool]]:
-    """Return new spans for cues that are sorted by start, and which of them matched their own speech."""
-    matched = {index: speech for index, speech in enumerate(found) if speech}
-    anchors = [index for index, speech in matched.items() if speech.opens]
-    anchors = anchors if len(anchors) >= min(3, len(matched)) else list(matched)
-    drift = Drift(cues[anchors, 0], np.array([matched[index].start for index in anchors]))
-    expected = np.array([drift.moved(*cue) for cue in cues])
-    if drift.steady:  # a word or two can match by chance
-        matched = {
-            i: s for i, s in matched.items() if s.words > 3 or abs(s.start - expected[i, 0]) < 2 * JUMP
-        }
-    lingers = [np.ptp(expected[index]) - (speech.end - speech.start) for index, speech in matched.items()]
-    linger = float(np.clip(np.median(lingers or [0]), 0, USUAL_LINGER))
-    spans = np.stack([expected[:, 0], expected[:, 0] + cues[:, 1] - cues[:, 0]], axis=1)
-    for index, speech in matched.items():
-        start, end = expected[index]
-        if drift.steady and abs(speech.start - start) < (JUMP if speech.opens and speech.whole else 4 * JUMP):
-            matched[index] = speech = _as_authored(speech, start, end)
-            spans[index] = speech.start, max(end, speech.end)
-        else:
-            spans[index] = speech.start, speech.end + linger
-    _make_room(cues, spans, matched)
-    return spans, [index in matched for index in range(len(cues))]
+def fit_drift(cues: Spans, matched: Mapping[int, Speech], is_all_speech: bool = False) -> Drift | None:
+    """Return the drift that the trustworthy matches show, or None if there are none.
+
+    `is_all_speech` says that the matches cover most of the recording's speech, so none is a chance one.
+    """
+    unique = {index: speech for index, speech in matched.items() if speech.unique}
+    trusted = unique if is_all_speech else _confirmed(cues, unique)
+    if not trusted:
+        return None
+    opening = {index: speech for index, speech in trusted.items() if speech.opens}
+    if len(opening) >= FEWEST_ANCHORS or all(speech.opens and speech.whole for speech in trusted.values()):
+        by_openings = _drift_of_starts(cues, opening)
+        if by_openings.is_exact or 2 * len(opening) > len(trusted):
+            return by_openings
+    by_starts = _drift_of_starts(cues, trusted)
+    if len(trusted) > FEWEST_ANCHORS and by_starts.scatter < EXACT / 2:  # so no cue lacks its first word
+        return by_starts
+    if len(opening) >= FEWEST_ANCHORS:
+        return _drift_of_starts(cues, opening)
+    return _least_drift(cues, trusted)
 
 
-def _as_authored(speech: Speech, start: float, end: float) -> Speech:
-    """Correct a condensed cue's speech by the file's own times, as its words may lack its edges."""
-    is_near = speech.whole or abs(speech.start - start) < STEADY
-    first = speech.start if speech.opens and is_near else start
-    last = speech.end if speech.whole else min(speech.end, end)
-    return speech._replace(start=first, end=last) if first < last else speech
+def is_trusted(drift: Drift, cues: Spans, matched: Mapping[int, Speech], is_complete: bool) -> bool:
+    """Return whether the cues are meant to start with their speech, so that the drift is the file's error.
+
+    A cue that is too short for its text may show words from before its time. `is_complete` says that most
+    cues and most of the speech have matched.
+    """
+    own, said = cues[list(matched)], np.array([(speech.start, speech.end) for speech in matched.values()])
+    are_too_short = np.ptp(said, axis=1) > np.ptp(own, axis=1) + 2 * ALIGNER_ERROR
+    if (drift.is_exact and len(drift.old) > FEWEST_ANCHORS) or (
+        drift.is_steady and are_too_short.mean() < 0.1
+    ):
+        return True
+    are_off = (said[:, 0] > own[:, 1]) | (said[:, 1] < own[:, 0])
+    return is_complete and bool(
+        len(matched) >= 2 * FEWEST_ANCHORS or are_off.mean() > 0.5 or not are_too_short.any()
+    )
 
 
-def _make_room(cues: Spans, spans: Spans, matched: dict[int, Speech]) -> None:
-    """Move cues so that those that followed one another, or shared their times, still do."""
-    twins = {tuple(cues[index]): index for index in [*range(len(cues)), *matched]}
-    own = sorted({*twins.values(), *matched})
-    for earlier, index in pairwise(matched):
-        spans[index, 0] = max(spans[index, 0], spans[earlier, 0] + SHORTEST_CUE)
-    before: int | None = None
-    for is_matched, group in groupby(own, matched.__contains__):
-        run = list(group)
-        if is_matched:
-            before = run[-1]
-            continue
-        after = next((index for index in range(run[-1], len(cues)) if index in matched), None)
-        low, old_low = (0.0, -np.inf) if before is None else (matched[before].end, cues[before, 1])
-        high, old_high = (np.inf, np.inf) if after is None else (spans[after, 0], cues[after, 0])
-        if between := [index for index in run if old_low <= cues[index, 0] and cues[index, 1] <= old_high]:
-            spans[between] = fitted(spans[between], low, high)
-    _end_before_followers(cues, spans, own, matched)
-    for index, cue in enumerate(cues):
-        spans[index] = spans[index if index in matched else twins[tuple(cue)]]
+def _confirmed(cues: Spans, matched: Mapping[int, Speech]) -> dict[int, Speech]:
+    """Keep the matches that are too long to be chance, and the short ones that a neighbour agrees with."""
+    indices = list(matched)
+    old = cues[indices, 0]
+    steps = abs(np.diff(np.array([speech.start for speech in matched.values()]) - old))
+    agree = [False, *(steps < np.minimum(STEADY + 0.05 * np.diff(old), JUMP)), False]
+    return {
+        index: matched[index]
+        for place, index in enumerate(indices)
+        if matched[index].words >= PHRASE or agree[place] or agree[place + 1]
+    }
 
 
-def fitted(spans: Spans, low: float, high: float) -> Spans:
-    """Return the spans in order and in bounds: slid a little if that is enough, or else squeezed in."""
-    places = np.arange(len(spans))[:, None] + np.array([0, 1])
-    least = SHORTEST_CUE * places[:, :1]
-    spans = spans - spans[:, :1] + np.maximum.accumulate(spans[:, :1] - least) + least
-    under, over = max(0.0, low - spans.min()), max(0.0, spans.max() - high)
-    if np.ptp(spans) <= high - low and under + over < JUMP:
-        return spans + under - over
-    floors = min(low, high - SHORTEST_CUE * len(spans)) + SHORTEST_CUE * places
-    return np.clip(spans, floors, np.maximum(floors, high - SHORTEST_CUE * (len(spans) - places)))
+def _drift_of_starts(cues: Spans, anchors: Mapping[int, Speech]) -> Drift:
+    return Drift(cues[list(anchors), 0], np.array([speech.start for speech in anchors.values()]))
 
 
-def _end_before_followers(cues: Spans, spans: Spans, order: list[int], matched: dict[int, Speech]) -> None:
-    """End each cue before the first one that followed it, keeping a small gap where there was one."""
-    spans[:, 0] = np.maximum(spans[:, 0], 0)
-    followers = np.searchsorted(cues[order, 0], cues[order, 1])
-    for index, follower in zip(order, followers, strict=True):
-        if follower < len(order) and order[follower] > index:
-            next_start = spans[order[follower], 0]
-            gap = min(cues[order[follower], 0] - cues[index, 1], 2 / 24)
-            needed = matched[index].end if index in matched else spans[index, 1]
-            spans[index, 1] = min(spans[index, 1], next_start, max(next_start - gap, needed))
-    spans[:, 1] = np.maximum(spans[:, 1], spans[:, 0] + SHORTEST_CUE / 2)
+def _least_drift(cues: Spans, matched: Mapping[int, Speech]) -> Drift | None:
+    """Return the least move that puts the speech inside its cues, for cues that may all lack a start."""
+    old = cues[list(matched)]
+    earliest = np.array([speech.end for speech in matched.values()]) - old[:, 1]
+    latest = np.array([speech.start for speech in matched.values()]) - old[:, 0]
+    low, high = np.quantile(earliest, 0.75), np.quantile(latest, 0.25)
+    return Drift(old[:1, 0], old[:1, 0] + min(max(low, 0), high)) if low < high + STEADY else None

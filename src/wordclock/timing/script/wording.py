@@ -83,11 +83,15 @@ def _units(word: str) -> list[tuple[int, int, float]]:
     return units
 
 
+def ends_sentence(word: str) -> bool:
+    return bool(SENTENCE_END.search(word[-20:])) and not ABBREVIATION.match(word)
+
+
 def _break_between(before: str, after: str) -> Break:
     line_ends = after[: len(after) - len(after.lstrip())].count("\n")
     if line_ends > 1:
         return Break.PARAGRAPH
-    ends = bool(SENTENCE_END.search(before)) and not ABBREVIATION.match(before)
+    ends = ends_sentence(before)
     if line_ends and (ends or not after.lstrip()[:1].islower()):  # not a line that was only wrapped
         return Break.LINE
     return Break.SENTENCE if ends else Break.NONE

@@ -7,6 +7,7 @@ from wordclock.errors import InputError
 from wordclock.formats.document import TIME, SourceLine, SubtitleCue, cue_of, numbered_lines, stamp_of
 
 ASS_FORMAT = "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
+PLAIN_FIELDS = ("layer", "style", "name", "actor")
 PLACING_TAG = re.compile(r"\\(an[4-9]|pos|move)")
 
 
@@ -16,7 +17,7 @@ def _event_pattern(line: SourceLine) -> re.Pattern[str]:
     if len(set(names)) < len(names) or not {"start", "end", "text"} <= set(names):
         raise InputError(f"line {line.number}: the Format line must name Start, End and Text, once each")
     time = TIME.replace("[.,]", "[.]")  # here a comma ends the field
-    shapes = {"start": time, "end": time, "text": ".*", "layer": "[^,]*", "style": "[^,]*"}
+    shapes = {"start": time, "end": time, "text": ".*"} | dict.fromkeys(PLAIN_FIELDS, "[^,]*")
     fields = (f"(?P<{name}>{shapes[name]})" if name in shapes else "[^,]*" for name in names)
     return re.compile(r"[^:]*:\s*" + r"\s*,\s*".join(fields))
 
@@ -42,9 +43,10 @@ def _ass_cue(line: SourceLine, pattern: re.Pattern[str], raised: set[str]) -> Su
         raise InputError(f"line {line.number}: cannot read the event {line.text.strip()[:60]!r}")
     event = SSAEvent(text=match["text"])
     stamps = [stamp_of(match, match.re.groupindex[name], line.offset) for name in ("start", "end")]
-    layer, style = (match.groupdict().get(name, "").strip() for name in ("layer", "style"))
+    layer, style, name, actor = (match.groupdict().get(field, "").strip() for field in PLAIN_FIELDS)
     placed = layer not in ("", "0") or style in raised or PLACING_TAG.search(event.text) is not None
-    return cue_of(stamps, "" if "\\p" in event.text and event.is_drawing else event.plaintext, placed)
+    text = "" if "\\p" in event.text and event.is_drawing else event.plaintext
+    return cue_of(stamps, text, placed, speakers=(name or actor).split(" / "))
 
 
 def ass_cues(source: str) -> Iterator[SubtitleCue]:

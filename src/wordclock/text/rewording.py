@@ -1,0 +1,63 @@
+"""Put a new text on timed words, so that the words that it keeps have exactly their old times."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from wordclock.options import Options
+from wordclock.text.words import split_text
+from wordclock.transcript import SHORTEST_WORD, Word, settle_times
+
+
+def reworded(words: Sequence[Word], text: str) -> list[Word]:
+    """Return the words of `text`. New ones share the time of those that they replace, or of a neighbour."""
+    return reworded_parts(words, [text])[0]
+
+
+def reworded_parts(words: Sequence[Word], parts: Sequence[str]) -> list[list[Word]]:
+    """Like `reworded`, for a text in several parts such as segments. `words` must not be empty."""
+    split = [split_text(part, "", Options()) for part in parts]
+    texts, result = [text for part in split for text in part], []
+    for old, new in _changes(words, texts):
+        result += timed_like(words[old.start : old.stop], texts[new.start : new.stop])
+    return [result[start:stop] for start, stop in pairwise(accumulate(map(len, split), initial=0))]
+
+
+def _changes(words: Sequence[Word], texts: list[str]) -> list[tuple[range, range]]:
+    """Return ranges of old and new words that stand for each other. Added words join a neighbour's."""
+    from rapidfuzz.distance import Indel
+
+    old, new = (
+        [re.sub(r"\W", "", text.casefold()) for text in each] for each in ([w["word"] for w in words], texts)
+    )
+    blocks = Indel.opcodes(old, new).as_matching_blocks()
+    pairs = [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
+    changes: list[tuple[range, range]] = []
+    a = b = 0
+    for i, j in [*pairs, (len(old), len(new))]:
+        if i > a:
+            changes.append((range(a, i), range(b, j)))
+            b = j
+        elif j > b and changes:
+            changes[-1] = changes[-1][0], range(changes[-1][1].start, j)
+            b = j
+        if i < len(old):
+            changes.append((range(i, i + 1), range(b, j + 1)))
+        a, b = i + 1, j + 1
+    return changes
+
+
+def timed_like(words: Sequence[Word], texts: list[str]) -> list[Word]:
+    """Return the texts with the words' times: one for one if they are as many, else shared by length."""
+    if len(words) == len(texts):
+        return [Word(**{**word, "word": text}) for word, text in zip(words, texts, strict=True)]
+    start, end = words[0]["start"], words[-1]["end"]
+    totals = list(accumulate(map(len, texts), initial=0))
+    edges = [start + (end - start) * total / max(totals[-1], 1) for total in totals]
+    shared = [
+        Word(**{**words[0], "word": text, "start": first, "end": last})
+        for text, first, last in zip(texts, edges, edges[1:], strict=False)
+    ]
+    if end - start > SHORTEST_WORD:
+        settle_times(shared, start, end)
+    return shared
