@@ -29,7 +29,7 @@ def load_recording(path: Path) -> Recording:
         labels["text"],
         labels["language"],
         labels["speaker"],
-        labels["duration"],
+        labels.get("duration", 0.0),
         labels.get("words", []),
     )
 

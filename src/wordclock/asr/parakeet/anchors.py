@@ -14,8 +14,10 @@ from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.transcript import Word
 
 MAP_RATE = 50  # frames a second
+# Nine in ten tokens are emitted within 0.25 s of their sound. Sharper anchors than these moved more word
+# edges away from where Whisper's put them, on hard voices, meetings and Common Voice.
 HEIGHT = 2.0  # what a sound gains in a frame at which it is expected
-SLOPE = 0.3  # seconds over which that fades to nothing
+SLOPE = 0.4  # seconds over which that fades to nothing
 USUAL_PACE = 13  # letters a second
 
 

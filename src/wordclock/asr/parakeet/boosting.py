@@ -7,7 +7,9 @@ import numpy as np
 
 from wordclock.backends.base import Array
 
-FIRST_GAIN, LATER_GAIN = 3.0, 6.0
+# Logits. On hard voices and Common Voice, these mend half of the misspelt hotwords and seldom add one.
+# A larger first gain breaks up other words that begin alike.
+FIRST_GAIN, LATER_GAIN = 2.0, 7.0
 ROOT, NEVER = 0, 1  # nodes; the second is where the blank leads
 
 

@@ -12,7 +12,6 @@ from wordclock.text.unicode_scripts import SENTENCE_MARKS
 from wordclock.text.words import has_letters, split_text, token_spans
 from wordclock.transcript import Word
 
-LAG = 0.0  # seconds from a token's sound to its frame
 LONG_PAUSE = 1.5  # seconds, which end a line even within a sentence
 SHORT_PAUSE = 0.3  # seconds, under which "Dr." or "J." is taken to belong to the next word
 SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}]\W*$")
@@ -35,7 +34,7 @@ def lines_of(
     said = np.maximum.accumulate(np.arange(len(pieces)) * [piece[-1:].isalnum() for piece in pieces])
     lasts = np.maximum(said[stops - 1], firsts)
     frames = found.frames[firsts], found.frames[lasts] + found.durations[lasts].clip(1)
-    starts, ends = (np.array(frames) * frame_seconds - LAG).clip(0, seconds)
+    starts, ends = (np.array(frames) * frame_seconds).clip(0, seconds)
     ends[:-1] = np.minimum(ends[:-1], starts[1:])
     totals = np.append(0, np.cumsum(np.exp(found.logprobs), dtype=np.float64))
     probabilities = ((totals[stops] - totals[firsts]) / (stops - firsts)).clip(0, 1)

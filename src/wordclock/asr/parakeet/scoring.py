@@ -13,7 +13,6 @@ from wordclock.asr.base import TokenScores
 from wordclock.asr.parakeet import network
 from wordclock.asr.parakeet.anchors import Places
 from wordclock.asr.parakeet.config import ParakeetConfig
-from wordclock.asr.parakeet.lines import LAG
 from wordclock.asr.parakeet.search import first_state
 from wordclock.asr.parakeet.tokenizer import PieceTokenizer
 from wordclock.backends.base import Array, Backend, Ints, Ops, rectangle
@@ -38,7 +37,7 @@ def given_text(
         texts += [word[first:stop] for first, stop in zip(edges, [*edges[1:], None], strict=True)]
         tokens += own
         times += [start + (end - start) * edge / max(len(word), 1) for edge in edges]
-    frames = np.rint((np.array(times) + LAG) / config.frame_seconds).astype(np.int64)
+    frames = np.rint(np.array(times) / config.frame_seconds).astype(np.int64)
     return GivenText(texts, tokens, (span[0] + frames[:, None] + TRIED).clip(span[0], span[1] - 1))
 
 

@@ -9,8 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from wordclock.backends.base import Floats, Weights
-from wordclock.backends.cpu.int8_matrix import DEPTH, pack_int8
+from wordclock.backends.cpu.int8_attention import PART, pack_distances
+from wordclock.backends.cpu.int8_matrix import DEPTH, Int8Matrix, pack_int8
 from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
+from wordclock.backends.packed import Sequences
 
 
 class Balancing(CpuOps):
@@ -25,10 +27,19 @@ class Balancing(CpuOps):
             weight, shape = flat_weight(self.weights, name)
             # What attention gives depends more on the recording than on the checkpoint.
             centre, gains = balance(as_rows(x), weight) if not name.endswith("out_proj") else (0, 1)
-            matrix = pack_int8(weight, self.weights.get(f"{name}.bias"), centre, gains)
-            self.layers[name] = matrix, shape
-            self.packed.update(layer_tensors(name, matrix, shape))
+            self.keep(name, pack_int8(weight, self.weights.get(f"{name}.bias"), centre, gains), shape)
         return super().linear(x, name)
+
+    def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
+        weight, bias = self.unpacked(name)
+        if weight.shape[1] % PART == 0:
+            means = qkv.mean(axis=0).reshape(3, heads, -1)[0]
+            self.keep(name, pack_distances(weight, bias, means), list(weight.shape))
+        return super().relative_attention(qkv, name, heads, sequences)
+
+    def keep(self, name: str, matrix: Int8Matrix, shape: list[int]) -> None:
+        self.layers[name] = matrix, shape
+        self.packed.update(layer_tensors(name, matrix, shape))
 
 
 def balance(x: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import depthwise, pointwise
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.buffers import recycled
-from wordclock.backends.cpu.int8_attention import SIZE, int8_attention
+from wordclock.backends.cpu.int8_attention import PART, int8_attention
 from wordclock.backends.cpu.int8_matrix import Int8Matrix, multiply_int8
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.lstm import lstm
@@ -109,8 +109,8 @@ class CpuOps:
         return lstm(self.linear(x, f"{name}.input"), forward, backward)
 
     def attention(self, qkv: Floats, heads: int) -> Floats:
-        if HAS_INT8 and self.dtype == np.int8 and qkv.shape[::2] == (1, 3 * heads * SIZE):
-            return int8_attention(qkv[0], self.offsets)[None]
+        if HAS_INT8 and self.dtype == np.int8 and len(qkv) == 1 and qkv.shape[2] % (3 * heads * PART) == 0:
+            return int8_attention(qkv[0], heads, self.offsets)[None]
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)
 
     def silu(self, x: Floats) -> Floats:
@@ -123,10 +123,10 @@ class CpuOps:
         return residual
 
     def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
-        qkv, out = as_rows(qkv), recycled((len(qkv), qkv.shape[1] // 3), f32)
-        for first, stop in pairwise(sequences.bounds):
-            relative_attention(qkv[first:stop], self.layer(name)[0], heads, out[first:stop])
-        return out
+        distances, qkv = self.layer(name)[0], as_rows(qkv)
+        attend: Any = int8_attention if isinstance(distances, Int8Matrix) else relative_attention
+        parts = [attend(qkv[slice(*own)], heads, distances=distances) for own in pairwise(sequences.bounds)]
+        return np.concatenate(parts) if parts[1:] else parts[0]
 
     def gated_conv(self, x: Floats, name: str, sequences: Sequences) -> Floats:
         out = recycled((len(x), x.shape[1] // 2), f32)

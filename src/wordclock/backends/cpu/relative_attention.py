@@ -1,4 +1,4 @@
-"""Self-attention with a term for the distance between query and key, as in Transformer-XL."""
+"""Self-attention with a term for the distance between query and key, in float32 or int16."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.attention import QUERY_BLOCK, KeyValueStore, empty_store, store_head, weigh
+from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32
@@ -54,7 +55,9 @@ def attend_heads(
     in_parallel(attend_head, store[0].shape[1], 1, arguments)
 
 
-def relative_attention(qkv: Floats, distances: Matrix, heads: int, out: Floats) -> None:
+def relative_attention(qkv: Floats, heads: int, distances: Matrix) -> Floats:
     """Attend within one sequence: (steps, 3 x channels) -> (steps, channels)."""
+    out = recycled((len(qkv), qkv.shape[1] // 3), f32)
     store = empty_store(1, heads, len(qkv), out.shape[1] // heads, distances.panels.dtype)
     attend_heads(qkv, *distances, np.empty(0, activation_type(distances.panels)), out, *store)
+    return out

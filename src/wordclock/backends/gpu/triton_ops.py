@@ -11,18 +11,25 @@ from wordclock.backends.gpu.ops import TorchOps
 from wordclock.backends.packed import Sequences
 
 
+def is_before_ampere(x: Tensor) -> bool:
+    """Return whether x is on a card whose matrix units Triton leaves idle."""
+    return x.is_cuda and torch.cuda.get_device_capability(x.device) < (8, 0)
+
+
 class TritonOps(TorchOps):
     sweeps = staticmethod(lstm.sweeps)
 
     def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
-        if x.is_cuda and torch.cuda.get_device_capability(x.device) < (8, 0):
-            return super().conv(x, name, stride, dilation)  # Triton leaves such a card's matrix units idle
+        if is_before_ampere(x):
+            return super().conv(x, name, stride, dilation)
         return convolution.convolve(x.to(self.dtype), *self.layer(name), stride, dilation)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         return rows.norm(x, *self.unpacked(name))
 
     def relative_attention(self, qkv: Tensor, name: str, heads: int, sequences: Sequences) -> Tensor:
+        if is_before_ampere(qkv):
+            return super().relative_attention(qkv, name, heads, sequences)
         return relative_attention.attend(qkv, *self.unpacked(name), heads, sequences)
 
     def gated_conv(self, x: Tensor, name: str, sequences: Sequences) -> Tensor:
