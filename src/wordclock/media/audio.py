@@ -52,7 +52,7 @@ class Audio(ABC):
 
 class Samples(Audio):
     def __init__(self, values: Any) -> None:
-        self._samples = _checked(values)
+        self._samples = checked_samples(values)
         self.name, self.channels, self.warnings = "samples", 1, []
         self.expected_duration = len(self._samples) / SAMPLE_RATE
 
@@ -65,7 +65,7 @@ class Samples(Audio):
         return hashlib.sha256(np.ascontiguousarray(self._samples).data).hexdigest()
 
 
-def _checked(values: Any) -> Floats:
+def checked_samples(values: Any) -> Floats:
     wanted = "audio must be a path, a binary file or 16 kHz mono float samples"
     try:
         samples = np.asarray(values)

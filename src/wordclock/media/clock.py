@@ -27,9 +27,11 @@ MESSAGES = {
 class Clock:
     """Places frames one after another, and follows a jump in their times when the next frames confirm it."""
 
-    def __init__(self, warnings: list[Notice], longest_gap: float) -> None:
+    def __init__(
+        self, warnings: list[Notice], longest_gap: float, confirming: int = CONFIRMING_FRAMES
+    ) -> None:
         self.now = 0.0
-        self._warnings, self._longest_gap = warnings, longest_gap
+        self._warnings, self._longest_gap, self._confirming = warnings, longest_gap, confirming
         self._ignored = 0.0  # the sum of the jumps that were not followed
         self._silence = self._skipped = 0.0
 
@@ -43,16 +45,17 @@ class Clock:
         waiting: deque[Stamped] = deque()
         for stamped in frames:
             waiting.append(stamped)
-            if len(waiting) == CONFIRMING_FRAMES:
+            while waiting and (len(waiting) == self._confirming or not self._may_jump(waiting[0][1])):
                 yield from self._place_first(waiting)
         while waiting:
             yield from self._place_first(waiting)
 
+    def _may_jump(self, time: float | None) -> bool:
+        return time is not None and (abs(time - self._ignored - self.now) > TOLERANCE or not self.now)
+
     def _place_first(self, waiting: deque[Stamped]) -> Iterator[AudioFrame | float]:
         frame, time, after_damage = waiting[0]
-        shift = 0.0
-        if time is not None and (abs(time - self._ignored - self.now) > TOLERANCE or not self.now):
-            shift = self._followed(self._agreed_jump(waiting))
+        shift = self._followed(self._agreed_jump(waiting)) if self._may_jump(time) else 0.0
         if after_damage:
             self.report("damage", self.now, self.now + max(shift, frame.samples / frame.rate))
         elif shift >= SHORTEST_REPORTED_GAP and self.now:

@@ -21,11 +21,14 @@ ENCODER_DELAY = {"aac": 1024, "mp3": 1105, "mp2": 481, "ac3": 256, "eac3": 256}
 
 
 class Decoder:
-    """Yields a track's frames once, timed from `start`. `correction` scales the count of lost packets."""
+    """Yields a track's frames once, timed from `start`. `correction` scales the count of lost packets.
+
+    A live stream has no `file` to read again, and cannot wait for the packets that tell how many were lost.
+    """
 
     def __init__(
         self,
-        file: ByteRange,
+        file: ByteRange | None,
         container: InputContainer,
         track: AudioStream,
         start: float = 0.0,
@@ -43,7 +46,7 @@ class Decoder:
                 stream.discard = Discard.all
 
     def __iter__(self) -> Iterator[Stamped]:
-        for frame, time in self._summed() if self._kind in SYNC_BYTES else self._stamped():
+        for frame, time in self._summed() if self._file and self._kind in SYNC_BYTES else self._stamped():
             yield frame, None if time is None else time - self.origin, self.damaged
             self.damaged = False
 
@@ -67,7 +70,7 @@ class Decoder:
         if (first := next(packets, None)) is None:
             return
         self.origin += self._origin(first)
-        if self._kind == "aac":
+        if self._file and self._kind == "aac":
             self._file.seek(first.pos or 0)
             yield from adts_packets(self._file)
             return
@@ -100,8 +103,10 @@ class Decoder:
                 yield packet, None
 
     def _stamped(self) -> Iterator[tuple[av.AudioFrame, float | None]]:
+        # A stream of plain samples states no length, so its last packet is short and marked as corrupt.
+        may_be_short = not self._file and self._track.codec_context.name.startswith("pcm_")
         for packet, frames in self._decoded():
-            self.damaged |= frames is None or packet.is_corrupt
+            self.damaged |= frames is None or (packet.is_corrupt and not may_be_short)
             for frame in frames or ():
                 yield frame, None if frame.pts is None else frame.pts * self._tick
 

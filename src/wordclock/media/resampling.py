@@ -7,30 +7,32 @@ import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
 
 from wordclock.backends.base import Floats
-from wordclock.media.audio import BLOCK_SAMPLES, BLOCK_SECONDS
+from wordclock.media.audio import BLOCK_SECONDS
 from wordclock.media.downmix import Downmix
 from wordclock.media.pyav_internals import free_resampler
 from wordclock.transcript import SAMPLE_RATE
 
 
-def resampled_blocks(items: Iterable[AudioFrame | float], channels: int) -> Iterator[Floats]:
+def resampled_blocks(
+    items: Iterable[AudioFrame | float], channels: int, seconds: float = BLOCK_SECONDS
+) -> Iterator[Floats]:
     """Yield (channels, samples) of frames, and of seconds to fill with silence or, if negative, to skip.
 
-    One channel is a mix of all.
+    One channel is a mix of all. Blocks last about so many `seconds`.
     """
     held: list[Floats] = []
     size = 0
-    for piece in _pieces(_batches(items), channels):
+    for piece in _pieces(_batches(items, seconds), channels):
         held.append(piece)
         size += piece.shape[1]
-        if size >= BLOCK_SAMPLES // 2:
+        if size >= seconds * SAMPLE_RATE / 2:
             yield np.hstack(held)
             held, size = [], 0
     if size:
         yield np.hstack(held)
 
 
-def _batches(items: Iterable[AudioFrame | float]) -> Iterator[AudioFrame | float]:
+def _batches(items: Iterable[AudioFrame | float], seconds: float) -> Iterator[AudioFrame | float]:
     """Join frames of one kind into long ones, so that the later steps cost nothing per packet."""
     queue = AudioFifo()
     for item in items:
@@ -47,14 +49,14 @@ def _batches(items: Iterable[AudioFrame | float]) -> Iterator[AudioFrame | float
                 yield batch
             queue = AudioFifo()
             queue.write(item)
-        if queue.samples >= BLOCK_SECONDS * item.rate and (batch := queue.read()):
+        if queue.samples >= seconds * item.rate and (batch := queue.read()):
             yield batch
     if batch := queue.read():
         yield batch
 
 
 def _pieces(batches: Iterable[AudioFrame | float], channels: int) -> Iterator[Floats]:
-    resampler, kind, owed = _Resampler(SAMPLE_RATE, channels), None, 0.0
+    resampler, kind, owed = Resampler(SAMPLE_RATE, channels), None, 0.0
     mix: Callable[[Floats], Floats]
     for batch in batches:
         if isinstance(batch, float):
@@ -65,7 +67,7 @@ def _pieces(batches: Iterable[AudioFrame | float], channels: int) -> Iterator[Fl
             mix = Downmix([each.name for each in batch.layout.channels], batch.rate)
         if resampler.rate != batch.rate:
             yield resampler.finish()
-            resampler = _Resampler(batch.rate, channels)
+            resampler = Resampler(batch.rate, channels)
         while (silent := min(round(owed * batch.rate), BLOCK_SECONDS * batch.rate)) > 0:
             owed -= silent / batch.rate
             yield resampler.convert(np.zeros((channels, silent), np.float32))
@@ -99,7 +101,7 @@ def _floats(frame: AudioFrame) -> Floats:
     return block - np.float32(1) if raw.dtype.kind == "u" else block
 
 
-class _Resampler:
+class Resampler:
     """Converts channels at one rate to 16 kHz, with as many samples out as the time that went in."""
 
     def __init__(self, rate: int, channels: int) -> None:
