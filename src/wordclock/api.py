@@ -16,14 +16,17 @@ from wordclock.compat.model import WhisperMembers
 from wordclock.errors import InputError, UsageError
 from wordclock.formats.stamps import stamped_line
 from wordclock.media import open_audio
-from wordclock.options import ModelOptions, OptionGroup, Options
+from wordclock.media.feed import Feed
+from wordclock.options import LIVE_OPTIONS, ModelOptions, OptionGroup, Options
+from wordclock.pipeline.live_job import LiveJob
+from wordclock.pipeline.live_results import LiveEvent, live_events
 from wordclock.pipeline.scheduler import Scheduler, load_scheduler
 from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
 from wordclock.speakers.assignment import with_speakers
 from wordclock.speakers.rttm import Turn, read_rttm, turns_of
 from wordclock.terminal import log_warnings, progress_bar
-from wordclock.transcript import Segment, Transcript
+from wordclock.transcript import SAMPLE_RATE, Segment, Transcript
 
 __all__ = ["Model", "Whisper", "available_models", "load_model", "transcribe"]
 
@@ -120,6 +123,24 @@ class Model(WhisperMembers):
             for fresh in advancing:
                 yield from fresh
         self._result(name, jobs)
+
+    def live(
+        self,
+        chunks: Iterable[Any],
+        *,
+        sample_rate: int = SAMPLE_RATE,
+        cancel: Event | None = None,
+        **options: Any,
+    ) -> Iterator[LiveEvent]:
+        """Yield partial and final words while chunks of mono float samples come. A thread reads them."""
+        from wordclock.media.pcm import checked_rate, sample_blocks
+
+        if isinstance(chunks, str | bytes | PathLike) or getattr(chunks, "ndim", 2) < 2:
+            raise UsageError("live takes chunks of samples; give a whole recording to transcribe or stream")
+        if others := options.keys() - {*LIVE_OPTIONS, "prompt"}:
+            raise UsageError(f"not an option of live: {', '.join(sorted(others))}")
+        blocks = sample_blocks(map(on_host, chunks), checked_rate(sample_rate))
+        return live_events(self.scheduler, LiveJob(self.scheduler, Feed(), _options(options)), blocks, cancel)
 
     def align(
         self,

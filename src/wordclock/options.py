@@ -23,6 +23,11 @@ KINDS: dict[type, tuple[Any, str]] = {
     NoneType: (NoneType, "None"),
 }
 LATEST_CLIP = 1e8  # seconds
+# The fields of `Options` that apply to a live stream.
+LIVE_OPTIONS = (
+    *("language", "initial_prompt", "hotwords", "beam_size", "patience", "length_penalty", "suppress_tokens"),
+    *("logprob_threshold", "no_speech_threshold", "prepend_punctuations", "append_punctuations"),
+)
 
 
 def option(default: Any, help: str, least: float | None = None) -> Any:

@@ -85,6 +85,12 @@ def write_output(path: Path, text: str) -> None:
         raise OutputError(f"cannot write {path}: {error.strerror}") from error
 
 
+def forget_output(text: str) -> None:
+    """Drop the record of a draft that has been written over, so that many drafts leave nothing behind."""
+    with suppress(OSError):
+        _marker(text.encode(errors="replace")).unlink()
+
+
 def _marker(content: bytes) -> Path:
     return cache_folder("written") / hashlib.sha256(content).hexdigest()
 

@@ -27,6 +27,7 @@ Other commands, each with its own --help:
   wordclock align talk.mp4 script.txt       time a given text, or re-time subtitles
   wordclock format talk.json -f srt         lay out a saved transcript again
   wordclock check talk.srt                  report on the quality of subtitles
+  wordclock live                            caption the microphone, or a stream
   wordclock serve                           offer the OpenAI audio API
 
 Hyphens work for underscores, a switch alone means True, and None turns a setting off.

@@ -154,31 +154,17 @@ class TranscribeJob(Job):
         """Return the result of a job that is done, or raise its error."""
         if self.error:
             raise self.error
-        options = {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(self.options).items()}
         return Transcript(
             format_version=FORMAT_VERSION,
             text="".join(segment["text"] for segment in self.segments),
-            language=self._main_language(),
+            language=main_language(self.segments, self.languages.usual),
             duration=self.audio.length / SAMPLE_RATE,
             segments=self.segments,
             windows=self._windows,
             warnings=sorted(self._notices(), key=lambda notice: notice["start"]),
             untranscribed=self._untranscribed,
-            provenance=Provenance(
-                model=self.recognizer.name,
-                revision=self.recognizer.revision,
-                task=self.options.task,
-                options=options,
-                audio_sha256=self.source.sha256.result(),
-                version=__version__,
-            ),
+            provenance=provenance(self.recognizer, self.options, self.source.sha256.result()),
         )
-
-    def _main_language(self) -> str:
-        seconds: Counter[str] = Counter()
-        for segment in self.segments:
-            seconds.update({segment["language"]: segment["end"] - segment["start"]})
-        return max(seconds, key=seconds.__getitem__, default=self.languages.usual)
 
     def _notices(self) -> list[Notice]:
         options, duration = self.options, self.audio.length / SAMPLE_RATE
@@ -189,3 +175,21 @@ class TranscribeJob(Job):
             message = f"clip_timestamps asks for sound from {late[0]:g} s on, but the recording has ended"
             notices.append(Notice(kind="clip", start=duration, end=duration, message=message))
         return notices
+
+
+def main_language(segments: list[Segment], default: str) -> str:
+    seconds: Counter[str] = Counter()
+    for segment in segments:
+        seconds.update({segment["language"]: segment["end"] - segment["start"]})
+    return max(seconds, key=seconds.__getitem__, default=default)
+
+
+def provenance(recognizer: Recognizer, options: Options, audio_sha256: str) -> Provenance:
+    return Provenance(
+        model=recognizer.name,
+        revision=recognizer.revision,
+        task=options.task,
+        options={name: list(v) if isinstance(v, tuple) else v for name, v in asdict(options).items()},
+        audio_sha256=audio_sha256,
+        version=__version__,
+    )
