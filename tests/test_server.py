@@ -388,6 +388,7 @@ def test_the_command_serves_until_it_is_interrupted(clips):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             port = int(next(filter(None, map(re.compile(r".*127.0.0.1:(\d+)").match, process.stderr)))[1])
+            assert process.stderr.readline() == f"live captions are at http://127.0.0.1:{port}/\n"
             with connected(port, "sesame") as server:
                 assert plain(server.transcribe(clips[3]).text) == plain(SENTENCES[3])
                 assert server.http.get("/v1/models").status_code == 401

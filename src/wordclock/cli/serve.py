@@ -12,6 +12,7 @@ from wordclock.server.settings import KEY_VARIABLE, ServerOptions
 
 DESCRIPTION = """\
 Offer the OpenAI audio API: transcriptions and translations, with word times and streaming.
+It also offers Realtime transcription sessions, and a page of live captions at its own address.
 
   wordclock serve --model small --port 8000
   curl localhost:8000/v1/audio/transcriptions -F file=@talk.mp4 -F response_format=srt
@@ -37,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
     values["api_key"] = values["api_key"] or os.environ.get(KEY_VARIABLE)
     settings, model = ServerOptions.pick(values), ModelOptions.pick(values)
     defaults, layout = Options.pick(values), WriterOptions.pick(values)
-    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
+    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn", "websockets"))):
         raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
     use_one_heap()  # before any thread starts
 
@@ -46,5 +47,5 @@ def main(argv: Sequence[str]) -> int:
     from wordclock.server.listening import listen, serve
 
     with listen(settings) as listener:  # first, so that a port in use is known before a download
-        serve(create_app(load_scheduler(model), settings, defaults, layout), listener)
+        serve(create_app(load_scheduler(model), settings, defaults, layout), listener, settings)
     return 0

@@ -27,6 +27,7 @@ from wordclock.server.engine_thread import running_batches
 from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, ApiRequest, Task, read_request, uploaded
 from wordclock.server.gate import guarded
 from wordclock.server.heap import return_free_memory
+from wordclock.server.realtime import add_realtime
 from wordclock.server.settings import ServerOptions
 from wordclock.terminal import log_warnings
 from wordclock.transcript import Transcript
@@ -50,6 +51,7 @@ def create_app(
     app.get("/v1/models")(service.models)
     app.get("/v1/models/{name:path}")(service.model)
     app.get("/health")(service.health)
+    add_realtime(app, scheduler, limits, defaults)
     return app
 
 

@@ -36,15 +36,21 @@ def read_request(form: FormData, task: Task, defaults: Options) -> ApiRequest:
     stream = bool({"true", "1"} & set(_choices(form, "stream", ("true", "false", "1", "0"))))
     if stream and response_format in ("srt", "vtt"):
         raise _invalid("stream", f"cannot be used with {response_format}, whose cues are laid out at the end")
-    given: dict[str, Any] = {
-        "language": ",".join(_texts(form, "language") + _texts(form, "languages")),
-        "initial_prompt": " ".join(_texts(form, "prompt")),
-        "hotwords": ", ".join(filter(None, [defaults.hotwords, *_texts(form, "keywords")])),
-        "temperature": _temperature(form),
-    }
-    options = replace(defaults, task=task, **{name: value for name, value in given.items() if value})
+    languages, prompt = _texts(form, "language") + _texts(form, "languages"), " ".join(_texts(form, "prompt"))
+    options = requested_options(defaults, languages, prompt, _texts(form, "keywords"))
+    options = replace(options, task=task, temperature=_temperature(form) or defaults.temperature)
     words = "word" in _choices(form, "timestamp_granularities", ("word", "segment"))
     return ApiRequest(options, response_format, words, stream)
+
+
+def requested_options(defaults: Options, languages: list[str], prompt: str, keywords: list[str]) -> Options:
+    """Return the server's options with what a client has asked for."""
+    given: dict[str, Any] = {
+        "language": ",".join(languages),
+        "initial_prompt": prompt,
+        "hotwords": ", ".join(filter(None, [defaults.hotwords, *keywords])),
+    }
+    return replace(defaults, **{name: value for name, value in given.items() if value})
 
 
 def _texts(form: FormData, name: str) -> list[str]:

@@ -1,9 +1,11 @@
 """What surrounds every request: the key, the allowed origins, the limits, and an answer at shutdown."""
 
 import asyncio
+import re
 import secrets
 from contextlib import suppress
 from time import monotonic
+from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -11,11 +13,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wordclock.server.answers import event
 from wordclock.server.api_errors import ApiError
-from wordclock.server.settings import ServerOptions
+from wordclock.server.settings import ServerOptions, is_loopback
 
 LONGEST_STALL = 30.0  # seconds by which an upload may fall behind, or a client may leave an answer unread
 LEAST_RATE = 10_000  # bytes a second: a fifth of a slow mobile link, and a third of live 16 kHz PCM
 LAST_ANSWERS = 5.0  # seconds in which the requests that a shutdown cancels can send their errors
+# The captions page holds nothing private, and a browser cannot send a key for it.
+PAGE_FILES = {"/": "captions.html"} | {
+    f"/{name}": name for name in ("captions.css", "captions.js", "microphone.js")
+}
+KEY_PROTOCOL = "openai-insecure-api-key."  # a browser's WebSocket can send a key only as a subprotocol
 
 
 def guarded(app: ASGIApp, limits: ServerOptions) -> ASGIApp:
@@ -29,7 +36,7 @@ def guarded(app: ASGIApp, limits: ServerOptions) -> ASGIApp:
 class Gate:
     def __init__(self, app: ASGIApp, limits: ServerOptions) -> None:
         self.app, self.limits = app, limits
-        self.in_progress: set[asyncio.Future[None]] = set()  # uploads and WebSockets; each is done as it ends
+        self.in_progress: dict[asyncio.Future[None], str] = {}  # with its scope's type; it is done as it ends
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":  # the server's own start and end, which no client can send
@@ -41,22 +48,22 @@ class Gate:
             return await refuse(error, scope, receive, send)
         place = asyncio.get_running_loop().create_future()
         if takes_a_place:
-            self.in_progress.add(place)
+            self.in_progress[place] = scope["type"]
         try:
             await (self.answer if scope["type"] == "http" else self.app)(scope, receive, send)
         finally:
-            self.in_progress.discard(place)
+            self.in_progress.pop(place, None)
             place.set_result(None)
 
     def check(self, scope: Scope, takes_a_place: bool) -> None:
         headers = Headers(scope=scope)
-        if (scope["type"], scope["path"]) != ("http", "/health"):
-            self.check_key(headers.get("authorization", ""))
+        if scope["type"] != "http" or scope["path"] not in ("/health", *PAGE_FILES):
+            self.check_key(headers.get("authorization") or key_in_protocols(scope))
         if scope["type"] != "http" and "origin" in headers:
             self.check_origin(headers["origin"], headers.get("host", ""))
         if takes_a_place:
             self.check_size(int(headers.get("content-length", 0)))
-            self.check_room()
+            self.check_room(scope["type"])
 
     def check_key(self, authorization: str) -> None:
         scheme, _, given = authorization.partition(" ")
@@ -66,7 +73,9 @@ class Gate:
 
     def check_origin(self, origin: str, host: str) -> None:
         """Browsers let any page open a WebSocket, and leave it to the server to refuse."""
-        if origin.partition("://")[2] != host and not {origin, "*"} & set(self.limits.origins):
+        # Any site can point a name of its own at this machine, so without a key only loopback's names count.
+        is_own = origin.partition("://")[2] == host and (self.limits.api_key or is_loopback(host_name(host)))
+        if not is_own and not {origin, "*"} & set(self.limits.origins):
             raise ApiError(403, "origin_not_allowed", "this page's origin is not named by --allow_origin")
 
     def check_size(self, size: int) -> None:
@@ -74,9 +83,13 @@ class Gate:
             message = f"the upload is larger than this server's limit of {self.limits.max_upload_mb:g} MB"
             raise ApiError(413, "upload_too_large", message, "file")
 
-    def check_room(self) -> None:
-        if len(self.in_progress) >= self.limits.max_requests:
-            message = f"this server is at its limit of {self.limits.max_requests} requests; try again shortly"
+    def check_room(self, kind: str) -> None:
+        limits = self.limits
+        limit, name = (
+            (limits.max_requests, "requests") if kind == "http" else (limits.max_sessions, "sessions")
+        )
+        if list(self.in_progress.values()).count(kind) >= limit:
+            message = f"this server is at its limit of {limit} {name}; try again shortly"
             raise ApiError(429, "too_many_requests", message)
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -134,6 +147,16 @@ class Gate:
             return received
 
         return message
+
+
+def key_in_protocols(scope: Scope) -> str:
+    """Return the key that a browser has sent, as an Authorization header would have it."""
+    keys = [each for each in scope.get("subprotocols", ()) if each.startswith(KEY_PROTOCOL)]
+    return f"Bearer {unquote(keys[0].removeprefix(KEY_PROTOCOL), 'latin-1')}" if keys else ""
+
+
+def host_name(host: str) -> str:
+    return re.sub(r":\d+$", "", host).strip("[]")
 
 
 async def refuse(error: ApiError, scope: Scope, receive: Receive, send: Send) -> None:

@@ -35,12 +35,21 @@ def listen(settings: ServerOptions) -> socket.socket:
         raise WordclockError(f"cannot listen on {settings.host}, port {settings.port}: {cause}") from error
 
 
-def serve(app: FastAPI, listener: socket.socket) -> None:
+def serve(app: FastAPI, listener: socket.socket, limits: ServerOptions) -> None:
     """Answer requests until the process is interrupted."""
     host, port = listener.getsockname()[:2]
-    log.info("serving at http://%s:%d/v1", f"[{host}]" if ":" in host else host, port)
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    log.info("serving at %s/v1", address)
+    log.info("live captions are at %s/", address)
     # So that a small event or a header is sent at once; accepted connections inherit it.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     gc.freeze()  # what is loaded stays, and need not be looked through at each collection
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        ws_max_size=round(2e6 * limits.max_message_mb),  # one that is a little too large still gets its error
+        ws_max_queue=2,
+        ws_per_message_deflate=False,  # sound hardly shrinks
+    )
     OrderlyServer(config).run([listener])

@@ -23,6 +23,11 @@ class ServerOptions(OptionGroup):
     max_upload_mb: float = option(200, "the largest request, in megabytes", least=0.001)
     max_audio_minutes: float = option(240, "the longest recording", least=0.001)
     max_requests: int = option(32, "requests in progress at once; more are told to come back", least=1)
+    max_sessions: int = option(16, "Realtime sessions at once", least=0)
+    max_message_mb: float = option(16, "the largest message of a session, in megabytes", least=0.001)
+    max_backlog_seconds: float = option(
+        120, "of a session's audio that may wait; its client then has to wait too", least=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
