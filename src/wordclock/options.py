@@ -84,13 +84,13 @@ class OptionGroup:
 class ModelOptions(OptionGroup):
     """Which model runs, and where."""
 
-    model: str = option("turbo", "a size name, a Hugging Face id, a folder or a .pt file")
+    model: str = option("turbo", "a size name, a Hugging Face id[@revision], a folder or a .pt file")
     model_dir: str | None = option(None, "where models are kept, instead of the user's cache")
     device: str = option("auto", "auto, cpu, cuda or cuda:N")
     precision: Literal["fast", "full"] = option(
         "fast", "fast is int8 on a CPU, and float16 or float8 on a GPU; full is float32"
     )
-    threads: int = option(0, "CPU threads; 0 uses every core", least=0)
+    threads: int = option(0, "CPU threads; 0 uses every core, within any CPU quota", least=0)
     batch_size: int | None = option(None, "windows in a batch; by default, what suits the device", least=1)
 
 
@@ -99,7 +99,7 @@ class Options(OptionGroup):
     """How a recording is transcribed and timed."""
 
     task: Literal["transcribe", "translate"] = option("transcribe", "translate gives English text")
-    language: str | None = option(None, "a code or name, or several with commas; detected by default")
+    language: str | None = option(None, "a code, locale or name, or several with commas; detected by default")
     track: str | int | None = option(None, "the audio track, by number from 1 or by language")
     split_channels: bool = option(False, "take each channel as one speaker")
     clip_timestamps: str | tuple[float, ...] = option(
