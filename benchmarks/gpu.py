@@ -133,7 +133,7 @@ def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
 
 def measure(work: Path, hours: float) -> dict[str, int]:
     os.environ["WORDCLOCK_CACHE"] = str(work)
-    write_detector(work / "models" / "vad.v1.safetensors")
+    write_detector(work / "models")
     samples = speech_like(hours * 3600)
     clip, two_hours = samples[: 10 * RATE], samples[: 2 * HOUR]
     folder = write_checkpoint("turbo", work / "turbo", "cuda")

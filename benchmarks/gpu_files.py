@@ -104,5 +104,5 @@ def measure(flags: list[str]) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
         os.environ["WORDCLOCK_CACHE"] = work
-        write_detector(Path(work, "models", "detector.v1.safetensors"))
+        write_detector(Path(work, "models"))
         measure(["--model", str(write_checkpoint("turbo", Path(work, "turbo"), "cuda")), "--device", "cuda"])

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save, save_file
 
+from wordclock.storage import write_cached
 from wordclock.text.languages import LANGUAGES
+from wordclock.vad.weights import PREPARED
 
 RATE = 16_000
 SHAPES = {  # channels, heads, encoder layers, decoder layers
@@ -178,7 +180,7 @@ def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
     return folder
 
 
-def write_detector(path: Path) -> None:
+def write_detector(models: Path) -> None:
     """Write VAD weights whose speech probability is always 0.75: too high to drop words, too low to
     have a stretch decoded twice."""
     shapes = {"conv0": (80, 1, 251), "conv1": (60, 80, 5), "conv2": (60, 60, 5)}
@@ -193,8 +195,7 @@ def write_detector(path: Path) -> None:
     for name, channels in {"wave_norm": 1, "norm0": 80, "norm1": 60, "norm2": 60}.items():
         weights[f"{name}.weight"], weights[f"{name}.bias"] = torch.ones(channels), torch.zeros(channels)
     weights["linear2.bias"] = torch.tensor([0.69, 0, 0, 0, 0, 0, 0])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(weights, path)
+    write_cached(models / PREPARED, save(weights))
 
 
 def syllable(rng: np.random.Generator) -> np.ndarray:

@@ -21,7 +21,7 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
     import gpu_inputs
 
-    gpu_inputs.write_detector(tmp_path / "models" / "vad.v1.safetensors")
+    gpu_inputs.write_detector(tmp_path / "models")
     checkpoint = read_folder(
         find_model(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)), None, MODELS)
     )
