@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+import speaker_model
 from hypothesis import HealthCheck, settings
 
 import wordclock
@@ -15,6 +16,7 @@ settings.register_profile("untimed", deadline=None, suppress_health_check=[Healt
 settings.load_profile("untimed")
 # A shell makes its background jobs ignore interrupts, and some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["WORDCLOCK_SPEAKER_MODEL"] = str(speaker_model.FOLDER)  # so that no test downloads it
 load_tbb()  # as in a job, although some tests start a kernel before any backend
 
 
@@ -40,6 +42,11 @@ def as_for_a_gpu(monkeypatch, processes):
     """Loaders that are made from now on read every file in one of two processes."""
     monkeypatch.setattr(loader, "WORTH_PROCESSES", 1)
     monkeypatch.setattr(loader, "reader_count", lambda device: 2)
+
+
+@pytest.fixture(scope="session")
+def speaker_folder():
+    return speaker_model.unpack()
 
 
 @pytest.fixture(scope="session")

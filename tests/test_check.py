@@ -138,7 +138,8 @@ def test_the_table_gives_times_and_shows_text_as_text(capsys):
 def test_format_writes_every_format_and_spares_its_input():
     before = Path(save(transcript(segment(PROSE)))).read_text()
     Path("talk.mp4").touch()
-    assert main(["format", "talk.json", *(f"-f{format}" for format in FORMATS), "--style", "vertical"]) == 0
+    flags = [f"-f{format}" for format in FORMATS if format != "rttm"]  # which needs speakers
+    assert main(["format", "talk.json", *flags, "--style", "vertical"]) == 0
     assert Path("talk.json").read_text() == before == Path("talk.new.json").read_text()
     assert Path("talk.srt").read_text() == written("srt", transcript(segment(PROSE)), style="vertical")
     assert 'src="talk.mp4"' in Path("talk.html").read_text()

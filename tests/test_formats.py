@@ -184,7 +184,7 @@ def test_a_time_just_under_the_minute_carries_over():
     assert "0:01:00.00,1:00:00.00" in written("ass", result)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "rttm"])
 def test_unspoken_words_appear_only_in_json_txt_and_html(format):
     said = segment("Hello there friend")
     said["words"][1].update(spoken=False, end=said["words"][1]["start"])
@@ -195,7 +195,7 @@ def test_unspoken_words_appear_only_in_json_txt_and_html(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_transcript_without_speech_gives_a_file_without_words(format):
     text = written(format, transcript())
-    assert (text == "") == (format in ("txt", "srt", "lrc", "ctm"))
+    assert (text == "") == (format in ("txt", "srt", "lrc", "ctm", "rttm"))
 
 
 def test_speakers_are_named_where_the_format_has_a_place():

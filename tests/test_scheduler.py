@@ -24,7 +24,7 @@ class Device:
         self.route = Route(self.start, self.finish)
         backend = SimpleNamespace(working=nullcontext, free_memory=lambda: None, device="cuda:0")
         recognizer = SimpleNamespace(name="toy", backend=backend, overlaps=overlaps, shrink=lambda size: None)
-        self.scheduler = Scheduler(Models(recognizer, None), Loader("cpu"), batch_size)
+        self.scheduler = Scheduler(Models(recognizer, None, None), Loader("cpu"), batch_size)
 
     def start(self, models, tasks):
         self.events.append(("start", tasks))

@@ -208,7 +208,7 @@ def test_locales_and_other_codes_are_accepted(server, tmp_path, given, name):
 @pytest.mark.parametrize(
     "fields, cause",
     [
-        ({"response_format": "diarized_json"}, "response_format must be one of"),
+        ({"response_format": "docx"}, "response_format must be one of"),
         ({"temperature": "nan"}, "from 0 to 1"),
         ({"temperature": "warm"}, "from 0 to 1"),
         ({"language": "elvish"}, "unknown language"),

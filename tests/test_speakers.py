@@ -8,11 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transcripts import seeded
 
-from wordclock.errors import InputError
+from wordclock.errors import InputError, OutputError
+from wordclock.formats import render
+from wordclock.options import WriterOptions
 from wordclock.speakers.assignment import label_speakers
 from wordclock.speakers.channels import join_channels
-from wordclock.speakers.rttm import Turn, read_rttm, turns_of
+from wordclock.speakers.names import with_names
+from wordclock.speakers.rttm import read_rttm, turns_of
 from wordclock.transcript import spoken_words
+from wordclock.turns import Turn
 
 
 def encode(text):
@@ -140,3 +144,61 @@ def test_a_bad_rttm_is_refused(tmp_path, text):
     (tmp_path / "who.rttm").write_text(text)
     with pytest.raises(InputError, match="who.rttm: (line 1|not an RTTM)"):
         read_rttm(tmp_path / "who.rttm")
+
+
+@pytest.mark.parametrize(
+    ("line", "recording", "speaker"),
+    [
+        ("take 2 1 0.5 2 <NA> <NA> spk0 <NA> <NA>", "take 2", "spk0"),
+        ("take_2 1 0.5 2 <NA> <NA> Speaker 1 <NA> <NA>", "take_2", "Speaker 1"),
+        ("a 1 2 3 1 0.5 2 <NA> <NA> Speaker 2 <NA>", "a 1 2 3", "Speaker 2"),
+        ("a 1 0.5 2 <NA> <NA> Speaker 2", "a", "Speaker 2"),
+        ("a A 0.5 2 <NA> <NA> 7 0.93 <NA>", "a", "7"),
+        ("a 1 0.5 2 <NA> <NA> Ann Lee 1 <NA> <NA>", "a", "Ann Lee 1"),
+    ],
+)
+def test_names_in_an_rttm_keep_their_spaces(tmp_path, line, recording, speaker):
+    (tmp_path / "who.rttm").write_text(f"SPEAKER {line}\n")
+    assert read_rttm(tmp_path / "who.rttm") == {recording: [Turn(0.5, 2.5, speaker)]}
+
+
+def two_at_once():
+    left = transcript([("As", 0, 1), ("I", 1, 2), ("said.", 2, 3)], [("Well.", 5, 6)], [("Go.", 7, 8)])
+    return join_channels(
+        [left, transcript([("No", 0.5, 1.5), ("you", 1.5, 2.5), ("didn't.", 2.5, 4)])], encode
+    )
+
+
+def test_sentences_said_at_once_read_whole_and_a_turn_has_one_label():
+    assert (
+        render("txt", two_at_once(), WriterOptions())
+        == "Channel 1: As I said.\nChannel 2: No you didn't.\nChannel 1: Well.\nGo.\n"
+    )
+    assert render("tsv", two_at_once(), WriterOptions()).split("\n")[:3] == [
+        "start\tend\ttext",
+        "0\t3000\tAs I said.",
+        "500\t4000\tNo you didn't.",
+    ]
+    named = with_names(two_at_once(), ["Channel 2=Ann", "@Bob"])
+    assert render("tsv", named, WriterOptions(speaker_labels=True)).split("\n")[:2] == [
+        "start\tend\ttext\tspeaker",
+        "0\t3000\tAs I said.\t'@Bob",
+    ]
+
+
+def test_named_channels_keep_their_numbers():
+    named = with_names(join_channels([transcript(), transcript([("Hi.", 0, 1)])], encode), ["Ann", "Bob"])
+    assert said(named) == [("Bob", " Hi.")] and render("ctm", named, WriterOptions()).split()[1] == "2"
+
+
+def test_rttm_is_made_of_the_words_if_the_turns_are_missing_or_out_of_date():
+    named = with_names(two_at_once(), ["Ann Lee", "Bob"])
+    rows = [row.split() for row in render("rttm", named, WriterOptions()).splitlines()]
+    assert [row[3:5] + row[7:8] for row in rows[:2]] == [
+        ["0.000", "3.000", "Ann_Lee"],
+        ["0.500", "3.500", "Bob"],
+    ]
+    stale = named | {"turns": [{"start": 0, "end": 9, "speaker": "SPEAKER_00"}]}
+    assert render("rttm", stale, WriterOptions()) == render("rttm", named, WriterOptions())
+    with pytest.raises(OutputError, match="rttm needs speakers"):
+        render("rttm", transcript([("Hi.", 0, 1)]), WriterOptions())

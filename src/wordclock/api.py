@@ -11,6 +11,7 @@ from threading import Event
 from typing import Any
 
 from wordclock.asr.loading import available_models
+from wordclock.batch.voices_folder import read_voices
 from wordclock.compat.audio import on_host
 from wordclock.compat.model import WhisperMembers
 from wordclock.errors import InputError, UsageError
@@ -20,13 +21,15 @@ from wordclock.media.feed import Feed
 from wordclock.options import LIVE_OPTIONS, ModelOptions, OptionGroup, Options
 from wordclock.pipeline.live_job import LiveJob
 from wordclock.pipeline.live_results import LiveEvent, live_events
+from wordclock.pipeline.result import result_of
 from wordclock.pipeline.scheduler import Scheduler, load_scheduler
 from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
-from wordclock.speakers.assignment import with_speakers
-from wordclock.speakers.rttm import Turn, read_rttm, turns_of
+from wordclock.speakers.rttm import read_rttm, turns_of
+from wordclock.speakers.voices import KnownVoice
 from wordclock.terminal import log_warnings, progress_bar
 from wordclock.transcript import SAMPLE_RATE, Segment, Transcript
+from wordclock.turns import Turn, as_turns
 
 __all__ = ["Model", "Whisper", "available_models", "load_model", "transcribe"]
 
@@ -47,18 +50,21 @@ class Model(WhisperMembers):
         audio: Any,
         *,
         verbose: bool | None = None,
-        speakers: str | PathLike[str] | None = None,
+        speakers: str | PathLike[str] | Iterable[Any] | None = None,
         progress: Progress | None = None,
         cancel: Event | None = None,
         **options: Any,
     ) -> Transcript:
-        """`verbose` prints segments if True and draws a progress bar if False. `speakers` is an RTTM file."""
+        """`verbose` prints segments if True and draws a progress bar if False.
+
+        `speakers` is an RTTM file, or a list of turns as (start, end, speaker).
+        """
         settings = _options(options)
-        if speakers and settings.split_channels:
-            raise UsageError("speakers and split_channels both say who speaks; give one of them")
-        rttm = read_rttm(Path(speakers)) if speakers else None
-        name, jobs = self._jobs(audio, settings)
-        turns = turns_of(rttm, name) if rttm else None
+        rttm = read_rttm(Path(speakers)) if speakers and isinstance(speakers, str | PathLike) else None
+        listed = None if speakers is None or isinstance(speakers, str | PathLike) else as_turns(speakers)
+        settings.check_speaker_sources(has_turns=bool(rttm) or listed is not None)
+        name, jobs = self._jobs(audio, settings, read_voices(settings.voices))
+        turns = turns_of(rttm, name) if rttm else listed
         with progress_bar() if verbose is False else nullcontext() as show:
             shown = [progress, show and partial(show, "")]
             for fresh in self._run(jobs, cancel, *shown):
@@ -82,11 +88,13 @@ class Model(WhisperMembers):
         if isinstance(audios, str | bytes | PathLike) or getattr(audios, "ndim", 2) == 1:
             raise UsageError("transcribe_many takes a list of recordings; give one recording to transcribe")
         settings, opened = _options(options), deque[tuple[str, list[TranscribeJob]] | InputError]()
+        settings.check_speaker_sources()
+        voices = read_voices(settings.voices)
 
         def jobs() -> Iterator[TranscribeJob]:
             for audio in audios:
                 try:
-                    opened.append(recording := self._jobs(audio, settings))
+                    opened.append(recording := self._jobs(audio, settings, voices))
                 except InputError as error:
                     opened.append(error)
                 else:
@@ -117,6 +125,8 @@ class Model(WhisperMembers):
             raise UsageError(
                 "channels are put in order only at the end, so split_channels needs transcribe()"
             )
+        if settings.diarize or settings.names:
+            raise UsageError("speakers are known only at the end, so diarize needs transcribe()")
         name, jobs = self._jobs(audio, settings)
         jobs[0].starts_small = True
         with closing(self._run(jobs, cancel, progress)) as advancing:
@@ -158,17 +168,22 @@ class Model(WhisperMembers):
         from wordclock.pipeline.align_job import AlignJob
 
         settings = _options(options)
-        given = given_text(text, encoding, keep_lines)
+        given, voices = given_text(text, encoding, keep_lines), read_voices(settings.voices)
         source = Input(self.scheduler.loader, open_audio(on_host(audio), settings.track), settings)
         job = AlignJob(self.recognizer, source, given)
+        job.speakers.known = voices
         deque(self._run([job], cancel, progress), maxlen=0)
         return self._result(source.audio.name, [job])
 
-    def _jobs(self, audio: Any, options: Options) -> tuple[str, list[TranscribeJob]]:
+    def _jobs(
+        self, audio: Any, options: Options, voices: Sequence[KnownVoice] = ()
+    ) -> tuple[str, list[TranscribeJob]]:
         """Open a recording. Return its name and its job, or a job for each channel."""
         opened = open_audio(on_host(audio), options.track)
         sources = [Input(self.scheduler.loader, part, options) for part in channels_of(opened, options)]
-        return opened.name, [TranscribeJob(self.recognizer, source) for source in sources]
+        jobs = [TranscribeJob(self.recognizer, source) for source in sources]
+        jobs[0].speakers.known = voices
+        return opened.name, jobs
 
     def _run(
         self, jobs: Iterable[TranscribeJob], cancel: Event | None, *callbacks: Progress | None
@@ -186,8 +201,7 @@ class Model(WhisperMembers):
     def _result(
         self, name: str, jobs: Sequence[TranscribeJob], turns: list[Turn] | None = None
     ) -> Transcript:
-        transcripts, by_channel = [job.transcript() for job in jobs], jobs[0].options.split_channels
-        result = with_speakers(transcripts, by_channel, turns, self.recognizer.tokenize)
+        result = result_of(jobs, turns)
         log_warnings(name, result["warnings"])
         return result
 

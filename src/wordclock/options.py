@@ -28,6 +28,11 @@ LIVE_OPTIONS = (
     *("language", "initial_prompt", "hotwords", "beam_size", "patience", "length_penalty", "suppress_tokens"),
     *("logprob_threshold", "no_speech_threshold", "prepend_punctuations", "append_punctuations"),
 )
+MOST_SPEAKERS = 100
+SPEAKER_OPTIONS = (
+    *("diarize", "num_speakers", "min_speakers", "max_speakers"),
+    *("voices", "speaker_embeddings", "speaker_names"),
+)
 
 
 def option(default: Any, help: str, least: float | None = None) -> Any:
@@ -92,6 +97,9 @@ class ModelOptions(OptionGroup):
     )
     threads: int = option(0, "CPU threads; 0 uses every core, within any CPU quota", least=0)
     batch_size: int | None = option(None, "windows in a batch; by default, what suits the device", least=1)
+    speaker_model: str | None = option(
+        None, "a folder that holds the speaker model; by default WORDCLOCK_SPEAKER_MODEL, or a download"
+    )
 
 
 @dataclass(frozen=True)
@@ -108,6 +116,16 @@ class Options(OptionGroup):
     chunk_length_s: float | None = option(None, "cut fixed windows of this length, not at pauses", least=1)
     stride_length_s: tuple[float, float] | None = option(
         None, "seconds of context at the left and right of a fixed window; a sixth of it by default"
+    )
+
+    diarize: bool = option(False, "find who speaks when; the next five options imply it")
+    num_speakers: int | None = option(None, "how many people speak; found by default", least=1)
+    min_speakers: int | None = option(None, "the fewest people who speak", least=1)
+    max_speakers: int | None = option(None, "the most people who speak", least=1)
+    voices: str | None = option(None, "a folder of recordings, in which Ann.wav names that voice")
+    speaker_embeddings: bool = option(False, "put each speaker's embedding in the JSON")
+    speaker_names: str | tuple[str, ...] | None = option(
+        None, "names with commas, in the order of first speaking, or as SPEAKER_01=Ann"
     )
 
     initial_prompt: str | None = option(None, "text that the first window is taken to follow")
@@ -164,8 +182,47 @@ class Options(OptionGroup):
             raise UsageError("patience needs a beam_size")
         if self.length_penalty is not None and self.length_penalty > 1:
             raise UsageError(f"length_penalty must be between 0 and 1, not {self.length_penalty}")
+        if (
+            self.num_speakers
+            or self.min_speakers
+            or self.max_speakers
+            or self.voices
+            or self.speaker_embeddings
+        ):
+            object.__setattr__(self, "diarize", True)
         # Reading these is what checks them.
-        _ = self.clips, self.fixed_windows, self.head_pairs, self.suppressed
+        _ = self.clips, self.fixed_windows, self.head_pairs, self.suppressed, self.speaker_bounds, self.names
+
+    def check_speaker_sources(self, has_turns: bool = False) -> None:
+        """Refuse a transcription that has two sources of speakers, or names for them and no source."""
+        given = {"speakers": has_turns, "split_channels": self.split_channels, "diarize": self.diarize}
+        sources = [name for name in given if given[name]]
+        if sources[1:]:
+            raise UsageError(f"{sources[0]} and {sources[1]} both say who speaks; give one of them")
+        if self.names and not sources:
+            raise UsageError("speaker_names needs diarize, split_channels or speakers to say who speaks")
+
+    @property
+    def speaker_bounds(self) -> tuple[int, int]:
+        """The fewest speakers and the most."""
+        least = max(self.num_speakers or 1, self.min_speakers or 1)
+        most = min(self.num_speakers or MOST_SPEAKERS, self.max_speakers or MOST_SPEAKERS, MOST_SPEAKERS)
+        if least > MOST_SPEAKERS:
+            raise UsageError(f"at most {MOST_SPEAKERS} speakers can be told apart, not {least}")
+        if least > most:
+            raise UsageError(f"there cannot be at least {least} speakers and at most {most}")
+        return least, most
+
+    @property
+    def names(self) -> list[str]:
+        """The entries of `speaker_names`."""
+        given = self.speaker_names or ()
+        listed = given.split(",") if isinstance(given, str) else given
+        if not isinstance(listed, list | tuple) or not all(
+            isinstance(name, str) and all(map(str.strip, name.split("=", 1))) for name in listed
+        ):
+            raise UsageError(f"speaker_names must be names such as Ann,Bob, not {given!r}")
+        return [name.strip() for name in listed]
 
     @property
     def temperatures(self) -> tuple[float, ...]:
@@ -226,6 +283,9 @@ class WriterOptions(OptionGroup):
     max_line_width: int | None = option(None, "the most characters on a line", least=1)
     max_line_count: int | None = option(None, "the most lines in a cue", least=1)
     max_words_per_line: int | None = option(None, "the most words in a cue", least=1)
+    speaker_labels: bool | None = option(
+        None, "name the speakers in srt, lrc and tsv; by default, if they come from diarize"
+    )
     highlight_words: bool = option(False, "mark each word as it is spoken (srt, vtt, ass)")
     inline_timestamps: bool = option(False, "put each word's time inside the cue (vtt, lrc)")
 

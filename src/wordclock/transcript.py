@@ -42,6 +42,7 @@ class Segment(TypedDict):
     language: NotRequired[str]
     words: NotRequired[list[Word]]  # absent when word times are off
     speaker: NotRequired[str]
+    channel: NotRequired[int]  # from 1, if its speaker is a channel that was given a name
     cue: NotRequired[bool]  # True for a re-timed subtitle, which is shown whole whatever is spoken
     one_cue: NotRequired[bool]  # True for a script's heading or kept line, which is one cue in any layout
 
@@ -65,6 +66,14 @@ class Notice(TypedDict):
     message: str
 
 
+class SpeakerTurn(TypedDict):
+    """A stretch in which one person speaks. Those of two people can overlap."""
+
+    start: float
+    end: float
+    speaker: str
+
+
 class Provenance(TypedDict):
     model: str
     revision: str
@@ -83,6 +92,8 @@ class Transcript(TypedDict):
     windows: list[Window]
     warnings: list[Notice]
     untranscribed: list[Span]  # voiced sounds between words that the text leaves out, such as "um"
+    turns: NotRequired[list[SpeakerTurn]]  # present if they were found or given
+    speaker_embeddings: NotRequired[dict[str, list[float]]]
     provenance: NotRequired[Provenance]  # absent in what was read from another tool's file
 
 

@@ -26,7 +26,7 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
         find_model(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)), None, MODELS)
     )
     backend = TorchBackend(device, "full", triton=False)
-    models = Models(WhisperRecognizer(checkpoint, backend), load_vad(backend, None))
+    models = Models(WhisperRecognizer(checkpoint, backend), load_vad(backend, None), None)
     model = wordclock.Model(Scheduler(models, Loader(device)))
     clean_then_noisy = gpu_inputs.speech_like(86)[32 * 16_000 :]
     result = model.transcribe(clean_then_noisy)

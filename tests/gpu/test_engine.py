@@ -36,7 +36,9 @@ IN_WINDOWS = {"chunk_length_s": 8, "stride_length_s": (0, 0)}
 def load(device, precision="full", triton=False, batch_size=None):
     backend = TorchBackend(device, precision, triton)
     models = Models(
-        WhisperRecognizer(read_folder(find_model("tiny", None, MODELS)), backend), load_vad(backend, None)
+        WhisperRecognizer(read_folder(find_model("tiny", None, MODELS)), backend),
+        load_vad(backend, None),
+        None,
     )
     return wordclock.Model(Scheduler(models, Loader(device), batch_size))
 

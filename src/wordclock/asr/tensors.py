@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,12 @@ from numpy.typing import NDArray
 # Called for a tensor's values, so that a large model is never in memory at once.
 LazyTensor = Callable[[], NDArray[Any]]
 
-STORAGES = {"FloatStorage": "float32", "HalfStorage": "float16", "BFloat16Storage": "bfloat16"}
+STORAGES = {
+    "LongStorage": "int64",
+    "FloatStorage": "float32",
+    "HalfStorage": "float16",
+    "BFloat16Storage": "bfloat16",
+}
 
 
 def open_tensors(path: Path) -> dict[str, Any]:
@@ -36,7 +41,7 @@ def open_tensors(path: Path) -> dict[str, Any]:
 class TorchArchive(pickle.Unpickler):
     """Builds dictionaries and tensors, and nothing else: a checkpoint cannot run code."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | IO[bytes]) -> None:
         self.archive = zipfile.ZipFile(path)
         self.root = self.archive.namelist()[0].split("/")[0]
         super().__init__(self.archive.open(f"{self.root}/data.pkl"))

@@ -47,6 +47,22 @@ class Ops(Protocol):
         """Apply unmasked self-attention. Queries, keys and values lie side by side along the channels."""
 
 
+class ConvNetOps(Ops, Protocol):
+    """Adds the fused layers of convolutional networks, whose time would otherwise go into copying."""
+
+    def rectified_conv2d(self, x: Array, name: str, stride: int = 1, residual: Array | None = None) -> Array:
+        """Return ReLU(conv(x) + residual) for (time, bands, channels), padded with zeros.
+
+        The weight is (outputs, channels, 3 bands, 3 steps), and `stride` is along the bands.
+        """
+
+    def preactivated_linear(self, x: Array, name: str) -> Array:
+        """Apply `name.gain`, `name.shift` and a ReLU, and then the linear layer, to (rows, channels).
+
+        The layer reads only as many of the channels as it has inputs.
+        """
+
+
 class Backend(Protocol):
     """A device. Its arrays belong to the namespace `xp`, which is NumPy or PyTorch.
 
@@ -73,6 +89,9 @@ class Backend(Protocol):
 
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
         """Return eager layers over `weights`: in float32 if `exact`, or else in the fast precision."""
+
+    def convnet_ops(self, weights: Weights) -> ConvNetOps:
+        """Return eager layers in the fast precision, with the fused ones."""
 
     def product(self, x: Array, matrix: Floats) -> Array:
         """Return `x @ matrix`, for a small matrix on the host."""

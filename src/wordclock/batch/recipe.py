@@ -7,13 +7,15 @@ from typing import Any
 
 from wordclock.asr.base import Recognizer
 from wordclock.batch.naming import STANDARD_INPUT, Entry
+from wordclock.batch.voices_folder import read_voices
 from wordclock.formats import Render, renderer
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.pipeline.base import Checkpoints
+from wordclock.pipeline.result import result_of
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
-from wordclock.speakers.assignment import with_speakers
-from wordclock.speakers.rttm import Turn
+from wordclock.speakers.voices import KnownVoice
 from wordclock.transcript import Transcript
+from wordclock.turns import Turn
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class Recipe:
     options: Options
     writer_options: WriterOptions
     turns: Mapping[Path, list[Turn]] = field(default_factory=dict)  # by recording
+    voices: Sequence[
+        KnownVoice
+    ] = ()  # read from `options.voices` here, since a worker may not see that folder
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "voices", self.voices or read_voices(self.options.voices))
 
     def job_facts(self, entry: Entry) -> Any:
         """Return, as JSON values, what a job's results depend on besides the audio and the model."""
@@ -31,7 +39,8 @@ class Recipe:
 
     def output_facts(self, entry: Entry) -> Any:
         """Return what else its outputs depend on."""
-        return [asdict(self.writer_options), self.turns.get(entry.path), entry.path.name]
+        voices = [voice.facts for voice in self.voices]
+        return [asdict(self.writer_options), self.turns.get(entry.path), voices, entry.path.name]
 
     def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
         """Make the job of a recording, or of one of its channels."""
@@ -39,9 +48,6 @@ class Recipe:
 
     def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
         """Return the transcript of a recording whose jobs are done, and what writes it in each format."""
-        transcripts, tokenize = [job.transcript() for job in jobs], jobs[0].recognizer.tokenize
-        transcript = with_speakers(
-            transcripts, self.options.split_channels, self.turns.get(entry.path), tokenize
-        )
+        transcript = result_of(jobs, self.turns.get(entry.path))
         media = None if entry.path == STANDARD_INPUT else entry.path
         return transcript, renderer(transcript, self.writer_options, media)

@@ -99,7 +99,9 @@ class Runner:
             journal = self._store.journal(fingerprint(key, source.audio.only_channel))
             if journal.records:
                 log.info("%s: going on from where an earlier run stopped", source.audio.name)
-            work.journals[work.tally.add(recipe.job(recognizer, entry, source, journal))] = journal
+            job = recipe.job(recognizer, entry, source, journal)
+            job.speakers.known = recipe.voices
+            work.journals[work.tally.add(job)] = journal
         return work
 
     def _read(self, audio: Audio) -> list[Input]:

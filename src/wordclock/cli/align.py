@@ -22,7 +22,7 @@ from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, given_text
-from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.options import SPEAKER_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
 from wordclock.text.languages import language_codes
@@ -53,7 +53,9 @@ def build_parser() -> Parser:
         **flag_keywords(bool),
     )
     parser.add_options(ModelOptions)
-    parser.add_options(Options, only=(*OPTIONS, "prepend_punctuations", "append_punctuations"))
+    parser.add_options(
+        Options, only=(*OPTIONS, *SPEAKER_OPTIONS, "prepend_punctuations", "append_punctuations")
+    )
     parser.add_options(WriterOptions)
     return parser
 

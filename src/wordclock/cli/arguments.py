@@ -41,7 +41,7 @@ class Parser(argparse.ArgumentParser):
             type=str.lower,
             required=default is None,
             metavar="FORMAT",
-            help="txt, vtt, srt, tsv, json, all (those five), ass, ttml, lrc, textgrid, ctm or html; "
+            help="txt, vtt, srt, tsv, json, all (those five), ass, ttml, lrc, textgrid, ctm, rttm or html; "
             "can be repeated" + (f" (default: {default})" if default else ""),
         )
 

@@ -9,8 +9,9 @@ from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
-from wordclock.options import WriterOptions
+from wordclock.options import Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT, write_output
+from wordclock.speakers.names import with_names
 from wordclock.terminal import log
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
@@ -31,10 +32,12 @@ def _refuse_clashes(files: list[Path]) -> None:
             )
 
 
-def _write(entry: Entry, options: WriterOptions, media: Path | None, encoding: str | None) -> bool:
+def _write(
+    entry: Entry, options: WriterOptions, media: Path | None, encoding: str | None, names: list[str]
+) -> bool:
     """Return whether every format was written. One that fails does not stop the others."""
     try:
-        transcript = read_transcript(entry.path, encoding)
+        transcript = with_names(read_transcript(entry.path, encoding), names)
     except InputError as error:
         log.error("%s", error)
         return False
@@ -62,6 +65,7 @@ def build_parser() -> Parser:
         help="the recording that html plays (default: the one beside FILE)",
     )
     parser.add_encoding("the files")
+    parser.add_options(Options, only=["speaker_names"])
     parser.add_options(WriterOptions)
     return parser
 
@@ -69,6 +73,7 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse(argv)
     options, formats = WriterOptions.pick(vars(arguments)), expand_formats(arguments.output_format)
+    names = Options.pick(vars(arguments)).names
     _refuse_clashes(arguments.files)
     if arguments.media and len(arguments.files) > 1:
         raise UsageError("--media names one recording, so give one transcript with it")
@@ -76,5 +81,5 @@ def main(argv: Sequence[str]) -> int:
         raise InputError(f"{arguments.media}: no such file")
     stems = {path: Path(path.stem) for path in arguments.files}
     entries = plan_outputs(stems, arguments.output_dir, lambda path: formats, filter(None, [arguments.media]))
-    done = [_write(entry, options, arguments.media, arguments.encoding) for entry in entries]
+    done = [_write(entry, options, arguments.media, arguments.encoding, names) for entry in entries]
     return 0 if all(done) else 1

@@ -9,6 +9,7 @@ from wordclock.backends import chosen_device
 from wordclock.batch.naming import STANDARD_INPUT, find_recordings, found_for_each, plan_outputs
 from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
+from wordclock.cli.whisperx import add_whisperx_flags, apply_whisperx_flags
 from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
 from wordclock.options import ModelOptions, Options, WriterOptions
@@ -20,6 +21,7 @@ DESCRIPTION = """\
 Audio or video in; text with an exact start and end for every word out.
 
   wordclock talk.mp4                        write talk.txt, .vtt, .srt, .tsv and .json
+  wordclock talk.mp4 --diarize              the same, with who speaks
   wordclock recordings/ -o out -f srt       a whole folder; run it again to resume
 
 Other commands, each with its own --help:
@@ -53,6 +55,7 @@ def build_parser() -> Parser:
     )
     for group in (ModelOptions, Options, WriterOptions):
         parser.add_options(group)
+    add_whisperx_flags(parser)
     return parser
 
 
@@ -61,11 +64,15 @@ def main(argv: Sequence[str]) -> int:
     # As in openai-whisper, where it changes nothing on a CPU.
     if not arguments.fp16 and chosen_device(arguments.device) != "cpu":
         arguments.precision = "full"
+    apply_whisperx_flags(arguments)
     values = vars(arguments)
     groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
     is_printed = arguments.output_dir == STANDARD_OUTPUT
     formats = expand_formats(arguments.output_format or ["txt" if is_printed else "all"])
     _check_usage(arguments)
+    groups[1].check_speaker_sources(has_turns=bool(arguments.speakers))
+    if "rttm" in formats and not (groups[1].diarize or arguments.speakers or arguments.split_channels):
+        raise UsageError("-f rttm needs speakers; add --diarize")
 
     stems, failures = find_recordings(arguments.audio)
     turns = {}
@@ -97,8 +104,6 @@ def main(argv: Sequence[str]) -> int:
 
 def _check_usage(arguments: argparse.Namespace) -> None:
     language_codes(arguments.language)  # a slip should not cost a download
-    if arguments.speakers and arguments.split_channels:
-        raise UsageError("--speakers and --split_channels both say who speaks; give one of them")
     for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):
         if getattr(arguments, name) and not arguments.word_timestamps:
             raise UsageError(f"--{name} needs --word_timestamps True")

@@ -1,6 +1,7 @@
 """NIST's time-marked words: file, channel, begin, duration, word, confidence."""
 
 import re
+from collections import defaultdict
 from unicodedata import category
 
 from wordclock.errors import OutputError
@@ -8,18 +9,13 @@ from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
 from wordclock.subtitles.text import one_line
+from wordclock.turns import channels_of_speakers
 
 SAID_SIGNS = "%‰&#@"
 
 
-def _field(text: str) -> str:
+def field(text: str) -> str:
     return "_".join(one_line(text).split())
-
-
-def _channel(speaker: str | None) -> int:
-    """Return the waveform's channel, which a speaker shows only if the channels were split."""
-    match = re.fullmatch(r"Channel (\d{1,4})", speaker or "")
-    return int(match[1]) if match else 1
 
 
 def _bare(word: str) -> str:
@@ -31,13 +27,13 @@ def _bare(word: str) -> str:
 
 def render(request: RenderInput) -> str:
     source = request.media or request.output
-    name = _field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
+    name = field(source.stem if source else "").lstrip(";") or "audio"  # ";;" opens a comment
     pieces = [piece for own in speaker_pieces(request.transcript).values() for piece in own]
     if pieces and all(piece.probability is None for piece in pieces):
         raise OutputError(f"{name}: ctm needs word times, and this transcript has only segment times")
-    rows = []
-    for piece in sorted(pieces, key=lambda piece: (_channel(piece.speaker), piece.start)):
-        if word := _field(_bare(piece.text)):
+    channels, rows = defaultdict[str | None, int](lambda: 1, channels_of_speakers(request.transcript)), []
+    for piece in sorted(pieces, key=lambda piece: (channels[piece.speaker], piece.start)):
+        if word := field(_bare(piece.text)):
             times = f"{seconds_stamp(piece.start)} {seconds_stamp(piece.end - piece.start)}"
-            rows.append(f"{name} {_channel(piece.speaker)} {times} {word} {piece.probability or 0:.3f}\n")
+            rows.append(f"{name} {channels[piece.speaker]} {times} {word} {piece.probability or 0:.3f}\n")
     return "".join(rows)

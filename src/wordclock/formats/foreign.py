@@ -175,6 +175,12 @@ def as_transcript(result: Any) -> Transcript:
         "warnings": [{"kind": "", "message": "", **notice} for notice in _spans(result, "warnings")],
         "untranscribed": _spans(result, "untranscribed"),
     }
+    if "turns" in result:
+        transcript["turns"] = [
+            {**turn, "speaker": _text(turn, "speaker")} for turn in _spans(result, "turns")
+        ]
+    if isinstance(result.get("speaker_embeddings"), dict):
+        transcript["speaker_embeddings"] = result["speaker_embeddings"]
     if isinstance(result.get("provenance"), dict):
         transcript["provenance"] = result["provenance"]
     return cast(Transcript, transcript)

@@ -12,9 +12,10 @@ from wordclock.transcript import Transcript
 # Modules are named, not imported, so that a command loads only what it writes.
 FORMATS = {
     name: f"{__package__}.{name}"
-    for name in ("txt", "vtt", "srt", "tsv", "json", "ass", "ttml", "lrc", "textgrid", "ctm", "html")
+    for name in ("txt", "vtt", "srt", "tsv", "json", "ass", "ttml", "lrc", "textgrid", "ctm", "rttm", "html")
 }
 BASIC_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
+LABELLED_IN_TEXT = ("srt", "lrc")  # they have no other place for a speaker's name
 
 Render = Callable[[str, Path | None], str]  # format, output -> text
 
@@ -31,13 +32,17 @@ def expand_formats(names: Iterable[str]) -> list[str]:
 def renderer(transcript: Transcript, options: WriterOptions, media: Path | None = None) -> Render:
     """Return a function that renders this transcript in any format, and lays out its cues only once."""
     from wordclock.formats.render_input import RenderInput
+    from wordclock.formats.speaker_labels import wants_labels, with_labels
     from wordclock.subtitles.layout import lay_out
 
+    labelled = with_labels(transcript) if wants_labels(transcript, options) else transcript
     cues = cache(partial(lay_out, transcript, options))
+    labelled_cues = cues if labelled is transcript else cache(partial(lay_out, labelled, options))
 
     def text(format: str, output: Path | None) -> str:
         (name,) = expand_formats([format])
-        return import_module(FORMATS[name]).render(RenderInput(transcript, options, media, output, cues))
+        shown, its_cues = (labelled, labelled_cues) if name in LABELLED_IN_TEXT else (transcript, cues)
+        return import_module(FORMATS[name]).render(RenderInput(shown, options, media, output, its_cues))
 
     return text
 

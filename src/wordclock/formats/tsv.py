@@ -1,7 +1,10 @@
 """Tab-separated segments, in whole milliseconds."""
 
 from wordclock.formats.render_input import RenderInput
+from wordclock.formats.sentences import whole_sentences
+from wordclock.formats.speaker_labels import wants_labels
 from wordclock.subtitles.pieces import milliseconds, spoken_text
+from wordclock.subtitles.text import one_line
 
 
 def _cell(text: str) -> str:
@@ -13,9 +16,11 @@ def _cell(text: str) -> str:
 
 
 def render(request: RenderInput) -> str:
-    rows = ["start\tend\ttext\n"]
-    for segment in request.transcript["segments"]:
+    has_speakers = wants_labels(request.transcript, request.options)
+    rows = [["start", "end", "text", "speaker"]]
+    for segment in whole_sentences(request.transcript["segments"]):
         if text := spoken_text(segment):
             start = milliseconds(segment["start"])
-            rows.append(f"{start}\t{max(milliseconds(segment['end']), start + 1)}\t{_cell(text)}\n")
-    return "".join(rows)
+            end, speaker = max(milliseconds(segment["end"]), start + 1), one_line(segment.get("speaker", ""))
+            rows.append([str(start), str(end), _cell(text), _cell(speaker)])
+    return "".join("\t".join(row if has_speakers else row[:-1]) + "\n" for row in rows)

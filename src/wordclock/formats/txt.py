@@ -1,14 +1,16 @@
-"""Plain text: a segment a line, after its speaker's name where that is known."""
+"""Plain text: a segment a line. A turn's first line begins with its speaker's name."""
 
 from wordclock.formats.render_input import RenderInput
+from wordclock.formats.sentences import whole_sentences
 from wordclock.subtitles.pieces import transcript_text
 from wordclock.subtitles.text import one_line
 
 
 def render(request: RenderInput) -> str:
     lines = []
-    for segment in request.transcript["segments"]:
-        name = f"{segment['speaker']}: " if segment.get("speaker") else ""
+    speaker: str | None = None
+    for segment in whole_sentences(request.transcript["segments"]):
         if text := transcript_text(segment):
-            lines.append(one_line(name + text) + "\n")
+            before, speaker = speaker, segment.get("speaker")
+            lines.append(one_line(f"{speaker}: {text}" if speaker and speaker != before else text) + "\n")
     return "".join(lines)

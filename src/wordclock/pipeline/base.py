@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from wordclock.asr.base import Encoded, Recognizer
+from wordclock.speakers.loading import SpeakerModel
 from wordclock.vad.segmentation import Vad
 
 
@@ -13,6 +14,7 @@ class Models(NamedTuple):
 
     recognizer: Recognizer
     vad: Vad
+    speakers: SpeakerModel
 
 
 class Started(NamedTuple):

@@ -21,6 +21,7 @@ from wordclock.errors import CancelledError
 from wordclock.media.loader import Loader
 from wordclock.options import ModelOptions
 from wordclock.pipeline.base import Job, Models, Route, Started
+from wordclock.speakers.loading import SpeakerModel
 from wordclock.vad.segmentation import load_vad
 
 log = logging.getLogger("wordclock")
@@ -226,5 +227,6 @@ def _failing_alone(job: Job) -> Iterator[None]:
 def load_scheduler(options: ModelOptions, loader: Loader | None = None) -> Scheduler:
     """Load the models. A `loader` may already be reading the first recording."""
     backend = open_backend(options)
-    models = Models(load_recognizer(options, backend), load_vad(backend, options.model_dir))
+    recognizer, vad = load_recognizer(options, backend), load_vad(backend, options.model_dir)
+    models = Models(recognizer, vad, SpeakerModel(backend, options))
     return Scheduler(models, loader or Loader(backend.device), options.batch_size)

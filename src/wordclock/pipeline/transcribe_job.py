@@ -15,6 +15,7 @@ from wordclock.media.loader import Loader, Prefetch
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.options import Options
 from wordclock.pipeline.base import Checkpoints, Job, Route
+from wordclock.pipeline.diarization import EnrolmentTask, SpeakerState
 from wordclock.pipeline.transcription import TRANSCRIPTION
 from wordclock.pipeline.window import WindowRecord, WindowResult, WindowTask, empty_record, joined_records
 from wordclock.timing.script.matching import Script
@@ -74,6 +75,7 @@ class TranscribeJob(Job):
             Prompts(recognizer, self.options),
         )
         self.segments: list[Segment] = []  # those that are final; other threads may read it
+        self.speakers = SpeakerState()
         self.done_seconds = 0.0
         self.starts_small = False  # if so, batches grow from one window, so that the first text comes soon
         self._timeline = Timeline(recognizer.tokenize, self.options.word_timestamps)
@@ -89,6 +91,8 @@ class TranscribeJob(Job):
         return max(((self.audio.expected_duration or inf) - self.done_seconds) / WINDOW_SECONDS, 1)
 
     def next_task(self) -> tuple[Route, Any] | None:
+        if enrolment := self.speakers.next_task():
+            return enrolment
         if self._retries:
             return TRANSCRIPTION, self._retries.popleft()
         while len(self._open) < self._most_open() and self._may_read() and (clip := self.source.clips.take()):
@@ -103,6 +107,10 @@ class TranscribeJob(Job):
         return None
 
     def accept(self, task: Any, result: Any) -> None:
+        if isinstance(task, EnrolmentTask):
+            self.speakers.accept(task, result)
+            self._check_for_end()
+            return
         record, retries = result or WindowResult(empty_record(), [])
         window = self._open[task.number - len(self._windows)]
         window.records.append(record)
@@ -133,7 +141,8 @@ class TranscribeJob(Job):
         return not self.is_interactive or self.source.clips.ready
 
     def _check_for_end(self) -> None:
-        if not self._open and self._may_read() and self.source.clips.peek() is None and not self.done:
+        is_waiting = self._open or self.speakers.is_enrolling
+        if not is_waiting and self._may_read() and self.source.clips.peek() is None and not self.done:
             self.done_seconds = max(self.audio.length / SAMPLE_RATE, self.done_seconds)
             self.windows_finished()
 
@@ -142,6 +151,8 @@ class TranscribeJob(Job):
         self.done_seconds = clip.valid_end
         self._warnings += record["warnings"]
         self._untranscribed += record["untranscribed"]
+        if "voices" in record:
+            self.speakers.windows.append(record["voices"])
         self.prompts.follow(record["segments"])
         for segment in self._timeline.add(clip, record["segments"]):
             segment["id"] = len(self.segments)
@@ -185,11 +196,12 @@ def main_language(segments: list[Segment], default: str) -> str:
 
 
 def provenance(recognizer: Recognizer, options: Options, audio_sha256: str) -> Provenance:
+    values = {name: value for name, value in asdict(options).items() if name != "voices"}  # which is a path
     return Provenance(
         model=recognizer.name,
         revision=recognizer.revision,
         task=options.task,
-        options={name: list(v) if isinstance(v, tuple) else v for name, v in asdict(options).items()},
+        options={name: list(v) if isinstance(v, tuple) else v for name, v in values.items()},
         audio_sha256=audio_sha256,
         version=__version__,
     )

@@ -12,6 +12,7 @@ from wordclock.asr.language_choice import LanguageChoice
 from wordclock.asr.passage import Passage
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.base import Models, Route, Started
+from wordclock.pipeline.diarization import segment_windows, with_voices
 from wordclock.pipeline.retries import parts_by_language, parts_by_repeat, trust
 from wordclock.pipeline.verification import drop_hallucinations, find_missed_speech
 from wordclock.pipeline.window import Draft, Identified, Voiced, WindowResult, WindowTask, empty_record
@@ -32,6 +33,7 @@ W = TypeVar("W", bound=Identified)
 def start(models: Models, tasks: Sequence[WindowTask]) -> Started:
     """Start to encode the windows, but for those in which the VAD finds nobody."""
     tracks = {task: SpeechTrack(task.clip.samples, task.clip.loudness) for task in tasks}
+    segment_windows(models, tracks)
     silent = without_speech(
         models.vad, [track for track in tracks.values() if not track.loudness.like_speech]
     )
@@ -52,7 +54,7 @@ def finish(models: Models, started: Started, after_decoding: Callable[[], None])
     drafts = time_words(models, batch, drafts)
     drafts, miscounted = split_off(drafts, parts_by_repeat)
     drafts = drop_hallucinations(models, drafts)
-    return bilingual | miscounted | find_missed_speech(models, drafts)
+    return with_voices(models, started.inputs, bilingual | miscounted | find_missed_speech(models, drafts))
 
 
 TRANSCRIPTION = Route(start, finish)

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from wordclock.asr.base import LanguageId, Recognition, Recognizer
 from wordclock.asr.language_choice import LanguageChoice
 from wordclock.asr.passage import Line, Passage
 from wordclock.options import Options
+from wordclock.speakers.evidence import WindowVoices
 from wordclock.timing.script.matching import Script
 from wordclock.transcript import Notice, Segment, Span, Word
 from wordclock.vad.loudness import frame_at
@@ -70,6 +71,7 @@ class WindowRecord(TypedDict):
     untranscribed: list[Span]
     warnings: list[Notice]
     languages: dict[str, float]  # the evidence that it gave
+    voices: NotRequired[WindowVoices]  # if it was diarized
 
 
 class WindowResult(NamedTuple):
@@ -116,7 +118,7 @@ def joined_records(records: Sequence[WindowRecord]) -> WindowRecord:
     segments = sorted((s for record in records for s in record["segments"]), key=lambda s: s["start"])
     words = [word for segment in segments for word in segment["words"]]
     sounds = sorted((s for record in records for s in record["untranscribed"]), key=lambda s: s["start"])
-    return WindowRecord(
+    joined = WindowRecord(
         segments=segments,
         untranscribed=[
             sound
@@ -126,3 +128,6 @@ def joined_records(records: Sequence[WindowRecord]) -> WindowRecord:
         warnings=[notice for record in records for notice in record["warnings"]],
         languages=records[0]["languages"],
     )
+    if "voices" in records[0]:
+        joined["voices"] = records[0]["voices"]
+    return joined

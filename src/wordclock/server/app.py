@@ -19,14 +19,16 @@ from wordclock.errors import CancelledError
 from wordclock.media import open_audio
 from wordclock.media.mel import WINDOW_SECONDS
 from wordclock.options import Options, WriterOptions
+from wordclock.pipeline.result import result_of
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.server.answers import answer, delta_event, event, last_events
 from wordclock.server.api_errors import ApiError, api_error
 from wordclock.server.engine_thread import running_batches
-from wordclock.server.form import LONGEST_FIELD, MOST_FIELDS, ApiRequest, Task, read_request, uploaded
+from wordclock.server.form import ApiRequest, Task, parsed_form, read_request, uploaded
 from wordclock.server.gate import guarded
 from wordclock.server.heap import return_free_memory
+from wordclock.server.known_speakers import known_voices
 from wordclock.server.realtime import add_realtime
 from wordclock.server.settings import ServerOptions
 from wordclock.terminal import log_warnings
@@ -93,7 +95,7 @@ class Service:
 
     async def _respond(self, request: Request, task: Task) -> Response:
         try:
-            async with request.form(max_files=1, max_fields=MOST_FIELDS, max_part_size=LONGEST_FIELD) as form:
+            async with parsed_form(request) as form:
                 wanted = read_request(form, task, self.defaults)
                 job = await run_in_threadpool(self._job, uploaded(form), wanted)
             news = self._submit(request, job)
@@ -103,7 +105,7 @@ class Service:
             if wanted.stream and not job.error:
                 headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
                 return StreamingResponse(_events(job, news, wanted), 200, headers, "text/event-stream")
-            return await run_in_threadpool(answer, _result(job), wanted, self.layout)
+            return await run_in_threadpool(lambda: answer(_result(job), wanted, self.layout))
         except ClientDisconnect:
             return api_error(CancelledError()).response()
         except Exception as error:
@@ -113,7 +115,11 @@ class Service:
         audio = open_audio(SimpleNamespace(name="file", read=file.read))
         audio.longest = 60 * self.limits.max_audio_minutes
         audio.check_length(audio.expected_duration or 0)
+        voices = known_voices(wanted.speaker_names, wanted.speaker_references)
+        if wanted.options.diarize:
+            self.scheduler.models.speakers.encoder()  # here, so that a download holds up no other request
         job = TranscribeJob(self.recognizer, Input(self.scheduler.loader, audio, wanted.options))
+        job.speakers.known = voices
         job.is_interactive, job.starts_small = True, wanted.stream
         job.is_urgent = (audio.expected_duration or inf) <= WINDOW_SECONDS
         return job
@@ -152,7 +158,7 @@ async def _wait_for(news: asyncio.Event) -> None:
 def _result(job: TranscribeJob) -> Transcript:
     if job.error:
         raise api_error(job.error)
-    result = job.transcript()
+    result = result_of([job])
     log_warnings("an upload", result["warnings"])
     return result
 
@@ -168,6 +174,6 @@ async def _events(job: TranscribeJob, news: asyncio.Event, wanted: ApiRequest) -
             break
         await _wait_for(news)
     try:
-        yield last_events(_result(job))
+        yield last_events(await run_in_threadpool(_result, job), wanted)
     except ApiError as error:
         yield event({"type": "error"} | error.body())

@@ -1,4 +1,4 @@
-"""From speaker turns to the speaker of each word."""
+"""From given turns to the speaker of each word."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -7,9 +7,9 @@ from itertools import accumulate, groupby
 from operator import itemgetter
 
 from wordclock.speakers.channels import join_channels
-from wordclock.speakers.rttm import Turn
 from wordclock.speakers.segments import part_of, said_by, spoken_by, with_segments
 from wordclock.transcript import Encode, Transcript
+from wordclock.turns import Turn, with_turns
 
 
 def with_speakers(
@@ -29,7 +29,7 @@ def label_speakers(transcript: Transcript, turns: Sequence[Turn], encode: Encode
             continue
         words = [said_by(word, speaker_at(word["start"], word["end"])) for word in segment["words"]]
         segments += [part_of(segment, list(run), encode) for _, run in groupby(words, itemgetter("speaker"))]
-    return with_segments(transcript, segments)
+    return with_turns(with_segments(transcript, segments), turns)
 
 
 class _Speakers:
@@ -44,10 +44,10 @@ class _Speakers:
 
     def __call__(self, start: float, end: float) -> str:
         if end > start or self._last is None:  # a script's unspoken word stays with the word before
-            self._last = self._most_heard(start, end) or self._nearest(start, end)
+            self._last = self._most_covering(start, end) or self._nearest(start, end)
         return self._last
 
-    def _most_heard(self, start: float, end: float) -> str | None:
+    def _most_covering(self, start: float, end: float) -> str | None:
         first, stop = bisect_right(self._longest, start, key=itemgetter(1)), bisect_left(self._starts, end)
         covered: Counter[str] = Counter()
         for turn in self._turns[first:stop]:

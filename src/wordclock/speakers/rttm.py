@@ -1,37 +1,46 @@
-"""Speaker turns, and reading them from an RTTM file."""
+"""Reading speaker turns from an RTTM file."""
 
-from math import isfinite
+import re
 from pathlib import Path
-from typing import NamedTuple
 
 from wordclock.errors import InputError
 from wordclock.formats.reading import read_text
+from wordclock.turns import Turn
 
-
-class Turn(NamedTuple):
-    start: float
-    end: float
-    speaker: str
+# People and tools leave spaces in both names, so the fields between them are what marks their ends.
+NUMBER, NOTHING = r"[-+]?[\d.]+(?:e[-+]?\d+)?", r"(?:<NA>|NA|-)"
+LINE = re.compile(
+    rf"SPEAKER (?P<recording>.+) \S+ (?P<start>{NUMBER}) (?P<length>{NUMBER}) (?!{NUMBER} )\S+ \S+ "
+    rf"(?P<speaker>.+?)(?: (?:{NOTHING}|\d*\.\d+)(?: {NOTHING}| {NUMBER})?| {NUMBER} {NUMBER})?",
+    re.IGNORECASE,
+)
+LONGEST_LINE = 1000  # characters
 
 
 def read_rttm(path: Path, encoding: str | None = None) -> dict[str, list[Turn]]:
     """Return the turns of each recording that the file names."""
     turns: dict[str, list[Turn]] = {}
     for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
-        fields = line.split()
-        if fields[:1] != ["SPEAKER"]:
+        if line.split()[:1] != ["SPEAKER"]:
             continue
         try:
-            start, length, speaker = float(fields[3]), float(fields[4]), fields[7]
-            if not (isfinite(start + length) and length >= 0):
-                raise ValueError
-        except (IndexError, ValueError):
+            recording, turn = parsed(" ".join(line.split()))
+        except ValueError:
             wanted = "SPEAKER recording channel start duration <NA> <NA> name"
             raise InputError(f"{path}: line {number} is not of the form {wanted}") from None
-        turns.setdefault(fields[1], []).append(Turn(start, start + length, speaker))
+        turns.setdefault(recording, []).append(turn)
     if not turns:
         raise InputError(f"{path}: not an RTTM file, for it has no SPEAKER line")
     return turns
+
+
+def parsed(line: str) -> tuple[str, Turn]:
+    if len(line) > LONGEST_LINE or not (fields := LINE.fullmatch(line)):
+        raise ValueError
+    start = float(fields["start"])
+    if not (turn := Turn(start, start + float(fields["length"]), fields["speaker"])).is_valid:
+        raise ValueError
+    return fields["recording"], turn
 
 
 def turns_of(rttm: dict[str, list[Turn]], recording: str | Path, alone: bool = True) -> list[Turn]:

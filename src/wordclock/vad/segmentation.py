@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from wordclock.backends.base import Array, Backend, Floats, Ops, Weights, passes, stacked
+from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, Weights, passes, stacked
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
 from wordclock.transcript import SAMPLE_RATE
@@ -17,6 +19,40 @@ log = logging.getLogger("wordclock")
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
 STEP = 270  # samples to each of its frames
 FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
+
+
+# The local speakers of each class: nobody, A, B, C, AB, AC and BC.
+SPEAKERS_OF_CLASS = np.array(
+    [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """What the network found in the pieces of one sound. Each piece numbers its speakers in its own way."""
+
+    starts: Ints  # the first frame of each piece
+    classes: Floats  # probabilities: (pieces, frames, 7)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How much each of a piece's frames counts. Those near its ends have less context."""
+        frames = self.classes.shape[1]
+        return 0.1 + np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The probability that nobody, one or two speak in each frame of the sound: (3, frames)."""
+        by_count = np.add.reduceat(self.classes.T, [0, 1, 4]) * self.weights[:, None]
+        total = np.zeros((3, self.starts[-1] + len(self.weights)), np.float32)
+        for piece, start in enumerate(self.starts):
+            total[:, start : start + len(self.weights)] += by_count[:, :, piece]
+        return total / total.sum(axis=0)
+
+
+def piece_starts(frames: int) -> Ints:
+    spare, hop = max(frames - len(FRAMES), 0), len(FRAMES) // 2
+    return np.linspace(0, spare, 1 + -(-spare // hop)).astype(np.int64)
 
 
 class Vad:
@@ -32,20 +68,31 @@ class Vad:
         """Return the speech probability in every 10 ms of each piece, which lasts up to 10 s."""
         if not self.ops:
             return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
+        return [1 - classes[:, 0] for classes in self.class_probabilities(pieces)]
+
+    def segment(self, sounds: Sequence[Floats]) -> list[Segmentation]:
+        """Find the local speakers of each sound, in pieces that overlap by half or more."""
+        starts = [piece_starts(len(sound) // HOP) for sound in sounds]
+        pieces = [sound[at * HOP :][:PIECE] for sound, own in zip(sounds, starts, strict=True) for at in own]
+        found = iter(self.class_probabilities(pieces))
+        return [Segmentation(own, np.stack([next(found) for _ in own])) for own in starts]
+
+    def class_probabilities(self, pieces: Sequence[Floats]) -> list[Floats]:
+        """Return (frames, 7) for each piece, with a frame every 10 ms."""
         size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
         groups = passes(pieces, 3 * size if size > 1 else 1)
-        found = chain.from_iterable(self.backend.each(self.any_speaker, groups))
+        found = chain.from_iterable(self.backend.each(self.run_pass, groups))
         return [
-            row.take(FRAMES[: len(piece) // HOP], mode="clip")
-            for piece, row in zip(pieces, found, strict=True)
+            rows.take(FRAMES[: len(piece) // HOP], axis=0, mode="clip")
+            for piece, rows in zip(pieces, found, strict=True)
         ]
 
-    def any_speaker(self, pieces: Sequence[Floats]) -> Floats:
+    def run_pass(self, pieces: Sequence[Floats]) -> Floats:
         assert self.ops
         # Silence after a short piece would skew its normalisation, so it is repeated instead.
         whole = [piece if len(piece) == PIECE else np.resize(piece, PIECE) for piece in pieces]
-        probabilities = self.backend.softmax(self.classes(self.ops, stacked(self.backend, whole, PIECE)))
-        return 1 - self.backend.host(probabilities)[:, :, 0]
+        logits = self.classes(self.ops, stacked(self.backend, whole, PIECE))
+        return self.backend.host(self.backend.softmax(logits))
 
     def classes(self, ops: Ops, samples: Array) -> Array:
         """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""

@@ -8,7 +8,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.media.mel import HOP
 from wordclock.vad.loudness import Flags, Loudness
-from wordclock.vad.segmentation import PIECE, Vad
+from wordclock.vad.segmentation import PIECE, Segmentation, Vad
 
 PIECE_FRAMES = PIECE // HOP
 
@@ -19,6 +19,12 @@ class SpeechTrack:
     def __init__(self, samples: Floats, loudness: Loudness) -> None:
         self.samples, self.loudness = samples, loudness
         self.probability = np.where(loudness.still, 0, np.nan).astype(np.float32)  # NaN until it is known
+        self.segmentation: Segmentation | None = None  # of the whole, if speakers are wanted
+
+    def take(self, segmentation: Segmentation) -> None:
+        """Keep the segmentation, and fill in all of the speech probability from it."""
+        self.segmentation = segmentation
+        np.copyto(self.probability, 1 - segmentation.counts[0], where=np.isnan(self.probability))
 
     def part(self, first: int, stop: int) -> "SpeechTrack":
         """Return some of its frames, to be judged by themselves."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
+from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, graph_is_faster, prepared_ops
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.streams import Streams, Work
@@ -48,6 +49,9 @@ class CpuBackend:
 
     def ops(self, weights: Weights, exact: bool = True) -> CpuOps:
         return CpuOps(weights, np.float32 if exact else self.dtype, self.streams.take_share)
+
+    def convnet_ops(self, weights: Weights) -> CpuConvNetOps:
+        return CpuConvNetOps(weights, self.dtype, self.streams.take_share)
 
     def product(self, x: Floats, matrix: Floats) -> Floats:
         # NumPy's own is slower, and leaves threads spinning on the cores that the kernels need.

@@ -18,6 +18,7 @@ from torch import Tensor
 from wordclock.backends.base import Weights
 from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
+from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.cuda_graphs import Recorder, Repeated
 from wordclock.backends.gpu.engine import (
     BACKGROUND,
@@ -89,6 +90,9 @@ class TorchBackend:
         if self.compact:
             from wordclock.backends.gpu.triton_ops import TritonOps as kind
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
+
+    def convnet_ops(self, weights: Weights) -> TorchConvNetOps:
+        return TorchConvNetOps(weights, self.device, self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
         return x @ self.array(matrix)
