@@ -2,15 +2,21 @@
 
 import numpy as np
 import pytest
+from dialogue import dialogue
 
+from wordclock.speakers.bandwidth import is_narrowband
 from wordclock.speakers.clustering import cluster, unit
 from wordclock.speakers.evidence import Evidence
 from wordclock.speakers.word_speakers import Spoken, likeliest_speakers
 
 
-def evidence(truth, seed=0, frames=(40, 200), links=()):
+def evidence(truth, seed=0, frames=(40, 200), links=None):
     """Each embedding is its speaker's voice and noise, of which a short subsegment has more."""
     random = np.random.default_rng(seed)
+    neighbours = [
+        (at, other) for at in range(len(truth)) for other in (at - 1, at + 1) if 0 <= other < len(truth)
+    ]
+    links = links or [(one, other, 0.5) for one, other in neighbours]
     lengths = random.integers(*frames, len(truth))
     voices = unit(random.normal(size=(max(truth) + 1, 192)) + 0.4 * random.normal(size=192))
     noise = unit(random.normal(size=(len(truth), 192))) * np.sqrt(150 / lengths)[:, None]
@@ -40,6 +46,23 @@ def test_one_sentence_in_an_hour_has_its_own_speaker_but_laughter_has_none():
     truth[1000:1004] = 2
     assert len(cluster(evidence(truth, frames=(100, 200))).seconds) == 3
     assert len(cluster(evidence(truth, frames=(100, 200)), worded=np.float32(truth < 2)).seconds) == 2
+
+
+def test_a_word_that_is_said_again_and_again_is_no_speaker():
+    truth = np.arange(2500) // 10 % 2
+    truth[5::100] = 2
+    given = evidence(truth, frames=(40, 80))
+    given.embeddings[5::100] = unit(
+        given.embeddings[5] + 0.7 * unit(given.embeddings[truth == 0].sum(axis=0))
+    )
+    assert len(cluster(given).seconds) == 2
+
+
+def test_a_telephone_line_is_noticed():
+    wide, spans = dialogue(1)[0], np.arange(100, 400, 50)[:, None] + [0, 50]
+    spectrum = np.fft.rfft(wide)
+    spectrum[len(spectrum) // 2 :] = 0
+    assert is_narrowband(np.fft.irfft(spectrum), spans) and not is_narrowband(wide, spans)
 
 
 @pytest.mark.parametrize("seed", range(12))

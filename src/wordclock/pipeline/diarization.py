@@ -8,6 +8,7 @@ from wordclock.errors import InputError, ModelError
 from wordclock.options import Options
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.window import Voiced, WindowResult, WindowTask, empty_record
+from wordclock.speakers.bandwidth import is_narrowband
 from wordclock.speakers.evidence import WindowVoices, joined_evidence, window_voices
 from wordclock.speakers.subsegments import subsegments_of
 from wordclock.speakers.voices import KnownVoice
@@ -56,8 +57,10 @@ def find_voices(models: Models, windows: Sequence[tuple[Clip, Segmentation]]) ->
     cuts = [subsegments_of(found, clip.loudness, valid_frames(clip)) for clip, found in windows]
     sounds = [clip.loudness.audible(clip.samples) for clip, _ in windows]
     embeddings = models.speakers.encoder().embed(sounds, [cut.spans for cut in cuts])
-    starts = [frame_at(clip.start) for clip, _ in windows]
-    return list(map(window_voices, cuts, embeddings, starts))
+    return [
+        window_voices(cut, own, frame_at(clip.start), is_narrowband(clip.samples, cut.spans))
+        for (clip, _), cut, own in zip(windows, cuts, embeddings, strict=True)
+    ]
 
 
 def valid_frames(clip: Clip) -> slice:

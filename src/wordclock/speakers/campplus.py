@@ -78,29 +78,21 @@ class CamPlusPlus:
 
     def centred(self, banks: Array, layout: Layout) -> Array:
         """Subtract from (frames, bands) each utterance's mean."""
-        banks[layout.frame_gaps] = 0
-        pairs = banks.reshape(len(layout.span_of_step), 2, -1)
+        pairs = self.cleared(banks, layout.frame_gaps).reshape(len(layout.span_of_step), 2, -1)
         means = self.means(pairs.mean(axis=1), layout)[1]
         pairs -= means[layout.owners][layout.span_of_step][:, None]
-        pairs[layout.gaps] = 0
-        return pairs.reshape(banks.shape)
+        return self.cleared(pairs, layout.gaps).reshape(banks.shape)
 
     def front_end(self, banks: Array, layout: Layout) -> Array:
         """(frames, bands) -> (steps, 128), through a small 2-D residual network."""
 
         def conv(x: Array, name: str, stride: int = 1, residual: Array | None = None) -> Array:
-            x = self.ops.rectified_conv2d(x, name, stride, residual)
-            x[layout.frame_gaps] = 0
-            return x
+            return self.cleared(self.ops.rectified_conv2d(x, name, stride, residual), layout.frame_gaps)
 
         x = conv(banks[:, :, None], "conv1")
         for stage in "layer1", "layer2":
-            x = conv(
-                conv(x, f"{stage}.0.conv1", 2),
-                f"{stage}.0.conv2",
-                1,
-                self.ops.linear(x[:, ::2], f"{stage}.0.shortcut"),
-            )
+            shortcut = self.ops.linear(x[:, ::2], f"{stage}.0.shortcut")
+            x = conv(conv(x, f"{stage}.0.conv1", 2), f"{stage}.0.conv2", 1, shortcut)
             x = conv(conv(x, f"{stage}.1.conv1"), f"{stage}.1.conv2", 1, x)
         x = conv(x, "conv2", 2)
         return self.rectified(self.ops.conv(x.reshape(1, len(x), -1), "tdnn", stride=2)[0], layout)
@@ -140,6 +132,9 @@ class CamPlusPlus:
 
     def rectified(self, x: Array, layout: Layout) -> Array:
         """Apply a ReLU and clear the gaps, in place."""
-        self.xp.clip(x, 0, None, out=x)
-        x[layout.gaps] = 0
+        return self.cleared(self.xp.clip(x, 0, None, out=x), layout.gaps)
+
+    def cleared(self, x: Array, rows: Array) -> Array:
+        # A plain 0 would be copied to a GPU, for which the host waits.
+        x[rows] = self.xp.zeros((), dtype=x.dtype, device=self.backend.device)
         return x

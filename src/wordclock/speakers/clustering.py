@@ -24,10 +24,14 @@ SEED_SECONDS = 0.8  # of the shortest subsegment that is linked
 SEEDED_AT_ONCE = 1000  # subsegments; linkage takes time and memory by their square
 MOST_SEEDS = 3 * MOST_SPEAKERS
 HALF_RELIABLE = 1.5  # seconds of speech at which an embedding is half voice and half noise
-# Similarities. Parts of one speaker lay above 0.57, and two speakers below 0.52, or 0.6 on a telephone line.
+# Similarities. A speaker's parts nearly always lay above 0.57, and one pair of speakers in 1,800 above 0.53.
 SAME_VOICE, SURELY_SAME = 0.6, 0.75
-LEAST_DISTINCTION = 0.06  # seconds times shortfall from SAME_VOICE, for each unit of log(seconds of speech)
+PRECISE_BONUS, PRECISE_SECONDS = 0.05, 60.0  # clusters well over this size need less margin for noise
+NARROWBAND_EXCESS = 0.05  # by which a telephone line makes different voices more similar
+LEAST_DISTINCTION = 0.05  # seconds times shortfall from SAME_VOICE, for each unit of log(seconds of speech)
 WORDLESS = 0.05  # what a second without words, such as laughter, counts for in that
+HOLDS_FLOOR = 0.5  # the share of a cluster's links that stay within it, from which all its seconds count
+LONE_SUBSEGMENTS = 1.5  # how many count where that share is zero
 LINK_SECONDS = 1.5  # the distance over which a link's weight falls by e
 LINK_DOUBT = 0.6  # the weight of links at which half of their agreement is believed
 VOICE_WEIGHT, AGREEMENT_WEIGHT, SHARE_WEIGHT = 20.0, 9.0, 0.4  # in a subsegment's log odds
@@ -68,6 +72,7 @@ class Graph:
         # A mixture of two voices defines neither, unless there is nothing else.
         self.weights = self.seconds * (~evidence.overlapped | evidence.overlapped.all())
         self.worded_weights = self.weights * (WORDLESS + (1 - WORDLESS) * worded)
+        self.excess = NARROWBAND_EXCESS * evidence.narrowband
         one, other = evidence.pairs
         apart = np.maximum(firsts[one] - stops[other], firsts[other] - stops[one])
         strength = (np.exp(-apart / LINK_SECONDS) * self.weights[other]).astype(np.float32)
@@ -79,6 +84,25 @@ class Graph:
         """Return each cluster's sum of embeddings, weighted by their seconds, and its seconds."""
         weighted = membership * self.weights[:, None]
         return weighted.T @ self.embeddings, weighted.sum(axis=0)
+
+    def likeness(self, sums: Floats, seconds: Floats) -> Floats:
+        """Return the clusters' similarities to each other, on the scale of SAME_VOICE."""
+        smaller = np.minimum.outer(seconds, seconds)
+        table = similarity(sums, seconds, sums, seconds) - self.excess
+        table += PRECISE_BONUS * smaller / (smaller + PRECISE_SECONDS)
+        np.fill_diagonal(table, -np.inf)
+        return table
+
+    def telling_seconds(self, membership: Floats) -> Floats:
+        """Return each cluster's seconds, as far as they tell of a person.
+
+        People hold the floor now and then. A cluster of lone subsegments may be one word that is often said,
+        or a cough, so however many it has, they count as a few.
+        """
+        weighted = membership * self.weights[:, None]
+        within, around = (weighted * (self.links @ membership)).sum(axis=0), self.links.sum(axis=1) @ weighted
+        continuity, lone = within / (around + 1e-3), LONE_SUBSEGMENTS / membership.sum(axis=0)
+        return (self.worded_weights @ membership) * np.minimum((continuity / HOLDS_FLOOR) ** 2 + lone, 1)
 
     def fit(self, membership: Floats) -> Floats:
         """Return how well each embedding fits each cluster without itself, as a log likelihood ratio."""
@@ -133,8 +157,7 @@ def merged(graph: Graph, membership: Floats, threshold: float, least: int = 1) -
     """Merge the two most similar clusters for as long as they pass the threshold."""
     (sums, seconds), groups = graph.totals(membership), np.arange(membership.shape[1])
     while len(alive := np.unique(groups)) > least:
-        table = similarity(sums[alive], seconds[alive], sums[alive], seconds[alive])
-        np.fill_diagonal(table, -np.inf)
+        table = graph.likeness(sums[alive], seconds[alive])
         if table.max() < threshold:
             break
         kept, gone = alive[list(divmod(table.argmax(), len(alive)))]
@@ -145,11 +168,10 @@ def merged(graph: Graph, membership: Floats, threshold: float, least: int = 1) -
 
 def pruned(graph: Graph, membership: Floats, needed: float, most: int, same_voice: float) -> Floats:
     """Drop the clusters that too little speech sets apart, and all but the `most` distinct."""
-    (sums, seconds), kept = graph.totals(membership), list(range(membership.shape[1]))
-    table, worded = similarity(sums, seconds, sums, seconds), graph.worded_weights @ membership
-    np.fill_diagonal(table, -np.inf)
+    table, telling = graph.likeness(*graph.totals(membership)), graph.telling_seconds(membership)
+    kept = list(range(len(table)))
     while len(kept) > 1:
-        distinction = (same_voice - table[kept][:, kept].max(axis=1)) * worded[kept]
+        distinction = (same_voice - table[kept][:, kept].max(axis=1)) * telling[kept]
         if len(kept) <= most and distinction.min() >= needed:
             break
         del kept[distinction.argmin()]

@@ -10,7 +10,7 @@ from wordclock.speakers.campplus import SIZE, CamPlusPlus
 from wordclock.speakers.filter_banks import FilterBanks
 
 CPU_FRAMES = 1000  # of a pass; a longer one would no longer fit the processor's cache
-GPU_WINDOWS = 32  # of a pass, which then takes about 2 GB
+GPU_WINDOWS = 64  # of a pass, whose largest layer then takes 1 GB
 REACH = 2  # frames on each side whose samples a frame of the filter banks reads
 
 

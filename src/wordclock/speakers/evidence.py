@@ -19,6 +19,7 @@ class WindowVoices(TypedDict):
     spans: str  # int32 (subsegments, 3): first frame and stop on the media's clock, and whether two speak
     embeddings: str  # float16
     agreement: str  # float16
+    is_narrowband: bool
 
 
 class Evidence(NamedTuple):
@@ -27,13 +28,17 @@ class Evidence(NamedTuple):
     embeddings: Floats
     pairs: Ints  # (2, links): subsegments that the segmentation network saw together
     agreement: Floats  # (links,): the probability that the two share a speaker
+    narrowband: float = 0.0  # the share of the windows that sound like a telephone line
 
 
-def window_voices(subsegments: Subsegments, embeddings: Floats, first_frame: int) -> WindowVoices:
+def window_voices(
+    subsegments: Subsegments, embeddings: Floats, first_frame: int, is_narrowband: bool
+) -> WindowVoices:
     return WindowVoices(
         spans=_encoded(np.column_stack([subsegments.spans + first_frame, subsegments.overlapped]), "<i4"),
         embeddings=_encoded(embeddings, "<f2"),
         agreement=_encoded(subsegments.agreement, "<f2"),
+        is_narrowband=is_narrowband,
     )
 
 
@@ -60,6 +65,7 @@ def joined_evidence(windows: Sequence[WindowVoices]) -> Evidence:
         embeddings.reshape(-1, SIZE).astype(np.float32),
         np.concatenate(pairs, axis=1),
         np.concatenate(agreement, dtype=np.float32),
+        sum(window["is_narrowband"] for window in windows) / max(len(windows), 1),
     )
 
 
