@@ -26,7 +26,7 @@ SETS: dict[str, Make] = {
     "real-test": lambda *folders: real_conversations(*folders)[1::2],
     "meetings": meetings,
     "short": lambda *folders: [simulated(*folders, n, n, 1) for n in (2, 3, 5, 10)],
-    **{f"hour-{n}": lambda *folders, n=n: [simulated(*folders, n, 60, 3)] for n in (2, 4, 8)},
+    **{f"hour-{n}": lambda *folders, n=n: [simulated(*folders, n, 60, 5)] for n in (2, 4, 8)},
     "one-reader": lambda *folders: [one_reader(*folders, 60)],
 }
 SENKO_SETS = ["real-tuning", "real-test", "meetings", "short"]  # an hour takes it minutes

@@ -60,6 +60,8 @@ class Vad:
 
     def __init__(self, backend: Backend, weights: Weights | None) -> None:
         self.backend, self.ops = backend, weights and backend.ops(weights, exact=False)
+        # Rounding the first layer's filters to int8 would change one frame's class in fifty.
+        self.first_ops = weights and backend.ops(weights, exact=backend.device == "cpu")
         self.norms = {
             name: backend.array(values) for name, values in (weights or {}).items() if "norm" in name
         }
@@ -97,7 +99,8 @@ class Vad:
     def classes(self, ops: Ops, samples: Array) -> Array:
         """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""
         xp = self.backend.xp
-        x = abs(ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10))
+        assert self.first_ops
+        x = abs(self.first_ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10))
         for stage in range(3):
             x = ops.conv(x, f"conv{stage}") if stage else x
             x = xp.maximum(xp.maximum(x[:, :-2:3], x[:, 1:-1:3]), x[:, 2::3])
