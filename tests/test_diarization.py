@@ -2,6 +2,7 @@
 
 import base64
 import json
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -115,9 +116,10 @@ def test_a_voice_that_is_absent_names_nobody(tiny):
     assert {name: len(vector) for name, vector in result["speaker_embeddings"].items()} == dict.fromkeys(
         NUMBERED[:2], 192
     )
-    write_wav("voices/Nobody.wav", silence(2))
-    with pytest.raises(InputError, match="Nobody.wav: nobody speaks"):
-        tiny.transcribe("short.wav", language="en", voices="voices")
+    for seconds, message in (2, "nobody speaks"), (0, "at least a second"):
+        write_wav("voices/Nobody.wav", silence(seconds))
+        with pytest.raises(InputError, match=f"Nobody.wav: .*{message}"):
+            tiny.transcribe("short.wav", language="en", voices="voices")
 
 
 def test_a_job_that_was_stopped_embeds_no_window_again(monkeypatch):
@@ -148,6 +150,15 @@ def test_a_script_and_subtitles_get_speakers(tiny):
     Path("one.srt").write_text(f"1\n00:00:00,500 --> 00:00:16,000\n{Path('script.txt').read_text()}\n")
     result = tiny.align("short.wav", Path("one.srt"), language="en", diarize=True)
     assert len(result["segments"]) == 1 and who_speaks(result, 3) == NUMBERED[:3]
+
+
+def test_a_scripts_labels_name_the_voices_and_whoever_it_lacks_keeps_a_turn(tiny):
+    result = tiny.align("short.wav", f"ANN: {LINES[0][1]}\nANN: {LINES[2][1]}", language="en", diarize=True)
+    assert [name for name, _ in groupby(turn["speaker"] for turn in result["turns"])] == [
+        "ANN",
+        "SPEAKER_00",
+        "ANN",
+    ]
 
 
 def test_given_turns_can_be_a_list(tiny):

@@ -186,6 +186,11 @@ def test_sentences_said_at_once_read_whole_and_a_turn_has_one_label():
     ]
 
 
+def test_a_label_in_srt_is_not_highlighted():
+    options = WriterOptions(speaker_labels=True, highlight_words=True)
+    assert "Channel 1: <u>As</u>" in render("srt", two_at_once(), options)
+
+
 def test_named_channels_keep_their_numbers():
     named = with_names(join_channels([transcript(), transcript([("Hi.", 0, 1)])], encode), ["Ann", "Bob"])
     assert said(named) == [("Bob", " Hi.")] and render("ctm", named, WriterOptions()).split()[1] == "2"

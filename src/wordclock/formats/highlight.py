@@ -17,7 +17,9 @@ def screens(cue: Cue, escape: Callable[[str], str], highlight: bool) -> Iterator
                 yield now, start, plain
             line = cue.lines[row]
             before, after = joined(line[:column]) + line[column].lead, joined(line[column + 1 :])
-            marked = f"{escape(before)}<u>{escape(line[column].text)}</u>{escape(after)}"
+            word = line[column].text.removeprefix(f"{line[column].speaker}: ")  # a label is not spoken
+            before += line[column].text.removesuffix(word)
+            marked = f"{escape(before)}<u>{escape(word)}</u>{escape(after)}"
             yield start, end, [*plain[:row], marked, *plain[row + 1 :]]
             now = end
     if cue.end > now:

@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE
 from wordclock.options import Options
 from wordclock.speakers.clustering import Clusters, cluster, reliability, similarity
@@ -14,7 +15,7 @@ from wordclock.speakers.evidence import Evidence
 from wordclock.speakers.segments import part_of, said_by, spoken_by, with_segments
 from wordclock.speakers.voices import KnownVoice, VoicePrint
 from wordclock.speakers.word_speakers import Spoken, Times, covered, likeliest_speakers, times_of
-from wordclock.transcript import Encode, Segment, Transcript
+from wordclock.transcript import Encode, Notice, Segment, Transcript
 from wordclock.turns import Turn, joined_turns, with_turns, word_turns
 
 # The similarity from which a speaker is a known voice. With 6 s of a voice, it named 0.2% of simulated
@@ -28,8 +29,7 @@ def diarized(
     """Give every word a speaker, and add the turns. Speakers that a script names keep their names."""
     segments, spans = transcript["segments"], evidence.spans / FRAME_RATE
     timed = list(map(timed_parts, segments))
-    worded = covered(spans, times_of(list(chain(*timed)))) / np.diff(spans)[:, 0]
-    clusters = cluster(evidence, *options.speaker_bounds, worded.astype(np.float32))
+    clusters = cluster(evidence, *options.speaker_bounds, worded_shares(spans, timed, transcript["warnings"]))
     speech = [spans[own] for own in clusters.subsegments()]
     chosen = speakers_by_segment(timed, speech)
     given = recognised(clusters, known) | scripted(segments, chosen)
@@ -43,6 +43,13 @@ def diarized(
         result["speaker_embeddings"] = {names[k]: vector for k, vector in enumerate(vectors)}
     turns = [Turn(start, end, names[k]) for k, own in enumerate(speech) for start, end in own.tolist()]
     return with_turns(result, joined_turns(turns + word_turns(result)))
+
+
+def worded_shares(spans: Times, timed: Sequence[list[Spoken]], notices: Sequence[Notice]) -> Floats:
+    """Return the share of each span that has words. Those that a given text lacks count too."""
+    unscripted = [Spoken(each["start"], each["end"], "") for each in notices if each["kind"] == "unscripted"]
+    seconds = covered(spans, times_of(list(chain(*timed)))) + covered(spans, times_of(unscripted))
+    return (seconds / np.diff(spans)[:, 0]).clip(0, 1).astype(np.float32)
 
 
 def speakers_by_segment(timed: Sequence[list[Spoken]], speech: Sequence[Times]) -> list[list[int]]:

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from wordclock.backends.base import Floats
+from wordclock.errors import InputError
 from wordclock.media import open_audio
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.windows.plan import Tape
 
+SHORTEST = SAMPLE_RATE
 LONGEST = 60 * SAMPLE_RATE  # the part of a recording that is used; more would hardly change its embedding
 
 
@@ -33,4 +35,6 @@ class KnownVoice:
 
 def read_voice(name: str, recording: Any) -> KnownVoice:
     audio = open_audio(recording)
-    return KnownVoice(name, audio.name, Tape(audio.blocks()).samples(0, LONGEST).copy())
+    if len(samples := Tape(audio.blocks()).samples(0, LONGEST)) < SHORTEST:
+        raise InputError(f"{audio.name}: a recording of a voice must last at least a second")
+    return KnownVoice(name, audio.name, samples.copy())
