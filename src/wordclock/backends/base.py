@@ -90,8 +90,8 @@ class Backend(Protocol):
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
         """Return eager layers over `weights`: in float32 if `exact`, or else in the fast precision."""
 
-    def convnet_ops(self, weights: Weights) -> ConvNetOps:
-        """Return eager layers in the fast precision, with the fused ones."""
+    def convnet_ops(self, weights: Weights, exact: bool = True) -> ConvNetOps:
+        """Return the layers of `ops`, with the fused ones."""
 
     def product(self, x: Array, matrix: Floats) -> Array:
         """Return `x @ matrix`, for a small matrix on the host."""

@@ -62,7 +62,7 @@ def lay_out(utterances: Sequence[Ints], multiple: int) -> Layout:
 class CamPlusPlus:
     def __init__(self, backend: Backend, weights: Weights) -> None:
         self.backend, self.xp = backend, backend.xp
-        self.ops, self.exact_ops = backend.convnet_ops(weights), backend.ops(weights)
+        self.ops, self.exact_ops = backend.convnet_ops(weights, exact=False), backend.ops(weights)
 
     def embed(self, banks: Array, utterances: Sequence[Ints]) -> Floats:
         """Return a unit vector for each utterance, which is a list of four or more rows of `banks`."""

@@ -29,7 +29,9 @@ SAME_VOICE, SURELY_SAME = 0.6, 0.75
 PRECISE_BONUS, PRECISE_SECONDS = 0.05, 60.0  # clusters well over this size need less margin for noise
 NARROWBAND_EXCESS = 0.05  # by which a telephone line makes different voices more similar
 LEAST_DISTINCTION = 0.05  # seconds times shortfall from SAME_VOICE, for each unit of log(seconds of speech)
-WORDLESS = 0.05  # what a second without words, such as laughter, counts for in that
+# Sound without words counts half in a recording with this much speech, and less in a longer one. In a
+# short one it may be all that someone says, whereas in a long one it is laughter or music.
+WORDLESS_SECONDS = 30.0
 HOLDS_FLOOR = 0.5  # the share of a cluster's links that stay within it, from which all its seconds count
 LONE_SUBSEGMENTS = 1.5  # how many count where that share is zero
 LINK_SECONDS = 1.5  # the distance over which a link's weight falls by e
@@ -71,7 +73,8 @@ class Graph:
         self.seconds = (stops - firsts).astype(np.float32)
         # A mixture of two voices defines neither, unless there is nothing else.
         self.weights = self.seconds * (~evidence.overlapped | evidence.overlapped.all())
-        self.worded_weights = self.weights * (WORDLESS + (1 - WORDLESS) * worded)
+        wordless = WORDLESS_SECONDS / (WORDLESS_SECONDS + self.weights.sum())
+        self.worded_weights = self.weights * (wordless + (1 - wordless) * worded)
         self.excess = NARROWBAND_EXCESS * evidence.narrowband
         one, other = evidence.pairs
         apart = np.maximum(firsts[one] - stops[other], firsts[other] - stops[one])

@@ -15,7 +15,7 @@ FLOOR = float(np.finfo(np.float32).eps)
 class FilterBanks:
     def __init__(self, backend: Backend) -> None:
         self.xp = backend.xp
-        self.ops = backend.ops({"spectrum.weight": frame_transform(), "bands.weight": triangles()})
+        self.ops = backend.convnet_ops({"spectrum.weight": frame_transform(), "bands.weight": triangles()})
 
     def __call__(self, samples: Array) -> Array:
         """(batch, samples) -> (batch, frames, BANDS). Frame t is centred on sample t * HOP."""

@@ -59,9 +59,9 @@ class Vad:
     """Without weights, it takes every sound for speech."""
 
     def __init__(self, backend: Backend, weights: Weights | None) -> None:
-        self.backend, self.ops = backend, weights and backend.ops(weights, exact=False)
+        self.backend, self.ops = backend, weights and backend.convnet_ops(weights, exact=False)
         # Rounding the first layer's filters to int8 would change one frame's class in fifty.
-        self.first_ops = weights and backend.ops(weights, exact=backend.device == "cpu")
+        self.first_ops = weights and backend.convnet_ops(weights, exact=backend.device == "cpu")
         self.norms = {
             name: backend.array(values) for name, values in (weights or {}).items() if "norm" in name
         }
@@ -100,7 +100,8 @@ class Vad:
         """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""
         xp = self.backend.xp
         assert self.first_ops
-        x = abs(self.first_ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10))
+        x = self.first_ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10)
+        xp.abs(x, out=x)
         for stage in range(3):
             x = ops.conv(x, f"conv{stage}") if stage else x
             x = xp.maximum(xp.maximum(x[:, :-2:3], x[:, 1:-1:3]), x[:, 2::3])

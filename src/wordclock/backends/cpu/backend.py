@@ -50,8 +50,8 @@ class CpuBackend:
     def ops(self, weights: Weights, exact: bool = True) -> CpuOps:
         return CpuOps(weights, np.float32 if exact else self.dtype, self.streams.take_share)
 
-    def convnet_ops(self, weights: Weights) -> CpuConvNetOps:
-        return CpuConvNetOps(weights, self.dtype, self.streams.take_share)
+    def convnet_ops(self, weights: Weights, exact: bool = True) -> CpuConvNetOps:
+        return CpuConvNetOps(weights, np.float32 if exact else self.dtype, self.streams.take_share)
 
     def product(self, x: Floats, matrix: Floats) -> Floats:
         # NumPy's own is slower, and leaves threads spinning on the cores that the kernels need.

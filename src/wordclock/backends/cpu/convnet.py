@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from wordclock.backends.base import Floats
+from wordclock.backends.base import Floats, Ints
 from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.matrix import (
     ROW_BUDGET,
@@ -125,47 +125,46 @@ def preactivate(x: Floats, gain: Floats, shift: Floats, like: Numbers, out: Floa
 
 
 @allocating_kernel
-def gather_task(
-    task: int, x: Floats, stride: int, dilation: int, right: Matrix, depth: int, like: Numbers, out: Floats
+def slide_task(
+    task: int, x: Floats, hop: int, starts: Ints, run: int, right: Matrix, like: Numbers, out: Floats
 ) -> None:
-    first, channels = task * ROWS, x.shape[1]
-    count, taps = min(ROWS, len(out) - first), depth // channels
-    window, left, scales = np.empty(depth, f32), np.empty((count, depth), like.dtype), np.empty(count, f32)
+    """A step reads `run` values from each of its `starts`, and the next step's lie `hop` further on."""
+    first, depth = task * ROWS, len(starts) * run
+    count = min(ROWS, len(out) - first)
+    window, scales = np.zeros(depth + depth % 2, f32), np.empty(count, f32)
+    left = np.empty((count, len(window)), like.dtype)
     for row in range(count):
-        for tap in range(taps):
-            step = (first + row) * stride + (tap - taps // 2) * dilation
-            store_taps(x[min(max(step, 0), len(x) - 1)], f32(0 <= step < len(x)), window[tap * channels :])
+        for place in range(len(starts)):
+            source, target = x[(first + row) * hop + starts[place] :], window[place * run :]
+            for i in range(run):
+                target[i] = source[i]
         scales[row] = quantize_row(window, left[row])
     for panel in range(len(right.panels)):
-        multiply_panel(left, scales, np.intp(0), count, right, panel, depth, out[first:])
+        multiply_panel(left, scales, np.intp(0), count, right, panel, len(window), out[first:])
 
 
 @entry
-def gather(
-    x: Floats, stride: int, dilation: int, depth: int, like: Numbers, out: Floats, *right: Any
-) -> None:
-    in_parallel(gather_task, -(-len(out) // ROWS), 1, (x, stride, dilation, Matrix(*right), depth, like, out))
+def slide(x: Floats, hop: int, starts: Ints, run: int, like: Numbers, out: Floats, *right: Any) -> None:
+    in_parallel(slide_task, -(-len(out) // ROWS), 1, (x, hop, starts, run, Matrix(*right), like, out))
 
 
 class CpuConvNetOps(CpuOps):
-    """The fused layers need at least 32 outputs, and the linear one an even number of inputs."""
+    """Its own layers need at least 32 outputs, and the fused linear one an even number of inputs."""
 
     def conv(self, x: Floats, name: str, stride: int = 1, dilation: int = 1) -> Floats:
-        matrix, (outputs, channels, taps) = self.layer(name)
-        if len(x) > 1 or channels % GROUP or taps % 2 == 0:
-            return super().conv(x, name, stride, dilation)
         self.before_layer()
-        out = recycled((-(-x.shape[1] // stride), outputs), f32)
-        gather(
-            np.ascontiguousarray(x[0]),
-            stride,
-            dilation,
-            channels * taps,
-            activations_like(matrix),
-            out,
-            *matrix,
+        matrix, (outputs, channels, taps) = self.layer(name)
+        (batch, steps, _), reach = x.shape, (taps - 1) * dilation
+        padded, out = (
+            np.zeros((steps + reach, channels), f32),
+            recycled((batch, -(-steps // stride), outputs), f32),
         )
-        return out[None]
+        runs = taps if dilation > 1 else 1  # of inputs that lie together
+        places = stride * channels, np.arange(runs) * dilation * channels, taps // runs * channels
+        for item in range(batch):
+            padded[reach // 2 :][:steps] = x[item]
+            slide(padded.ravel(), *places, activations_like(matrix), out[item], *matrix)
+        return out
 
     def rectified_conv2d(
         self, x: Floats, name: str, stride: int = 1, residual: Floats | None = None

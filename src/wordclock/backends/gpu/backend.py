@@ -91,8 +91,11 @@ class TorchBackend:
             from wordclock.backends.gpu.triton_ops import TritonOps as kind
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
-    def convnet_ops(self, weights: Weights) -> TorchConvNetOps:
-        return TorchConvNetOps(weights, self.device, self.dtype)
+    def convnet_ops(self, weights: Weights, exact: bool = True) -> TorchConvNetOps:
+        kind = TorchConvNetOps
+        if self.compact:
+            from wordclock.backends.gpu.triton_ops import TritonConvNetOps as kind
+        return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
         return x @ self.array(matrix)

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from wordclock.backends.base import Ints
 from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache, TorchKVCache
+from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.kernels import attention, convolution, depthwise, lstm, relative_attention, rows
 from wordclock.backends.gpu.ops import TorchOps
 from wordclock.backends.packed import Sequences
@@ -37,6 +38,10 @@ class TritonOps(TorchOps):
 
     def halving_conv(self, x: Tensor, name: str, valid: Tensor, rectify: bool) -> Tensor:
         return depthwise.halving_conv(x, *self.unpacked(name), valid, rectify)
+
+
+class TritonConvNetOps(TritonOps, TorchConvNetOps):
+    pass
 
 
 class Int8CrossAttentionCache(TorchCrossAttentionCache):
