@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -53,7 +54,10 @@ def count(srt: str, result: dict, style: Style, spaced: bool) -> Counter[str]:
         counts["overlapping"] += after.start < before.end
         counts["gap under 2 frames"] += 0 <= after.start - before.end < 83
     shown = "".join(cue.plaintext for cue in cues).replace("\u2060", "")
-    counts["files with text lost"] += "".join(shown.split()) != "".join(result["text"].split())
+    # Netflix's Japanese has spaces for its commas and full stops.
+    counts["files with text lost"] += re.sub(r"[\s、。]", "", shown) != re.sub(
+        r"[\s、。]", "", result["text"]
+    )
     return counts
 
 

@@ -14,8 +14,8 @@ from wordclock.formats.reading import PARSERS
 from wordclock.formats.stamps import srt_stamp
 from wordclock.timing.retime import moving
 from wordclock.timing.retime.cue_script import retimed
+from wordclock.timing.retime.cue_speech import Speech
 from wordclock.timing.retime.drift import fit_drift
-from wordclock.timing.retime.evidence import Speech
 from wordclock.timing.retime.fitting import move_by_fit
 
 RATES = [1, 25 / 23.976, 23.976 / 25, 1.001, 1.0137, 30 / 25]
@@ -225,7 +225,7 @@ ODDITIES = {
 }
 
 
-def errors_after_retiming(seed, layout, oddities, shift):
+def errors_after_retiming(seed, layout, oddities, shift, rate=1):
     """Each cue's distance from its true start and end, and the result."""
     draw = random.Random(seed)
     lines = speech(draw)
@@ -233,7 +233,7 @@ def errors_after_retiming(seed, layout, oddities, shift):
     for name in oddities:
         cues = ODDITIES[name](cues, draw)
     source = "".join(
-        f"{srt_stamp(round(1000 * (a + shift)))} --> {srt_stamp(round(1000 * (b + shift)))}\n{text}\n\n"
+        " --> ".join(srt_stamp(round(1000 * (rate * time + shift))) for time in (a, b)) + f"\n{text}\n\n"
         for a, b, text in cues
     )
     document = SubtitleDocument("srt", source, list(PARSERS["srt"](source)))
@@ -266,3 +266,9 @@ def test_text_that_is_shown_again_is_said_once(layout):
     said = [text for line in speech(random.Random(0)) for text, _, _ in line]
     words = written("txt", errors_after_retiming(0, layout, [], 5)[1]).split()
     assert len(words) == pytest.approx(len(said), rel=0.1)
+
+
+@pytest.mark.parametrize("layout", [rolling, karaoke])
+@pytest.mark.parametrize("rate", [25 / 23.976, 1.013])
+def test_text_that_is_shown_again_follows_a_drift_too(layout, rate):
+    assert errors_after_retiming(0, layout, [], 7, rate)[0].max() < 0.1

@@ -17,6 +17,7 @@ TURN_FORMS = {
     "colon": "{name}: {text}\n",
     "capitals": "{NAME}: {text}\n\n",
     "name on its own line": "{name}:\n{text}\n\n",
+    "no-break spaces": "[00:0{n}]\xa0{name}\u202f:\xa0{text}\n",
     "no space": "{NAME}:{text}\r\n",
     "markdown": "**{name}:** {text}\n\n",
     "markdown with a time": "**{name}** [00:0{n}]: {text}\n\n",

@@ -126,7 +126,7 @@ def _kind(text: str, extension: str) -> str:
         return "sbv"
     if is_lrc(text, extension == "lrc"):
         return "lrc"
-    if tables.table_delimiter(text):
+    if tables.table_header(text):
         return "tsv"
     if tables.is_ctm(text):
         return "ctm"
@@ -140,7 +140,7 @@ def _kind(text: str, extension: str) -> str:
         return "srt"  # whose parser names the line that is damaged
     if extension in ("html", "htm") and opening.startswith("<"):
         return "html"
-    return "json" if extension == "json" and opening[:1] in "{[" else "txt"
+    return "json" if extension == "json" and (opening[:1] in "{[" or '"text"' in text) else "txt"
 
 
 def _parsed(text: str, path: Path) -> Content:

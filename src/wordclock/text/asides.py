@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wordclock.text.labels import Label, find_labels
-from wordclock.text.notes import SCENE, Span, blanked, find_furniture, find_notes
+from wordclock.text.notes import SCENE, Extent, blanked, find_furniture, find_notes
+
+ODD_SPACES = re.compile("[\xa0\u2000-\u200b\u200e\u200f\u202f\u3000\ufeff]")  # as web pages have them
 
 
 class Aside(NamedTuple):
@@ -17,6 +19,7 @@ class Aside(NamedTuple):
 
 def find_asides(text: str, in_cues: bool = False) -> list[Aside]:
     """Return the labels and notes, in order and apart. The text of cues has no page furniture."""
+    text = ODD_SPACES.sub(" ", text)
     furniture = [] if in_cues else list(find_furniture(text))
     is_screenplay = not in_cues and SCENE.search(text) is not None
     labels = find_labels(blanked(text, furniture), is_screenplay, in_cues)
@@ -38,7 +41,7 @@ def apart(asides: list[Aside]) -> list[Aside]:
     return kept
 
 
-def _action_lines(text: str, labels: list[Label]) -> Iterator[Span]:
+def _action_lines(text: str, labels: list[Label]) -> Iterator[Extent]:
     """Yield the paragraphs of a screenplay that stand under no character's name."""
     waiting, is_speech_due = labels[::-1], False
     for paragraph in re.finditer(r"\S(?:[^\n]|\n(?![^\S\n]*(?:\n|$)))*", text):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from wordclock.text.notes import Span
+from wordclock.text.notes import Extent
 from wordclock.text.unicode_scripts import SENTENCE_MARKS
 
 DIVISION = (
@@ -65,7 +65,7 @@ def wrapped_line_ends(text: str) -> set[int]:
     return {*full, *(end for end, _ in continued)}
 
 
-def find_headings(text: str, wraps: set[int]) -> Iterator[Span]:
+def find_headings(text: str, wraps: set[int]) -> Iterator[Extent]:
     """Yield the titles and chapter headings."""
     lines = list(re.finditer(r"^[^\S\n]*(.*)$", text, re.MULTILINE))
     texts = ["", *(line[1].rstrip() for line in lines), ""]

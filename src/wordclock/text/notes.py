@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-Span = tuple[int, int]  # of characters
+Extent = tuple[int, int]  # of characters
 
 CLOCK = r"\d{1,3}(?::\d\d?){1,3}(?:[.,;-]\d{1,3})?"
 TIME_RANGE = rf"{CLOCK}(?:[ \t]*(?:-{{1,2}}>|[-–—→,\t]|to)[ \t]*{CLOCK})?"
@@ -42,11 +42,12 @@ PAGE_NUMBER = re.compile(
     r"(?<=[^\W\d_]|[,;-])\s*\n[ \t]*(\d{1,4})[ \t\r]*\n\s*(?=[a-zà-ÿа-я\f])"
     r"|\f\s*(\d{1,4})[ \t\r]*\n|\n[ \t]*(\d{1,4})\s*\f"
 )
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # of a transcript that was printed in a terminal
 LINE_NUMBER = re.compile(r"^[ \t]*(\d{1,5})[.):]?(?=[ \t]+\S)", re.MULTILINE)
 LONGEST_DIRECTION = 4  # words in parentheses inside a line of dialogue
 
 
-def find_notes(text: str, is_dialogue: bool) -> Iterator[Span]:
+def find_notes(text: str, is_dialogue: bool) -> Iterator[Extent]:
     """Yield the notes in brackets. Parentheses in prose are read out, unless they name a sound."""
     yield from (match.span() for match in BRACKETED.finditer(text))
     shouts = text.isupper()
@@ -65,20 +66,21 @@ def find_notes(text: str, is_dialogue: bool) -> Iterator[Span]:
                 yield match.span()
 
 
-def find_furniture(text: str) -> Iterator[Span]:
+def find_furniture(text: str) -> Iterator[Extent]:
     """Yield times and numbers before lines, page numbers, scene headings and the section names of lyrics."""
     times = list(LEADING_TIME.finditer(text))
     yield from (match.span() for match in times if len(times) > 1 or len(match[1]) > len("10:30"))
     for pattern in FURNITURE, PAGE_NUMBER:
         yield from (match.span(match.lastindex or 0) for match in pattern.finditer(text))
     yield from (match.span() for match in SCENE.finditer(text))
+    yield from (match.span() for match in COLOUR_CODE.finditer(text))
     numbers = list(LINE_NUMBER.finditer(text))
     steps = sum(int(after[1]) == int(before[1]) + 1 for before, after in pairwise(numbers))
     if steps > max(1, sum(bool(line.strip()) for line in text.split("\n")) / 2):
         yield from (match.span() for match in numbers)
 
 
-def blanked(text: str, spans: list[Span]) -> str:
+def blanked(text: str, spans: list[Extent]) -> str:
     """Return the text with spaces in place of the spans, so that every other character keeps its place."""
     parts: list[str] = []
     position = 0

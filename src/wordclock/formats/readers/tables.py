@@ -1,6 +1,7 @@
 """Timed text in rows, as a result like openai-whisper's: tsv, CTM and Praat's TextGrid."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,34 +17,36 @@ NUMBER = r"\d+(?:\.\d+)?"
 CTM_ROW = re.compile(rf"\s*(\S+)\s+(\w)\s+({NUMBER})\s+(\d+\.\d+)\s+(\S+)(?:\s+({NUMBER}))?(?:\s.*)?")
 # Praat itself reads only the quoted texts and the free-standing numbers, so the short form is the same.
 TEXTGRID_VALUE = re.compile(r'"((?:[^"]|"")*)"|(?<!\S)(-?\d+(?:\.\d*)?(?:e[+-]?\d+)?)(?!\S)')
+TITLE_LINES = 10  # in which the header must come
 SEGMENT_PAUSE = 1.0  # seconds between two words that part their segments
 MOST_WORDS = 40  # in a segment of words without punctuation
 
 
-def table_delimiter(source: str) -> str | None:
-    """Return what parts the columns, if the first line names a start, an end and a text."""
-    header = source.lstrip().partition("\n")[0].lower()
-    for delimiter in "\t,;":
-        if {"start", "end", "text"} <= {name.strip(' "') for name in header.split(delimiter)}:
-            return delimiter
+def table_header(source: str) -> tuple[int, str] | None:
+    """Return the place and the delimiter of an early line that names a start, an end and a text."""
+    for place, line in enumerate(source.split("\n", TITLE_LINES)[:TITLE_LINES]):
+        for delimiter in "\t,;":
+            if {"start", "end", "text"} <= {name.strip(' "') for name in line.lower().split(delimiter)}:
+                return place, delimiter
     return None
 
 
 def table_segments(source: str) -> Iterator[Row]:
     """Yield the rows of a tsv file, also after a spreadsheet has saved it as csv."""
-    rows = csv.reader(source.split("\n"), delimiter=table_delimiter(source) or "\t")
-    filled = (row for row in rows if "".join(row).strip())
+    skipped, delimiter = table_header(source) or (0, "\t")
+    rows = csv.reader(io.StringIO(source.split("\n", skipped)[-1]), delimiter=delimiter)
+    filled = (row for row in rows if any(map(str.isalnum, "".join(row))))
     try:
         names = [name.strip().lower() for name in next(filled)]
         for row in filled:
             cells = dict(zip(names, (cell.strip() for cell in row), strict=False))
             if len(row) > len(names) and names[-1] == "text":  # the delimiter was typed in the text
-                cells["text"] = rows.dialect.delimiter.join(row[len(names) - 1 :]).strip()
+                cells["text"] = delimiter.join(row[len(names) - 1 :]).strip()
             start, end = (_cell_seconds(cells.get(name, "")) for name in ("start", "end"))
             text = re.sub(r"^'(?=[=+@-])", "", cells.get("text", ""))
             yield {"start": start, "end": end, "text": f" {text}", "speaker": cells.get("speaker") or None}
     except (ValueError, csv.Error) as error:
-        raise InputError(f"line {rows.line_num}: {error}") from None
+        raise InputError(f"line {skipped + rows.line_num}: {error}") from None
 
 
 def _cell_seconds(cell: str) -> float:

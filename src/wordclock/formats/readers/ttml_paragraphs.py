@@ -75,6 +75,8 @@ class _TtmlParser(HTMLParser):
         path = {each.name: each.attributes for each in self.open}
         if "agent" in path and "name" in path:
             self.names.setdefault(path["agent"].get("id", ""), " ".join(data.split()))
+        elif "body" in path and not path.keys() & {"p", *UNSHOWN} and data.strip():
+            raise InputError(f"line {self.getpos()[0]}: there is text outside any paragraph")
         elif not path.keys() & UNSHOWN and self.open[-1].attributes.get("ruby") != "text":
             keeps_lines = any(each.get("space") == "preserve" for each in path.values())
             self.text += data if keeps_lines else data.replace("\n", " ")

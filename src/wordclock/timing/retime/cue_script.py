@@ -30,7 +30,7 @@ def retimed(document: SubtitleDocument, transcript: Transcript) -> str:
     return document.retimed([spans[index] for index in range(len(spans))])
 
 
-class Turn(NamedTuple):
+class CuePart(NamedTuple):
     """One speaker's part of a cue."""
 
     cue: int
@@ -50,7 +50,7 @@ class CueScript:
         self.text = WrittenText("".join(texts), self._asides(texts), options, edges)
         self.script = self.text.script
         self.turns = [
-            Turn(index, speaker, range(*map(self.text.word_at, span)))
+            CuePart(index, speaker, range(*map(self.text.word_at, span)))
             for (index, speaker, _), span in zip(parts, pairwise(edges), strict=True)
         ]
         owners = [turn.cue for turn in self.turns for _ in turn.words]

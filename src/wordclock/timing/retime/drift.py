@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wordclock.timing.retime.evidence import PHRASE, Speech
+from wordclock.timing.retime.cue_speech import PHRASE, Speech
 from wordclock.timing.retime.rhythm import ALIGNER_ERROR, USUAL_RATES, Spans, least_shift
 
 Times = NDArray[np.float64]

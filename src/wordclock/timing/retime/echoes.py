@@ -29,5 +29,10 @@ def _phrases(places: list[int], placement: Placement, said: bool) -> set[tuple[s
     """Return a cue's words and pairs of words that are said, or the telling ones that are not."""
     words = placement.script.words
     keys = {place: plain(words[place]) for place in places if (place in placement.found) == said}
-    singles = {(key,) for key in keys.values() if said or len(places) == 1 or len(key) >= TELLING_LETTERS}
+    is_unsaid = 2 * len(keys) > len(places)  # a word that a cue only rewords may be anywhere by chance
+    singles = {
+        (key,)
+        for key in keys.values()
+        if said or (is_unsaid and (len(places) == 1 or len(key) >= TELLING_LETTERS))
+    }
     return singles | {(key, keys[place + 1]) for place, key in keys.items() if place + 1 in keys}

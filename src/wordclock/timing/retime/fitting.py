@@ -12,15 +12,17 @@ from wordclock.timing.retime.rhythm import STEP, USUAL_RATES, Fit, Rhythm, Spans
 
 STAY = Fit(1.0, 0.0, 0.0)
 # Evidence is in nats: the log of how much likelier the cues' edges are under a fit than at random.
+# The margins were chosen on files from the generator in tests/test_retiming.py.
 PRECISIONS = (0.04, 0.1, 0.25)  # seconds by which the starts of a file may miss those of the speech
 ON_EDGE = 0.6  # the share of cues that start after a pause, or end before one, at the most
 LINGER = 0.6  # seconds for which a cue may stay after its speech
 MARGIN = 6.0  # that a fit needs beyond what the best of so many tries has by chance
 TEXT_MARGIN = 2.0  # the same where the cues are known to be of this recording
 LEAD_OVER_RIVAL = 3.0  # over a fit that puts the same cues elsewhere
+LEAD_PER_CUE = 0.15  # over one that moves them less
 CUT = 15.0  # the price of a change of fit inside the file
 SMALL_MOVE, SMALL_MOVE_PRICE = 2.0, 0.4  # seconds, and nats for each cue
-ELSEWHERE = 0.5  # seconds
+ELSEWHERE = 0.5  # seconds between two fits that count as different
 
 
 def move_by_fit(
@@ -55,8 +57,7 @@ def move_by_fit(
     best = max(range(len(paths)), key=lambda index: paths[index][0])
     evidence, path = by_precision[best], paths[best][1]
     for run in _runs(path):
-        if not _is_sure(path[run.start], fits, own[run], evidence[:, run].sum(axis=1) - prices):
-            path[run] = 0
+        path[run] = _surest(path[run.start], fits, own[run], evidence[:, run].sum(axis=1) - prices)
     stretches = [(run, fits[path[owners[run.start]]]) for run in _runs(path[owners])]
     spans = np.concatenate([fit.moved(cues[run]) for run, fit in stretches])
     _squeeze_overlaps(spans, [run for run, _ in stretches], evidence[path[owners], owners])
@@ -120,12 +121,15 @@ def _runs(path: NDArray[np.int64]) -> Iterator[range]:
         yield range(run[0], run[-1] + 1)
 
 
-def _is_sure(chosen: int, fits: list[Fit], cues: Spans, totals: NDArray[np.float64]) -> bool:
-    """Return whether a fit moves the cues by more than its own error, and no other place is about as good."""
+def _surest(best: int, fits: list[Fit], cues: Spans, totals: NDArray[np.float64]) -> int:
+    """Return the fit to apply: the best, one about as good that moves less, or STAY if it is in doubt."""
     starts = np.array([fit.moved(cues[:, 0]) for fit in fits])
-    distances = np.median(abs(starts - starts[chosen]), axis=1)
-    rival = totals[distances > max(ELSEWHERE, distances[0] / 2)].max(initial=-np.inf)
-    return bool(distances[0] > least_shift(len(cues)) and totals[chosen] > max(rival + LEAD_OVER_RIVAL, 0))
+    moves, distances = (np.median(abs(starts - starts[index]), axis=1) for index in (0, best))
+    rival = totals[distances > max(ELSEWHERE, moves[best] / 2)].max(initial=-np.inf)
+    if moves[best] <= least_shift(len(cues)) or totals[best] <= max(rival + LEAD_OVER_RIVAL, 0):
+        return 0
+    equals = (distances > ELSEWHERE) & (totals > totals[best] - LEAD_PER_CUE * len(cues))
+    return min([best, *np.flatnonzero(equals).tolist()], key=moves.__getitem__)
 
 
 def _squeeze_overlaps(spans: Spans, runs: list[range], evidence: NDArray[np.float64]) -> None:

@@ -5,8 +5,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from wordclock.timing.retime.cue_speech import PHRASE, Speech
 from wordclock.timing.retime.drift import JUMP, STEADY, Drift
-from wordclock.timing.retime.evidence import PHRASE, Speech
 from wordclock.timing.retime.rhythm import Spans
 
 USUAL_LINGER = 0.5  # seconds that a cue stays after its speech

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.subtitles.repeats import Repeat
+from wordclock.timing.retime.cue_speech import Speech, SpeechFinder
 from wordclock.timing.retime.drift import fit_drift, is_trusted
 from wordclock.timing.retime.echoes import find_echoes
-from wordclock.timing.retime.evidence import Evidence, Speech
 from wordclock.timing.retime.fitting import STAY, move_by_fit
 from wordclock.timing.retime.moving import retime
 from wordclock.timing.retime.onsets import Onsets
@@ -18,6 +18,7 @@ from wordclock.timing.script.placing import Placement
 FILE_SHARE = 0.2  # of the cues must match; fewer are names and numbers in a translation
 COMPLETE_SHARE = 0.7  # of the cues match in a file that is a transcript of the recording
 ECHO_SHARE = 0.1  # of the cues may echo a neighbour; with more, no cue's first word can be trusted
+COMPLETE_ECHO_SHARE = 0.25  # the same in a complete file, whose repeats are mostly the speaker's own
 NEAR = 7.0  # seconds from a cue to the speech of its words: the longest that another cue shows them first
 
 
@@ -37,8 +38,8 @@ class NewTimes(NamedTuple):
 
 
 def new_times(cues: Cues, placement: Placement) -> NewTimes:
-    evidence, echoes = Evidence(placement), find_echoes(cues.spans, cues.places, cues.repeats, placement)
-    found = {index: speech for index, own in enumerate(cues.places) if (speech := evidence.speech(own))}
+    finder, echoes = SpeechFinder(placement), find_echoes(cues.spans, cues.places, cues.repeats, placement)
+    found = {index: speech for index, own in enumerate(cues.places) if (speech := finder.speech(own))}
     found |= {index: found[index]._replace(unique=False) for index in echoes & found.keys()}
     # Cues with the same times, such as those of two languages, count once and move with the best match.
     worded = {tuple(span) for span, own in zip(cues.spans, cues.places, strict=True) if own}
@@ -50,11 +51,8 @@ def new_times(cues: Cues, placement: Placement) -> NewTimes:
         return _by_fit(cues, placement, {}, 1.0)
     drift = fit_drift(cues.spans, leading, is_all_speech)
     is_complete = is_all_speech and len(leading) >= COMPLETE_SHARE * len(worded)
-    if (
-        not drift
-        or len(echoes) > ECHO_SHARE * len(cues.spans)
-        or not is_trusted(drift, cues.spans, leading, is_complete)
-    ):
+    most_echoes = (COMPLETE_ECHO_SHARE if is_complete else ECHO_SHARE) * len(worded)
+    if not drift or len(echoes) > most_echoes or not is_trusted(drift, cues.spans, leading, is_complete):
         return _by_fit(cues, placement, found, drift.rate if drift else 1.0)
     spans, matched = retime(cues.spans, leading, drift)
     for index in found.keys() - leading.keys():

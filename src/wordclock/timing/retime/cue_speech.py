@@ -26,7 +26,7 @@ class Speech(NamedTuple):
     unique: bool = True  # they are not also in speech or in cues that found no match
 
 
-class Evidence:
+class SpeechFinder:
     def __init__(self, placement: Placement) -> None:
         self.placement, runs = placement, placement.unscripted()
         self.spare = sorted((word for run in runs for word in run), key=lambda word: word["start"])
