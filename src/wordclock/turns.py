@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from math import isfinite
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from wordclock.errors import UsageError
@@ -38,13 +38,15 @@ def as_turns(given: Iterable[Any]) -> list[Turn]:
 
 def joined_turns(turns: Iterable[Turn]) -> list[Turn]:
     """Join each speaker's turns that overlap or are less than PAUSE apart, and sort all by their starts."""
-    joined: list[Turn] = []
-    for turn in sorted(turns, key=attrgetter("speaker", "start")):
-        if joined and joined[-1].speaker == turn.speaker and turn.start - joined[-1].end < PAUSE:
-            joined[-1] = Turn(joined[-1].start, max(joined[-1].end, turn.end), turn.speaker)
+    joined: list[list[Any]] = []
+    latest: dict[str, list[Any]] = {}
+    for start, end, speaker in sorted(turns, key=itemgetter(0)):
+        if (last := latest.get(speaker)) and start - last[1] < PAUSE:
+            last[1] = max(last[1], end)
         else:
-            joined.append(turn)
-    return sorted(joined)
+            latest[speaker] = [start, end, speaker]
+            joined.append(latest[speaker])
+    return [Turn(*turn) for turn in joined]
 
 
 def word_turns(transcript: Transcript) -> list[Turn]:

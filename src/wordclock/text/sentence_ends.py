@@ -13,4 +13,4 @@ def ends_sentence(text: str) -> bool:
 
 
 def ends_clause(text: str) -> bool:
-    return any(unicodedata.category(last).startswith("P") for last in text.rstrip()[-1:])
+    return unicodedata.category(text.rstrip()[-1:] or " ").startswith("P")

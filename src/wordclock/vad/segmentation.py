@@ -25,6 +25,7 @@ FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
 SPEAKERS_OF_CLASS = np.array(
     [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
 )
+COUNT_OF_CLASS = np.float32(np.arange(3)[:, None] == SPEAKERS_OF_CLASS.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,10 @@ class Segmentation:
     @cached_property
     def counts(self) -> Floats:
         """The probability that nobody, one or two speak in each frame of the sound: (3, frames)."""
-        by_count = np.add.reduceat(self.classes.T, [0, 1, 4]) * self.weights[:, None]
+        by_count = (COUNT_OF_CLASS @ self.classes.mT) * self.weights
         total = np.zeros((3, self.starts[-1] + len(self.weights)), np.float32)
-        for piece, start in enumerate(self.starts):
-            total[:, start : start + len(self.weights)] += by_count[:, :, piece]
+        for start, own in zip(self.starts, by_count, strict=True):
+            total[:, start : start + len(self.weights)] += own
         return total / total.sum(axis=0)
 
 
