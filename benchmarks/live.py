@@ -24,6 +24,7 @@ import wordclock
 from wordclock.media.feed import Feed
 from wordclock.options import Options
 from wordclock.pipeline.live_job import LiveJob
+from wordclock.pipeline.live_results import warm_up
 
 CHUNK = RATE // 50  # samples that are sent at a time
 PEERS = {"whisperlivekit": "simulstreaming", "whisperlivekit-agreement": "localagreement"}
@@ -115,6 +116,7 @@ def send(process: subprocess.Popen, samples: Samples, began: float) -> None:
 
 def simulated(model: wordclock.Model, samples: Samples, language: str) -> tuple[list[Arrival], float]:
     """Run on a clock that skips all waiting, and charges each pass the processor time that it took."""
+    warm_up(model.scheduler, Options(language=language))
     job = LiveJob(model.scheduler, Feed(), Options(language=language))
     model.scheduler.add(job)
     clock, busy, arrivals = 0.0, 0.0, []

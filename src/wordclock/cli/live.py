@@ -108,7 +108,7 @@ def _caption(
     from wordclock.cli.live_files import LiveFiles, Sound
     from wordclock.cli.live_view import open_view
     from wordclock.pipeline.live_job import LiveJob
-    from wordclock.pipeline.live_results import LiveTranscript, follow
+    from wordclock.pipeline.live_results import LiveTranscript, follow, warm_up
     from wordclock.pipeline.scheduler import load_scheduler
 
     feed, faults, outputs = Feed(), list[Notice](), _outputs(arguments)
@@ -118,6 +118,7 @@ def _caption(
         stack.callback(feed.end)
         feed.read(blocks, sound.keep)  # before the model is loaded, so that nothing said meanwhile is lost
         scheduler = load_scheduler(model)
+        warm_up(scheduler, options)
         job = LiveJob(scheduler, feed, options)
         text = LiveTranscript(job)
         files = LiveFiles(outputs, layout, text, sound)

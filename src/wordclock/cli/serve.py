@@ -42,10 +42,12 @@ def main(argv: Sequence[str]) -> int:
         raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
     use_one_heap()  # before any thread starts
 
+    from wordclock.pipeline.live_results import warm_up
     from wordclock.pipeline.scheduler import load_scheduler
     from wordclock.server.app import create_app
     from wordclock.server.listening import listen, serve
 
     with listen(settings) as listener:  # first, so that a port in use is known before a download
-        serve(create_app(load_scheduler(model), settings, defaults, layout), listener, settings)
+        warm_up(scheduler := load_scheduler(model), defaults)
+        serve(create_app(scheduler, settings, defaults, layout), listener, settings)
     return 0

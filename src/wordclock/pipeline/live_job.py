@@ -68,7 +68,7 @@ class LiveJob(Job):
         self._pending: list[finality.Candidate] = []
         self._tasks: deque[WindowTask] = deque()
         self._tasks_out, self._records = 0, list[WindowRecord]()
-        self._is_last = False
+        self._is_last = self._has_lost_words = False
 
     def configure(self, options: Options) -> None:
         self.recognizer.check_options(options)
@@ -127,7 +127,7 @@ class LiveJob(Job):
         """Make a task of the window, unless its new sound is silence or can wait."""
         loudness = Loudness.of(self._samples)
         new = slice(max(frame_at(self._passed) - self._first - 1, 0), None)
-        if not self._pending:
+        if not self._pending and not self._has_lost_words:
             if loudness.frames < SHORTEST_CLIP or loudness.still[new].all():
                 return self._end_pass(empty_record())
             is_dull = (loudness.levels[:, new].max(axis=1) < loudness.range[0] + DULL_DB).all()
@@ -152,6 +152,10 @@ class LiveJob(Job):
         end, settled, segments = self._end, self._settled, record["segments"]
         words = sorted(spoken_words(segments), key=lambda word: word["start"])
         words = finality.new_words(words, self._context, settled)
+        # A model can fail on one cut of the sound. If silence follows, no other pass would look again.
+        self._has_lost_words = bool(self._pending) and not words
+        if self._is_last and self._context and not segments:
+            words = [candidate.word for candidate in self._pending]
         settle_times(words, settled, end)
         found = finality.candidates(words, self._pending, self._passed)
         count = len(found) if self._is_last else finality.final_count(found, end)

@@ -1,17 +1,21 @@
 """What interfaces make of a live job's updates: events, a report of lag, and a transcript."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from threading import Event
 from typing import Literal, TypedDict
 
+from wordclock.asr.sample import sample_speech
 from wordclock.backends.base import Floats
+from wordclock.media.feed import Feed
+from wordclock.options import Options
 from wordclock.pipeline.live_job import LiveJob, LiveUpdate
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcribe_job import main_language, provenance
 from wordclock.terminal import log, log_warnings
 from wordclock.timing.script.wording import ABBREVIATION, SENTENCE_END
-from wordclock.transcript import FORMAT_VERSION, Notice, Segment, Transcript, Word
+from wordclock.transcript import FORMAT_VERSION, SAMPLE_RATE, Notice, Segment, Transcript, Word
 
 # In seconds.
 WORTH_REPORTING = 2.0  # of lag, at which captions no longer match a speaker
@@ -37,6 +41,16 @@ def follow(
                 yield update
     if job.error:
         raise job.error
+
+
+def warm_up(scheduler: Scheduler, options: Options) -> None:
+    """Run one pass and the VAD, so that the first words do not wait while kernels are loaded."""
+    samples, job = sample_speech()[: 3 * SAMPLE_RATE], LiveJob(scheduler, Feed(), options)
+    with scheduler.models.recognizer.backend.working():
+        scheduler.models.vad.speech_probability([samples])
+    job.feed.push(samples)
+    job.feed.end()
+    deque(follow(scheduler, job), maxlen=0)
 
 
 def live_events(
