@@ -66,6 +66,15 @@ def test_words_are_final_soon_and_have_the_times_that_a_file_gets(base):
     assert next(update.seconds for update in updates if update.partial) < expected[2]["end"]
 
 
+def test_a_change_of_language_is_followed(base):
+    german = say("Guten Morgen, wir fahren heute mit dem Zug nach Berlin und bleiben dort eine Woche.", "de")
+    updates = passes(base, np.concatenate([passage()[: 4 * RATE], silence(2), german, silence(1)]))
+    languages = [update.origin["language"] for update in updates if update.final]
+    assert (languages[0], languages[-1]) == ("en", "de")
+    text = text_of(word for update in updates for word in update.final)
+    assert text.startswith(letters(SENTENCES[0])) and "nachberlinundbleiben" in text
+
+
 def test_a_lone_word_is_kept_and_a_quiet_room_costs_no_encoding(tiny, monkeypatch):
     encoded, encode = [], tiny.recognizer.encode
     monkeypatch.setattr(tiny.recognizer, "encode", lambda windows: encoded.append(1) or encode(windows))

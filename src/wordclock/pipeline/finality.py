@@ -56,12 +56,15 @@ def candidates(words: Sequence[Word], before: Sequence[Candidate], end_before: f
     return found
 
 
+def overdue_count(found: Sequence[Candidate], end: float) -> int:
+    """Return how many of the candidates, from the first on, cannot wait any longer."""
+    overdue = (n for n, c in enumerate(found, 1) if end - c.word["end"] >= OVERDUE and not c.is_sudden)
+    return max(overdue, default=0)
+
+
 def final_count(found: Sequence[Candidate], end: float) -> int:
-    """Return how many of the candidates, from the first on, can be made final."""
-    overdue = (
-        place + 1 for place, c in enumerate(found) if end - c.word["end"] >= OVERDUE and not c.is_sudden
-    )
-    count = max(overdue, default=0)
+    """Return how many of them can be made final."""
+    count = overdue_count(found, end)
     while count < len(found) and is_settled(found[count], end, count == len(found) - 1):
         count += 1
     return count

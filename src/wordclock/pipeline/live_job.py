@@ -33,6 +33,7 @@ LONG_PAUSE = 2.0  # after which none stay
 WORDLESS = 3.0  # of sound without words that stays in the window
 LONGEST_HOLE = 12.0  # the same, where the VAD finds a voice in it
 LONGEST_WINDOW = 25.0  # that a pass may leave, so that the next has room for new sound
+KNOWN_LANGUAGE = 1.5  # of sure speech in a language, from which its words do not wait for more
 SHORTEST_HOLE = 0.3  # that is worth a warning
 BEAMS = 4  # cheap for a few new tokens, and they make up for the sound that a pass cannot have yet
 
@@ -46,7 +47,7 @@ class LiveUpdate:
     warnings: list[Notice]
     seconds: float  # of the stream that have been transcribed
     lag: float  # seconds of it that are overdue
-    origin: Segment | None  # the pass's last segment, for its language and figures
+    origin: Segment | None  # the latest segment of any pass, for its language and figures
 
 
 class LiveJob(Job):
@@ -65,6 +66,7 @@ class LiveJob(Job):
         self._settled = 0.0  # nothing before this can change
         self._context: list[Word] = []  # the final words in the window
         self._context_language = self._language = ""
+        self._origin: Segment | None = None
         self._pending: list[finality.Candidate] = []
         self._tasks: deque[WindowTask] = deque()
         self._tasks_out, self._records = 0, list[WindowRecord]()
@@ -150,28 +152,48 @@ class LiveJob(Job):
 
     def _end_pass(self, record: WindowRecord) -> None:
         end, settled, segments = self._end, self._settled, record["segments"]
+        self._note_language(record)
+        words = self._new_words(segments)
+        found = finality.candidates(words, self._pending, self._passed)
+        count = len(found) if self._is_last else self._final_count(found)
+        self._pending, self._passed = found[count:], end
+        if count:
+            self._add_context(words[:count])
+        self._move_window(has_hole=bool(record["warnings"]))
+        warnings = within(record["warnings"], settled, end if self._is_last else self._settled)
+        partial = finality.partial_words(self._pending, follows_words=bool(self._context))
+        origin = segments[-1] if segments else self._origin
+        self._updates.append(LiveUpdate(words[:count], partial, warnings, end, self.feed.lag(end), origin))
+        self._origin = origin
+        self.updated()
+        if self._is_last:
+            self.close(self.feed.error)
+
+    def _new_words(self, segments: list[Segment]) -> list[Word]:
         words = sorted(spoken_words(segments), key=lambda word: word["start"])
-        words = finality.new_words(words, self._context, settled)
+        words = finality.new_words(words, self._context, self._settled)
         # A model can fail on one cut of the sound. If silence follows, no other pass would look again.
         self._has_lost_words = bool(self._pending) and not words
         if self._is_last and self._context and not segments:
             words = [candidate.word for candidate in self._pending]
-        settle_times(words, settled, end)
-        found = finality.candidates(words, self._pending, self._passed)
-        count = len(found) if self._is_last else finality.final_count(found, end)
-        self._note_language(record)
-        self._pending, self._passed = found[count:], end
-        if count:
-            self._context += words[:count]
-            self._settled, self._context_language = words[count - 1]["end"], self._language
-        self._move_window(has_hole=bool(record["warnings"]))
-        warnings = within(record["warnings"], settled, end if self._is_last else self._settled)
-        partial = finality.partial_words(self._pending, follows_words=bool(self._context))
-        origin = segments[-1] if segments else None
-        self._updates.append(LiveUpdate(words[:count], partial, warnings, end, self.feed.lag(end), origin))
-        self.updated()
-        if self._is_last:
-            self.close(self.feed.error)
+        settle_times(words, self._settled, self._end)
+        return words
+
+    def _final_count(self, found: list[finality.Candidate]) -> int:
+        """The first second of a language is often taken for another, so its words wait for more."""
+        is_known = (
+            len(self.languages.allowed) == 1
+            or self._language == self._context_language
+            or self.languages.evidence[self._language] >= KNOWN_LANGUAGE
+        )
+        return (finality.final_count if is_known else finality.overdue_count)(found, self._end)
+
+    def _add_context(self, words: list[Word]) -> None:
+        if self._context and self._language != self._context_language:
+            self._context = []
+            self._drop_until(frame_at(self._settled))
+        self._context += words
+        self._settled, self._context_language = words[-1]["end"], self._language
 
     def _note_language(self, record: WindowRecord) -> None:
         """Count the pass's evidence, but only for its new sound."""
