@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from dialogue import dialogue
-from wordclock.speakers.bandwidth import is_narrowband
 
+from wordclock.speakers.bandwidth import is_narrowband
 from wordclock.speakers.clustering import cluster, unit
 from wordclock.speakers.evidence import Evidence
 from wordclock.speakers.word_speakers import Spoken, likeliest_speakers
