@@ -165,6 +165,7 @@ def test_a_microphone_is_captioned_in_a_terminal(tmp_path):
         ("notes.txt --pcm 5", 2, "sample rate"),
         ("notes.txt --record old.wav", 1, "never written over"),
         ("notes.txt --record new.avi", 2, ".flac"),
+        ("notes.txt -f rttm", 2, "--diarize"),
         ("--pcm 16000", 2, "SOURCE"),
         ("--microphone nowhere", 1, "--list_microphones"),
     ],

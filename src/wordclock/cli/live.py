@@ -18,7 +18,7 @@ from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
 from wordclock.media.feed import Feed
 from wordclock.options import LIVE_OPTIONS, ModelOptions, Options, WriterOptions
-from wordclock.outputs import check_folder, output_path
+from wordclock.outputs import STANDARD_OUTPUT, check_folder, output_path
 from wordclock.terminal import log_warnings
 from wordclock.text.languages import language_codes
 from wordclock.transcript import Notice
@@ -98,7 +98,9 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError("- stands for a stream on standard input, but nothing is piped in")
     if not 0 <= arguments.idle_seconds <= inf:
         raise UsageError(f"--idle_seconds must be at least 0, not {arguments.idle_seconds}")
-    if arguments.output_dir == Path("-"):
+    if "rttm" in (arguments.output_format or ()):
+        raise UsageError("rttm needs speakers; keep the sound with --record, and give that to --diarize")
+    if arguments.output_dir == STANDARD_OUTPUT:
         raise UsageError("live files are written again and again, so -o needs a folder; try --json")
 
 
