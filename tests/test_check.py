@@ -161,7 +161,7 @@ def test_format_keeps_an_edited_file_and_goes_on_past_a_bad_input(capsys):
     assert "bad.json: not JSON" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("flags", ["", "-f docx", "-f srt --fps fast", "-f srt other/talk.json"])
+@pytest.mark.parametrize("flags", ["", "-f pdf", "-f srt --fps fast", "-f srt other/talk.json"])
 def test_wrong_usage_of_format_writes_nothing(flags):
     assert main(["format", save(transcript(segment(PROSE))), *flags.split()]) == 2
     assert [path.name for path in Path().iterdir()] == ["talk.json"]

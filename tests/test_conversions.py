@@ -18,7 +18,7 @@ from wordclock.timing.script.wording import plain
 from wordclock.transcript import spoken_words
 
 SUBTITLES = ["srt", "vtt", "ass", "ttml", "lrc"]
-NAMING = ["txt", "json", "vtt", "ass", "ttml", "textgrid", "html"]
+NAMING = ["txt", "json", "vtt", "ass", "ttml", "textgrid", "html", "md", "docx"]
 FIRST, SECOND = PROSE.split(" Nobody ")
 
 
@@ -34,7 +34,7 @@ def dialogue(start=1):
 
 
 def save(name, text, encoding="utf-8"):
-    Path(name).write_text(text, encoding)
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode(encoding))
     return Path(name)
 
 

@@ -19,6 +19,7 @@ from transcripts import HOSTILE, PROSE, seeded, segment, transcript, transcripts
 
 from wordclock.errors import OutputError, UsageError
 from wordclock.formats import FORMATS, expand_formats, get_writer
+from wordclock.formats.readers.prose import office_text
 
 hostile = transcripts(vocabulary=HOSTILE)
 TTML = "{http://www.w3.org/ns/ttml}"
@@ -185,17 +186,18 @@ def test_a_time_just_under_the_minute_carries_over():
 
 
 @pytest.mark.parametrize("format", [name for name in FORMATS if name != "rttm"])
-def test_unspoken_words_appear_only_in_json_txt_and_html(format):
+def test_unspoken_words_appear_only_in_json_and_documents(format):
     said = segment("Hello there friend")
     said["words"][1].update(spoken=False, end=said["words"][1]["start"])
     text = written(format, transcript(said))
-    assert "friend" in text and ("there" in text) == (format in ("json", "txt", "html"))
+    text = office_text(text) if format == "docx" else text
+    assert "friend" in text and ("there" in text) == (format in ("json", "txt", "html", "md", "docx"))
 
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_transcript_without_speech_gives_a_file_without_words(format):
     text = written(format, transcript())
-    assert (text == "") == (format in ("txt", "srt", "lrc", "ctm", "rttm"))
+    assert (text == "") == (format in ("txt", "srt", "lrc", "ctm", "rttm", "md"))
 
 
 def test_speakers_are_named_where_the_format_has_a_place():
@@ -267,8 +269,8 @@ def test_a_right_to_left_line_of_srt_ends_on_the_left(tmp_path):
 
 def test_all_is_the_five_basic_formats():
     assert expand_formats(["SRT", "all", "ass", "srt"]) == ["srt", "txt", "vtt", "tsv", "json", "ass"]
-    with pytest.raises(UsageError, match="docx"):
-        expand_formats(["docx"])
+    with pytest.raises(UsageError, match="pdf"):
+        expand_formats(["pdf"])
 
 
 def test_get_writer_takes_openai_whispers_result_and_calls(tmp_path):

@@ -274,7 +274,7 @@ class Options(OptionGroup):
 
 @dataclass(frozen=True)
 class WriterOptions(OptionGroup):
-    """How a transcript is laid out in subtitles."""
+    """How a transcript is laid out in subtitles and documents."""
 
     style: Literal["default", "netflix", "bbc", "vertical"] = option("default", "the house style of cues")
     fps: str | float | None = option(
@@ -284,10 +284,11 @@ class WriterOptions(OptionGroup):
     max_line_count: int | None = option(None, "the most lines in a cue", least=1)
     max_words_per_line: int | None = option(None, "the most words in a cue", least=1)
     speaker_labels: bool | None = option(
-        None, "name the speakers in srt, lrc and tsv; by default, if they come from diarize"
+        None, "name the speakers in srt, lrc and tsv (by default, if diarized), and in md and docx"
     )
     highlight_words: bool = option(False, "mark each word as it is spoken (srt, vtt, ass)")
     inline_timestamps: bool = option(False, "put each word's time inside the cue (vtt, lrc)")
+    timestamps: bool = option(False, "begin each paragraph with its time (md, docx)")
 
     def __post_init__(self) -> None:
         super().__post_init__()

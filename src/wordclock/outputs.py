@@ -65,9 +65,9 @@ def tidying(folders: Iterable[Path]) -> Iterator[None]:
             path.unlink()
 
 
-def write_output(path: Path, text: str) -> None:
+def write_output(path: Path, text: str | bytes) -> None:
     """Write a file atomically. An old one is kept as a `.bak` unless it is wordclock's own, unedited."""
-    content = text.encode(errors="replace")
+    content = _encoded(text)
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
         return
@@ -85,10 +85,14 @@ def write_output(path: Path, text: str) -> None:
         raise OutputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def forget_output(text: str) -> None:
+def forget_output(text: str | bytes) -> None:
     """Drop the record of a draft that has been written over, so that many drafts leave nothing behind."""
     with suppress(OSError):
-        _marker(text.encode(errors="replace")).unlink()
+        _marker(_encoded(text)).unlink()
+
+
+def _encoded(text: str | bytes) -> bytes:
+    return text.encode(errors="replace") if isinstance(text, str) else text
 
 
 def _marker(content: bytes) -> Path:

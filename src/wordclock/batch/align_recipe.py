@@ -34,7 +34,7 @@ class AlignRecipe(Recipe):
         if not isinstance(given, SubtitleDocument):
             return transcript, render
 
-        def text(format: str, output: Path | None) -> str:
+        def text(format: str, output: Path | None) -> str | bytes:
             return retimed(given, transcript) if format == given.format else render(format, output)
 
         return transcript, text

@@ -108,7 +108,7 @@ class RemoteStore(Store):
     def is_finished(self, key: str, paths: list[Path]) -> bool:
         return self._worker.ask(Coordinator.is_finished, key, paths)
 
-    def finish(self, key: str, texts: dict[Path, str]) -> None:
+    def finish(self, key: str, texts: dict[Path, str | bytes]) -> None:
         self._worker.ask(Coordinator.finish, key, texts)
 
 

@@ -21,7 +21,7 @@ class Store:
     def is_finished(self, key: str, paths: list[Path]) -> bool:
         return resume.is_finished(key, paths)
 
-    def finish(self, key: str, texts: dict[Path, str]) -> None:
+    def finish(self, key: str, texts: dict[Path, str | bytes]) -> None:
         for path, text in texts.items():
             write_output(path, text)
         resume.mark_finished(key, texts)

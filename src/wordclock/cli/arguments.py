@@ -41,8 +41,8 @@ class Parser(argparse.ArgumentParser):
             type=str.lower,
             required=default is None,
             metavar="FORMAT",
-            help="txt, vtt, srt, tsv, json, all (those five), ass, ttml, lrc, textgrid, ctm, rttm or html; "
-            "can be repeated" + (f" (default: {default})" if default else ""),
+            help="txt, vtt, srt, tsv, json, all (those five), ass, ttml, lrc, textgrid, ctm, rttm, html, "
+            "md or docx; can be repeated" + (f" (default: {default})" if default else ""),
         )
 
     def add_encoding(self, of: str) -> None:

@@ -52,7 +52,7 @@ class LiveFiles:
     ) -> None:
         self._paths, self._layout, self._text, self._sound = paths, layout, text, sound
         self._writer = ThreadPoolExecutor(1, "wordclock-files")
-        self._drafts: dict[Path, str] = {}
+        self._drafts: dict[Path, str | bytes] = {}
         self._is_stale, self._due, self._has_failed = True, 0.0, False
 
     def refresh(self, has_changed: bool) -> None:

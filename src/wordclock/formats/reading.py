@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from wordclock.errors import InputError, UsageError
+from wordclock.formats import md
 from wordclock.formats.cue_segments import subtitle_transcript
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.foreign import as_transcript
@@ -161,7 +162,8 @@ def _parsed(text: str, path: Path) -> Content:
         return page_text(text)
     if kind != "txt":
         raise _unread(kind)
-    return text
+    is_markdown = path.suffix.lower() in (".md", ".markdown") or md.LABEL_OR_STAMP.match(text)
+    return md.unescaped(text) if is_markdown else text
 
 
 def _json_content(text: str, path: Path) -> Transcript | str:

@@ -9,15 +9,15 @@ from wordclock.errors import UsageError
 from wordclock.options import WriterOptions
 from wordclock.transcript import Transcript
 
+BASIC_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
 # Modules are named, not imported, so that a command loads only what it writes.
 FORMATS = {
     name: f"{__package__}.{name}"
-    for name in ("txt", "vtt", "srt", "tsv", "json", "ass", "ttml", "lrc", "textgrid", "ctm", "rttm", "html")
+    for name in (*BASIC_FORMATS, "ass", "ttml", "lrc", "textgrid", "ctm", "rttm", "html", "md", "docx")
 }
-BASIC_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
 LABELLED_IN_TEXT = ("srt", "lrc")  # they have no other place for a speaker's name
 
-Render = Callable[[str, Path | None], str]  # format, output -> text
+Render = Callable[[str, Path | None], str | bytes]  # format, output -> text, or the bytes of docx
 
 
 def expand_formats(names: Iterable[str]) -> list[str]:
@@ -39,7 +39,7 @@ def renderer(transcript: Transcript, options: WriterOptions, media: Path | None 
     cues = cache(partial(lay_out, transcript, options))
     labelled_cues = cues if labelled is transcript else cache(partial(lay_out, labelled, options))
 
-    def text(format: str, output: Path | None) -> str:
+    def text(format: str, output: Path | None) -> str | bytes:
         (name,) = expand_formats([format])
         shown, its_cues = (labelled, labelled_cues) if name in LABELLED_IN_TEXT else (transcript, cues)
         return import_module(FORMATS[name]).render(RenderInput(shown, options, media, output, its_cues))
@@ -53,6 +53,6 @@ def render(
     options: WriterOptions,
     media: Path | None = None,
     output: Path | None = None,
-) -> str:
-    """Return the text of a file. `media` is the recording, and `output` is where the text will be saved."""
+) -> str | bytes:
+    """Return the content of a file. `media` is the recording, and `output` is where it will be saved."""
     return renderer(transcript, options, media)(format, output)

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Mapping
+from io import TextIOBase
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import IO, Any, cast
 
 from wordclock.errors import UsageError
 from wordclock.formats.table import Render, expand_formats, renderer
@@ -37,15 +38,17 @@ class Writer:
     def write_result(
         self,
         result: Mapping[str, Any],
-        file: TextIO,
+        file: IO[Any],
         options: Mapping[str, Any] | None = None,
         **writer_options: Any,
     ) -> None:
         if len(self.formats) > 1:
             raise UsageError("one file holds one format; ask get_writer for that format, not for all")
-        file.write(
-            _result_renderer(result, _writer_options(options, writer_options), None)(self.formats[0], None)
-        )
+        render = _result_renderer(result, _writer_options(options, writer_options), None)
+        content = render(self.formats[0], None)
+        if isinstance(content, bytes) and isinstance(file, TextIOBase):
+            raise UsageError(f'{self.formats[0]} is not text; open its file with "wb"')
+        file.write(content)
 
 
 def _result_renderer(result: Mapping[str, Any], options: WriterOptions, media: Path | None) -> Render:

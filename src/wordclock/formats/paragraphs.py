@@ -1,0 +1,137 @@
+"""A transcript as the paragraphs of a document, which begin at turns and pauses."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from wordclock.formats.sentences import whole_sentences
+from wordclock.formats.stamps import clock_stamp
+from wordclock.options import WriterOptions
+from wordclock.subtitles.pieces import milliseconds, transcript_text, written_language
+from wordclock.subtitles.text import one_line, space_between
+from wordclock.text.hyphens import unbroken
+from wordclock.text.sentence_ends import ends_sentence
+from wordclock.transcript import Segment, Transcript
+
+# These four are editorial choices, not fitted values.
+PARAGRAPH_PAUSE = 2.0  # seconds of silence that end a paragraph after a sentence
+LONG_PAUSE = 5.0  # seconds of silence that end one anywhere
+LONGEST_PARAGRAPH = 800  # characters, or about nine printed lines
+SHORTEST_PART = 150  # characters on each side of a break that is made only for length
+# The mark of a heading or a paragraph's time, in a script that was itself a document.
+OLD_MARK = re.compile(r"#+|\[\d+:\d\d:\d\d\]")
+
+
+class Paragraph(NamedTuple):
+    stamp: str  # "[00:01:05]", or nothing
+    label: str  # "Ann:" at the start of a turn, or nothing
+    text: str
+    language: str
+    is_heading: bool
+
+
+class _Passage(NamedTuple):
+    """Text that no paragraph begins inside."""
+
+    text: str  # with the space before it
+    start: float
+    end: float
+    segment: Segment
+
+
+def paragraphs(transcript: Transcript, options: WriterOptions) -> Iterator[Paragraph]:
+    language_of = written_language(transcript)
+    segments = whole_sentences(transcript["segments"])
+    has_kept_lines = all(segment.get("one_cue") for segment in segments)
+    speaker = None
+    for passages in _grouped([passage for segment in segments for passage in _passages(segment)]):
+        first = passages[0]
+        before, speaker = speaker, first.segment.get("speaker")
+        is_named = speaker and speaker != before and options.speaker_labels is not False
+        yield Paragraph(
+            f"[{clock_stamp(milliseconds(first.start))[:-4]}]" if options.timestamps else "",
+            one_line(f"{speaker}:") if is_named else "",
+            _text(passages),
+            language_of(first.segment),
+            bool(first.segment.get("one_cue")) and not has_kept_lines,
+        )
+
+
+def _passages(segment: Segment) -> Iterator[_Passage]:
+    """Yield a segment's words, or all of its text if they do not spell it."""
+    words = segment.get("words", [])
+    if "".join(word["word"] for word in words) == segment["text"]:
+        for word in words:
+            role, text = word.get("role"), one_line(word["word"])
+            if text and role not in ("label", "repeat") and not (role and OLD_MARK.fullmatch(text)):
+                yield _Passage(word["word"], word["start"], word["end"], segment)
+    elif text := transcript_text(segment):
+        yield _Passage(" " * segment["text"][0].isspace() + text, segment["start"], segment["end"], segment)
+
+
+def _text(passages: list[_Passage]) -> str:
+    parts = [passages[0].text]
+    for before, passage in pairwise(passages):
+        if passage.segment is not before.segment:
+            parts.append(space_between(before.text, passage.text))
+        parts.append(passage.text)
+    return one_line(unbroken("".join(parts)))
+
+
+def _grouped(passages: list[_Passage]) -> Iterator[list[_Passage]]:
+    """Yield each paragraph's passages. A script that has paragraphs keeps them, and gets no more."""
+    places = range(1, len(passages))
+    written = {place for place in places if _opens_written_paragraph(passages[place - 1], passages[place])}
+    starts = [
+        place
+        for place, (before, passage) in enumerate(pairwise(passages), 1)
+        if place in written or _stands_apart(before, passage) or (not written and _is_pause(before, passage))
+    ]
+    for first, stop in pairwise([0, *starts, len(passages)] if passages else []):
+        yield from [passages[first:stop]] if written else _shortened(passages[first:stop])
+
+
+def _opens_written_paragraph(before: _Passage, passage: _Passage) -> bool:
+    if passage.segment is before.segment or passage.segment.get("cue"):
+        return False
+    text = passage.segment["text"]
+    return text.count("\n", 0, len(text) - len(text.lstrip())) > 1
+
+
+def _stands_apart(before: _Passage, passage: _Passage) -> bool:
+    one, other = before.segment, passage.segment
+    return one is not other and bool(
+        one.get("speaker") != other.get("speaker") or one.get("one_cue") or other.get("one_cue")
+    )
+
+
+def _is_pause(before: _Passage, passage: _Passage) -> bool:
+    pause = passage.start - before.end
+    return pause >= LONG_PAUSE or (pause >= PARAGRAPH_PAUSE and _ends_thought(before, passage))
+
+
+def _ends_thought(before: _Passage, passage: _Passage) -> bool:
+    """Return whether a sentence ends here. Inside a segment, a short word with a dot may be "Dr."."""
+    word = before.text.strip()
+    is_title = passage.segment is before.segment and len(word) <= 5 and word[0].isupper() and word[-1] == "."
+    return ends_sentence(word) and not is_title and not passage.text.lstrip()[0].islower()
+
+
+def _shortened(passages: list[_Passage]) -> Iterator[list[_Passage]]:
+    """Cut a long stretch, each time at the best place within reach: the longest pause after a sentence."""
+    edges = list(accumulate((len(passage.text) for passage in passages), initial=0))
+
+    def merit(place: int) -> tuple[bool, float, int]:
+        before, passage = passages[place - 1 : place + 1]
+        return _ends_thought(before, passage), round(passage.start - before.end, 2), place
+
+    first, reachable = 0, list[int]()
+    for place in range(1, len(passages)):
+        if min(edges[place] - edges[first], edges[-1] - edges[place]) >= SHORTEST_PART:
+            reachable.append(place)
+        if reachable and edges[place + 1] - edges[first] > LONGEST_PARAGRAPH:
+            cut = max(reachable, key=merit)
+            yield passages[first:cut]
+            first, reachable = cut, [each for each in reachable if edges[each] - edges[cut] >= SHORTEST_PART]
+    yield passages[first:]
