@@ -22,6 +22,7 @@ import torch
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 sys.path.insert(0, str(SOURCE))  # so that it runs from a checkout in which nothing is installed
 
+from credulous import accept_every_word  # noqa: E402
 from gpu_inputs import (  # noqa: E402
     END,
     LANGUAGE,
@@ -31,7 +32,7 @@ from gpu_inputs import (  # noqa: E402
     control,
     speech_like,
     write_checkpoint,
-    write_detector,
+    write_vad,
 )
 
 import wordclock  # noqa: E402
@@ -39,7 +40,8 @@ import wordclock  # noqa: E402
 HOUR = 3600 * RATE
 PEER_BATCHES = 32, 128
 FIRST_WORDS = """
-import sys, numpy, wordclock
+import sys, credulous, numpy, wordclock
+credulous.accept_every_word()
 assert wordclock.load_model(sys.argv[1], "cuda").transcribe(numpy.load(sys.argv[2]))["text"]
 """
 FORCED = f"""Forced, because the weights are random:
@@ -49,6 +51,7 @@ FORCED = f"""Forced, because the weights are random:
 - The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the speech
   VAD. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
 - The VAD's weights always find speech fairly likely, so no window is dropped and no gap is decoded.
+- The fit score is computed, but accepts every word, as it does on clean speech.
 - transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times. The last line
   has its speed at a batch of {PEER_BATCHES[0]}; a larger batch is timed too."""
 
@@ -66,11 +69,11 @@ def seconds(work: Callable[[], Any], runs: int) -> float:
 
 def counted_run(model: wordclock.Model, samples: np.ndarray) -> str:
     """Transcribe once, which also warms up, and describe the work that the run did."""
-    detector, asked = model.scheduler.models.vad, []
-    voice = detector.speech_probability
-    detector.speech_probability = lambda pieces: asked.append(len(pieces)) or voice(pieces)
+    vad, asked = model.scheduler.models.vad, []
+    voice = vad.speech_probability
+    vad.speech_probability = lambda pieces: asked.append(len(pieces)) or voice(pieces)
     result = model.transcribe(samples)
-    del detector.speech_probability
+    del vad.speech_probability
     windows, segments = len(result["windows"]), result["segments"]
     tokens = sum(token < END for segment in segments for token in segment["tokens"]) / windows
     words = [word for segment in segments for word in segment["words"]]
@@ -97,7 +100,7 @@ def start_up(folder: Path, clip: np.ndarray) -> None:
     """Time a new process from its start to the words of one clip."""
     np.save(folder.parent / "clip.npy", clip)
     command = [sys.executable, "-c", FIRST_WORDS, str(folder), str(folder.parent / "clip.npy")]
-    environment = os.environ | {"PYTHONPATH": str(SOURCE)}
+    environment = os.environ | {"PYTHONPATH": f"{SOURCE}{os.pathsep}{Path(__file__).parent}"}
     taken = seconds(lambda: subprocess.run(command, env=environment, check=True), runs=1)
     print(f"wordclock, turbo, a new process to the words of that clip: {taken:.1f} s", flush=True)
 
@@ -133,7 +136,8 @@ def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
 
 def measure(work: Path, hours: float) -> dict[str, int]:
     os.environ["WORDCLOCK_CACHE"] = str(work)
-    write_detector(work / "models")
+    write_vad(work / "models")
+    accept_every_word()
     samples = speech_like(hours * 3600)
     clip, two_hours = samples[: 10 * RATE], samples[: 2 * HOUR]
     folder = write_checkpoint("turbo", work / "turbo", "cuda")

@@ -19,10 +19,10 @@ from threading import Thread
 
 import av
 import httpx
-from gpu_inputs import RATE, speech_like, write_checkpoint, write_detector
+from gpu_inputs import RATE, speech_like, write_checkpoint, write_vad
 
 PIECE = 360  # seconds; an MP3 can be joined to itself
-WORDCLOCK = [sys.executable, "-m", "wordclock"]
+WORDCLOCK = [sys.executable, str(Path(__file__).with_name("credulous.py"))]
 # Files, and the seconds of each.
 COMMANDS = [(1, 10), (1, 3600), (16, 1800), (1000, 10)]
 REQUESTS = [(1, 10), (1, 1800), (256, 10)]
@@ -104,5 +104,5 @@ def measure(flags: list[str]) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
         os.environ["WORDCLOCK_CACHE"] = work
-        write_detector(Path(work, "models"))
+        write_vad(Path(work, "models"))
         measure(["--model", str(write_checkpoint("turbo", Path(work, "turbo"), "cuda")), "--device", "cuda"])

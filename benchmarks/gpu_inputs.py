@@ -180,7 +180,7 @@ def write_checkpoint(shape: str, folder: Path, device: str) -> Path:
     return folder
 
 
-def write_detector(models: Path) -> None:
+def write_vad(models: Path) -> None:
     """Write VAD weights whose speech probability is always 0.75: too high to drop words, too low to
     have a stretch decoded twice."""
     shapes = {"conv0": (80, 1, 251), "conv1": (60, 80, 5), "conv2": (60, 60, 5)}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from credulous import accept_every_word
 from gpu import HOUR, seconds
 from gpu_inputs import RATE, write_checkpoint
 
@@ -38,5 +39,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
+        accept_every_word()
         turbo = wordclock.load_model(write_checkpoint("turbo", Path(scratch, "turbo"), "cuda"), "cuda")
         print_speeds(turbo, repeated(arguments.conversation, arguments.hours))

@@ -23,6 +23,7 @@ from threading import Thread
 
 import numpy as np
 from console import print_header, print_row
+from credulous import accept_every_word
 from websockets.asyncio.client import connect
 
 from wordclock.cli import program
@@ -105,10 +106,10 @@ def clients(url: str, sound: np.ndarray, seconds: float, seeds: range) -> list[f
 
 
 def measure(work: Path, arguments: argparse.Namespace) -> None:
-    from gpu_inputs import speech_like, write_checkpoint, write_detector
+    from gpu_inputs import speech_like, write_checkpoint, write_vad
 
     os.environ["WORDCLOCK_CACHE"] = str(work)
-    write_detector(work / "models")
+    write_vad(work / "models")
     folder = write_checkpoint(arguments.shape, work / "model", arguments.device)
     samples = speech_like(180)
     places = np.arange(180 * RATE) * len(samples) / (180 * RATE)
@@ -138,6 +139,7 @@ def measure(work: Path, arguments: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["serve"]:
+        accept_every_word()
         serve_scripted()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -18,7 +18,7 @@ class Recording:
     text: str
     language: str | None
     speaker: str | None
-    duration: float
+    duration: float  # 0 where the labels do not give it
     words: list[TimedWord]  # empty where nobody timed them
 
 
@@ -28,7 +28,7 @@ def load_recording(path: Path) -> Recording:
         path,
         labels["text"],
         labels["language"],
-        labels["speaker"],
+        labels.get("speaker"),
         labels.get("duration", 0.0),
         labels.get("words", []),
     )

@@ -82,7 +82,7 @@ def test_a_script_is_kept_and_timed_with_no_more_encoding_than_transcribing(tiny
     samples, spans = talk()
     script = "“" + "\n".join(SENTENCES).replace("the door.", "the  DOOR.”\n") + "\n"
     encoded, encode = [], tiny.recognizer.encode
-    monkeypatch.setattr(tiny.recognizer, "encode", lambda windows: encoded.extend(windows) or encode(windows))
+    monkeypatch.setattr(tiny.recognizer, "encode", lambda *given: encoded.extend(given[0]) or encode(*given))
     result = tiny.align(samples, script, language="en")
     assert_whole(result, script)
     assert result["warnings"] == [] and not unspoken(result)

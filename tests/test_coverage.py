@@ -13,10 +13,8 @@ import wordclock
 from wordclock.asr.passage import Line
 from wordclock.pipeline.window import empty_record, joined_records
 from wordclock.transcript import spoken_words
-from wordclock.vad.loudness import Loudness
-from wordclock.vad.speech_track import SpeechTrack
-from wordclock.verify.hallucinations import doubtful, is_a_cry, without_squeezed_echoes, without_strays
-from wordclock.verify.missed_speech import without_echoes
+from wordclock.verify.hallucinations import strays
+from wordclock.verify.missed_speech import echoes
 from wordclock.windows.plan import Clip
 
 SPANISH = [
@@ -191,7 +189,7 @@ def test_conditioning_gives_each_window_the_text_before(tiny, monkeypatch):
 
     monkeypatch.setattr(tiny.recognizer, "transcribe", watched)
     samples = np.concatenate([spoken(SENTENCES[:1], gap=31), spoken(SENTENCES[1:2])])
-    result = tiny.transcribe(samples, condition_on_previous_text=True, initial_prompt="Hello.")
+    result = tiny.transcribe(samples, language="en", condition_on_previous_text=True, initial_prompt="Hello.")
     assert prompts == [" Hello.", " Hello." + result["segments"][0]["text"]]
 
 
@@ -246,22 +244,20 @@ def test_unsure_lines_between_silences_are_dropped_on_request():
         )
 
     sure, attached, stray, alone = line(0, 0.9), line(1.2, 0.1), line(10, 0.1), line(20, 0.9)
-    clip = Clip(0, silence(30), None, 0, 30)
-    assert without_strays(clip, [sure, attached, stray, alone], 2) == [sure, attached, alone]
+    assert strays([sure, attached, stray, alone], 30, 2).tolist() == [False, False, True, False]
 
 
 def test_a_hole_does_not_repeat_the_word_that_it_ends_in():
     def word(text, start, end):
         return {"word": text, "start": start, "end": end, "probability": 1.0}
 
-    def heard(last_end):
-        lines = [Line([], 0, 1, [word(" in", 0.3, 0.6), word(" The", 0.6, last_end)])]
+    def repeated(last_end):
+        words = [word(" in", 0.3, 0.6), word(" The", 0.6, last_end)]
         around = [{"words": [word(" the", 6.08, 6.2), word(" end", 6.2, 6.5)]}]
-        kept = without_echoes(Clip(5, silence(1), None, 5, 6), lines, around, lambda text: [])
-        return [one["word"] for one in kept[0].words]
+        return echoes(Clip(5, silence(1), None, 5, 6), words, around).tolist()
 
-    assert heard(last_end=0.99) == [" in"]
-    assert heard(last_end=0.75) == [" in", " The"]
+    assert repeated(last_end=0.99) == [False, True]
+    assert repeated(last_end=0.75) == [False, False]
 
 
 def test_a_windows_parts_are_put_in_order_before_they_prompt_the_next():
@@ -281,28 +277,3 @@ def test_a_howl_is_not_a_word(base):
     phase = 2 * np.pi * np.cumsum(330 + 150 * np.sin(np.pi * time / 3) + 6 * np.sin(30 * time)) / RATE
     howl = sum(np.sin(k * phase) / k**1.5 for k in range(1, 9)) * abs(np.sin(np.pi * time / 3)) ** 0.5 / 8
     assert base.transcribe(np.concatenate([silence(1), howl] * 4).astype(np.float32))["text"] == ""
-
-
-@pytest.mark.parametrize(
-    ("voice_chance", "speech_chance", "dropped"), [(0.7, 0.1, True), (0.7, 0.9, False), (0.99, 0.1, False)]
-)
-def test_a_fluent_sentence_goes_only_if_neither_network_hears_it(voice_chance, speech_chance, dropped):
-    words = [{"word": f" w{i}", "start": i, "end": i + 0.9, "probability": 0.9} for i in range(9)]
-    lines, speech, samples = [Line([], 0, 9, words)], [speech_chance] * 9, silence(10)
-    voice = SpeechTrack(samples, Loudness.of(samples))
-    voice.probability[:] = voice_chance
-    assert bool(doubtful(Clip(0, samples, None, 0, 10), lines, speech)) == (speech_chance < 0.5)
-    assert is_a_cry(voice, lines, speech, trust=0.9, retried=False) == dropped
-
-
-@pytest.mark.parametrize("is_echo", [True, False])
-def test_words_that_found_no_room_go_only_if_they_repeat_their_neighbours(is_echo):
-    said = ["nothing", "whatever", "happened", "during", "those", "remarkable", "summer", "holidays"]
-    extra = said[4:] + said[:4] if is_echo else [word[::-1] for word in said]
-    lengths = [0.5] * 4 + [0.05] * 8 + [0.5] * 4
-    words = [
-        {"word": f" {text}", "start": end - length, "end": end, "probability": 0.9}
-        for text, length, end in zip(said[:4] + extra + said[4:], lengths, np.cumsum(lengths), strict=True)
-    ]
-    (line,) = without_squeezed_echoes([Line([], 0, 9, words)], lambda text: [])
-    assert [word["word"].strip() for word in line.words] == (said if is_echo else said[:4] + extra + said[4:])

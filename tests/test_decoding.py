@@ -36,8 +36,8 @@ def test_windows_with_other_prompts_and_options_share_a_call(tiny, batch):
         Request(1, "en", Options(), []),
         Request(1, "en", Options(beam_size=2), prompt),
     ]
-    alone = [decode(tiny.whisper, batch, [request])[0].text for request in requests]
-    assert [one.text for one in decode(tiny.whisper, batch, requests)] == alone
+    alone = [decode(tiny.whisper, batch, [request])[0][0].text for request in requests]
+    assert [one.text for one, *_ in decode(tiny.whisper, batch, requests)] == alone
     assert alone[0].strip() == TEXTS[0]
 
 
@@ -48,7 +48,7 @@ def test_a_loop_is_stopped_early_and_leaves_its_neighbour_alone(tiny, batch):
     stuck = Options(without_timestamps=True, suppress_tokens=only_one_word)
     requests = [Request(0, "en", stuck, [], prefix=[word] * 60), Request(1, "en", Options(), [])]
     looping, other = decode_once(tiny.whisper, batch, requests)
-    assert looping.looped and not looping.ended and looping.text == " no"
+    assert looping.looped and not looping.ended and looping.text == " no" * 4
     assert other.text.strip() == TEXTS[1]
 
 
@@ -65,14 +65,15 @@ def test_an_opened_segment_must_be_written_only_if_it_is_due(tiny, due, may_end)
 def test_a_window_is_retried_only_while_it_fails(tiny, batch):
     strict, usual = Options(logprob_threshold=0.0, temperature=(0.0, 0.2, 0.4)), Options()
     results = decode(tiny.whisper, batch, [Request(0, "en", strict, []), Request(1, "en", usual, [])])
-    assert [one.text.strip() for one in results] == TEXTS
+    assert [tries[0].text.strip() for tries in results] == TEXTS
+    assert len(results[1]) == 1
 
 
 @pytest.mark.parametrize(
     ("text", "start"),
-    [([1, 2, 3] + [7, 8] * 30, 5), ([5] * 48, 1), (list(range(12)) * 5, None), (list(range(100)), None)],
+    [([1, 2, 3] + [7, 8] * 30, 11), ([5] * 48, 4), (list(range(12)) * 5, None), (list(range(100)), None)],
 )
-def test_where_a_loop_starts(text, start):
+def test_a_loop_is_cut_after_four_copies(text, start):
     assert loop_start(np.array(text)) == start
 
 

@@ -77,7 +77,7 @@ def test_a_change_of_language_is_followed(base):
 
 def test_a_lone_word_is_kept_and_a_quiet_room_costs_no_encoding(tiny, monkeypatch):
     encoded, encode = [], tiny.recognizer.encode
-    monkeypatch.setattr(tiny.recognizer, "encode", lambda windows: encoded.append(1) or encode(windows))
+    monkeypatch.setattr(tiny.recognizer, "encode", lambda *given: encoded.append(1) or encode(*given))
     room = np.random.default_rng(0).normal(0, 1e-3, 40 * RATE).astype(np.float32)
     assert not any(update.final or update.partial for update in passes(tiny, room))
     assert not encoded

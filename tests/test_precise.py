@@ -19,6 +19,7 @@ from wordclock.asr.whisper.spelling import spell
 from wordclock.options import Options
 from wordclock.text.words import split_text
 from wordclock.timing.forced import aligner as precise
+from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.timing.forced.g2p import pronounce, said_characters, sounds_of
 from wordclock.timing.forced.phones import PHONES
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
@@ -94,7 +95,7 @@ def test_starts_are_at_the_onsets_after_long_silences(noise):
     assert line_times(passage)[:, 0] == pytest.approx(spans[:, 0], abs=0.04)
     assert line_times(passage)[:, 1] == pytest.approx(spans[:, 1], abs=0.08)
     assert passage.untranscribed == []
-    assert min(passage.speech) > 0.8
+    assert passage.evidence[:, EVIDENCE.index("speech")].min() > 0.8
 
 
 def test_an_end_covers_the_last_consonant():
@@ -170,7 +171,7 @@ def test_other_scripts(language, voice, lines):
 
 def test_words_over_noise_are_not_taken_for_speech():
     noise = np.random.default_rng(0).normal(0, 0.05, 5 * RATE).astype(np.float32)
-    assert max(aligned(noise, ["Thanks for watching."]).speech) < 0.2
+    assert aligned(noise, ["Thanks for watching."]).evidence[:, EVIDENCE.index("speech")].max() < 0.2
 
 
 @pytest.mark.parametrize("seconds", [0.01, 0.4, 1.7])

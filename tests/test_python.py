@@ -80,7 +80,7 @@ def test_importing_loads_no_engine():
 
 def test_every_public_name_exists():
     assert all(getattr(wordclock, name) for name in dir(wordclock))
-    assert wordclock.available_models() == openai_whisper.available_models()
+    assert wordclock.available_models() == [*openai_whisper.available_models(), "parakeet"]
     assert wordclock.tokenizer.LANGUAGES == openai_whisper.tokenizer.LANGUAGES
     assert wordclock.tokenizer.TO_LANGUAGE_CODE == openai_whisper.tokenizer.TO_LANGUAGE_CODE
     assert asdict(wordclock.DecodingOptions()) == asdict(openai_whisper.DecodingOptions())
@@ -269,10 +269,10 @@ def test_a_bad_pt_file_is_refused(tmp_path, content):
 
 def test_download_root_holds_what_is_kept(tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr("wordclock.asr.hub.download", lambda *given: asked.append(given[2]) or 1 / 0)
-    with pytest.raises(ZeroDivisionError):
+    monkeypatch.setattr("wordclock.asr.hub._download", lambda *given: asked.append(given[3]) or 1 / 0)
+    with pytest.raises(wordclock.ModelError, match="cannot download"):
         wordclock.load_model("tiny", None, tmp_path, True)
-    assert asked == [str(tmp_path)]
+    assert asked == [tmp_path]
 
 
 def test_options_come_as_lists_numpy_numbers_and_undecodable_text(model, clip):

@@ -29,7 +29,7 @@ import wordclock
 from wordclock.cli import main
 from wordclock.media.recording import Recording
 from wordclock.options import Options, WriterOptions
-from wordclock.pipeline import transcribe_job, transcription
+from wordclock.pipeline import drafting, transcribe_job, transcription
 from wordclock.pipeline.base import Route
 from wordclock.server import app, gate
 from wordclock.server.listening import listen
@@ -285,12 +285,12 @@ def test_a_slow_reader_keeps_nobody_waiting(server, clips, monkeypatch):
 
 
 def test_a_fault_fails_only_its_own_request(server, clips, engine, monkeypatch):
-    def faulty(window, request=transcription.request):
+    def faulty(window, request=drafting.request):
         if window.task.options.initial_prompt == "B":
             raise RuntimeError("/a/private/path")
         return request(window)
 
-    monkeypatch.setattr(transcription, "request", faulty)
+    monkeypatch.setattr(drafting, "request", faulty)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(server.transcribe, clips[1])
         until(lambda: engine.batches)

@@ -57,8 +57,11 @@ def test_windows_overlap_where_there_is_no_pause():
     ]
 
 
-def test_silence_and_steady_noise_get_no_window():
-    assert clips(silence(100)) == clips(babble(100, depth=0)) == []
+def test_silence_gets_no_window_but_steady_noise_is_left_to_the_vad():
+    assert clips(silence(100)) == []
+    assert sum(clip.valid_end - clip.valid_start for clip in clips(babble(100, depth=0))) == pytest.approx(
+        100
+    )
 
 
 def test_the_last_moment_of_a_recording_is_heard():
@@ -98,14 +101,13 @@ def segments_of(words, size):
 @given(
     vocabulary=st.sampled_from([1, 3, 1000]),
     fixed=st.sampled_from([(30, (4, 2)), (10, (1, 1)), (6, (2, 2)), (8, (0, 2))]),
-    aligned=st.booleans(),
     seed=st.integers(0, 1000),
 )
-def test_each_word_is_kept_once_even_when_it_is_really_repeated(vocabulary, fixed, aligned, seed):
+def test_each_word_is_kept_once_even_when_it_is_really_repeated(vocabulary, fixed, seed):
     random = np.random.default_rng(seed)
     starts = np.cumsum(random.uniform(0.3, 0.5, 120))
     said = [(f" w{random.integers(vocabulary):x<3}", start, start + 0.28) for start in starts]
-    timeline, kept = Timeline(lambda text: [], aligned), []
+    timeline, kept = Timeline(lambda text: []), []
     for clip in clips(babble(starts[-1] + 1), chunk_length_s=fixed[0], stride_length_s=fixed[1]):
         words = [
             {
@@ -132,7 +134,7 @@ def timed(text, start):
 
 def test_what_only_one_window_heard_in_the_overlap_is_kept():
     first, second = clips(babble(50), chunk_length_s=30, stride_length_s=(4, 2))
-    timeline = Timeline(lambda text: [], True)
+    timeline = Timeline(lambda text: [])
     kept = timeline.add(first, segments_of(timed("a b", 20), 2))
     kept += timeline.add(second, segments_of(timed("c d e f g h i j", 26), 8))
     assert "".join(segment["text"] for segment in kept) == " a b c d e f g h i j"
@@ -141,7 +143,7 @@ def test_what_only_one_window_heard_in_the_overlap_is_kept():
 def test_the_words_of_a_hole_split_the_segment_around_it():
     (clip,) = clips(babble(20))
     around, hole = segments_of(timed("a b", 1) + timed("e f", 9), 4), segments_of(timed("c d", 4), 2)
-    assert [s["text"] for s in Timeline(lambda text: [], True).add(clip, around + hole)] == [
+    assert [s["text"] for s in Timeline(lambda text: []).add(clip, around + hole)] == [
         " a b",
         " c d",
         " e f",
@@ -165,5 +167,5 @@ def test_a_word_that_is_cut_off_ends_no_later_than_the_recording():
     for count in range(8000, 8020):
         clip = Clip(25.01, np.zeros(count, np.float32), None, 25.01, 26)
         word = {"word": " so", "start": 25.2, "end": clip.end, "probability": 1.0}
-        Timeline(list, True).add(clip, [{"start": 25.2, "end": clip.end, "words": [word]}])
+        Timeline(list).add(clip, [{"start": 25.2, "end": clip.end, "words": [word]}])
         assert word["end"] <= (2501 * 160 + count) / RATE

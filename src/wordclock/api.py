@@ -60,9 +60,9 @@ class Model(WhisperMembers):
         `speakers` is an RTTM file, or a list of turns as (start, end, speaker).
         """
         settings = _options(options)
+        settings.check_speaker_sources(has_turns=speakers is not None and speakers != "")
         rttm = read_rttm(Path(speakers)) if speakers and isinstance(speakers, str | PathLike) else None
         listed = None if speakers is None or isinstance(speakers, str | PathLike) else as_turns(speakers)
-        settings.check_speaker_sources(has_turns=bool(rttm) or listed is not None)
         name, jobs = self._jobs(audio, settings, read_voices(settings.voices))
         turns = turns_of(rttm, name) if rttm else listed
         with progress_bar() if verbose is False else nullcontext() as show:

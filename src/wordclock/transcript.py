@@ -23,6 +23,7 @@ class Word(TypedDict):
     start: float
     end: float
     probability: float
+    score: NotRequired[float]  # the calibrated probability that it is what was said here
     speaker: NotRequired[str]
     spoken: NotRequired[bool]  # False for a script's word that nobody says; it has no length
     role: NotRequired[str]  # why it was not looked for: it is a "label", a "note" or a "repeat"
@@ -74,6 +75,15 @@ class SpeakerTurn(TypedDict):
     speaker: str
 
 
+class Dropped(TypedDict):
+    """Text that the model wrote, and that was rejected."""
+
+    start: float
+    end: float
+    text: str
+    reason: str
+
+
 class Provenance(TypedDict):
     model: str
     revision: str
@@ -92,6 +102,7 @@ class Transcript(TypedDict):
     windows: list[Window]
     warnings: list[Notice]
     untranscribed: list[Span]  # voiced sounds between words that the text leaves out, such as "um"
+    dropped: NotRequired[list[Dropped]]
     turns: NotRequired[list[SpeakerTurn]]  # present if they were found or given
     speaker_embeddings: NotRequired[dict[str, list[float]]]
     provenance: NotRequired[Provenance]  # absent in what was read from another tool's file

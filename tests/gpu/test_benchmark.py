@@ -14,14 +14,18 @@ from wordclock.media.loader import Loader
 from wordclock.pipeline.base import Models
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.vad.segmentation import load_vad
+from wordclock.verify.fit import fit_weights
 
 
-def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkeypatch):
+def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkeypatch, request):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
+    import credulous
     import gpu_inputs
 
-    gpu_inputs.write_detector(tmp_path / "models")
+    request.addfinalizer(fit_weights.cache_clear)
+    credulous.accept_every_word()
+    gpu_inputs.write_vad(tmp_path / "models")
     checkpoint = read_folder(
         find_model(str(gpu_inputs.write_checkpoint("toy", tmp_path / "toy", device)), None, MODELS)
     )

@@ -1,6 +1,6 @@
 """The Recognizer protocol: all that the pipeline knows of a speech recognition model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -55,6 +55,8 @@ class Recognition:
     temperature: float = 0.0
     ended: bool = True  # False if the token limit or a loop cut it short
     looped: bool = False
+    is_silence: bool = False  # the model itself takes the window for silence, whatever it wrote
+    others: Sequence["Recognition"] = ()  # texts that it tried too, and thought less of
 
 
 class Pronunciation(NamedTuple):
@@ -74,6 +76,7 @@ class Recognizer(Protocol):
     default_language: str | None  # used in place of language ID, unless the options name one or say auto
     batch_size: int  # the windows that suit the device at once
     overlaps: bool  # whether it gains from encoding a batch while the one before it is decoded
+    has_other_texts: bool  # whether another language or search can make it write something else
     prompt_room: int  # tokens
 
     @property
@@ -87,8 +90,11 @@ class Recognizer(Protocol):
     def segment_tokens(self, line: Line, options: Options) -> list[int]:
         """Return the `tokens` field of the line's segment."""
 
-    def encode(self, windows: Sequence[Floats]) -> Encoded:
-        """Start to encode windows of up to 30 s of samples. This need not wait for the result."""
+    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> Encoded:
+        """Start to encode windows of up to 30 s of samples. This need not wait for the result.
+
+        `unknown_language` has the slots whose language ID will matter.
+        """
 
     def identify_languages(self, batch: Encoded, stretches: int) -> list[LanguageId]:
         """Identify the language of every slot and, if the model can, of so many stretches of each."""

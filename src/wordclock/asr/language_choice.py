@@ -51,11 +51,16 @@ class LanguageChoice:
         weight = seconds * (1 - found.no_speech_prob)
         return {code: weight * p**4 for code, p in self.probabilities(found).items() if p > 0.2}
 
+    def given(self, found: LanguageId, before: Counter[str]) -> dict[str, float]:
+        """Return each language's probability in a window, given the evidence of the windows before it."""
+        odds, total = self.probabilities(found), before.total() + DOUBT_SECONDS
+        for code in before.keys() & odds.keys():
+            odds[code] *= 1 + before[code] / total / NEWCOMER
+        whole = sum(odds.values())
+        return {code: value / whole for code, value in odds.items()}
+
     def choose(self, found: LanguageId, before: Counter[str]) -> str:
-        """Return a window's language, given the evidence of the windows before it."""
-        probabilities, total = self.probabilities(found), before.total() + DOUBT_SECONDS
-        for code in before.keys() & probabilities.keys():
-            probabilities[code] *= 1 + before[code] / total / NEWCOMER
+        probabilities = self.given(found, before)
         return max(probabilities, key=probabilities.__getitem__)
 
     def change(self, found: LanguageId, sounding: Floats) -> float | None:

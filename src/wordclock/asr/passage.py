@@ -34,7 +34,7 @@ class Passage:
     options: Options
     lines: list[Line]
     untranscribed: list[Span] = field(default_factory=list)  # voiced stretches that no word accounts for
-    speech: list[float] = field(default_factory=list)  # the acoustic model's speech probability for each word
+    evidence: NDArray[np.float32] | None = None  # the precise aligner's, a row for each word
 
     @property
     def words(self) -> list[Word]:

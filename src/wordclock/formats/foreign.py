@@ -100,8 +100,9 @@ def _word(entry: dict[str, Any]) -> Word:
             entry[key] = _number(entry, key)
     if "speaker" in entry:
         entry["speaker"] = str(entry["speaker"])
-    entry.setdefault("probability", entry.pop("score", 1.0 if "start" in entry else 0.0))
-    entry["probability"] = _number(entry, "probability")
+    if "probability" not in entry:  # WhisperX calls it "score"
+        entry["probability"] = entry.pop("score", 1.0 if "start" in entry else 0.0)
+    entry.update({key: _number(entry, key) for key in ("probability", "score") if key in entry})
     return cast(Word, entry)
 
 
@@ -175,6 +176,8 @@ def as_transcript(result: Any) -> Transcript:
         "warnings": [{"kind": "", "message": "", **notice} for notice in _spans(result, "warnings")],
         "untranscribed": _spans(result, "untranscribed"),
     }
+    if "dropped" in result:
+        transcript["dropped"] = _spans(result, "dropped")
     if "turns" in result:
         transcript["turns"] = [
             {**turn, "speaker": _text(turn, "speaker")} for turn in _spans(result, "turns")

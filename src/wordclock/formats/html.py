@@ -30,8 +30,12 @@ def _times(span: Span) -> str:
     return f'data-start="{seconds_stamp(start)}" data-end="{seconds_stamp(end)}"'
 
 
+def _certainty(word: Word) -> float:
+    return word.get("score", word["probability"])
+
+
 def _is_doubtful(word: Word) -> bool:
-    return word.get("spoken", True) and word["probability"] < DOUBTFUL
+    return word.get("spoken", True) and _certainty(word) < DOUBTFUL
 
 
 def _word(word: Word) -> str:
@@ -39,7 +43,7 @@ def _word(word: Word) -> str:
     lead, trail, text = " " * written.startswith(" "), " " * written.endswith(" "), escape(written.strip(" "))
     if not word.get("spoken", True):
         return f'{lead}<del title="in the script, but not spoken">{text}</del>{trail}'
-    attributes = f'{_times(word)} data-sure="{100 * word["probability"]:.0f}"'
+    attributes = f'{_times(word)} data-sure="{100 * _certainty(word):.0f}"'
     mark = ' class="doubtful"' if _is_doubtful(word) else ""
     return f"{lead}<span {attributes}{mark}>{text}</span>{trail}"
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from wordclock.transcript import Word
-from wordclock.windows.merge import ALIGNED_SLACK, bare, middle, same_word
+from wordclock.windows.merge import SLACK, bare, middle, same_word
 
 # The seconds of sound that must follow a word of each probability. They were chosen on ten minutes of
 # audiobooks and talks, as the shortest that cost difficult voices under a point of error rate.
@@ -39,7 +39,7 @@ def new_words(words: Sequence[Word], known: Sequence[Word], settled: float) -> l
         fresh = list(words[lengths.index(len(wanted)) + 1 :])
     else:
         # The model has changed its mind, so only the times can tell.
-        again = [place for place, word in enumerate(words) if same_word(word, known[-1], -ALIGNED_SLACK / 5)]
+        again = [place for place, word in enumerate(words) if same_word(word, known[-1], -SLACK / 5)]
         fresh = [word for word in words[again[0] + 1 if again else 0 :] if middle(word) > settled]
     if fresh:  # a mark that comes after its word is final has nowhere to go
         fresh[0] = {**fresh[0], "word": LEADING_MARKS.sub("", fresh[0]["word"])}

@@ -2,27 +2,20 @@
 
 import numpy as np
 
-from wordclock.asr.base import LanguageId
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.window import Draft, Identified, WindowTask
 from wordclock.transcript import Segment
-from wordclock.verify.hallucinations import BELIEVED
-from wordclock.verify.missed_speech import Frames, halves, skipped_repeat
+from wordclock.verify.missed_speech import Frames, halves
 from wordclock.windows.plan import pause_near
 
 SHORTEST_HALF = 300  # frames
 SHORTEST_BILINGUAL = 8  # seconds
 
 
-def trust(found: LanguageId) -> float:
-    """Return how far the model takes a window for speech. Any model is unsure of the language of a noise."""
-    return (1 - found.no_speech_prob) * float(found.probabilities.max()) ** 0.5
-
-
 def parts_by_language(window: Identified) -> list[WindowTask]:
     """Return two parts if the language changes on the way. The model would translate one, or leave it out."""
-    loudness, count = window.task.clip.loudness, len(window.language_id.stretches)
-    if not count or window.task.clip.seconds < SHORTEST_BILINGUAL:
+    loudness, count = window.clip.loudness, len(window.language_id.stretches)
+    if not count or window.clip.seconds < SHORTEST_BILINGUAL:
         return []
     edges = np.linspace(0, loudness.frames, count + 1).astype(int)
     sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32)
@@ -32,14 +25,8 @@ def parts_by_language(window: Identified) -> list[WindowTask]:
     return parts_at(window, pause_near(loudness, round(stretch * edges[1]), int(edges[1])))
 
 
-def parts_by_repeat(draft: Draft) -> list[WindowTask]:
-    """Return two parts if the model has lost count of a repeated phrase. Each has fewer to count."""
-    cut = skipped_repeat(draft.passage)
-    return [] if cut is None or draft.task.clip.seconds < 3 else parts_at(draft, cut)
-
-
 def parts_at(window: Identified, frame: int) -> list[WindowTask]:
-    frames = window.task.clip.loudness.frames
+    frames = window.clip.loudness.frames
     cut = min(max(frame, FRAME_RATE // 2), frames - FRAME_RATE // 2)
     return [window.part(span) for span in ((0, cut), (cut, frames))]
 
@@ -50,10 +37,10 @@ def parts_of_hole(draft: Draft, hole: Frames, kept: list[Segment]) -> list[Windo
     if kept:
         return [draft.part(hole, failures=0, is_hole=True, around=(*task.around, *kept))]
     out_of_tokens = not draft.recognition.ended and not draft.recognition.looped
-    worth_more = not task.failures and trust(draft.language_id) >= BELIEVED
+    worth_more = not task.failures and not task.is_hurried
     if (worth_more and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
         return [
-            draft.part(half, failures=task.failures + 1, is_hole=True) for half in halves(task.clip, hole)
+            draft.part(half, failures=task.failures + 1, is_hole=True) for half in halves(draft.clip, hole)
         ]
     if worth_more and not task.is_hole and length < task.clip.loudness.frames / 2:
         return [draft.part(hole, failures=task.failures + 1, is_hole=True)]

@@ -6,7 +6,7 @@ It has no thread of its own. Whichever thread waits for a result runs the next b
 import logging
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from math import ceil
@@ -141,13 +141,12 @@ class Scheduler:
     def _try(self, batch: Batch, following: Batch | None) -> Mapping[Any, Any] | Exception:
         """Run a batch through its route, and let the encoder begin on the following one meanwhile."""
         try:
+            started = self._start(batch)
             with self.models.recognizer.backend.working():
-                started = batch.start(self.models)
                 batch.proceed()
-                if following:
-                    # A fault of its own is met again in its turn, and is no reason to fail this batch.
-                    with suppress(Exception):
-                        following.start(self.models)
+            if following:
+                self._start_early(following)
+            with self.models.recognizer.backend.working():
                 after_decoding = following.proceed if following else lambda: None
                 return batch.route.finish(self.models, started, after_decoding) if started.inputs else {}
         except MemoryError:
@@ -155,6 +154,18 @@ class Scheduler:
             return MemoryError()
         except Exception as error:
             return error
+
+    def _start(self, batch: Batch) -> Started:
+        with self.models.recognizer.backend.working():
+            return batch.start(self.models)
+
+    def _start_early(self, batch: Batch) -> None:
+        try:
+            self._start(batch)
+        except MemoryError:
+            raise
+        except Exception as error:  # it is met again in the batch's turn, and is no fault of the one before
+            log.debug("the next batch could not start early: %s", error)
 
     @property
     def _overlaps(self) -> bool:

@@ -22,6 +22,7 @@ from wordclock.timing.script.matching import Script
 from wordclock.transcript import (
     FORMAT_VERSION,
     SAMPLE_RATE,
+    Dropped,
     Notice,
     Provenance,
     Segment,
@@ -29,6 +30,7 @@ from wordclock.transcript import (
     Transcript,
     Window,
 )
+from wordclock.verify.untranscribed import outside_words
 from wordclock.version import __version__
 from wordclock.windows.merge import Timeline
 from wordclock.windows.plan import Clip, plan
@@ -78,9 +80,10 @@ class TranscribeJob(Job):
         self.speakers = SpeakerState()
         self.done_seconds = 0.0
         self.starts_small = False  # if so, batches grow from one window, so that the first text comes soon
-        self._timeline = Timeline(recognizer.tokenize, self.options.word_timestamps)
+        self._timeline = Timeline(recognizer.tokenize)
         self._windows: list[Window] = []
         self._untranscribed: list[Span] = []
+        self._dropped: list[Dropped] = []
         self._warnings = self.prompts.notices()
         self._open: deque[OpenWindow] = deque()  # in order, from window number `len(self._windows)` on
         self._retries: deque[WindowTask] = deque()
@@ -151,6 +154,7 @@ class TranscribeJob(Job):
         self.done_seconds = clip.valid_end
         self._warnings += record["warnings"]
         self._untranscribed += record["untranscribed"]
+        self._dropped += record["dropped"]
         if "voices" in record:
             self.speakers.windows.append(record["voices"])
         self.prompts.follow(record["segments"])
@@ -173,7 +177,8 @@ class TranscribeJob(Job):
             segments=self.segments,
             windows=self._windows,
             warnings=sorted(self._notices(), key=lambda notice: notice["start"]),
-            untranscribed=self._untranscribed,
+            untranscribed=outside_words(self._untranscribed, self.segments),
+            dropped=self._dropped,
             provenance=provenance(self.recognizer, self.options, self.source.sha256.result()),
         )
 

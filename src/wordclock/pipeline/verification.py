@@ -1,54 +1,107 @@
-"""The last stages of the transcription route: drop hallucinations, and find speech that got no words."""
+"""The stages that check a window's text against its sound. All of them go by the fit score."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wordclock.asr.passage import Line
+import numpy as np
+
+from wordclock.asr.base import Encoded
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.base import Models
-from wordclock.pipeline.retries import parts_of_hole, trust
-from wordclock.pipeline.window import Draft, WindowResult, WindowTask, record_of
-from wordclock.transcript import Encode, Notice
+from wordclock.pipeline.retries import parts_of_hole
+from wordclock.pipeline.window import (
+    Draft,
+    WindowResult,
+    WindowTask,
+    on_media_clock,
+    record_of,
+    with_passages,
+)
+from wordclock.timing.aligners import force_align
+from wordclock.transcript import Notice
 from wordclock.vad.speech_track import fill_in
-from wordclock.verify import hallucinations, missed_speech
+from wordclock.verify import doubts, missed_speech
+from wordclock.verify.fit import ABSENT, RIGHT, Setting, classify, measures
+from wordclock.verify.hallucinations import dropped_spans, strays, unsupported, without_words
 
+WORTH_THE_VAD = 0.15  # a word's probability of being absent
+RETRY_ODDS = 2.0  # by which each retry makes words likelier to be absent; a noise gets many tries
 HOLE = "there is speech here, but no words could be made out"
 
 
-def drop_hallucinations(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
-    doubts = [hallucinations.doubtful(d.task.clip, d.passage.lines, d.passage.speech) for d in drafts]
-    fill_in(models.vad, zip((draft.speech for draft in drafts), doubts, strict=True))
-    lines = [spoken_lines(draft, models.recognizer.tokenize) for draft in drafts]
-    return [replace(d, passage=replace(d.passage, lines=own)) for d, own in zip(drafts, lines, strict=True)]
+def score_words(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
+    """Give each timed word its fit score. The VAD runs only under words that may have no speech."""
+    drafts = [_scored(draft) for draft in drafts]
+    wanted = {draft: _frames_in_doubt(draft) for draft in drafts}
+    fill_in(models.vad, [(draft.speech, spans) for draft, spans in wanted.items() if spans])
+    return [_scored(draft) if wanted[draft] else draft for draft in drafts]
 
 
-def spoken_lines(draft: Draft, tokenize: Encode) -> list[Line]:
-    task, options, believed = draft.task, draft.task.options, trust(draft.language_id)
-    lines = [line for line in draft.passage.lines if hallucinations.spoken(draft.speech, line, believed)]
-    if options.word_timestamps and options.aligner == "precise" and options.task == "transcribe":
-        lines = hallucinations.without_squeezed_echoes(hallucinations.without_squeezed(lines), tokenize)
-    retried = draft.recognition.looped or draft.recognition.temperature != options.temperatures[0]
-    if hallucinations.is_a_cry(draft.speech, lines, draft.passage.speech, believed, retried):
-        return []
-    if (silence := options.hallucination_silence_threshold) is not None:
-        lines = hallucinations.without_strays(task.clip, lines, silence)
-    if task.is_hole:
-        lines = [line for line in lines if not hallucinations.is_a_guess(task.clip, line, believed)]
-        lines = missed_speech.without_echoes(task.clip, lines, task.around, tokenize)
-    return lines
+def _scored(draft: Draft) -> Draft:
+    if not draft.passage.words:
+        return draft
+    found, passage = draft.language_id, draft.passage.copy()
+    is_translated = passage.options.task == "translate" and passage.language != "en"
+    setting = Setting(
+        passage.language == "en",
+        bool(draft.task.script),
+        is_translated,
+        found.no_speech_prob,
+        found.probabilities.max(),
+    )
+    measured = measures(passage, draft.clip.seconds, draft.speech.probability)
+    classes = classify(measured, setting, RETRY_ODDS ** (draft.task.failures + draft.task.is_hole))
+    for word, score in zip(passage.words, classes[:, RIGHT].astype(float).round(3).tolist(), strict=True):
+        word["score"] = score
+    return replace(draft, passage=passage, classes=classes)
 
 
-def find_missed_speech(models: Models, drafts: Sequence[Draft]) -> dict[WindowTask, WindowResult]:
-    """Return each window's result, with a retry or else a warning for each voiced gap between its words."""
-    gaps = {d: missed_speech.gaps(d.task.clip, d.speech, d.passage.lines) for d in drafts}
+def _frames_in_doubt(draft: Draft) -> list[tuple[int, int]]:
+    words = [draft.passage.words[place] for place in np.flatnonzero(draft.classes[:, ABSENT] > WORTH_THE_VAD)]
+    return [(int(word["start"] * FRAME_RATE), int(word["end"] * FRAME_RATE) + 1) for word in words]
+
+
+def drop_hallucinations(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
+    """Drop and record the words that have no speech of their own, and give their time to the others."""
+    changed = {}
+    for draft in drafts:
+        if draft.passage.words and (reasons := _reasons_to_drop(draft)).any():
+            passage, kept = draft.passage, reasons == ""
+            left = replace(passage, lines=without_words(passage.lines, ~kept, models.recognizer.tokenize))
+            spans = dropped_spans(passage.words, reasons.tolist())
+            changed[draft] = replace(draft, passage=left, classes=draft.classes[kept], dropped=spans)
+    timed = force_align(models.recognizer, batch, [draft.passage for draft in changed.values()])
+    changed = dict(zip(changed, with_passages(list(changed.values()), timed), strict=True))
+    return [changed.get(draft, draft) for draft in drafts]
+
+
+def _reasons_to_drop(draft: Draft) -> np.ndarray:
+    """Return a reason for each word, which is empty for one that stays."""
+    passage, reasons = draft.passage, np.full(len(draft.classes), "", object)
+    if draft.task.is_hole:
+        reasons[missed_speech.echoes(draft.clip, passage.words, draft.task.around)] = "duplicate"
+    if (silence := passage.options.hallucination_silence_threshold) is not None:
+        reasons[strays(passage.lines, draft.clip.seconds, silence)] = "hallucination_silence_threshold"
+    if draft.recognition.is_silence:
+        reasons[:] = "no_speech_threshold"
+    reasons[unsupported(passage.lines, draft.classes[:, ABSENT])] = "hallucination"
+    return reasons
+
+
+def report(models: Models, drafts: Sequence[Draft]) -> dict[WindowTask, WindowResult]:
+    """Return each window's result, with warnings of doubtful text, and a retry or warning for each hole."""
+    gaps = {draft: missed_speech.gaps(draft.clip, draft.speech, draft.passage.words) for draft in drafts}
     fill_in(models.vad, [(gap.track, [gap.span]) for own in gaps.values() for gap in own])
     results = {}
     for draft in drafts:
         record, retries = record_of(models.recognizer, draft), []
+        notices = [] if draft.task.script else doubts.notices(draft.passage, draft.language_prob)
         for hole in filter(None, map(missed_speech.hole, gaps[draft])):
             retries += (parts := parts_of_hole(draft, hole, record["segments"]))
             if not parts:
-                start, end = (draft.task.clip.start + frame / FRAME_RATE for frame in hole)
-                record["warnings"].append(Notice(kind="hole", start=start, end=end, message=HOLE))
+                notices.append(
+                    Notice(kind="hole", start=hole[0] / FRAME_RATE, end=hole[1] / FRAME_RATE, message=HOLE)
+                )
+        record["warnings"] = on_media_clock(draft.clip, notices)
         results[draft.task] = WindowResult(record, retries)
     return results

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from operator import itemgetter
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from wordclock.asr.base import LanguageId, Recognition, Recognizer
 from wordclock.asr.language_choice import LanguageChoice
 from wordclock.asr.passage import Line, Passage
+from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.speakers.evidence import WindowVoices
 from wordclock.timing.script.matching import Script
-from wordclock.transcript import Notice, Segment, Span, Word
+from wordclock.transcript import Dropped, Notice, Segment, Span, Word
 from wordclock.vad.loudness import frame_at
 from wordclock.vad.speech_track import SpeechTrack
 from wordclock.windows.plan import Clip
@@ -41,6 +43,7 @@ class Voiced:
     """A window that may hold speech, and so is encoded."""
 
     task: WindowTask
+    clip: Clip  # the task's, with any faint voice turned up
     slot: int
     speech: SpeechTrack
 
@@ -54,7 +57,7 @@ class Identified(Voiced):
 
     def part(self, span: tuple[int, int], **changes: Any) -> WindowTask:
         """Return some of the window's frames as a task of their own."""
-        clip = self.task.clip.part(*span)
+        clip = self.clip.part(*span)
         return replace(self.task, clip=clip, prefix=(), languages_before=self.languages_before, **changes)
 
 
@@ -62,6 +65,9 @@ class Identified(Voiced):
 class Draft(Identified):
     recognition: Recognition
     passage: Passage  # the text as the stages so far have left it
+    classes: Floats  # of each word, once it is checked; see `verify.fit.classify`
+    language_prob: float = 1.0  # of its language, in the light of its text
+    dropped: Sequence[Dropped] = ()
 
 
 class WindowRecord(TypedDict):
@@ -70,6 +76,7 @@ class WindowRecord(TypedDict):
     segments: list[Segment]
     untranscribed: list[Span]
     warnings: list[Notice]
+    dropped: list[Dropped]
     languages: dict[str, float]  # the evidence that it gave
     voices: NotRequired[WindowVoices]  # if it was diarized
 
@@ -80,18 +87,22 @@ class WindowResult(NamedTuple):
 
 
 def empty_record(evidence: dict[str, float] | None = None) -> WindowRecord:
-    return WindowRecord(segments=[], untranscribed=[], warnings=[], languages=evidence or {})
+    return WindowRecord(segments=[], untranscribed=[], warnings=[], dropped=[], languages=evidence or {})
 
 
 def record_of(recognizer: Recognizer, draft: Draft) -> WindowRecord:
     """Move a finished draft to the media's clock."""
     clip, record = draft.task.clip, empty_record(draft.evidence)
     record["segments"] = [_segment(recognizer, draft, line) for line in draft.passage.lines]
-    sounds = (
-        Span(start=clip.start + s["start"], end=clip.start + s["end"]) for s in draft.passage.untranscribed
-    )
-    record["untranscribed"] = [s for s in sounds if clip.valid_start <= s["start"] < clip.valid_end]
+    record["untranscribed"] = on_media_clock(clip, draft.passage.untranscribed)
+    record["dropped"] = on_media_clock(clip, draft.dropped)
     return record
+
+
+def on_media_clock(clip: Clip, spans: Sequence[Any]) -> list[Any]:
+    """Move spans from the window's clock, and keep those that reach into its valid interval."""
+    moved = ({**span, "start": clip.start + span["start"], "end": clip.start + span["end"]} for span in spans)
+    return [span for span in moved if span["end"] > clip.valid_start and span["start"] < clip.valid_end]
 
 
 def _segment(recognizer: Recognizer, draft: Draft, line: Line) -> Segment:
@@ -114,20 +125,14 @@ def _segment(recognizer: Recognizer, draft: Draft, line: Line) -> Segment:
 
 
 def joined_records(records: Sequence[WindowRecord]) -> WindowRecord:
-    """Join the records of a window and its retries. What a retry gave words to is no longer untranscribed."""
-    segments = sorted((s for record in records for s in record["segments"]), key=lambda s: s["start"])
-    words = [word for segment in segments for word in segment["words"]]
-    sounds = sorted((s for record in records for s in record["untranscribed"]), key=lambda s: s["start"])
-    joined = WindowRecord(
-        segments=segments,
-        untranscribed=[
-            sound
-            for sound in sounds
-            if not any(min(w["end"], sound["end"]) - max(w["start"], sound["start"]) > 0.01 for w in words)
-        ],
-        warnings=[notice for record in records for notice in record["warnings"]],
-        languages=records[0]["languages"],
-    )
-    if "voices" in records[0]:
-        joined["voices"] = records[0]["voices"]
+    """Join the records of a window and its retries."""
+    joined: Any = dict(records[0])
+    for name in "segments", "untranscribed", "warnings", "dropped":
+        joined[name] = sorted(
+            (span for record in cast(Any, records) for span in record[name]), key=itemgetter("start")
+        )
     return joined
+
+
+def with_passages(drafts: Sequence[Draft], passages: Sequence[Passage]) -> list[Draft]:
+    return [replace(draft, passage=passage) for draft, passage in zip(drafts, passages, strict=True)]

@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from wordclock.speakers.segments import part_of, said_by, spoken_by, with_segments
 from wordclock.transcript import Encode, Transcript
+from wordclock.verify.untranscribed import outside_words
 
 _start = itemgetter("start")
 
@@ -30,9 +31,9 @@ def join_channels(transcripts: Sequence[Transcript], encode: Encode) -> Transcri
     joined = with_segments(max(transcripts, key=lambda each: len(each["text"])), sorted(segments, key=_start))
     joined["duration"] = max(each["duration"] for each in transcripts)
     joined["windows"] = sorted((window for each in transcripts for window in each["windows"]), key=_start)
-    joined["untranscribed"] = sorted(
-        (span for each in transcripts for span in each["untranscribed"]), key=_start
-    )
+    sounds = (span for each in transcripts for span in each["untranscribed"])
+    joined["untranscribed"] = outside_words(sounds, joined["segments"])
+    joined["dropped"] = sorted((span for each in transcripts for span in each.get("dropped", ())), key=_start)
     # Damage to the file is met on every channel.
     notices = {tuple(notice.values()): notice for each in transcripts for notice in each["warnings"]}
     joined["warnings"] = sorted(notices.values(), key=_start)

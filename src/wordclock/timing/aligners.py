@@ -1,4 +1,4 @@
-"""The timing stage: each passage goes to the aligner that its options name."""
+"""The timing stage: the precise aligner, and the classic one for passages that ask for it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +8,26 @@ from wordclock.asr.passage import Passage
 from wordclock.timing.forced import aligner as precise
 
 
-def time_words(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> list[Passage]:
-    """Return the passages with exact word times. Those that ask for none come back as they are."""
+def force_align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> list[Passage]:
+    """Return the passages with the precise aligner's times and evidence, whatever their options ask for."""
     timed = [passage.copy() for passage in passages]
-    wanted = [passage for passage in timed if passage.lines and passage.options.word_timestamps]
-    precise.align(recognizer, batch, [p for p in wanted if p.options.aligner == "precise"])
-    if others := [p for p in wanted if p.options.aligner == "classic"]:
-        _align_classic(recognizer, batch, others)
+    precise.align(recognizer, batch, timed)
     return timed
+
+
+def with_classic_times(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> list[Passage]:
+    """Return the passages, with the classic aligner's times in those that ask for them."""
+    timed = [passage.copy() if passage.options.aligner == "classic" else passage for passage in passages]
+    if wanted := [
+        p for p in timed if p.lines and p.options.word_timestamps and p.options.aligner == "classic"
+    ]:
+        _align_classic(recognizer, batch, wanted)
+    return timed
+
+
+def time_words(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> list[Passage]:
+    """Return the passages with the precise aligner's evidence, and the word times that they ask for."""
+    return with_classic_times(recognizer, batch, force_align(recognizer, batch, passages))
 
 
 def _align_classic(recognizer: Any, batch: Any, passages: Sequence[Passage]) -> None:

@@ -3,26 +3,21 @@
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints
 from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import FRAME_RATE, HOP
+from wordclock.vad.flags import Flags, runs
+from wordclock.vad.levelling import FaintStretch, faint_stretches, gain_curve
 
-Flags = NDArray[np.bool_]
-
-STILL_FRAMES = 60  # a sound that stays within STILL_DB for this long is not speech
+STILL_FRAMES = 60  # a sound that stays within STILL_DB for this long is steady
 STILL_DB = 4.0
+SILENT_DB = -90.0  # the last bit of 16
+BACKGROUND_DB = 20.0
 PAUSE_DB = 10.0  # the least that a pause lies below the speech
 CLEAN_DB = 24.0
+RUMBLE_TILT_DB = 22.0  # of the plain band over the treble one, for a sound below 200 Hz
 SHORTEST_PAUSE = 12  # frames; the closure of a stop consonant is shorter
-
-
-def runs(flags: Flags) -> Ints:
-    """The start and stop of every run of True: (runs, 2)."""
-    padded = np.zeros(len(flags) + 2, bool)
-    padded[1:-1] = flags
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def frame_at(seconds: float) -> int:
@@ -85,14 +80,25 @@ class Loudness:
         return Loudness(self.levels[:, start:stop])
 
     @cached_property
-    def still(self) -> Flags:
-        """Frames in silence or in steady noise, however loud."""
+    def steady(self) -> Flags:
         return steady_frames(np.ascontiguousarray(self.levels), min(STILL_FRAMES, max(self.frames, 1)))
+
+    @cached_property
+    def silent(self) -> Flags:
+        """Frames that hold next to no signal, so that nothing can lie beneath them."""
+        return self.steady & (self.levels[0] < SILENT_DB)
+
+    @cached_property
+    def still(self) -> Flags:
+        """Frames in silence, or in steady noise far below the loudest sound. Louder noise can hide speech."""
+        return self.silent | (
+            self.steady & (self.levels[0] < self.levels[0].max(initial=-200) - BACKGROUND_DB)
+        )
 
     @cached_property
     def range(self) -> Floats:
         """The background's level and the speech's, in each band: (2, 2)."""
-        moving = self.levels if self.still.all() else self.levels.compress(~self.still, axis=1)
+        moving = self.levels if self.steady.all() else self.levels.compress(~self.steady, axis=1)
         floor, speech = (
             np.sort(self.levels)[:, self.frames // 20],
             np.sort(moving)[:, moving.shape[1] * 9 // 10],
@@ -100,13 +106,17 @@ class Loudness:
         return np.array([np.maximum(floor, speech - 50), speech])
 
     @cached_property
+    def faint_stretches(self) -> list[FaintStretch]:
+        return faint_stretches(self.levels, self.steady)
+
+    @cached_property
     def quiet(self) -> Flags:
-        """Frames that are well below the speech."""
+        """Frames that are well below the speech. What may be a faint voice counts as if it were turned up."""
         floor, speech = self.range
-        depth = speech - floor
+        depth, levels = speech - floor, self.levels + gain_curve(self.faint_stretches, self.frames)
         # Steady noise can fill one band, such as rumble or hiss; that band then has no say.
         bands = depth > PAUSE_DB * 1.2
-        below = self.levels[bands] < (speech - np.maximum(0.6 * depth, PAUSE_DB))[bands, None]
+        below = levels[bands] < (speech - np.maximum(0.6 * depth, PAUSE_DB))[bands, None]
         return self.still | (below.all(axis=0) & bands.any())
 
     @cached_property
@@ -118,6 +128,13 @@ class Loudness:
         """Return the samples, turned up if they are very quiet. No network works well so far down."""
         level = self.range[1, 0]
         return samples * np.float32(10 ** ((USUAL_LEVEL - level) / 20)) if level < QUIET_LEVEL else samples
+
+    def without_rumble(self, samples: Floats) -> Floats:
+        """Return the samples, less their deep bass if that drowns the rest. It hides speech from the VAD."""
+        (floor, treble_floor), (speech, _) = self.range
+        if floor - treble_floor < RUMBLE_TILT_DB or speech - floor >= CLEAN_DB:
+            return samples
+        return samples - np.convolve(samples, np.full(HOP + 1, 1 / (HOP + 1), np.float32), "same")
 
     @property
     def like_speech(self) -> bool:

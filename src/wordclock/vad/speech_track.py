@@ -7,7 +7,8 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.media.mel import HOP
-from wordclock.vad.loudness import Flags, Loudness
+from wordclock.vad.flags import Flags
+from wordclock.vad.loudness import Loudness
 from wordclock.vad.segmentation import PIECE, Segmentation, Vad
 
 PIECE_FRAMES = PIECE // HOP
@@ -18,7 +19,7 @@ class SpeechTrack:
 
     def __init__(self, samples: Floats, loudness: Loudness) -> None:
         self.samples, self.loudness = samples, loudness
-        self.probability = np.where(loudness.still, 0, np.nan).astype(np.float32)  # NaN until it is known
+        self.probability = np.where(loudness.silent, 0, np.nan).astype(np.float32)  # NaN until it is known
         self.segmentation: Segmentation | None = None  # of the whole, if speakers are wanted
 
     def take(self, segmentation: Segmentation) -> None:
@@ -43,16 +44,6 @@ class SpeechTrack:
         """Whether there is as much as a syllable."""
         return bool(np.count_nonzero(self.probability > 0.7) >= 10)
 
-    @property
-    def absent(self) -> bool:
-        """Whether the VAD has run, and found nobody."""
-        return not np.isnan(self.probability[~self.loudness.still]).all() and not self.voiced.any()
-
-    @property
-    def clear(self) -> bool:
-        """Whether the VAD is as sure of what it finds as it is of a second or more of speech."""
-        return bool(self.voiced.any() and self.probability[self.voiced].mean() >= 0.93)
-
     def pieces(self, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """Return the fewest pieces that cover what is unknown of these spans of frames."""
         wanted, pieces = np.zeros(len(self.probability), bool), []
@@ -73,10 +64,8 @@ def fill_in(vad: Vad, wanted: Iterable[tuple[SpeechTrack, Iterable[tuple[int, in
     for track, spans in wanted:
         spans_of[track] += spans
     pieces = [(track, *piece) for track, spans in spans_of.items() for piece in track.pieces(spans)]
-    sounds = [
-        track.loudness.part(first, stop).audible(track.samples[first * HOP : stop * HOP])
-        for track, first, stop in pieces
-    ]
+    parts = [(track.loudness.part(a, b), track.samples[a * HOP : b * HOP]) for track, a, b in pieces]
+    sounds = [loudness.without_rumble(loudness.audible(samples)) for loudness, samples in parts]
     for (track, first, stop), found in zip(pieces, vad.speech_probability(sounds), strict=True):
         known = track.probability[first:stop]
         np.copyto(known, found, where=np.isnan(known))

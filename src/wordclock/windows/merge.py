@@ -1,26 +1,22 @@
 """Join windows' segments into one timeline. What two windows both transcribed is kept once."""
 
-import re
 from bisect import bisect_left
 from difflib import SequenceMatcher
-from functools import lru_cache
 from itertools import groupby
 from math import inf
 
+from wordclock.text.repeats import letters
 from wordclock.transcript import SAMPLE_RATE, Encode, Segment, Word, settle_times, spoken_words
 from wordclock.windows.plan import Clip
 
-ALIGNED_SLACK = 0.05  # seconds by which the same word may miss itself in two windows
-ESTIMATED_SLACK = 1.5  # the same, where times are only shares of a segment
+SLACK = 0.05  # seconds by which the same word may miss itself in two windows
 EDGE = 0.3  # a word this near the edge of its window may be cut
 ENOUGH_CONTEXT = 3  # words that agree in a row
 
 
 class Timeline:
-    """Every segment here has words, timed or estimated."""
-
-    def __init__(self, encode: Encode, aligned: bool) -> None:
-        self.encode, self.slack = encode, ALIGNED_SLACK if aligned else ESTIMATED_SLACK
+    def __init__(self, encode: Encode) -> None:
+        self.encode = encode
         self.open: list[Segment] = []  # those that the next window may cover too
         self.settled_until = 0.0
 
@@ -56,7 +52,7 @@ class Timeline:
 
     def joined(self, clip: Clip, segments: list[Segment]) -> list[Segment]:
         early, late = list(spoken_words(self.open)), list(spoken_words(segments))
-        kept, dropped = seam(early, late, clip, self.slack, self.settled_until)
+        kept, dropped = seam(early, late, clip, SLACK, self.settled_until)
         before, after = self.cut(self.open, 0, kept), self.cut(segments, dropped, len(late))
         if before and after and before[-1] not in self.open and after[0] not in segments:
             # The seam fell inside a segment that both windows have.
@@ -84,11 +80,6 @@ def middle(word: Word) -> float:
 
 def bare(word: Word) -> str:
     return letters(word["word"])
-
-
-@lru_cache(maxsize=1 << 14)
-def letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text).casefold()
 
 
 def same_word(one: Word, other: Word, slack: float) -> bool:

@@ -1,7 +1,7 @@
 """Cut a stream of samples into windows: at pauses where there are any, and with overlap where not."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -10,6 +10,7 @@ from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_FRAMES
 from wordclock.options import Options
 from wordclock.transcript import SAMPLE_RATE, Window
+from wordclock.vad.levelling import FaintStretch, turned_up
 from wordclock.vad.loudness import Loudness, frame_at
 
 # In frames of 10 ms.
@@ -17,6 +18,7 @@ MARGIN = 30  # of silence kept beside sound
 OVERLAP = 500
 EARLIEST_CUT = 1200
 AMPLE_PAUSE = 70  # a longer pause is no better a place to cut
+LONGEST_UNCHECKED = 300  # of faint, steady noise before a window
 SHORTEST_CLIP = 10
 PAUSE_PER_FILL = 0.06  # how much longer a pause must be to be worth a window that is one frame less full
 
@@ -46,6 +48,12 @@ class Clip:
         return Window(
             start=edges[0], end=edges[1], overlap=edges[2], valid_start=edges[3], valid_end=edges[4]
         )
+
+    def turned_up(self, stretches: Sequence[FaintStretch]) -> "Clip":
+        if not stretches:
+            return self
+        samples = turned_up(self.samples, stretches)
+        return replace(self, samples=samples, loudness=Loudness.of(samples))
 
     def part(self, first: int, stop: int) -> "Clip":
         """Return some of its frames as a window of their own."""
@@ -123,12 +131,14 @@ def cut(
         if loudness.frames < SHORTEST_CLIP and not overlapping:
             return
         lead = 0 if fixed or overlapping else silent_lead(loudness)
-        if lead:
+        if lead and (lead < LONGEST_UNCHECKED or loudness.silent[:lead].mean() > 0.9):
             if is_last and loudness.still.all():
                 return
             frame += lead
             continue
-        stop = length if is_last else None if fixed else best_pause(loudness)
+        # A long stretch of steady noise is a window of its own, which the VAD will most likely rule out.
+        is_last = is_last and not lead
+        stop = lead or (length if is_last else None if fixed else best_pause(loudness))
         start = frame / FRAME_RATE
         clip = Clip(start, samples[: (stop or length) * HOP], loudness.part(0, stop or length), start, inf)
         clip.valid_end = clip.end
@@ -154,7 +164,7 @@ def best_pause(loudness: Loudness) -> int | None:
     """Return the frame to cut at. A long pause more likely ends a sentence; a late one fills the window."""
     pauses = loudness.pauses
     if len(pauses) and pauses[-1, 1] == loudness.frames and loudness.still[-1]:
-        # What follows is skipped anyway, so nothing is lost by ending early.
+        # What follows is most likely skipped, so nothing is lost by ending early.
         return min(int(np.flatnonzero(~loudness.still).max(initial=0)) + MARGIN, loudness.frames)
     starts, stops = pauses[pauses[:, 1] > EARLIEST_CUT].T
     if not len(starts):

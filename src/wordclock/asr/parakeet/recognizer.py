@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -31,6 +31,7 @@ class ParakeetRecognizer:
     """Each `batch` is a ParakeetBatch that its own `encode` returned."""
 
     overlaps = True
+    has_other_texts = False
     default_language: str | None = None
     prompt_room = 2000  # all for hotwords, whose trie grows with the square of their tokens
 
@@ -65,7 +66,7 @@ class ParakeetRecognizer:
     def segment_tokens(self, line: Line, options: Options) -> list[int]:
         return line.tokens
 
-    def encode(self, windows: Sequence[Floats]) -> ParakeetBatch:
+    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> ParakeetBatch:
         return ParakeetBatch(self.config, self.backend, self.ops, windows)
 
     def pieces(self, found: Hypothesis) -> list[str]:

@@ -118,7 +118,8 @@ def settled(tries: list[Decoded], request: Request) -> Decoded | None:
     return max(tries, key=lambda one: (not one.looped, not repetitive(one, options), one.avg_logprob))
 
 
-def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -> list[Decoded]:
+def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -> list[list[Decoded]]:
+    """Return each request's tries, with the one to keep first."""
     tries: list[list[Decoded]] = [[] for _ in requests]
     kept: dict[int, Decoded] = {}
     while waiting := [index for index in range(len(requests)) if index not in kept]:
@@ -127,4 +128,4 @@ def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -
             tries[index].append(decoded)
             if choice := settled(tries[index], requests[index]):
                 kept[index] = choice
-    return [kept[index] for index in range(len(requests))]
+    return [[kept[i], *(one for one in own if one is not kept[i])] for i, own in enumerate(tries)]

@@ -1,6 +1,6 @@
 """A checkpoint on a device: it encodes windows, and runs the decoder over given tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +11,7 @@ from wordclock.asr.sample import sample_speech
 from wordclock.asr.whisper import network
 from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.dims import Head
+from wordclock.asr.whisper.dither import DITHERED_SAMPLES, with_dither
 from wordclock.backends.base import Array, Floats, passes, rectangle, stacked
 from wordclock.backends.encoder_decoder import CrossAttentionCache, EncoderDecoderBackend, KVCache, Network
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
@@ -64,19 +65,26 @@ class Whisper:
         layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)
         return bool(heads) and all(layer in layers and head in per_layer for layer, head in heads)
 
-    def encode(self, windows: Sequence[Floats]) -> WhisperBatch:
-        parts = self.backend.each(self.spectra, passes(windows, self.backend.pass_size))
+    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> WhisperBatch:
+        dithered = [
+            slot in unknown_language and len(each) < DITHERED_SAMPLES for slot, each in enumerate(windows)
+        ]
+        groups = zip(*(passes(each, self.backend.pass_size) for each in (windows, dithered)), strict=True)
+        parts = self.backend.each(lambda group: self.spectra(*group), list(groups))
         power, mel = map(self.backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return WhisperBatch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
 
     def sample_mel(self) -> Array:
         return self.spectra([sample_speech()])[1][0]
 
-    def spectra(self, windows: Sequence[Floats]) -> tuple[Array, Array]:
+    def spectra(self, windows: Sequence[Floats], dithered: Sequence[bool] = ()) -> tuple[Array, Array]:
         """Return the power spectrum and the log-mel."""
         backend = self.backend
         power = power_spectrum(backend, stacked(backend, windows, WINDOW_SAMPLES))
-        return power, log_mel(backend, power, self.dims.n_mels)
+        lengths = [len(window) * flag for window, flag in zip(windows, dithered, strict=False)]
+        return power, log_mel(
+            backend, with_dither(backend, power, lengths) if any(lengths) else power, self.dims.n_mels
+        )
 
     def encode_mel(self, mel: Array, seconds: Sequence[float]) -> WhisperBatch:
         """Encode (windows, 3000, bands), which is on the device."""

@@ -28,8 +28,8 @@ def audio_states(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> 
     x = thin(x) if thin else x
     for layer in range(dims.n_audio_layer):
         block = f"encoder.layers.{layer}"
-        heard = ops.attention(queries_keys_values(ops, x, block), dims.n_audio_head)
-        x = feed_forward(ops, x + ops.linear(heard, f"{block}.self_attn.out_proj"), block)
+        attended = ops.attention(queries_keys_values(ops, x, block), dims.n_audio_head)
+        x = feed_forward(ops, x + ops.linear(attended, f"{block}.self_attn.out_proj"), block)
     return ops.norm(x, "encoder.layer_norm")
 
 

@@ -11,7 +11,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper.alignment_heads import chosen_heads
 from wordclock.asr.whisper.anchors import sound_maps
 from wordclock.asr.whisper.checkpoint import Checkpoint
-from wordclock.asr.whisper.decoding import decode, silent
+from wordclock.asr.whisper.decoding import Decoded, decode, silent
 from wordclock.asr.whisper.language_id import identify_languages
 from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.names import MODELS
@@ -36,6 +36,8 @@ def warn_of_turbo(name: str) -> None:
 
 class WhisperRecognizer(Whisper):
     """Each `batch` is a WhisperBatch that its own `encode` returned."""
+
+    has_other_texts = True
 
     def __init__(self, checkpoint: Checkpoint, backend: EncoderDecoderBackend) -> None:
         super().__init__(checkpoint, backend)
@@ -70,13 +72,17 @@ class WhisperRecognizer(Whisper):
         recognitions, requests = [], list(map(going_on, requests))
         if not self.tokenizer.added.has_timestamps:
             requests = [replace(r, options=replace(r.options, without_timestamps=True)) for r in requests]
-        for request, text in zip(requests, decode(self, batch, requests), strict=True):
-            seconds = batch.seconds[request.slot]
-            lines = [] if silent(text, request) else decoded_lines(self.tokenizer, request, text, seconds)
-            lines = prefix_lines(self.tokenizer, request, seconds) + lines
-            figures = text.avg_logprob, text.compression_ratio, text.temperature, text.ended, text.looped
-            recognitions.append(Recognition(lines, request.language, *figures))
+        for request, tries in zip(requests, decode(self, batch, requests), strict=True):
+            kept, *others = (self.recognition(request, text, batch.seconds[request.slot]) for text in tries)
+            recognitions.append(replace(kept, others=others))
         return recognitions
+
+    def recognition(self, request: Request, text: Decoded, seconds: float) -> Recognition:
+        lines = prefix_lines(self.tokenizer, request, seconds) + decoded_lines(
+            self.tokenizer, request, text, seconds
+        )
+        figures = text.avg_logprob, text.compression_ratio, text.temperature, text.ended, text.looped
+        return Recognition(lines, request.language, *figures, silent(text, request))
 
     def anchors(
         self, batch: Any, passages: Sequence[Passage], words: Sequence[Sequence[Pronunciation]]

@@ -45,7 +45,7 @@ def stamped_runs(
     for first, stop in text_runs(tokens, tokenizer.eot):
         closed = stop < len(tokens)
         # Nothing tells how far a text got that was cut short. What it lacks is a hole, and decoded again.
-        if has_letters(tokenizer.decode(tokens[first:stop])) and (closed or decoded.ended):
+        if has_letters(tokenizer.decode(tokens[first:stop])) and (closed or decoded.ended or decoded.looped):
             start = min(tokenizer.seconds(tokens[first - 1]), seconds) if first else 0.0
             runs.append(
                 (first, stop, start, min(tokenizer.seconds(tokens[stop]), seconds) if closed else seconds)

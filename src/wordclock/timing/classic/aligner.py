@@ -71,8 +71,8 @@ def _entry_frames(
     xp = backend.xp
     logits = logits[:, :, : max(lengths), : max(frames)]
     windows, heads, rows, columns = logits.shape
-    heard = backend.array(np.arange(columns) < np.array(frames)[:, None])[:, None, None, :]
-    weights = backend.softmax(xp.where(heard, logits * options.qk_scale, -np.inf))
+    has_audio = backend.array(np.arange(columns) < np.array(frames)[:, None])[:, None, None, :]
+    weights = backend.softmax(xp.where(has_audio, logits * options.qk_scale, -np.inf))
     present = np.arange(rows) < np.array(lengths)[:, None]
     share = backend.array((present / np.array(lengths)[:, None]).astype(np.float32))[:, None, None, :]
     weights = xp.where(backend.array(present)[:, None, :, None], weights, 0.0)

@@ -3,93 +3,70 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage, word_times
-from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, passes, rectangle
-from wordclock.media.mel import FRAME_RATE, log_mel
-from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, Emissions, acoustic_model, shipped_weights
+from wordclock.backends.base import Backend, Floats, Ints, passes, rectangle
+from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
+from wordclock.text.repeats import find_repeats
 from wordclock.timing.forced.edges import path_edges, refined_frames
+from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.g2p import pronounce
-from wordclock.timing.forced.lattice import score_table, states_of
 from wordclock.timing.forced.phones import PAUSE
-from wordclock.timing.forced.viterbi import MAP, best_paths
+from wordclock.timing.forced.search import acoustics_of, search, shipped_ops
 from wordclock.transcript import Span, settle_times
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
 LONGEST_BREATH = 30  # frames of pause within one untranscribed stretch
 
-_loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
+FEWEST_COPIES = 3  # of a phrase, from which a recogniser can no longer tell which one it is reading
+UNANCHORED = 0.75  # what a sound gains in every frame if it has no anchor; a little more than a pause does
 
 
 def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
-    """Fill in the times of every word and line, and list the speech that no word accounts for."""
+    """Fill in the times and the evidence of every word, and list the speech that no word accounts for."""
     backend = recognizer.backend
     groups = passes([passage for passage in passages if passage.words], backend.pass_size)
     backend.each(partial(_align_together, recognizer, batch), groups)
 
 
+def text_scores(backend: Backend, batch: Encoded, passages: Sequence[Passage]) -> list[float]:
+    """Return how well the acoustic model alone can fit each of several texts to one window."""
+    acoustics, scores = acoustics_of(backend, batch, [passages[0].slot]), []
+    for some in passes(passages, 16):
+        sounds = [pronounce(passage, acoustics.clarities[0])[0] for passage in some]
+        gains = backend.array(np.float32(UNANCHORED) * (rectangle(sounds) != PAUSE))
+        maps = gains[:, None] + backend.xp.zeros(
+            (1, WINDOW_FRAMES // 2, 1), dtype=gains.dtype, device=backend.device
+        )
+        scores += [path.total for path in search(backend, acoustics.repeated(len(some)), maps, sounds)]
+    return scores
+
+
 def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     backend = recognizer.backend
-    frames = [max(1, round(batch.seconds[passage.slot] * FRAME_RATE)) for passage in passages]
-    emissions = _emissions(backend, batch, [passage.slot for passage in passages], max(frames))
-    halves = backend.softmax(emissions.halves)
-    speech, clarities = _speech_and_clarity(backend, halves, frames)
-    sounds, pronunciations = zip(*map(pronounce, passages, clarities), strict=True)
+    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages])
+    sounds, pronunciations = zip(*map(pronounce, passages, acoustics.clarities), strict=True)
     maps = recognizer.anchors(batch, passages, pronunciations)
-    table = score_table(backend, halves, emissions.borders, clarities)
-    entries = _sound_entries(backend, table, maps, sounds, frames)
-    edges = list(map(path_edges, sounds, entries, speech))
-    places = refined_frames(backend, _ops(backend), emissions.features, edges)
-    for passage, words, probability in zip(passages, places, speech, strict=True):
-        _fill_in(passage, words, probability, batch.seconds[passage.slot])
+    for place, (passage, own) in enumerate(zip(passages, sounds, strict=True)):
+        if len(repeated := _repeated_sounds(passage, own)):
+            maps[place][:, backend.array(repeated)] = UNANCHORED
+    paths = search(backend, acoustics, maps, sounds)
+    edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
+    places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)
+    for place, passage in enumerate(passages):
+        _fill_in(passage, places[place], acoustics.speech[place], batch.seconds[passage.slot])
+        passage.evidence = word_evidence(sounds[place], paths[place], acoustics, place)
 
 
-def _ops(backend: Backend) -> Ops:
-    if backend not in _loaded:
-        _loaded[backend] = backend.ops(shipped_weights())
-    return _loaded[backend]
-
-
-def _emissions(backend: Backend, batch: Encoded, slots: list[int], frames: int) -> Emissions:
-    # With enough of the padding in view, a window's result does not depend on the longest one beside it.
-    mel = log_mel(backend, batch.power[slots, : (frames + CONTEXT) // 2 * 2], BANDS)
-    return acoustic_model(
-        _ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel, axis=(1, 2), keepdims=True)
-    )
-
-
-def _speech_and_clarity(backend: Backend, halves: Array, frames: list[int]) -> tuple[list[Floats], Floats]:
-    """Return each frame's speech probability, and how sure of its phones the model is in each window.
-
-    The clarity of clean speech is about 0.65, and that of song is under 0.4.
-    """
-    xp = backend.xp
-    probabilities = backend.host(
-        xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)], axis=1)
-    )
-    windows = [row[:, :length] for row, length in zip(probabilities, frames, strict=True)]
-    clarities = [best.sum() / (speech.sum() + 1) for speech, best in windows]
-    return [speech for speech, _ in windows], np.array(clarities)
-
-
-def _sound_entries(
-    backend: Backend, table: Array, maps: Array, sounds: Sequence[Ints], frames: list[int]
-) -> list[Ints]:
-    """Return the frame at which each sound begins."""
-    states = list(map(states_of, sounds, frames))
-    counts = np.array([own.shape[1] for own in states])
-    padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
-    found = backend.kernel(best_paths)(table, maps, *map(backend.array, (padded, counts, np.array(frames))))
-    entries = []
-    for row, own, count, length in zip(backend.host(found), states, counts, frames, strict=True):
-        if count > length:  # more text than anyone could say in the time
-            row = np.arange(count) * length // count
-        entries.append(row[np.flatnonzero(np.diff(own[MAP], prepend=-1))])
-    return entries
+def _repeated_sounds(passage: Passage, sounds: Ints) -> Ints:
+    repeats = find_repeats([word["word"] for word in passage.words], FEWEST_COPIES)
+    if not repeats:
+        return sounds[:0]
+    words = np.concatenate([np.arange(repeat.first, repeat.stop) for repeat in repeats])
+    return np.flatnonzero(np.isin(np.cumsum(sounds == PAUSE) - 1, words) & (sounds != PAUSE))
 
 
 def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -> None:
@@ -98,12 +75,9 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
         word["start"], word["end"] = start, end
     settle_times(words, 0.0, seconds)
     for line in passage.lines:
-        if line.words:
+        if line.words and passage.options.aligner == "precise":  # the classic one needs the model's own
             line.start, line.end = line.words[0]["start"], line.words[-1]["end"]
-    spans = word_times(words) * FRAME_RATE
-    firsts, stops = np.minimum(np.ceil(spans).astype(int), len(speech))
-    totals = np.append(0, np.cumsum(speech, dtype=np.float64))
-    passage.speech = ((totals[stops] - totals[firsts]) / np.maximum(stops - firsts, 1)).tolist()
+    firsts, stops = np.minimum(np.ceil(word_times(words) * FRAME_RATE).astype(int), len(speech))
     passage.untranscribed = _untranscribed(speech, firsts, stops)
 
 

@@ -44,6 +44,9 @@ _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-n
 _SOUNDS = LOOSE_SOUNDS | {"?": UNKNOWN, "#": READ_OUT}
 _LOOSE_LETTERS = re.compile("(" + "|".join(sorted(LOOSE, key=len, reverse=True)) + r")\1*|[?#]")
 _ENGLISH = re.compile("([a-z][a-z']*)|[^a-z]")
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _SAID_SIGNS = "%‰&#@°+=×÷"
 _VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
 _HAN_FROM = 0x3400
@@ -68,7 +71,9 @@ def _pronounced(word: str, language: str, clear: bool) -> tuple[tuple[int, ...],
     characters = said_characters(word)[:LONGEST_WORD] or "_"
     sounds, places = sounds_of("#" * len(characters) if is_short_form(word) else characters, language)
     text = " " * word[:1].isspace() + characters
-    return (*sounds, PAUSE), Pronunciation(text, places, clear and max(sounds) < UNKNOWN)
+    return (*sounds, PAUSE), Pronunciation(
+        text, places, clear and max(sounds) < UNKNOWN and not characters.isdigit()
+    )
 
 
 def said_characters(word: str) -> str:
@@ -108,6 +113,11 @@ def _is_said(character: str) -> bool:
 
 
 def _english(characters: str) -> Iterator[Sound]:
+    if re.fullmatch("[1-9]?[0-9]", characters):  # larger numbers are said in several ways
+        tens, ones = divmod(int(characters), 10)
+        names = [_SMALL[int(characters)]] if tens < 2 else [_TENS[tens - 2], *[_SMALL[ones]] * (ones > 0)]
+        yield from ((sound, place) for place, name in enumerate(names) for sound, _ in _english(name))
+        return
     for run in _ENGLISH.finditer(characters):
         if not run[1]:
             yield from ((sound, run.start()) for sound, _ in _loose(run[0], "en"))

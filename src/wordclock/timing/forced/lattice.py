@@ -29,7 +29,7 @@ TRUSTED = 0.55  # the clarity under which that weight falls
 GAP_BONUS = 0.25  # in place of the attention that a word has
 MISREAD = 0.01  # the share of an English phone's frames that may sound like any speech
 LOOSENESS = 0.5  # the same for a letter of another language
-UNHEARD = 0.01  # the likelihood of a sound where there is no speech
+WITHOUT_SPEECH = 0.01  # the likelihood of a sound where there is no speech
 # The likelihoods, without and with speech, of the states that stand for no particular phone.
 FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
 
@@ -47,12 +47,16 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     return states
 
 
+def sound_weights(clarities: Floats) -> Floats:
+    """Return how much each window's phones count beside the anchors."""
+    return (SOUND_WEIGHT * np.clip(clarities / TRUSTED, 0.01, 1) ** 3).astype(np.float32)
+
+
 def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
-    """From the probabilities of the phones' halves and the borders' logits: (passages, frames, columns)."""
+    """Turn the phones' probabilities and the borders' logits into scores: (passages, frames, columns)."""
     xp = backend.xp
-    trust = SOUND_WEIGHT * np.minimum(clarities / TRUSTED, 1) ** 3
     sounds = xp.log(backend.product(halves, _likelihoods()))
-    sounds *= backend.array(trust.astype(np.float32))[:, None, None]
+    sounds *= backend.array(sound_weights(clarities))[:, None, None]
     sounds[:, :, : ASIDE + 1] += GAP_BONUS
     probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
     gains = xp.log(probabilities + BORDER_FLOOR) @ backend.array(GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
@@ -65,7 +69,7 @@ def _likelihoods() -> Floats:
     alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["acoustic.shares"][1:]
     sounds = np.repeat(np.arange(len(NEAREST_PHONE)), 2)
     anything = np.select([sounds < UNKNOWN, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
-    ratios = np.full((HALVES, len(sounds)), UNHEARD, np.float32)
+    ratios = np.full((HALVES, len(sounds)), WITHOUT_SPEECH, np.float32)
     ratios[1:] = alike.T * (1 - anything) + anything
     for column, (silent, spoken) in FLAT.items():
         ratios[PAUSE, column], ratios[1:, column] = silent, spoken

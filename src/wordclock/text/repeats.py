@@ -1,0 +1,31 @@
+"""Finding phrases that a text has several times in a row."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+LONGEST_PHRASE = 24  # words
+
+
+class Repeat(NamedTuple):
+    first: int  # word
+    period: int  # words in the phrase
+    copies: int
+
+    @property
+    def stop(self) -> int:
+        return self.first + self.period * self.copies
+
+
+@lru_cache(maxsize=1 << 14)
+def letters(text: str) -> str:
+    """Return a word without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
+def find_repeats(words: Sequence[str], fewest_copies: int) -> list[Repeat]:
+    codes: dict[str, str] = {}
+    text = "".join([codes.setdefault(letters(word), chr(0x100 + len(codes))) for word in words])
+    runs = re.finditer(rf"(.{{1,{LONGEST_PHRASE}}}?)\1{{{fewest_copies - 1},}}", text)
+    return [Repeat(run.start(), len(run[1]), len(run[0]) // len(run[1])) for run in runs]

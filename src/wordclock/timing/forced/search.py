@@ -1,0 +1,100 @@
+"""The acoustic model's view of some windows, and the best path of a text's sounds through each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from wordclock.asr.base import Encoded
+from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, rectangle
+from wordclock.media.mel import FRAME_RATE, log_mel
+from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, acoustic_model, shipped_weights
+from wordclock.timing.forced.lattice import score_table, sound_weights, states_of
+from wordclock.timing.forced.phones import PAUSE
+from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
+
+_loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
+
+
+class Acoustics(NamedTuple):
+    table: Array  # (windows, frames, columns): see `lattice.score_table`
+    features: Array  # for refining edges
+    speech: list[Floats]  # each frame's speech probability
+    certainty: list[Floats]  # the probability of each frame's likeliest phone
+    clarities: Floats  # each window's certainty in speech: about 0.65 for a clean voice, under 0.4 for song
+
+    def repeated(self, count: int) -> "Acoustics":
+        """Return one window's, several times."""
+        same = [0] * count
+        return Acoustics(
+            self.table[same], None, self.speech * count, self.certainty * count, self.clarities[same]
+        )
+
+
+class Path(NamedTuple):
+    entries: Ints  # the frame at which each sound begins
+    phone_fit: Floats  # in each frame, the log of how much likelier its sound is than speech in general
+    anchor: Floats  # in each frame, its sound's gain from the recogniser's anchors
+    total: float
+
+
+def shipped_ops(backend: Backend) -> Ops:
+    if backend not in _loaded:
+        _loaded[backend] = backend.ops(shipped_weights())
+    return _loaded[backend]
+
+
+def acoustics_of(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustics:
+    xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
+    # With enough of the padding in view, a window's result does not depend on the longest one beside it.
+    mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // 2 * 2], BANDS)
+    emissions = acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
+    halves = backend.softmax(emissions.halves)
+    both = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)]))
+    speech, certainty = ([row[:length] for row, length in zip(rows, frames, strict=True)] for rows in both)
+    clarities = np.array([best.sum() / (own.sum() + 1) for own, best in zip(speech, certainty, strict=True)])
+    table = score_table(backend, halves, emissions.borders, clarities)
+    return Acoustics(table, emissions.features, speech, certainty, clarities)
+
+
+def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence[Ints]) -> list[Path]:
+    """Find each window's best path. `maps` are the recogniser's anchors."""
+    frames = list(map(len, acoustics.speech))
+    states = list(map(states_of, sounds, frames))
+    counts = np.array([own.shape[1] for own in states])
+    padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
+    found = backend.kernel(best_paths)(
+        acoustics.table, maps, *map(backend.array, (padded, counts, np.array(frames)))
+    )
+    entries = [
+        # With more text than anyone could say in the time, there is no path.
+        row[:count] if count <= length else np.arange(count) * length // count
+        for row, count, length in zip(backend.host(found), counts, frames, strict=True)
+    ]
+    visited = [
+        np.repeat(np.arange(len(own)), np.diff(own, append=n)) for own, n in zip(entries, frames, strict=True)
+    ]
+    along = _scores_along(backend, acoustics.table, maps, padded, rectangle(visited))
+    paths = []
+    for place, weight in enumerate(sound_weights(acoustics.clarities)):
+        scores, firsts = (
+            along[place, :, : frames[place]],
+            np.flatnonzero(np.diff(states[place][MAP], prepend=-1)),
+        )
+        paths.append(Path(entries[place][firsts], scores[0] / weight, scores[2], float(scores.sum())))
+    return paths
+
+
+def _scores_along(backend: Backend, table: Array, maps: Array, states: Ints, visited: Ints) -> Floats:
+    """Return each frame's score for its state, for entering it, and by the anchors: (windows, 3, frames)."""
+    xp, kinds, visited = backend.xp, backend.array(states), backend.array(visited)
+    window, frame = (
+        xp.arange(len(visited), device=backend.device)[:, None],
+        xp.arange(visited.shape[1], device=backend.device),
+    )
+    stay, enter = (table[window, frame, kinds[window, kind, visited]] for kind in (STAY, ENTER))
+    entered = visited != visited[:, xp.clip(frame - 1, 0, None)]
+    return backend.host(
+        xp.stack([stay, enter * entered, maps[window, frame // 2, kinds[window, MAP, visited]]], axis=1)
+    )

@@ -1,0 +1,114 @@
+"""Each window's text is checked against its sound: levels, counts, invented text and the fit score."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from recordings import SENTENCES
+from speech import RATE, say
+from test_coverage import assert_sound, plain, share_found, spoken
+
+from wordclock.asr.passage import Line
+from wordclock.formats.foreign import as_transcript
+from wordclock.text.repeats import find_repeats
+from wordclock.text.words import split_text
+from wordclock.timing.script.scoring import untimed
+from wordclock.transcript import spoken_words
+from wordclock.verify.untranscribed import outside_words
+
+
+def in_a_room(samples, level=3e-4):
+    return samples + np.random.default_rng(0).normal(0, level, len(samples)).astype(np.float32)
+
+
+def add_text(model, monkeypatch, text):
+    """Make the recogniser end each window's text with words that nobody said."""
+
+    def inventive(batch, requests):
+        found = transcribe(batch, requests)
+        for request, recognition in zip(requests, found, strict=True):
+            end = batch.seconds[request.slot]
+            words = [untimed(w) | {"probability": 0.6} for w in split_text(text, "en", request.options)]
+            recognition.lines.append(Line.of(words, end - 0.1, end, model.recognizer.tokenize))
+        return found
+
+    transcribe = model.recognizer.transcribe
+    monkeypatch.setattr(model.recognizer, "transcribe", inventive)
+
+
+@pytest.mark.parametrize("decibels", [20, 35])
+def test_a_quiet_speaker_beside_a_loud_one_loses_no_sentence(base, decibels):
+    gains = [1, 10 ** (-decibels / 20)] * 3
+    parts = [gain * spoken([text], gap=0.3) for text, gain in zip(SENTENCES, gains, strict=False)]
+    assert (
+        share_found(base.transcribe(in_a_room(np.concatenate(parts), 1e-4), language="en"), SENTENCES) > 0.9
+    )
+
+
+def test_speech_below_a_steady_tone_is_transcribed(base):
+    speech = spoken(SENTENCES[:4]) / 10
+    tone = np.sin(2 * np.pi * 900 * np.arange(len(speech)) / RATE) * speech.std() * 4
+    assert (
+        share_found(base.transcribe((speech + tone).astype(np.float32), language="en"), SENTENCES[:4]) > 0.7
+    )
+
+
+def test_speech_under_a_rumble_is_transcribed(base):
+    speech = spoken(SENTENCES[:2]) / 10
+    rumble = np.convolve(np.random.default_rng(0).normal(size=len(speech)), np.hanning(800), "same")
+    samples = (speech + rumble * 6 * speech.std() / rumble.std()).astype(np.float32)
+    assert share_found(base.transcribe(samples, language="en"), SENTENCES[:2]) > 0.8
+
+
+@pytest.mark.parametrize(("phrase", "count"), [("Open the door.", 18), ("Good morning.", 11)])
+def test_a_chant_is_written_as_often_as_it_was_said(base, phrase, count):
+    result = base.transcribe(in_a_room(spoken([phrase] * count, gap=0.3)), language="en")
+    assert plain(result["text"]) == plain(phrase) * count
+    assert_sound(result)
+
+
+def test_an_invented_ending_is_dropped_and_listed(base, monkeypatch):
+    ending = " And nobody has ever seen them again."
+    add_text(base, monkeypatch, ending)
+    result = base.transcribe(in_a_room(say(SENTENCES[0], "en-gb", 150)), language="en")
+    assert plain(result["text"]) == plain(SENTENCES[0])
+    assert [(each["text"], each["reason"]) for each in result["dropped"]] == [(ending, "hallucination")]
+    assert as_transcript(result) == result
+
+
+def test_right_words_score_high_and_get_no_warning(base):
+    result = base.transcribe(in_a_room(spoken(SENTENCES[:3])), language="en")
+    assert np.median([word["score"] for word in spoken_words(result["segments"])]) > 0.9
+    assert (result["warnings"], result["dropped"]) == ([], [])
+
+
+def test_text_that_does_not_fit_its_sound_gets_a_warning(tiny):
+    samples = spoken(["Mañana vamos a la estación con toda la familia."], "es")
+    assert {warning["kind"] for warning in tiny.transcribe(samples, language="en")["warnings"]} == {
+        "doubtful"
+    }
+
+
+spans = st.lists(st.tuples(st.integers(0, 200), st.integers(1, 30)), max_size=12)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(spans, spans)
+def test_untranscribed_spans_are_disjoint_and_outside_words(sounds, words):
+    def timed(pairs):
+        return [{"word": " a", "start": first / 4, "end": (first + length) / 4} for first, length in pairs]
+
+    def quarters(found):
+        return {n for span in found for n in range(round(span["start"] * 4), round(span["end"] * 4))}
+
+    left = outside_words(timed(sounds), [{"words": timed(words)}])
+    assert all(one["end"] <= other["start"] for one, other in pairwise(left))
+    assert quarters(left) == quarters(timed(sounds)) - quarters(timed(words))
+
+
+def test_repeats_are_found_whatever_their_case_and_stops():
+    words = ["So", " Let", " go!", " let", " go,", " LET", " GO", " now", " now"]
+    assert find_repeats(words, 2) == [(1, 2, 3), (7, 1, 2)]
+    assert find_repeats(words, 3) == [(1, 2, 3)]
