@@ -3,12 +3,14 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from gpu import HOUR, RATE, seconds
 from recordings import load_set
+from torch import Tensor
 
 import wordclock
 from wordclock.asr.checkpoints import find_model
@@ -17,20 +19,31 @@ from wordclock.options import Options
 from wordclock.windows.plan import plan
 
 SETS = "chapters", "hard", "talks"
-PEER_BATCHES = 64, 128, 256, 512
+PEER_BATCHES = 64, 128, 256
 
 
-def load_peer(folder: Path, dtype: torch.dtype) -> Callable[[Sequence[np.ndarray]], list[str]]:
-    """Return transformers' way from a batch of windows to their texts, with the features made on the GPU."""
+def peer_features(extractor: Any, windows: Sequence[np.ndarray], device: str) -> tuple[Tensor, Tensor]:
+    """Return the features and their mask. transformers would pad and standardise on the host, far slower."""
+    x = torch.nn.utils.rnn.pad_sequence([torch.tensor(w, device=device) for w in windows], batch_first=True)
+    lengths = torch.tensor([[len(window)] for window in windows], device=device)
+    x[:, 1:] -= extractor.preemphasis * x[:, :-1]
+    x *= torch.arange(x.shape[1], device=device) < lengths
+    mel = extractor._torch_extract_fbank_features(x, device)
+    mask = torch.arange(mel.shape[1], device=device) < lengths // extractor.hop_length
+    counts = mask.sum(dim=1)[:, None, None]
+    mel = (mel - (mel * mask[..., None]).sum(dim=1, keepdim=True) / counts) * mask[..., None]
+    return mel / ((mel.square().sum(dim=1, keepdim=True) / (counts - 1)).sqrt() + 1e-5), mask
+
+
+def load_peer(folder: Path, dtype: torch.dtype, device: str) -> Callable[[Sequence[np.ndarray]], list[str]]:
+    """Return transformers' way from a batch of windows to their texts."""
     transformers.logging.set_verbosity_error()
     processor = transformers.AutoProcessor.from_pretrained(folder)
-    model = transformers.ParakeetForTDT.from_pretrained(folder, dtype=dtype).cuda()
+    model = transformers.ParakeetForTDT.from_pretrained(folder, dtype=dtype).to(device)
 
     def transcribe(windows: Sequence[np.ndarray]) -> list[str]:
-        inputs = processor.feature_extractor(
-            list(windows), sampling_rate=RATE, return_tensors="pt", device="cuda"
-        )
-        found = model.generate(**inputs.to("cuda", dtype=dtype), max_new_tokens=1000)
+        mel, mask = peer_features(processor.feature_extractor, windows, device)
+        found = model.generate(input_features=mel.to(dtype), attention_mask=mask, max_new_tokens=1000)
         return processor.batch_decode(found.sequences, skip_special_tokens=True)
 
     return transcribe
@@ -50,7 +63,7 @@ def own_speed(name: str, samples: np.ndarray) -> None:
 
 def peer_speeds(name: str, samples: np.ndarray) -> None:
     """transformers gets wordclock's windows, already cut, and gives no word times."""
-    transcribe = load_peer(find_model(name, None, MODELS).path, torch.float16)
+    transcribe = load_peer(find_model(name, None, MODELS).path, torch.float16, "cuda")
     windows = [clip.samples for clip in plan([np.resize(samples, 5 * HOUR)], Options())]
     for size in PEER_BATCHES:
         transcribe(batch := windows[:size])

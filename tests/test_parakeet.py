@@ -115,6 +115,17 @@ def test_segments_name_their_language(parakeet):
     assert [segment["language"] for segment in result["segments"]][::-1][:2] == ["de", "en"]
 
 
+@pytest.mark.parametrize("language", [None, "en"])
+def test_speech_in_an_unknown_language_is_warned_of(parakeet, language):
+    turkish = say("Bugün hava çok güzel olduğu için çocuklarla birlikte parka gidip yürüyüş yapacağız.", "tr")
+    result = parakeet.transcribe(spoken(turkish), language=language)
+    [warning] = result["warnings"]
+    assert "does not know" in warning["message"]
+    assert all(
+        warning["start"] < word["end"] and word["start"] < warning["end"] + 0.5 for word in words_of(result)
+    )
+
+
 def test_noise_and_tones_get_no_words(parakeet):
     assert parakeet.transcribe(np.tile(sounds()[0], 3))["text"] == ""
 

@@ -89,7 +89,9 @@ class OptionGroup:
 class ModelOptions(OptionGroup):
     """Which model runs, and where."""
 
-    model: str = option("turbo", "a size name, a Hugging Face id[@revision], a folder or a .pt file")
+    model: str = option(
+        "turbo", "a size name, parakeet, a Hugging Face id[@revision], a folder or a .pt file"
+    )
     model_dir: str | None = option(None, "where models are kept, instead of the user's cache")
     device: str = option("auto", "auto, cpu, cuda or cuda:N")
     precision: Literal["fast", "full"] = option(

@@ -8,6 +8,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Array, Backend, Floats
 from wordclock.errors import ModelError
 from wordclock.options import Options
+from wordclock.transcript import Notice
 
 
 class Encoded(Protocol):
@@ -57,6 +58,7 @@ class Recognition:
     looped: bool = False
     is_silence: bool = False  # the model itself takes the window for silence, whatever it wrote
     others: Sequence["Recognition"] = ()  # texts that it tried too, and thought less of
+    notices: Sequence[Notice] = ()  # the model's own doubts about stretches of its text
 
 
 class Pronunciation(NamedTuple):

@@ -95,7 +95,11 @@ def report(models: Models, drafts: Sequence[Draft]) -> dict[WindowTask, WindowRe
     results = {}
     for draft in drafts:
         record, retries = record_of(models.recognizer, draft), []
-        notices = [] if draft.task.script else doubts.notices(draft.passage, draft.language_prob)
+        notices = (
+            []
+            if draft.task.script
+            else doubts.notices(draft.passage, draft.language_prob, draft.recognition.notices)
+        )
         for hole in filter(None, map(missed_speech.hole, gaps[draft])):
             retries += (parts := parts_of_hole(draft, hole, record["segments"]))
             if not parts:

@@ -1,5 +1,6 @@
 """Warnings for text that is kept although it may be wrong."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean
 
@@ -13,8 +14,11 @@ UNSURE = "the language seems to be {}, but that is unsure; name it if you know i
 DOUBTFUL = "the text does not fit the sound well, so check it"
 
 
-def notices(passage: Passage, language_prob: float) -> list[Notice]:
+def notices(passage: Passage, language_prob: float, models_own: Sequence[Notice]) -> list[Notice]:
+    """Return the warnings for a window. The model's own come first, if any of their words were kept."""
     words = passage.words
+    if kept := [n for n in models_own if any(w["start"] < n["end"] and n["start"] < w["end"] for w in words)]:
+        return kept
     if words and language_prob < SURE_LANGUAGE:
         message = UNSURE.format(LANGUAGES[passage.language].title())
         return [Notice(kind="language", start=words[0]["start"], end=words[-1]["end"], message=message)]

@@ -13,6 +13,7 @@ from wordclock.backends.packed import PackedBackend, PackedOps, Sequences
 from wordclock.media.mel import HOP, WINDOW_FRAMES, power_spectrum
 
 BLOCKS = 16  # to a full pass: subsampling begins at 64 times the size of its result, so it goes by blocks
+LARGEST_INPUT = 5e4  # speech reaches 8,000, but a click in silence would overflow float16
 POWER_MARGIN = 4  # mel frames after a window's last, in which the spectrum still sees its samples
 
 
@@ -61,7 +62,8 @@ def front_end(
     strip = (part.reshape(len(windows) * room, -1)[backend.array(kept)] for part in (mel, valid))
     x = subsampled(config, backend, ops, *strip)
     real = np.delete(np.arange(len(kept)), np.cumsum(np.add(counts, 1)) - 1)
-    return ops.linear(x[backend.array(real)], "subsampling.linear"), padded_power(backend, samples)
+    x = ops.linear(x[backend.array(real)], "subsampling.linear")
+    return x.clip(-LARGEST_INPUT, LARGEST_INPUT), padded_power(backend, samples)
 
 
 def subsampled(

@@ -14,6 +14,7 @@ from wordclock.asr.parakeet.batch import ParakeetBatch
 from wordclock.asr.parakeet.boosting import Boosts, boosts_of, spellings
 from wordclock.asr.parakeet.checkpoint import read_checkpoint
 from wordclock.asr.parakeet.encoding import front_end
+from wordclock.asr.parakeet.foreign import foreign_notices
 from wordclock.asr.parakeet.language_id import TextLanguages
 from wordclock.asr.parakeet.lines import lines_of
 from wordclock.asr.parakeet.scoring import given_text, token_scores
@@ -100,9 +101,11 @@ class ParakeetRecognizer:
         lines = lines_of(pieces, found, self.config.frame_seconds, seconds, request.language, request.options)
         batch.words[request.slot] = [word for line in lines for word in line.words]
         text, mean = "".join(pieces).encode(), float(found.logprobs.sum()) / max(len(pieces), 1)
-        return Recognition(
-            lines, request.language, mean, len(text) / len(zlib.compress(text)), ended=found.ended
+        ratio, notices = (
+            len(text) / len(zlib.compress(text)),
+            foreign_notices(self.name, lines, found.logprobs),
         )
+        return Recognition(lines, request.language, mean, ratio, ended=found.ended, notices=notices)
 
     def places(self, batch: ParakeetBatch, passage: Passage) -> Places:
         if (slot := passage.slot) not in batch.words:
