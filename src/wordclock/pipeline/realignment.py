@@ -1,15 +1,20 @@
 """The realignment route: the second pass of `align`, over the gaps that the first one left."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from wordclock.asr.base import LanguageId
+from wordclock.asr.passage import Passage
+from wordclock.backends.base import Floats
 from wordclock.pipeline.base import Models, Route, Started
+from wordclock.pipeline.verification import fill_in_scores, frames_in_doubt
 from wordclock.timing.script.gaps import Found
 from wordclock.timing.script.realigning import ExcerptTask, Realigner
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.vad.loudness import Loudness
-from wordclock.vad.speech_track import SpeechTrack, without_speech
+from wordclock.vad.speech_track import SpeechTrack, fill_in, without_speech
 
 SHORTEST = SAMPLE_RATE // 10  # samples
 
@@ -32,10 +37,30 @@ def start(models: Models, tasks: Sequence[ExcerptTask]) -> Started:
 def finish(models: Models, started: Started, after_decoding: Callable[[], None]) -> dict[ExcerptTask, Found]:
     assert started.batch
     after_decoding()
-    return Realigner(models.recognizer, started.batch, started.inputs).run()
+    tracks = [SpeechTrack(task.samples, Loudness.of(task.samples)) for task in started.inputs]
+    judge = partial(with_fit_scores, models, tracks, models.recognizer.identify_languages(started.batch, 0))
+    return Realigner(models.recognizer, started.batch, started.inputs, judge).run()
 
 
 REALIGNMENT = Route(start, finish)
+
+
+def with_fit_scores(
+    models: Models, tracks: Sequence[SpeechTrack], language_ids: Sequence[LanguageId], passages: list[Passage]
+) -> list[Passage]:
+    """Give each timed word its fit score. The VAD runs only under words that may have no speech."""
+
+    def score(passage: Passage) -> Floats:
+        track = tracks[passage.slot]
+        return fill_in_scores(
+            passage, len(track.samples) / SAMPLE_RATE, track, language_ids[passage.slot], True
+        )
+
+    doubts = [(passage, spans) for passage in passages if (spans := frames_in_doubt(passage, score(passage)))]
+    fill_in(models.vad, [(tracks[passage.slot], spans) for passage, spans in doubts])
+    for passage, _ in doubts:
+        score(passage)
+    return passages
 
 
 def gap_track(task: ExcerptTask) -> SpeechTrack:

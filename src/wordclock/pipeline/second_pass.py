@@ -23,14 +23,13 @@ class Walker:
     walk: Walk
     tape: Tape  # from the group's start on
     found: Found | None = None  # in its last excerpt
+    kept: int = 0  # the tape's first sample that may still be needed
 
     def samples(self, start: float, end: float) -> Floats:
         origin = round(self.group.start * SAMPLE_RATE)
         first, stop = (max(round(time * SAMPLE_RATE) - origin, 0) for time in (start, end))
-        kept = max(
-            first - WINDOW_SAMPLES // 2, 0
-        )  # the next excerpt's context may reach back before this one
-        return self.tape.samples(kept, max(stop, kept))[first - kept :]
+        self.kept = max(self.kept, first - 2 * WINDOW_SAMPLES)  # a later excerpt may look back
+        return self.tape.samples(self.kept, max(stop, self.kept))[first - self.kept :]
 
 
 class SecondPass:
@@ -107,4 +106,4 @@ def _is_long(group: GapGroup) -> bool:
 
 
 def _key(excerpt: Excerpt) -> str:
-    return f"gap {excerpt.start:.3f} {excerpt.end:.3f} {excerpt.waiting.start}"
+    return f"gap {excerpt.start:.3f} {excerpt.end:.3f} {excerpt.waiting.start} {excerpt.waiting.stop}"

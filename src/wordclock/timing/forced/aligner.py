@@ -8,14 +8,14 @@ import numpy as np
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage, word_times
-from wordclock.backends.base import Backend, Floats, Ints, passes, rectangle
+from wordclock.backends.base import Array, Backend, Floats, Ints, passes, rectangle
 from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
 from wordclock.text.repeats import find_repeats
 from wordclock.timing.forced.edges import path_edges, refined_frames
 from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
-from wordclock.timing.forced.search import acoustics_of, search, shipped_ops
+from wordclock.timing.forced.search import Acoustics, acoustics_of, search, shipped_ops
 from wordclock.transcript import Span, settle_times
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
@@ -45,14 +45,22 @@ def text_scores(backend: Backend, batch: Encoded, passages: Sequence[Passage]) -
     return scores
 
 
-def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
-    backend = recognizer.backend
-    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages])
+def sounds_and_anchors(
+    recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage], acoustics: Acoustics
+) -> tuple[Sequence[Ints], Array]:
+    """Return each passage's sounds, and what each of them gains in each frame from the recogniser."""
     sounds, pronunciations = zip(*map(pronounce, passages, acoustics.clarities), strict=True)
     maps = recognizer.anchors(batch, passages, pronunciations)
     for place, (passage, own) in enumerate(zip(passages, sounds, strict=True)):
         if len(repeated := _repeated_sounds(passage, own)):
-            maps[place][:, backend.array(repeated)] = UNANCHORED
+            maps[place][:, recognizer.backend.array(repeated)] = UNANCHORED
+    return sounds, maps
+
+
+def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
+    backend = recognizer.backend
+    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages])
+    sounds, maps = sounds_and_anchors(recognizer, batch, passages, acoustics)
     paths = search(backend, acoustics, maps, sounds)
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
     places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)

@@ -9,16 +9,22 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.scoring import Score, is_said, untimed, word_scores
-from wordclock.timing.script.wording import Wording
+from wordclock.timing.script.trust import trusted
+from wordclock.timing.script.wording import Wording, echoes
 from wordclock.transcript import Encode, Word
 
 MOST_DOUBTFUL = 24  # words in a row that are put to the model here; a longer run would not fit the window
 
 
-def is_settled_in_window(edit: Edit, window: range) -> bool:
+def is_settled_in_window(script: Wording, recognized: Wording, edit: Edit, window: range) -> bool:
     """Return whether the window that holds these recognized words can tell if the edit's words were said."""
     is_inside = window.start < edit.recognized.start and edit.recognized.stop < window.stop
-    return edit.verdict is Verdict.DOUBTFUL and is_inside and len(edit.script) <= MOST_DOUBTFUL
+    if edit.verdict is not Verdict.DOUBTFUL or not is_inside or len(edit.script) > MOST_DOUBTFUL:
+        return False
+    before = recognized.words[window.start : edit.recognized.start]
+    after = recognized.words[edit.recognized.stop : window.stop]
+    sentences = (script.words[each.start : each.stop] for each in script.sentences(edit.script))
+    return not any(echoes(words, before, after) for words in sentences)
 
 
 @dataclass
@@ -37,8 +43,8 @@ class Correction:
         words = passage.words
         owners = [number for number, line in enumerate(passage.lines) for _ in line.words]
         recognized = Wording([word["word"] for word in words])
-        for edit in edits(script, recognized, script.compare_window(recognized)):
-            doubtful = is_settled_in_window(edit, range(len(words)))
+        for edit in edits(script, recognized, trusted(script, recognized, script.compare_window(recognized))):
+            doubtful = is_settled_in_window(script, recognized, edit, range(len(words)))
             regrouped = edit.verdict is Verdict.AGREED and (len(edit.script), len(edit.recognized)) != (1, 1)
             if doubtful or regrouped or edit.verdict is Verdict.MISHEARD:
                 follows = not edit.recognized and not script.breaks[edit.script.start]

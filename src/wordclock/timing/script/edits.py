@@ -52,7 +52,7 @@ def _verdict(script: Wording, recognized: Wording, part: Stretch, whole: Stretch
         return Verdict.UNSCRIPTED
     if part.kind is Kind.APART or not _equally_long(script, recognized, part):
         return Verdict.DOUBTFUL
-    if _alike(script, recognized, part):
+    if likeness(script, recognized, part) >= ALIKE:
         return Verdict.MISHEARD
     held_left = whole.recognized.start > 0 and not script.breaks[whole.script.start]
     held_right = whole.recognized.stop < len(recognized.words) and not script.breaks[whole.script.stop]
@@ -68,9 +68,10 @@ def _equally_long(script: Wording, recognized: Wording, stretch: Stretch) -> boo
     return longer <= (3 if has_numbers else 1.5) * shorter + 4
 
 
-def _alike(script: Wording, recognized: Wording, stretch: Stretch) -> bool:
+def likeness(script: Wording, recognized: Wording, stretch: Stretch) -> float:
+    """Return the share of their letters that the two sides of a stretch have in common."""
     from rapidfuzz.distance import Indel
 
     given = "".join(plain(script.words[index]) for index in stretch.script)
     written = "".join(plain(recognized.words[index]) for index in stretch.recognized)
-    return Indel.normalized_similarity(given, written) >= ALIKE
+    return Indel.normalized_similarity(given, written)

@@ -3,10 +3,11 @@
 This module walks through them an excerpt at a time. `realigning.py` searches each excerpt.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Generator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import itemgetter
 from typing import TypedDict
 
 from wordclock.timing.script.edits import Edit, Verdict
@@ -17,28 +18,42 @@ LONGEST_GAP = 20.0  # seconds searched at once; the rest of a window is context
 CONTEXT = 6.0  # before the gap; after it, half as much
 MARGIN = 0.25
 SLACK = 1.0  # by which a search may move the words that bound the next gap
+EDGE = 1.0  # a word this near the place where an excerpt cuts its gap is left to the next excerpt
+LOOK_BACK = 10.0  # before an excerpt, for the words that its search skipped
 EMPTY_ROOM = 1.5  # in a shorter pause with no voice in it, nothing was missed
 PATIENCE = 3.0  # windows of speech in a row that may fail before the rest is taken to be another text
 LATER_PATIENCE = 15  # the same, once some of the gap was found
-FIRST_REACH, LATER_REACH = 3, 15  # sentences at which a window may begin, before and after that
+FIRST_REACH, LATER_REACH = 3, 15  # sentences at which a window may begin, at first and once any may be past
 CONTEXT_WORDS = 20
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A stretch of the recording, and the script's words that may be said in it."""
+
+    start: float
+    end: float
+    waiting: range
+    before: list[Word]  # the timed words next to it, if any are
+    after: list[Word]
+    is_sure: bool = False  # that all of the waiting words are said
+
+
+@dataclass(frozen=True)
 class Excerpt:
-    """A stretch of a gap, with the recognized words in it and around it."""
+    """The beginning of a gap, or all of it, with the words in it and around it."""
 
     start: float
     end: float
     bounds: tuple[float, float]  # of its audio, with the context
     before: list[Word]
-    inside: list[Word]
+    inside: range  # of the recognized words
     after: list[Word]
     language: str
-    waiting: range  # the script's words that may be said in it
+    waiting: range
     is_last: bool  # of its gap
-    is_sure: bool  # that all of those words are said
-    reach: int  # how many sentences in they may begin
+    is_sure: bool
+    reach: int  # how many sentences in the words that are said may begin
 
 
 class Found(TypedDict):
@@ -46,7 +61,6 @@ class Found(TypedDict):
 
     first: int  # the first one's place in the script
     words: list[Word]
-    replaced: list[int]  # the words inside the excerpt that these stand for
     before: list[Word]  # the nearest words of the context, timed anew
     after: list[Word]
 
@@ -63,104 +77,121 @@ class GapGroup:
     edits: list[Edit] = field(default_factory=list)
 
 
-@dataclass
 class Gaps:
-    placement: Placement  # which each walk adds to
-    transcript: Transcript
+    def __init__(self, placement: Placement, transcript: Transcript) -> None:
+        """Each walk adds to the placement."""
+        self.placement, self.transcript = placement, transcript
+        self._middles = [(word["start"] + word["end"]) / 2 for word in placement.recognized]
 
     def groups(self) -> list[GapGroup]:
         groups: list[GapGroup] = []
-        for edit in self.placement.open_edits():
-            start, end = self._span(edit)
-            start, end = max(start - CONTEXT - MARGIN - SLACK, 0.0), end + CONTEXT / 2 + MARGIN + SLACK
+        for edit in self.placement.open_edits(lambda edit: self._has_voice(self._gap(edit))):
+            gap = self._gap(edit)
+            start, end = (
+                max(gap.start - CONTEXT - MARGIN - SLACK, 0.0),
+                gap.end + CONTEXT / 2 + MARGIN + SLACK,
+            )
             if not groups or start > groups[-1].end:
                 groups.append(GapGroup(start, end))
             groups[-1].end = end
             groups[-1].edits.append(edit)
-        return [group for group in groups if any(map(self._has_room, group.edits))]
+        return [group for group in groups if any(self._has_room(self._gap(edit)) for edit in group.edits)]
 
     def walk(self, group: GapGroup) -> Walk:
         """Yield each excerpt to search, and take what was found in it."""
         for edit in group.edits:
-            if self._has_room(edit):
-                yield from self._walk_gap(edit)
+            if self._has_room(gap := self._gap(edit)):
+                yield from self._walk_gap(gap)
 
-    def _span(self, edit: Edit) -> tuple[float, float]:
-        words, inside = self.placement.recognized, edit.recognized
-        start = words[inside.start - 1]["end"] if inside.start else 0.0
-        return start, words[inside.stop]["start"] if inside.stop < len(words) else self.transcript["duration"]
+    def _gap(self, edit: Edit) -> Gap:
+        words, (first, stop) = self.placement.recognized, (edit.recognized.start, edit.recognized.stop)
+        before, after = (
+            words[max(first - CONTEXT_WORDS - 1, 0) : first],
+            words[stop : stop + CONTEXT_WORDS + 1],
+        )
+        start, end = before[-1]["end"] if before else 0.0, after[0]["start"] if after else self._duration
+        return Gap(start, end, edit.script, before, after, edit.verdict is Verdict.MISHEARD)
 
-    def _has_room(self, edit: Edit) -> bool:
-        start, end = self._span(edit)
-        voiced = (start < span["end"] and span["start"] < end for span in self.transcript["untranscribed"])
+    @property
+    def _duration(self) -> float:
+        return self.transcript["duration"]
+
+    def _recognized_in(self, start: float, end: float) -> range:
+        return range(bisect_left(self._middles, start), bisect_right(self._middles, end))
+
+    def _has_voice(self, gap: Gap) -> bool:
+        spans = self.transcript["untranscribed"]
+        first = bisect_right(spans, gap.start, key=itemgetter("end"))
+        is_voiced = first < len(spans) and spans[first]["start"] < gap.end
+        return is_voiced or bool(self._recognized_in(gap.start, gap.end))
+
+    def _has_room(self, gap: Gap) -> bool:
         # Half a sentence is seldom left unsaid, and its neighbours may have taken its time.
         is_torn = not all(
-            self.placement.script.breaks[edge] for edge in (edit.script.start, edit.script.stop)
+            self.placement.script.breaks[edge] for edge in (gap.waiting.start, gap.waiting.stop)
         )
-        return bool(edit.recognized) or is_torn or end - start > EMPTY_ROOM or any(voiced)
+        has_time = gap.end - gap.start > EMPTY_ROOM
+        return bool(gap.waiting) and (gap.is_sure or is_torn or has_time or self._has_voice(gap))
 
-    def _walk_gap(self, edit: Edit) -> Walk:
-        """Go through a gap of any length. Each excerpt takes as much of the script as it holds."""
-        (start, end), waiting, rest, patience = self._span(edit), edit.script, edit.recognized, PATIENCE
-        while waiting and patience > 0:
-            excerpt = self._excerpt(edit, start, end, rest, waiting)
-            if found := (yield excerpt):
-                self._place(found, excerpt, rest.start)
-                waiting = range(found["first"] + len(found["words"]), waiting.stop)
-            if excerpt.is_last:
+    def _walk_gap(self, gap: Gap) -> Walk:
+        """Go through a gap of any length. Each excerpt begins where the words found so far end."""
+        patience, reach, unexplained = PATIENCE, FIRST_REACH, gap
+        while patience > 0:
+            excerpt = self._excerpt(gap, reach)
+            found, reach = (yield excerpt), LATER_REACH
+            if found and (words := self._place(found, excerpt)):
+                skipped = range(gap.waiting.start, found["first"])
+                yield from self._look_back(unexplained, excerpt, skipped, words)
+                waiting = range(found["first"] + len(words), gap.waiting.stop)
+                before = words if skipped or gap is not unexplained else gap.before[-CONTEXT_WORDS:] + words
+                unexplained = gap = Gap(words[-1]["end"], gap.end, waiting, before, gap.after)
+                patience = LATER_PATIENCE
+                if not self._has_room(gap):
+                    return
+            elif excerpt.is_last:
                 return
-            patience = LATER_PATIENCE if found else patience - (1 if excerpt.inside else 0.25)
-            start, rest = excerpt.end, rest[len(excerpt.inside) :]
+            else:
+                patience -= 1 if excerpt.inside else 0.25
+                gap = replace(gap, start=excerpt.end, before=[])
 
-    def _excerpt(self, edit: Edit, start: float, end: float, rest: range, waiting: range) -> Excerpt:
-        """Return the next excerpt of a gap, of which the recognized words `rest` are left."""
-        words, before, after = self.placement.recognized, [], []
-        inside = words[rest.start : rest.stop]
-        if rest.start == edit.recognized.start:
-            before = [
-                w
-                for w in words[max(0, rest.start - CONTEXT_WORDS) : rest.start]
-                if w["start"] > start - CONTEXT
-            ]
-        if is_last := end - start <= LONGEST_GAP:
-            after = [w for w in words[rest.stop : rest.stop + CONTEXT_WORDS] if w["end"] < end + CONTEXT / 2]
-        else:
-            end = _pause_near(inside, start + LONGEST_GAP)
-            inside = inside[: bisect_left(inside, end, key=lambda word: word["end"])]
-        first, stop = rest.start - len(before), rest.stop + len(after)
-        bounds = self._start_of(first) if before else start, self._end_of(stop) if after else end
-        sources = self.placement.sources[max(0, rest.start - 1) : max(rest.start, 1)]
+    def _look_back(self, gap: Gap, excerpt: Excerpt, skipped: range, words: list[Word]) -> Walk:
+        """Search the time before some words that were just found for those that were skipped."""
+        end = words[0]["start"]
+        start = max(gap.start, excerpt.start - LOOK_BACK, end - LONGEST_GAP)
+        earlier = Gap(start, end, skipped, gap.before if start == gap.start else [], words)
+        if self._has_room(earlier):
+            yield from self._walk_gap(earlier)
+
+    def _excerpt(self, gap: Gap, reach: int) -> Excerpt:
+        is_last = gap.end <= gap.start + LONGEST_GAP + EDGE
+        start, end = gap.start, gap.end if is_last else gap.start + LONGEST_GAP
+        before = [word for word in gap.before[-CONTEXT_WORDS:] if word["start"] > start - CONTEXT]
+        after = [word for word in gap.after[:CONTEXT_WORDS] if is_last and word["end"] < end + CONTEXT / 2]
+        # The audio reaches a little past the context, but not into the next word.
+        earlier, later = gap.before[: len(gap.before) - len(before)], gap.after[len(after) :]
+        first = max(before[0]["start"] - MARGIN, earlier[-1]["end"] if earlier else 0.0) if before else start
+        last = (
+            min(after[-1]["end"] + MARGIN, later[0]["start"] if later else self._duration) if after else end
+        )
+        inside = self._recognized_in(start, end)
+        sources = self.placement.sources[max(0, inside.start - 1) : max(inside.start, 1)]
         language = next((s["language"] for s in sources if "language" in s), self.transcript["language"])
-        is_sure = edit.verdict is Verdict.MISHEARD and is_last
-        reach = FIRST_REACH if waiting == edit.script else LATER_REACH
-        return Excerpt(start, end, bounds, before, inside, after, language, waiting, is_last, is_sure, reach)
+        is_sure = gap.is_sure and is_last
+        return Excerpt(
+            start, end, (first, last), before, inside, after, language, gap.waiting, is_last, is_sure, reach
+        )
 
-    def _start_of(self, first: int) -> float:
-        """Return a time a little before this recognized word, but not inside the one before."""
-        words = self.placement.recognized
-        return max(words[first]["start"] - MARGIN, words[first - 1]["end"] if first else 0.0)
-
-    def _end_of(self, stop: int) -> float:
-        words = self.placement.recognized
-        limit = words[stop]["start"] if stop < len(words) else self.transcript["duration"]
-        return min(words[stop - 1]["end"] + MARGIN, limit)
-
-    def _place(self, found: Found, excerpt: Excerpt, first_inside: int) -> None:
-        self.placement.found.update(enumerate(found["words"], found["first"]))
-        self.placement.claimed.update(first_inside + place for place in found["replaced"])
+    def _place(self, found: Found, excerpt: Excerpt) -> list[Word]:
+        """Add what was found to the placement, but for words that may be cut. Return the words added."""
+        words = list(takewhile(lambda w: excerpt.is_last or w["end"] < excerpt.end - EDGE, found["words"]))
+        if not words:
+            return []
+        self.placement.found.update(enumerate(words, found["first"]))
+        self.placement.claimed.update(
+            self._recognized_in(words[0]["start"] - MARGIN, words[-1]["end"] + MARGIN)
+        )
         # The neighbours may have held these words' time.
         before = zip(reversed(excerpt.before), reversed(found["before"]), strict=False)
         for old, new in [*before, *zip(excerpt.after, found["after"], strict=False)]:
             old["start"], old["end"] = new["start"], new["end"]
-
-
-def _pause_near(words: list[Word], latest: float) -> float:
-    """Return the middle of the longest pause in the ten seconds before this time."""
-    edges = [
-        (-float("inf"), -float("inf")),
-        *((word["start"], word["end"]) for word in words),
-        (latest, latest),
-    ]
-    pauses = [(max(end, latest - 10), min(start, latest)) for (_, end), (start, _) in pairwise(edges)]
-    start, end = max(pauses, key=lambda pause: pause[1] - pause[0])
-    return (start + end) / 2 if start <= end else latest
+        return words

@@ -23,7 +23,9 @@ def timed_words(text: WrittenText, found: Sequence[Word | None], recognized: Tra
         else Word(word=written, start=0.0, end=0.0, probability=0.0, spoken=False)
         for written, own in zip(text.words, found, strict=True)
     ]
-    for word, aside in zip(words, text.asides, strict=True):
+    for word, own, aside in zip(words, found, text.asides, strict=True):
+        if own and "score" in own:
+            word["score"] = own["score"]
         if aside and "spoken" in word:
             word["role"] = aside.role
     settle_times([word for word in words if "spoken" not in word], 0.0, recognized["duration"])
@@ -57,13 +59,14 @@ def transcript_of(
     result["text"], result["segments"] = "".join(segment["text"] for segment in segments), segments
     starts = sorted(word["start"] for word in placement.found.values())
 
-    def is_wordless(span: Span | Notice) -> bool:  # realigning may have found words in it
+    def is_wordless(span: Span) -> bool:  # realigning may have found words in it
         return bisect_left(starts, span["start"] - 0.05) == bisect_left(starts, span["end"] - 0.05)
 
     earlier = [notice for notice in recognized["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
     result["warnings"] = sorted(earlier + notices, key=lambda notice: notice["start"])
     extra = [Span(start=run[0]["start"], end=run[-1]["end"]) for run in placement.unscripted()]
     result["untranscribed"] = _joined(filter(is_wordless, recognized["untranscribed"] + extra))
+    result["dropped"] = list(filter(is_wordless, recognized.get("dropped", ())))
     return result
 
 

@@ -83,6 +83,15 @@ def _units(word: str) -> list[tuple[int, int, float]]:
     return units
 
 
+def echoes(words: Sequence[str], before: Sequence[str], after: Sequence[str]) -> bool:
+    """Return whether most of these words also stand just before or after them.
+
+    A recogniser finds a second copy as likely as the first, whether or not it was said.
+    """
+    near = set(map(plain, [*before[-len(words) :], *after[: len(words)]]))
+    return 2 * sum(plain(word) in near for word in words) > len(words)
+
+
 def ends_sentence(word: str) -> bool:
     return bool(SENTENCE_END.search(word[-20:])) and not ABBREVIATION.match(word)
 
