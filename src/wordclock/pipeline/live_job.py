@@ -18,7 +18,7 @@ from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcription import TRANSCRIPTION
 from wordclock.pipeline.window import WindowRecord, WindowResult, WindowTask, empty_record, joined_records
 from wordclock.timing.script.wording import SENTENCE_END
-from wordclock.transcript import SAMPLE_RATE, Notice, Segment, Word, settle_times, spoken_words
+from wordclock.transcript import SAMPLE_RATE, Dropped, Notice, Segment, Word, settle_times, spoken_words
 from wordclock.vad.loudness import Loudness, frame_at
 from wordclock.windows.plan import MARGIN, SHORTEST_CLIP, Clip, silent_lead
 
@@ -45,6 +45,7 @@ class LiveUpdate:
     final: list[Word]
     partial: list[Word]
     warnings: list[Notice]
+    dropped: list[Dropped]
     seconds: float  # of the stream that have been transcribed
     lag: float  # seconds of it that are overdue
     origin: Segment | None  # the latest segment of any pass, for its language and figures
@@ -160,10 +161,14 @@ class LiveJob(Job):
         if count:
             self._add_context(words[:count])
         self._move_window(has_hole=bool(record["warnings"]))
-        warnings = within(record["warnings"], settled, end if self._is_last else self._settled)
+        until = end if self._is_last else self._settled
+        warnings = within(record["warnings"], settled, until)
+        dropped = [span for span in record["dropped"] if settled <= span["start"] < until]
         partial = finality.partial_words(self._pending, follows_words=bool(self._context))
         origin = segments[-1] if segments else self._origin
-        self._updates.append(LiveUpdate(words[:count], partial, warnings, end, self.feed.lag(end), origin))
+        self._updates.append(
+            LiveUpdate(words[:count], partial, warnings, dropped, end, self.feed.lag(end), origin)
+        )
         self._origin = origin
         self.updated()
         if self._is_last:

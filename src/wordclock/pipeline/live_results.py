@@ -15,7 +15,7 @@ from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcribe_job import main_language, provenance
 from wordclock.terminal import log, log_warnings
 from wordclock.timing.script.wording import ABBREVIATION, SENTENCE_END
-from wordclock.transcript import FORMAT_VERSION, SAMPLE_RATE, Notice, Segment, Transcript, Word
+from wordclock.transcript import FORMAT_VERSION, SAMPLE_RATE, Dropped, Notice, Segment, Transcript, Word
 
 # In seconds.
 WORTH_REPORTING = 2.0  # of lag, at which captions no longer match a speaker
@@ -113,12 +113,14 @@ class LiveTranscript:
         self.segments: list[Segment] = []  # those that are complete
         self.open: Segment | None = None  # it is replaced, never changed, so other threads may hold it
         self.warnings: list[Notice] = job.prompts.notices()
+        self.dropped: list[Dropped] = []
         self.seconds = 0.0
 
     def add(self, update: LiveUpdate) -> list[Segment]:
         """Take an update, and return the segments that it has completed."""
         count, self.seconds = len(self.segments), update.seconds
         self.warnings += update.warnings
+        self.dropped += update.dropped
         for word in update.final:
             assert update.origin
             self._end_before(word["start"])
@@ -164,5 +166,6 @@ class LiveTranscript:
             windows=[],
             warnings=sorted(self.warnings, key=lambda notice: notice["start"]),
             untranscribed=[],
+            dropped=list(self.dropped),
             provenance=provenance(job.recognizer, job.options, audio_sha256),
         )
