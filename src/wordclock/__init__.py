@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from wordclock.api import Model, Whisper, available_models, load_model, transcribe
     from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
     from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
+    from wordclock.editing.corrections import correct
     from wordclock.formats import get_writer
 
 _NAMES = {
     "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
+    "editing.corrections": ("correct",),
     "formats": ("get_writer",),
     "api": ("Model", "Whisper", "available_models", "load_model", "transcribe"),
     "timing": (),
@@ -38,6 +40,7 @@ __all__ = [
     "WordclockError",
     "__version__",
     "available_models",
+    "correct",
     "decode",
     "detect_language",
     "get_writer",
@@ -59,4 +62,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_NAMES]
+    return [*__all__, *(home for home in _NAMES if "." not in home)]

@@ -1,6 +1,8 @@
 """`wordclock format`: any format or style from a saved transcript or subtitles, without a model."""
 
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from wordclock.batch.naming import Entry, plan_outputs
@@ -11,8 +13,8 @@ from wordclock.formats import expand_formats, renderer
 from wordclock.formats.reading import read_transcript
 from wordclock.options import Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT, write_output
-from wordclock.speakers.names import with_names
 from wordclock.terminal import log
+from wordclock.transcript import Transcript
 
 PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
 
@@ -32,12 +34,27 @@ def _refuse_clashes(files: list[Path]) -> None:
             )
 
 
+def _reader(arguments: Namespace) -> Callable[[Path], Transcript]:
+    """Return a function that reads a file and makes the corrections that were asked for."""
+    names = Options.pick(vars(arguments)).names
+    if not (names or arguments.replace or arguments.text):
+        return partial(read_transcript, encoding=arguments.encoding)
+    from wordclock.editing.corrections import as_replacements, correct
+
+    if arguments.text and len(arguments.files) > 1:
+        raise UsageError("--text is the text of one transcript, so give one with it")
+    replace = as_replacements(arguments.replace or ())
+    return partial(
+        correct, text=arguments.text, replace=replace, speaker_names=names, encoding=arguments.encoding
+    )
+
+
 def _write(
-    entry: Entry, options: WriterOptions, media: Path | None, encoding: str | None, names: list[str]
+    entry: Entry, options: WriterOptions, media: Path | None, read: Callable[[Path], Transcript]
 ) -> bool:
     """Return whether every format was written. One that fails does not stop the others."""
     try:
-        transcript = with_names(read_transcript(entry.path, encoding), names)
+        transcript = read(entry.path)
     except InputError as error:
         log.error("%s", error)
         return False
@@ -53,7 +70,7 @@ def _write(
 
 
 def build_parser() -> Parser:
-    parser = Parser("format", "Write a transcript or subtitles in any format or style. Loads no model.")
+    parser = Parser("format", "Correct a transcript or subtitles, and write any format. Loads no model.")
     parser.add_argument(
         "files", nargs="+", type=Path, metavar="FILE", help="subtitles, or a transcript such as our JSON"
     )
@@ -64,6 +81,18 @@ def build_parser() -> Parser:
         metavar="FILE",
         help="the recording that html plays (default: the one beside FILE)",
     )
+    parser.add_argument(
+        "--replace",
+        action="append",
+        metavar="OLD=NEW",
+        help="replace a word or phrase everywhere, or delete it with OLD=; can be repeated",
+    )
+    parser.add_argument(
+        "--text",
+        type=Path,
+        metavar="FILE",
+        help="a corrected copy of the text (txt, md, docx, ...); unchanged words keep their times",
+    )
     parser.add_encoding("the files")
     parser.add_options(Options, only=["speaker_names"])
     parser.add_options(WriterOptions)
@@ -73,13 +102,14 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse(argv)
     options, formats = WriterOptions.pick(vars(arguments)), expand_formats(arguments.output_format)
-    names = Options.pick(vars(arguments)).names
+    read = _reader(arguments)
     _refuse_clashes(arguments.files)
     if arguments.media and len(arguments.files) > 1:
         raise UsageError("--media names one recording, so give one transcript with it")
     if arguments.media and not arguments.media.is_file():
         raise InputError(f"{arguments.media}: no such file")
     stems = {path: Path(path.stem) for path in arguments.files}
-    entries = plan_outputs(stems, arguments.output_dir, lambda path: formats, filter(None, [arguments.media]))
-    done = [_write(entry, options, arguments.media, arguments.encoding, names) for entry in entries]
+    other_inputs = filter(None, [arguments.media, arguments.text])
+    entries = plan_outputs(stems, arguments.output_dir, lambda path: formats, other_inputs)
+    done = [_write(entry, options, arguments.media, read) for entry in entries]
     return 0 if all(done) else 1

@@ -7,7 +7,7 @@ from wordclock.formats.render_input import RenderInput
 
 # The marks that mean something in CommonMark or in its common dialects, where they could mean it.
 MARKUP = re.compile(
-    r"[\\`*\[\]<~|^{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#|=(?==)"
+    r"[\\`*\[\]<~|^{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)[#@]|=(?==)"
     r"|:(?=//|[a-z_]+:)|(?<=\bwww)\."  # links and emoji
     r"|^[-+>:=%]"
 )

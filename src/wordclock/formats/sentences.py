@@ -1,5 +1,7 @@
 """Segments for a reader: a sentence that another speaker has cut into scraps is put together again."""
 
+from functools import reduce
+
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.transcript import Segment
 
@@ -8,9 +10,15 @@ LONGEST_BREAK = 1.5  # seconds; whoever is silent for longer has given up the fl
 
 def whole_sentences(segments: list[Segment]) -> list[Segment]:
     """Return the segments in the order of their starts, with each interrupted one joined to its rest."""
+    return [reduce(joined, (segments[index] for index in row)) for row in reading_order(segments)]
+
+
+def reading_order(segments: list[Segment]) -> list[list[int]]:
+    """Return the places of the segments that make each row of `whole_sentences`."""
     rows: list[Segment] = []
+    places: list[list[int]] = []
     latest: dict[str | None, int] = {}  # each speaker's last row
-    for before, segment in zip([None, *segments], segments, strict=False):
+    for index, (before, segment) in enumerate(zip([None, *segments], segments, strict=False)):
         speaker = segment.get("speaker")
         place = latest.get(speaker)
         was_interrupted = (
@@ -18,10 +26,12 @@ def whole_sentences(segments: list[Segment]) -> list[Segment]:
         )
         if was_interrupted and place is not None and goes_on(rows[place], segment):
             rows[place] = joined(rows[place], segment)
+            places[place].append(index)
         else:
             latest[speaker] = len(rows)
             rows.append(segment)
-    return rows
+            places.append([index])
+    return places
 
 
 def goes_on(row: Segment, segment: Segment) -> bool:

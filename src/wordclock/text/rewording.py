@@ -1,10 +1,10 @@
 """Put a new text on timed words, so that the words that it keeps have exactly their old times."""
 
-import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from wordclock.options import Options
+from wordclock.text.word_diff import shared_runs
 from wordclock.text.words import split_text
 from wordclock.transcript import SHORTEST_WORD, Word, settle_times
 
@@ -25,23 +25,18 @@ def reworded_parts(words: Sequence[Word], parts: Sequence[str]) -> list[list[Wor
 
 def _changes(words: Sequence[Word], texts: list[str]) -> list[tuple[range, range]]:
     """Return ranges of old and new words that stand for each other. Added words join a neighbour's."""
-    from rapidfuzz.distance import Indel
-
-    old, new = (
-        [re.sub(r"\W", "", text.casefold()) for text in each] for each in ([w["word"] for w in words], texts)
-    )
-    blocks = Indel.opcodes(old, new).as_matching_blocks()
-    pairs = [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
+    runs = shared_runs([word["word"] for word in words], texts)
+    pairs = [(run.old + step, run.new + step) for run in runs for step in range(run.size)]
     changes: list[tuple[range, range]] = []
     a = b = 0
-    for i, j in [*pairs, (len(old), len(new))]:
+    for i, j in [*pairs, (len(words), len(texts))]:
         if i > a:
             changes.append((range(a, i), range(b, j)))
             b = j
         elif j > b and changes:
             changes[-1] = changes[-1][0], range(changes[-1][1].start, j)
             b = j
-        if i < len(old):
+        if i < len(words):
             changes.append((range(i, i + 1), range(b, j + 1)))
         a, b = i + 1, j + 1
     return changes
@@ -51,6 +46,11 @@ def timed_like(words: Sequence[Word], texts: list[str]) -> list[Word]:
     """Return the texts with the words' times: one for one if they are as many, else shared by length."""
     if len(words) == len(texts):
         return [Word(**{**word, "word": text}) for word, text in zip(words, texts, strict=True)]
+    return shared_out(words, texts)
+
+
+def shared_out(words: Sequence[Word], texts: list[str]) -> list[Word]:
+    """Return the texts with the words' whole time, shared by length."""
     start, end = words[0]["start"], words[-1]["end"]
     totals = list(accumulate(map(len, texts), initial=0))
     edges = [start + (end - start) * total / max(totals[-1], 1) for total in totals]

@@ -1,0 +1,1 @@
+"""Changing a finished transcript, without a model."""
