@@ -7,7 +7,7 @@ from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
 from wordclock.text.repeats import Repeat, letters
 from wordclock.timing.forced.aligner import text_scores
-from wordclock.transcript import Encode
+from wordclock.transcript import Encode, Word
 
 FASTEST = 30  # letters a second; brisk speech has 15
 MOST_COPIES = 100
@@ -19,16 +19,20 @@ def recounted(
     """Return the passage with each repeated phrase as often as fits the sound best, if that changes it."""
     best = passage
     for repeat in reversed(repeats):
-        phrase = passage.words[repeat.first : repeat.first + repeat.period]
-        length = max(sum(len(letters(word["word"])) for word in phrase), 3)
-        most = min(int(batch.seconds[passage.slot] * FASTEST / length), MOST_COPIES)
-        texts = [
-            with_copies(best, repeat, count, recognizer.tokenize) for count in range(1, max(most, 2) + 1)
-        ]
+        most = _most_copies(passage.words, repeat, batch.seconds[passage.slot])
+        texts = [with_copies(best, repeat, count, recognizer.tokenize) for count in range(1, most + 1)]
         scores = text_scores(recognizer.backend, batch, texts)
         if (count := 1 + scores.index(max(scores))) != repeat.copies:
             best = texts[count - 1]
     return None if best is passage else best
+
+
+def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:
+    """Return how many copies have room between the words around them. Each count costs a search."""
+    start = words[repeat.first - 1]["end"] if repeat.first else 0.0
+    end = words[repeat.stop]["start"] if repeat.stop < len(words) else seconds
+    length = max(sum(len(letters(word["word"])) for word in words[repeat.first :][: repeat.period]), 3)
+    return max(min(int((end - start) * FASTEST / length), MOST_COPIES), repeat.copies + 1)
 
 
 def with_copies(passage: Passage, repeat: Repeat, count: int, tokenize: Encode) -> Passage:
