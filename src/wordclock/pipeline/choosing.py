@@ -14,11 +14,12 @@ from wordclock.pipeline.drafting import decode, draft_of, time_and_score
 from wordclock.pipeline.window import Draft, WindowTask
 from wordclock.text.repeats import Repeat, find_repeats
 from wordclock.verify.counting import recounted
-from wordclock.verify.fit import ABSENT, RIGHT, WRONG
+from wordclock.verify.fit import ABSENT, RIGHT
+from wordclock.verify.hallucinations import ABSENT_WORD
 from wordclock.verify.language_fit import MOST_LANGUAGES, POSSIBLE, language_features, language_probabilities
 
 SURE = 0.95  # the probability of a language
-DOUBTFUL_WORDS = 2.0  # expected wrong words among any five in a row
+DOUBTFUL_WORDS = 2.0  # expected errors among any five in a row
 MISSED_SECONDS = 0.3  # of speech without words, beside a repeated phrase
 ABSENT_COST = 0.2  # seconds of right words that one absent word outweighs
 NEAR_SECONDS = 1.0
@@ -87,7 +88,8 @@ def with_best_text(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
 
 
 def is_doubtful(draft: Draft) -> bool:
-    errors = draft.classes[:, WRONG]
+    """Return whether the words that would stay have a run of likely errors."""
+    errors = (1 - draft.classes[:, RIGHT]) * (draft.classes[:, ABSENT] <= ABSENT_WORD)
     return bool(len(errors)) and bool(
         np.convolve(errors, np.ones(5)).max() >= min(DOUBTFUL_WORDS, len(errors) / 2)
     )

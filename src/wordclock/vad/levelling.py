@@ -11,7 +11,7 @@ from wordclock.vad.flags import Flags, runs
 
 # These only nominate stretches for the VAD. They are loose, but spare it the breaths of a single speaker.
 FAINT_DB = 12.0  # below the loud speech; the recognisers cope with less by themselves
-SHORTEST = 100  # frames; within speech, the level is back up sooner
+SHORTEST = 60  # frames; within speech, the level is back up sooner
 TAIL = 25  # frames in which a loud word may still be fading
 VOWEL = 15  # frames
 RISE_DB = 8.0  # of vowels over their own background
