@@ -11,7 +11,7 @@ from triton.runtime import interpreter
 from wordclock.asr.whisper import network
 from wordclock.asr.whisper.dims import Dims
 from wordclock.backends.encoder_decoder import Network
-from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
+from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.float8 import Float8Encoder
 from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.ops import TorchOps
@@ -97,7 +97,7 @@ def in_float8(weights, mel, dims=DIMS):
     source, device = Network(partial(network.encoder, dims), weights, dims.shape, None, None), str(mel.device)
     found = Float8Encoder(source, TorchOps(weights, device, torch.float16))
     layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
-    return Encoded(list(layers), groups)
+    return GpuEncoding(list(layers), groups)
 
 
 def in_float32(weights, mel, dims=DIMS):
@@ -105,7 +105,7 @@ def in_float32(weights, mel, dims=DIMS):
     thinnings = [Thinning.of(window, RESTING) for window in mel.cpu().numpy()]
     middles = [each.middles(np.arange(dims.n_audio_ctx)[None])[0, each.stand_ins] for each in thinnings]
     ops = TorchOps(weights, str(mel.device), torch.float32)
-    return Encoded(
+    return GpuEncoding(
         list(network.encoder(dims, ops, mel, lambda x: x[np.arange(len(x))[:, None], np.array(middles)]))
     )
 
@@ -153,7 +153,7 @@ def test_the_decoder_hears_a_group_as_all_its_frames(device):
     queries, heard = 0.3 * torch.randn(2, 3, WIDTH, generator=torch.Generator().manual_seed(0)).to(device), []
     for kind, dtype, encoded in (
         (Int8CrossAttentionCache, torch.half, thinned),
-        (TorchCrossAttentionCache, torch.float, Encoded([whole])),
+        (TorchCrossAttentionCache, torch.float, GpuEncoding([whole])),
     ):
         memory = kind(2, DIMS.shape, dtype, device, lambda values: torch.tensor(values, device=device))
         memory.take(slice(0, 2), encoded)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.editing.assembling import assembled
-from wordclock.editing.draft import Edit, Token, tokens_of, with_edits
+from wordclock.editing.draft import Retyping, Token, tokens_of, with_edits
 from wordclock.editing.fixed_text import with_text
 from wordclock.editing.replacing import replacement_edits
 from wordclock.errors import UsageError
@@ -70,7 +70,7 @@ def as_replacements(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
     return replacements
 
 
-def edited(transcript: Transcript, edits: Iterable[Edit]) -> Transcript:
+def edited(transcript: Transcript, edits: Iterable[Retyping]) -> Transcript:
     """Return a copy with stretches retyped. An edit counts the words that `tokens_of` gives."""
     return assembled(transcript, with_edits(tokens_of(transcript), edits, transcript["language"]))
 

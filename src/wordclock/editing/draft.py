@@ -37,7 +37,7 @@ class Token:
         return BLANKS.sub(" ", unbroken(self.word["word"]))
 
 
-class Edit(NamedTuple):
+class Retyping(NamedTuple):
     """New text for `tokens[first:stop]`, with the space before it."""
 
     first: int
@@ -58,7 +58,7 @@ def tokens_of(transcript: Transcript) -> list[Token]:
     return tokens
 
 
-def with_edits(tokens: list[Token], edits: Iterable[Edit], language: str) -> list[Token]:
+def with_edits(tokens: list[Token], edits: Iterable[Retyping], language: str) -> list[Token]:
     """Return the tokens after edits that are in order and apart."""
     result, position = [], 0
     for first, stop, text in edits:

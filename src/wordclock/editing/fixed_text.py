@@ -13,7 +13,7 @@ from wordclock.subtitles.text import one_line
 from wordclock.text.hyphens import unbroken
 from wordclock.text.labels import find_labels
 from wordclock.text.notes import TIME_RANGE, blanked
-from wordclock.text.word_diff import Run, shared_runs, split_like, word_key
+from wordclock.text.word_diff import SharedRun, shared_runs, split_like, word_key
 
 log = logging.getLogger("wordclock")
 
@@ -24,7 +24,7 @@ FEWEST_JUDGED = 20  # words; a shorter transcript may well be wrong from end to 
 LONG_DELETION = 50  # words in a row, which is a paragraph, and may be a page that was not copied
 
 
-class Opening(NamedTuple):
+class TurnStart(NamedTuple):
     """A label or time before a line's words."""
 
     start: int  # in characters
@@ -52,24 +52,24 @@ def with_text(tokens: list[Token], text: str, language: str) -> list[Token]:
     return _with_hidden(tokens, set(shown), result)
 
 
-def _openings(text: str, speakers: Collection[str]) -> list[Opening]:
+def _openings(text: str, speakers: Collection[str]) -> list[TurnStart]:
     marks = [match.span() for match in LINE_OPENING.finditer(text) if match[0]]
     bare = blanked(text, marks)
     labels = {
-        each.start: Opening(each.start, each.stop, each.name) for each in find_labels(bare, in_cues=True)
+        each.start: TurnStart(each.start, each.stop, each.name) for each in find_labels(bare, in_cues=True)
     }
     for name in sorted({*speakers, *BOLD_LABEL.findall(bare)}, key=len):
         for match in re.finditer(rf"^ *((\*\*|){re.escape(name)}:\2)(?= |$)", bare, re.MULTILINE):
-            labels[match.start(1)] = Opening(*match.span(1), name)
-    return sorted([*labels.values(), *(Opening(*span, None) for span in marks)])
+            labels[match.start(1)] = TurnStart(*match.span(1), name)
+    return sorted([*labels.values(), *(TurnStart(*span, None) for span in marks)])
 
 
 def _compared(
-    tokens: list[Token], text: str, openings: list[Opening], language: str
-) -> tuple[list[str], list[int], list[Run]]:
+    tokens: list[Token], text: str, openings: list[TurnStart], language: str
+) -> tuple[list[str], list[int], list[SharedRun]]:
     """Return the text's words, the one after each opening, and the runs that the tokens share."""
     bare, places, position = "", [], 0
-    for start, stop, _ in [*openings, Opening(len(text), len(text), None)]:
+    for start, stop, _ in [*openings, TurnStart(len(text), len(text), None)]:
         part = text[position:start]
         bare += part.lstrip() if bare.endswith("\n") else part
         places.append(len(bare))
@@ -80,18 +80,18 @@ def _compared(
     return texts, [bisect_right(ends, place) for place in places[:-1]], shared_runs(old, texts)
 
 
-def _size(runs: list[Run]) -> int:
+def _size(runs: list[SharedRun]) -> int:
     return sum(run.size for run in runs)
 
 
 def _said(
-    openings: list[Opening], starts: list[int], runs: list[Run], tokens: list[Token], text: str
-) -> Iterator[Opening]:
+    openings: list[TurnStart], starts: list[int], runs: list[SharedRun], tokens: list[Token], text: str
+) -> Iterator[TurnStart]:
     """Yield the openings whose words the transcript has at that place, and would otherwise lose."""
     places = [run.new for run in runs]
     for opening, start in zip(openings, starts, strict=True):
         index = bisect_right(places, start - 1)
-        before = runs[index - 1] if index else Run(0, 0, 0)
+        before = runs[index - 1] if index else SharedRun(0, 0, 0)
         if start >= before.new + before.size:
             lost = tokens[before.old + before.size : runs[index].old]
             key = word_key(text[opening.start : opening.stop])
@@ -104,7 +104,7 @@ def _spells(keys: list[str], key: str) -> bool:
     return any(key in accumulate(keys[first : first + len(key)]) for first in range(len(keys)))
 
 
-def _check(tokens: list[Token], texts: list[str], runs: list[Run]) -> None:
+def _check(tokens: list[Token], texts: list[str], runs: list[SharedRun]) -> None:
     kept, shorter = _size(runs), min(len(tokens), len(texts))
     if not any(map(word_key, texts)):
         raise InputError("the corrected text has no words")
@@ -115,7 +115,7 @@ def _check(tokens: list[Token], texts: list[str], runs: list[Run]) -> None:
             f"the corrected text shares only {kept} of its {len(texts)} words with the transcript; "
             "if it is the right one, time it with wordclock align"
         )
-    for before, run in pairwise([Run(0, 0, 0), *runs]):
+    for before, run in pairwise([SharedRun(0, 0, 0), *runs]):
         first = before.old + before.size
         if run.old - first - (run.new - before.new - before.size) >= LONG_DELETION:
             span = tokens[first].word["start"], tokens[run.old - 1].word["end"]

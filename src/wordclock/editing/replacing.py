@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import regex
 
-from wordclock.editing.draft import Edit, Token
+from wordclock.editing.draft import Retyping, Token
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.text.unicode_scripts import SENTENCE_MARKS, UNSPACED
 
@@ -24,7 +24,7 @@ TRAILING_MARKS = regex.compile(rf"[,;:、，{SENTENCE_MARKS}]*")
 Swap = tuple[int, int, str]  # characters from and to, and what stands in their place
 
 
-def replacement_edits(tokens: list[Token], replacements: Mapping[str, str]) -> list[Edit]:
+def replacement_edits(tokens: list[Token], replacements: Mapping[str, str]) -> list[Retyping]:
     """Return the edits that make all the replacements at once. The longest match at a place wins."""
     olds = sorted(replacements, key=len, reverse=True)
     pattern = regex.compile("|".join(f"({_pattern(old)})" for old in olds))
@@ -42,7 +42,7 @@ def replacement_edits(tokens: list[Token], replacements: Mapping[str, str]) -> l
             counts[old] += 1
             swaps.append((*match.span(), new))
         for first, stop, typed in _by_words(texts, list(_tidied(text, swaps))):
-            edits.append(Edit(offset + first, offset + stop, typed))
+            edits.append(Retyping(offset + first, offset + stop, typed))
         offset += len(texts)
     for old, count in counts.items():
         if count:
@@ -95,7 +95,7 @@ def _tidied(text: str, swaps: list[Swap]) -> Iterator[Swap]:
         yield start, (done := stop), new
 
 
-def _by_words(texts: list[str], swaps: list[Swap]) -> Iterator[Edit]:
+def _by_words(texts: list[str], swaps: list[Swap]) -> Iterator[Retyping]:
     """Yield an edit for the words that each swap touches. Swaps that touch the same word share one."""
     whole, edges = "".join(texts), list(accumulate(map(len, texts), initial=0))
     typed, first, position = "", 0, None
@@ -105,5 +105,5 @@ def _by_words(texts: list[str], swaps: list[Swap]) -> Iterator[Edit]:
             typed, position = "", edges[first]
         typed, position, stop = typed + whole[position:start] + new, end, bisect_left(edges, end)
         if number == len(swaps) or swaps[number][0] >= edges[stop]:
-            yield Edit(first, stop, typed + whole[end : edges[stop]])
+            yield Retyping(first, stop, typed + whole[end : edges[stop]])
             position = None

@@ -41,7 +41,7 @@ class FileBytes:
         return self.size
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     """One recording in a file: bytes `start` to `stop`, after a corrected `header` if it has one."""
 
     start: int
@@ -54,7 +54,7 @@ class Part(NamedTuple):
 class ByteRange:
     """A part as a file of its own."""
 
-    def __init__(self, file: FileBytes, part: Part) -> None:
+    def __init__(self, file: FileBytes, part: FilePart) -> None:
         self._file, self._header, self.name = file, part.header, file.name
         self._offset = part.start - len(part.header)
         self._size, self._position = part.stop - self._offset, 0

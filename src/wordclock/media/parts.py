@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wordclock.media import endings
-from wordclock.media.byte_range import LONGEST_SIGNATURE, FileBytes, Part, Signature
+from wordclock.media.byte_range import LONGEST_SIGNATURE, FileBytes, FilePart, Signature
 from wordclock.media.pcm_headers import ANY_CHUNK, LAYOUTS, USUAL_CHUNK, PcmHeader
 
 FIRST_PAGE_SIZE = 256  # bytes at most; the tracks of one Ogg recording have their first pages side by side
@@ -41,7 +41,7 @@ CONTAINERS = {
 }
 
 
-def find_parts(file: FileBytes) -> Iterator[Part]:
+def find_parts(file: FileBytes) -> Iterator[FilePart]:
     """Yield at least one part. A format that is not known here is left to FFmpeg, up to the file's end."""
     start = 0
     while True:
@@ -54,42 +54,42 @@ def find_parts(file: FileBytes) -> Iterator[Part]:
             return
 
 
-def _rest(file: FileBytes, start: int) -> Part:
+def _rest(file: FileBytes, start: int) -> FilePart:
     is_transport_stream = file.read(start, 188 * 4)[::188] == b"GGGG"
     is_cut = is_transport_stream and endings.transport_stream_is_cut(file, file.size)
-    return Part(start, file.size, is_cut or None)
+    return FilePart(start, file.size, is_cut or None)
 
 
-def _parts_at(file: FileBytes, start: int, signature: Signature) -> list[Part]:
+def _parts_at(file: FileBytes, start: int, signature: Signature) -> list[FilePart]:
     if signature in LAYOUTS:
         with suppress(ValueError):
             return _pcm_parts(file, PcmHeader(file, start, LAYOUTS[signature]), signature)
     container = CONTAINERS.get(signature, Container())
     end = container.stated_end(file, start)
     if end and start < end <= file.size and _is_boundary(file, end):
-        return [Part(start, end, False)]
+        return [FilePart(start, end, False)]
     last, stop = start, file.find(signature, start + 1)
     while signature is OGG and stop < min(last + FIRST_PAGE_SIZE, file.size):
         last, stop = stop, file.find(signature, stop + 1)
-    return [Part(start, stop, end > stop if end else container.is_cut(file, start, stop))]
+    return [FilePart(start, stop, end > stop if end else container.is_cut(file, start, stop))]
 
 
-def _pcm_parts(file: FileBytes, header: PcmHeader, signature: Signature) -> list[Part]:
+def _pcm_parts(file: FileBytes, header: PcmHeader, signature: Signature) -> list[FilePart]:
     """Believe the header if only other chunks follow its samples. Otherwise they go on to the next header."""
     start, size = header.stop, header.stated_size
     end = start + size
     if end <= file.size and _is_boundary(file, stop := header.after_chunks(end, ANY_CHUNK)):
         stop += size % 2 and file.read(stop, 1) == b"\0"
-        return [Part(start, stop, False, header.corrected(size, stop - end), size)]
+        return [FilePart(start, stop, False, header.corrected(size, stop - end), size)]
     stop = file.find(signature, start)
     if end > stop + LENGTH_SLACK and not header.has_placeholder:
-        return [Part(start, stop, True, header.corrected(stop - start), size)]
+        return [FilePart(start, stop, True, header.corrected(stop - start), size)]
     resumed = header.after_chunks(end, USUAL_CHUNK) if end < stop else end
     runs = [(start, end), (resumed, stop)] if end < resumed < stop else [(start, stop)]
     spans = [
         (at, min(at + LONGEST_RUN, last)) for first, last in runs for at in range(first, last, LONGEST_RUN)
     ]
-    return [Part(a, b, False, header.corrected(b - a), b - a) for a, b in spans or [(start, stop)]]
+    return [FilePart(a, b, False, header.corrected(b - a), b - a) for a, b in spans or [(start, stop)]]
 
 
 def _signature_at(file: FileBytes, start: int) -> Signature | None:

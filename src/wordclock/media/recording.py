@@ -15,7 +15,7 @@ from av.container import InputContainer
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
 from wordclock.media.audio import Audio
-from wordclock.media.byte_range import ByteRange, FileBytes, Part
+from wordclock.media.byte_range import ByteRange, FileBytes, FilePart
 from wordclock.media.clock import Clock
 from wordclock.media.crosstalk import without_crosstalk
 from wordclock.media.losses import mp3_correction
@@ -75,7 +75,7 @@ class Recording(Audio):
         else:
             yield from without_crosstalk(resampled_blocks(items, self.channels), self.only_channel)
 
-    def _placed(self, clock: Clock, part: Part) -> Iterator[AudioFrame | float]:
+    def _placed(self, clock: Clock, part: FilePart) -> Iterator[AudioFrame | float]:
         """Yield the frames of a part, going on from where the clock stands."""
         try:
             with self._opened(part) as container, self._file() as file:
@@ -98,7 +98,7 @@ class Recording(Audio):
                 raise
             clock.report("truncated" if part.is_cut else "damage", clock.now, clock.now)
 
-    def _correction(self, part: Part) -> float:
+    def _correction(self, part: FilePart) -> float:
         """Return the factor on an MP3's lost packets. It takes a pass of its own, at the first damage."""
         with self._opened(part) as container, self._file() as file:
             if container.format.name != "mp3":
@@ -106,7 +106,9 @@ class Recording(Audio):
             decoder = Decoder(ByteRange(file, part), container, container.streams.audio[0])
             return mp3_correction(decoder.counted(), ByteRange(file, part))
 
-    def _check_end(self, clock: Clock, part: Part, damaged: bool, in_a_frame: bool, promised: float) -> None:
+    def _check_end(
+        self, clock: Clock, part: FilePart, damaged: bool, in_a_frame: bool, promised: float
+    ) -> None:
         """Warn of what is missing at the end of a part."""
         if not clock.now and (damaged or part.is_cut or promised > UNNOTICED_SHORTFALL):
             raise self._source.failure(self._plain_cause() or "none of its audio can be decoded")
@@ -130,7 +132,7 @@ class Recording(Audio):
                 raise self._source.failure(error) from error
 
     @contextmanager
-    def _opened(self, part: Part) -> Iterator[InputContainer]:
+    def _opened(self, part: FilePart) -> Iterator[InputContainer]:
         with self._file() as file:
             try:
                 with av.open(
@@ -152,7 +154,7 @@ class Recording(Audio):
         return "it is cut short, and what is left of it cannot be decoded" if self._parts[0].is_cut else None
 
 
-def _expected_duration(container: InputContainer, part: Part) -> float:
+def _expected_duration(container: InputContainer, part: FilePart) -> float:
     """Return a part's length in seconds. For PCM, its size tells that better than a count in its header."""
     codec = container.streams.audio[0].codec_context if container.streams.audio else None
     if part.header and codec and codec.name.startswith("pcm_") and codec.bit_rate:

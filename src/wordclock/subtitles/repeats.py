@@ -30,13 +30,13 @@ class ShownText(Protocol):
     def underlined(self) -> bool: ...
 
 
-class Token(NamedTuple):
+class CueToken(NamedTuple):
     key: str  # without case and punctuation
     line: int
     offset: int
 
 
-class Repeat(NamedTuple):
+class RepeatedText(NamedTuple):
     """The part of a cue that an earlier one has shown."""
 
     source: int  # that cue
@@ -48,13 +48,13 @@ def time_order(cues: Sequence[ShownText]) -> list[int]:
     return sorted(range(len(cues)), key=lambda index: (cues[index].start, cues[index].end))
 
 
-def find_repeats(cues: Sequence[ShownText]) -> list[Repeat | None]:
+def find_repeats(cues: Sequence[ShownText]) -> list[RepeatedText | None]:
     """Return what each cue repeats, for cues in order of time. What may have been said again is no repeat."""
     tokens = [_tokens(cue.text) for cue in cues]
     found = [_longest_carry(cues, tokens, index) for index in range(len(cues))]
     rolls = [_rolls(tokens[index], tokens[source], places) for index, (source, places) in enumerate(found)]
     copies = _hurried_copies(cues, tokens)
-    repeats: list[Repeat | None] = []
+    repeats: list[RepeatedText | None] = []
     for index, (source, places) in enumerate(found):
         cue, own, before = cues[index], tokens[index], cues[source]
         around = slice(max(index - NEIGHBOURHOOD, 0), index + NEIGHBOURHOOD + 1)
@@ -67,35 +67,37 @@ def find_repeats(cues: Sequence[ShownText]) -> list[Repeat | None]:
         is_highlight = is_same and (cue.underlined or before.underlined) and cue.start - before.end < TOUCHING
         is_highlight = is_highlight and not (len(own) == 1 and cue.underlined)
         if places and (is_rolling or is_doubled or is_highlight or index in copies):
-            repeats.append(Repeat(source, _spans(own, places, len(cue.text)), len(places) == len(own)))
+            repeats.append(RepeatedText(source, _spans(own, places, len(cue.text)), len(places) == len(own)))
         else:
             repeats.append(None)
     return repeats
 
 
-def without_repeat(text: str, repeat: Repeat | None) -> str:
+def without_repeat(text: str, repeat: RepeatedText | None) -> str:
     for start, stop in reversed(repeat.spans if repeat else []):
         text = text[:start] + text[stop:]
     return text.strip()
 
 
-def _tokens(text: str) -> list[Token]:
+def _tokens(text: str) -> list[CueToken]:
     tokens, offset = [], 0
     for number, line in enumerate(text.split("\n")):
         start = 0  # marks that stand alone, such as a dash, go with the next token
         for match in TOKEN.finditer(line):
             if key := "".join(filter(str.isalnum, match[0].casefold())):
-                tokens.append(Token(key, number, offset + start))
+                tokens.append(CueToken(key, number, offset + start))
                 start = match.end()
         offset += len(line) + 1
     return tokens
 
 
-def _keys(tokens: list[Token]) -> list[str]:
+def _keys(tokens: list[CueToken]) -> list[str]:
     return [token.key for token in tokens]
 
 
-def _longest_carry(cues: Sequence[ShownText], tokens: list[list[Token]], index: int) -> tuple[int, set[int]]:
+def _longest_carry(
+    cues: Sequence[ShownText], tokens: list[list[CueToken]], index: int
+) -> tuple[int, set[int]]:
     """Return the recent cue that has the most of this one's tokens, and their places in this one."""
     best: tuple[int, set[int]] = index, set()
     cue = cues[index]
@@ -108,7 +110,7 @@ def _longest_carry(cues: Sequence[ShownText], tokens: list[list[Token]], index: 
     return best
 
 
-def _carried(before: list[Token], own: list[Token]) -> set[int]:
+def _carried(before: list[CueToken], own: list[CueToken]) -> set[int]:
     """Return the places of the tokens that ended the cue before, or that stood on another of its lines."""
     old, new = _keys(before[-LONGEST_CARRY:]), _keys(own)
     sizes = range(min(len(old), len(new)), 0, -1)
@@ -125,16 +127,16 @@ def _carried(before: list[Token], own: list[Token]) -> set[int]:
     return places
 
 
-def _line(token: Token) -> int:
+def _line(token: CueToken) -> int:
     return token.line
 
 
-def _rolls(own: list[Token], before: list[Token], places: set[int]) -> bool:
+def _rolls(own: list[CueToken], before: list[CueToken], places: set[int]) -> bool:
     """Return whether a cue keeps some text and adds new words to it, which a chant does not."""
     return bool(places) and not set(_keys(own)) <= set(_keys(before))
 
 
-def _hurried_copies(cues: Sequence[ShownText], tokens: list[list[Token]]) -> set[int]:
+def _hurried_copies(cues: Sequence[ShownText], tokens: list[list[CueToken]]) -> set[int]:
     """Return the later cues of each run that shows one text more often than it could be said."""
     runs: list[list[int]] = []
     for index, cue in enumerate(cues):
@@ -153,7 +155,7 @@ def _hurried_copies(cues: Sequence[ShownText], tokens: list[list[Token]]) -> set
     return copies
 
 
-def _spans(tokens: list[Token], places: set[int], length: int) -> list[tuple[int, int]]:
+def _spans(tokens: list[CueToken], places: set[int], length: int) -> list[tuple[int, int]]:
     edges = [0, *(token.offset for token in tokens[1:]), length]
     runs = (list(run) for is_in, run in groupby(range(len(tokens)), places.__contains__) if is_in)
     return [(edges[run[0]], edges[run[-1] + 1]) for run in runs]

@@ -18,7 +18,7 @@ MARKS = re.compile(r"[\W_]")
 UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
 
-class Run(NamedTuple):
+class SharedRun(NamedTuple):
     """Words that both texts have: where they begin in each, and how many they are."""
 
     old: int
@@ -62,41 +62,44 @@ def _parts_unspaced(text: str, place: int) -> bool:
     return UNSPACED_LETTER.match(text, place) is not None and text[place].isalpha()
 
 
-def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
+def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[SharedRun]:
     """Return the runs of words that are equal but for case and punctuation, then an empty one."""
     numbers: dict[str, int] = {}
     a, b = ([numbers.setdefault(word_key(word), len(numbers)) for word in words] for words in (old, new))
-    runs = [Run(0, 0, 0)]
+    runs = [SharedRun(0, 0, 0)]
     for run in _matches(a, b):
         last = runs[-1]
         if (last.old + last.size, last.new + last.size) == run[:2]:
             runs[-1] = last._replace(size=last.size + run.size)
         else:
             runs += _slid(runs.pop(), run, (a, b), (old, new))
-    return [*(run for run in runs if run.size), Run(len(a), len(b), 0)]
+    return [*(run for run in runs if run.size), SharedRun(len(a), len(b), 0)]
 
 
-def _matches(a: list[int], b: list[int]) -> Iterator[Run]:
+def _matches(a: list[int], b: list[int]) -> Iterator[SharedRun]:
     """Yield long runs by edit distance, which is quick, and between them the longest runs first."""
     from rapidfuzz.distance import Levenshtein
 
-    blocks = [Run(*block) for block in Levenshtein.opcodes(a, b, score_hint=64).as_matching_blocks()]
+    blocks = [SharedRun(*block) for block in Levenshtein.opcodes(a, b, score_hint=64).as_matching_blocks()]
     i = j = 0
-    short: list[Run] = []
+    short: list[SharedRun] = []
     for block in blocks:
         if 0 < block.size < ANCHOR:
             short.append(block)
             continue
         if (block.old - i) * (block.new - j) <= LARGEST_SEARCH:
             found = SequenceMatcher(None, a[i : block.old], b[j : block.new], False).get_matching_blocks()
-            short = [Run(i + each.a, j + each.b, each.size) for each in found if each.size]
+            short = [SharedRun(i + each.a, j + each.b, each.size) for each in found if each.size]
         yield from (*short, block)
         i, j, short = block.old + block.size, block.new + block.size, []
 
 
 def _slid(
-    left: Run, right: Run, keys: tuple[list[int], list[int]], words: tuple[Sequence[str], Sequence[str]]
-) -> list[Run]:
+    left: SharedRun,
+    right: SharedRun,
+    keys: tuple[list[int], list[int]],
+    words: tuple[Sequence[str], Sequence[str]],
+) -> list[SharedRun]:
     """Move a deletion or insertion along equal words, so that "The cat ran. The dog" loses a sentence."""
     gaps = [right[side] - left[side] - left.size for side in (0, 1)]
     if all(gaps):
@@ -125,5 +128,5 @@ def _slid(
     shift = max(merits, key=lambda each: (merits[each], each))
     return [
         left._replace(size=left.size + shift),
-        Run(right.old + shift, right.new + shift, right.size - shift),
+        SharedRun(right.old + shift, right.new + shift, right.size - shift),
     ]

@@ -24,7 +24,7 @@ CORE = re.compile(
 SPACE = re.compile(r"\s+")
 
 
-class Vocabulary(Protocol):
+class TokenBytes(Protocol):
     @property
     def token_bytes(self) -> Callable[[int], bytes]: ...
 
@@ -44,7 +44,7 @@ def split_text(text: str, language: str, options: Options) -> list[str]:
 
 
 def split_tokens(
-    tokenizer: Vocabulary, tokens: Sequence[int], logprobs: Sequence[float], language: str, options: Options
+    tokenizer: TokenBytes, tokens: Sequence[int], logprobs: Sequence[float], language: str, options: Options
 ) -> list[Word]:
     """Return the untimed words of text tokens. A word's probability is the mean of its tokens'."""
     pieces = token_texts(tokenizer, tokens)
@@ -66,7 +66,7 @@ def has_letters(text: str) -> bool:
     return CORE.search(text) is not None
 
 
-def token_texts(tokenizer: Vocabulary, tokens: Sequence[int]) -> list[str]:
+def token_texts(tokenizer: TokenBytes, tokens: Sequence[int]) -> list[str]:
     """Return the text that each token adds. A character split over tokens comes with the last of them."""
     parts = list(map(tokenizer.token_bytes, tokens))
     if all(map(bytes.isascii, parts)):

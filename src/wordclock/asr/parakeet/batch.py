@@ -7,7 +7,7 @@ import numpy as np
 
 from wordclock.asr.parakeet.config import ParakeetConfig
 from wordclock.asr.parakeet.encoding import EncodedPass, encode_pass, frame_count, packed_passes
-from wordclock.asr.parakeet.search import Hypothesis, TdtSearch
+from wordclock.asr.parakeet.search import TdtHypothesis, TdtSearch
 from wordclock.backends.base import Array, Floats
 from wordclock.backends.packed import PackedBackend, PackedOps
 from wordclock.transcript import SAMPLE_RATE, Word
@@ -48,7 +48,7 @@ class ParakeetBatch:
         return whole, search
 
     @cached_property
-    def results(self) -> tuple[EncodedPass, list[Hypothesis]]:
+    def results(self) -> tuple[EncodedPass, list[TdtHypothesis]]:
         whole, search = self.queued()[0] if self.queued else self.searched(self.passes())
         return whole, search.finish()
 
@@ -61,7 +61,7 @@ class ParakeetBatch:
         return self.results[0].power
 
     @property
-    def hypotheses(self) -> list[Hypothesis]:
+    def hypotheses(self) -> list[TdtHypothesis]:
         """Return what the search finds in each window with no hotwords."""
         return self.results[1]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wordclock.asr.base import LanguageId
-from wordclock.asr.parakeet.search import Hypothesis
+from wordclock.asr.parakeet.search import TdtHypothesis
 from wordclock.backends.base import Floats
 
 END_TOKENS = 24  # about ten words
@@ -34,7 +34,7 @@ class TextLanguages:
         found = dict(self.classifier.rank(text)) if self.classifier else dict.fromkeys(self.languages, 1)
         return np.array([found.get(code, 0) for code in self.languages], np.float32)
 
-    def identify(self, pieces: list[str], found: Hypothesis, frames: int, stretches: int) -> LanguageId:
+    def identify(self, pieces: list[str], found: TdtHypothesis, frames: int, stretches: int) -> LanguageId:
         """Identify the language of a window, and that of its stretches unless its two ends agree."""
         parts = np.zeros((0, len(self.languages)), np.float32)
         if len(pieces) > 2 * END_TOKENS:

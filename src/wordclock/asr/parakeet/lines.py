@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordclock.asr.parakeet.search import Hypothesis
+from wordclock.asr.parakeet.search import TdtHypothesis
 from wordclock.asr.passage import Line
 from wordclock.options import Options
 from wordclock.text.unicode_scripts import SENTENCE_MARKS
@@ -19,7 +19,7 @@ SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}]\W*$")
 
 def lines_of(
     pieces: list[str],
-    found: Hypothesis,
+    found: TdtHypothesis,
     frame_seconds: float,
     seconds: float,
     language: str,

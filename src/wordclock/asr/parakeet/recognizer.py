@@ -18,7 +18,7 @@ from wordclock.asr.parakeet.foreign import foreign_notices
 from wordclock.asr.parakeet.language_id import TextLanguages
 from wordclock.asr.parakeet.lines import lines_of
 from wordclock.asr.parakeet.scoring import given_text, token_scores
-from wordclock.asr.parakeet.search import Hypothesis, TdtSearch
+from wordclock.asr.parakeet.search import TdtHypothesis, TdtSearch
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.sample import sample_speech
 from wordclock.backends.base import Array, Floats
@@ -70,7 +70,7 @@ class ParakeetRecognizer:
     def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> ParakeetBatch:
         return ParakeetBatch(self.config, self.backend, self.ops, windows)
 
-    def pieces(self, found: Hypothesis) -> list[str]:
+    def pieces(self, found: TdtHypothesis) -> list[str]:
         return list(map(self.tokenizer.texts.__getitem__, found.tokens.tolist()))
 
     def identify_languages(self, batch: Any, stretches: int) -> list[LanguageId]:
@@ -96,7 +96,7 @@ class ParakeetRecognizer:
         hotwords = spellings("".join(self.tokenizer.texts[token] for token in prompt))
         return boosts_of(map(self.tokenize, hotwords), self.config.vocabulary, self.config.blank)
 
-    def recognition(self, batch: ParakeetBatch, request: Request, found: Hypothesis) -> Recognition:
+    def recognition(self, batch: ParakeetBatch, request: Request, found: TdtHypothesis) -> Recognition:
         pieces, seconds = self.pieces(found), batch.seconds[request.slot]
         lines = lines_of(pieces, found, self.config.frame_seconds, seconds, request.language, request.options)
         batch.words[request.slot] = [word for line in lines for word in line.words]

@@ -12,7 +12,7 @@ from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
 TOKENS_PER_SECOND = 25  # the most that a window may have: twice the fastest speech in Common Voice's Greek
 
 
-class Hypothesis(NamedTuple):
+class TdtHypothesis(NamedTuple):
     tokens: Ints
     frames: Ints  # at which each was emitted
     durations: Ints  # the frames skipped after each
@@ -95,7 +95,7 @@ class TdtSearch:
             step()
         return self
 
-    def finish(self) -> list[Hypothesis]:
+    def finish(self) -> list[TdtHypothesis]:
         backend, step = self.backend, self.backend.repeated(self.step)
         while self.active.any():
             for _ in range(backend.check_every):
@@ -104,6 +104,6 @@ class TdtSearch:
         emitted[:, :, 1] -= self.spans[:, :1]
         counts, ended = backend.host(self.counts).tolist(), backend.host(self.times > self.lasts).tolist()
         return [
-            Hypothesis(own[:count, 0], own[:count, 1], own[:count, 2], logs[:count], has_ended)
+            TdtHypothesis(own[:count, 0], own[:count, 1], own[:count, 2], logs[:count], has_ended)
             for own, logs, count, has_ended in zip(emitted, logprobs, counts, ended, strict=True)
         ]

@@ -17,9 +17,9 @@ from torch import Tensor
 
 from wordclock.backends.base import Weights
 from wordclock.backends.encoder_decoder import Network, Shape
-from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
+from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.convnet import TorchConvNetOps
-from wordclock.backends.gpu.cuda_graphs import Recorder, Repeated
+from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
 from wordclock.backends.gpu.engine import (
     BACKGROUND,
     LARGEST_BATCH,
@@ -52,7 +52,10 @@ class TorchBackend:
         self.on_gpu = self.queues_work = device != "cpu"
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
-            self.recorder, self.background_recorder = Recorder(device, URGENT), Recorder(device, BACKGROUND)
+            self.recorder, self.background_recorder = (
+                GraphRecorder(device, URGENT),
+                GraphRecorder(device, BACKGROUND),
+            )
             self.background = torch.cuda.Stream(device, BACKGROUND)
         self.stream = torch.cuda.Stream(device, URGENT) if self.on_gpu else None
         self.triton, self.lock = triton, RLock()
@@ -137,7 +140,7 @@ class TorchBackend:
 
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
         if not self.suits_float8(network.shape):
-            return lambda mel: Encoded(network.encoder(ops, mel))
+            return lambda mel: GpuEncoding(network.encoder(ops, mel))
         from wordclock.backends.gpu.float8 import Float8Encoder
 
         return Float8Encoder(network, ops)

@@ -16,7 +16,7 @@ from wordclock.backends.gpu.packing import Groups
 Upload = Callable[[NDArray[Any]], Tensor]
 
 
-class Encoded(NamedTuple):
+class GpuEncoding(NamedTuple):
     layers: Iterable[Tensor]  # of the decoder: keys and values, (windows, frames, 2 x channels)
     groups: Groups | None = None  # if these stand in for the frames
 
@@ -36,7 +36,7 @@ class TorchCrossAttentionCache:
         shape = sizes.layers, slots, 2, sizes.heads, sizes.frames, self.head_size
         self.store = torch.empty(shape, dtype=self.dtype, device=self.device)
 
-    def take(self, slots: slice, encoded: Encoded) -> None:
+    def take(self, slots: slice, encoded: GpuEncoding) -> None:
         for layer, keys_and_values in enumerate(encoded.layers):
             self.fill(layer, slots, keys_and_values)
 

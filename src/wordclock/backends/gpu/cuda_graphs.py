@@ -6,7 +6,7 @@ from contextlib import suppress
 import torch
 
 
-class Recorder:
+class GraphRecorder:
     """Its graphs share their working memory, so they must never run at the same time."""
 
     def __init__(self, device: str | torch.device, priority: int) -> None:
@@ -37,7 +37,7 @@ class Recorder:
 class Repeated:
     """The first call is a plain one, which compiles and uploads what it needs. The second is recorded."""
 
-    def __init__(self, work: Callable[[], None], recorder: Recorder) -> None:
+    def __init__(self, work: Callable[[], None], recorder: GraphRecorder) -> None:
         self.work, self.recorder, self.warm = work, recorder, False
         self.graph: torch.cuda.CUDAGraph | None = None
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from wordclock.backends.base import Ops
 from wordclock.backends.encoder_decoder import Shape
-from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache
-from wordclock.backends.gpu.cuda_graphs import Recorder, Repeated
+from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
+from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
 
 LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
 LARGEST_CHUNK = 16  # windows that the encoder takes at once
@@ -17,7 +17,7 @@ LEADING_CHUNKS = 1  # they fill the gaps while the batch before sets up its deco
 # Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
 BACKGROUND, URGENT = 0, -1
 
-Encoder = Callable[[Tensor], Encoded]
+Encoder = Callable[[Tensor], GpuEncoding]
 
 
 class TorchEngine:
@@ -45,7 +45,7 @@ class TorchEngine:
         for slots in pieces:
             cross.take(slots, self.encode_chunk(mel[slots]))
 
-    def encode_chunk(self, mel: Tensor) -> Encoded:
+    def encode_chunk(self, mel: Tensor) -> GpuEncoding:
         return self.encoder(mel)
 
     def shrink(self, batch_size: int) -> None:
@@ -63,7 +63,7 @@ class CudaEngine(TorchEngine):
     ) -> None:
         super().__init__(ops, encoder, new_cache)
         self.batch_size, self.stream = batch_size, torch.cuda.Stream(device, BACKGROUND)
-        self.recorder = Recorder(device, BACKGROUND)
+        self.recorder = GraphRecorder(device, BACKGROUND)
         self.passes: dict[int, EncoderPass] = {}
 
     def cache_for(self, mel: Tensor) -> TorchCrossAttentionCache:
@@ -78,7 +78,7 @@ class CudaEngine(TorchEngine):
             super().fill(mel, pieces, cross)
         cross.filled = self.stream.record_event()
 
-    def encode_chunk(self, mel: Tensor) -> Encoded:
+    def encode_chunk(self, mel: Tensor) -> GpuEncoding:
         if len(mel) not in self.passes:
             self.passes[len(mel)] = EncoderPass(self.encoder, mel, self.recorder)
         return self.passes[len(mel)](mel)
@@ -93,17 +93,17 @@ class CudaEngine(TorchEngine):
 class EncoderPass:
     """For one number of windows. Each call overwrites what the last one returned."""
 
-    def __init__(self, encoder: Encoder, like: Tensor, recorder: Recorder) -> None:
-        mel, results = torch.empty_like(like), list[Encoded]()
+    def __init__(self, encoder: Encoder, like: Tensor, recorder: GraphRecorder) -> None:
+        mel, results = torch.empty_like(like), list[GpuEncoding]()
 
         def work() -> None:
             results.clear()
             layers, groups = encoder(mel)
-            results.append(Encoded(list(layers), groups))
+            results.append(GpuEncoding(list(layers), groups))
 
         self.mel, self.results, self.run = mel, results, Repeated(work, recorder)
 
-    def __call__(self, mel: Tensor) -> Encoded:
+    def __call__(self, mel: Tensor) -> GpuEncoding:
         self.mel.copy_(mel)
         self.run()
         return self.results[0]

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from wordclock.backends.base import Floats
 from wordclock.backends.encoder_decoder import Network
-from wordclock.backends.gpu.caches import Encoded
+from wordclock.backends.gpu.caches import GpuEncoding
 from wordclock.backends.gpu.kernels import product as kernels
 from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.kernels.product import ADD, FLOAT8, GELU, STORE
@@ -124,14 +124,14 @@ class Float8Encoder:
     def __init__(self, network: Network, plain: TorchOps) -> None:
         self.network, self.plain, self.layers = network, plain, dict[str, Layer]()
 
-    def __call__(self, mel: Tensor) -> Encoded:
+    def __call__(self, mel: Tensor) -> GpuEncoding:
         return self.encode(mel, self.resting)
 
-    def encode(self, mel: Tensor, kept_whole: Tensor) -> Encoded:
+    def encode(self, mel: Tensor, kept_whole: Tensor) -> GpuEncoding:
         """Encode. The last layers, whose errors the decoder would get undiluted, stay in float16."""
         packing = Packing(mel, kept_whole)
         lasts = self.network.encoder(Float8Ops(self.plain, self.layers, packing), mel, packing.packed)
-        return Encoded((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)
+        return GpuEncoding((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)
 
     @cached_property
     def resting(self) -> Tensor:

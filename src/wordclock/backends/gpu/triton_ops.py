@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from wordclock.backends.base import Ints
-from wordclock.backends.gpu.caches import Encoded, TorchCrossAttentionCache, TorchKVCache
+from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache, TorchKVCache
 from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.kernels import attention, convolution, depthwise, lstm, relative_attention, rows
 from wordclock.backends.gpu.ops import TorchOps
@@ -54,7 +54,7 @@ class Int8CrossAttentionCache(TorchCrossAttentionCache):
         self.stand_ins = torch.arange(sizes.frames, dtype=torch.int32, device=self.device).repeat(slots, 1)
         self.offsets = torch.zeros((slots, padded), device=self.device)
 
-    def take(self, slots: slice, encoded: Encoded) -> None:
+    def take(self, slots: slice, encoded: GpuEncoding) -> None:
         super().take(slots, encoded)
         if encoded.groups:
             self.stand_ins[slots], self.offsets[slots, : self.sizes.frames] = encoded.groups

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wordclock.subtitles.repeats import Repeat
+from wordclock.subtitles.repeats import RepeatedText
 from wordclock.timing.retime.rhythm import Spans
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.wording import plain
@@ -12,7 +12,7 @@ TELLING_LETTERS = 5  # in a word that two cues seldom share by chance
 
 
 def find_echoes(
-    cues: Spans, places: Sequence[list[int]], repeats: Sequence[Repeat | None], placement: Placement
+    cues: Spans, places: Sequence[list[int]], repeats: Sequence[RepeatedText | None], placement: Placement
 ) -> set[int]:
     """Return the cues of each known repeat, and of each pair where words are found in only one of the two."""
     pairs = [(repeat.source, index) for index, repeat in enumerate(repeats) if repeat]

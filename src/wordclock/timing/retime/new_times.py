@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.subtitles.repeats import Repeat
+from wordclock.subtitles.repeats import RepeatedText
 from wordclock.timing.retime.cue_speech import Speech, SpeechFinder
 from wordclock.timing.retime.drift import fit_drift, is_trusted
 from wordclock.timing.retime.echoes import find_echoes
@@ -28,7 +28,7 @@ class Cues(NamedTuple):
     spans: Spans
     words: Sequence[Sequence[str]]  # as they are shown
     places: Sequence[list[int]]  # of their sayable words, in the script
-    repeats: Sequence[Repeat | None]
+    repeats: Sequence[RepeatedText | None]
 
 
 class NewTimes(NamedTuple):

@@ -28,7 +28,7 @@ CONTEXT_WORDS = 20
 
 
 @dataclass(frozen=True)
-class Gap:
+class ScriptGap:
     """A stretch of the recording, and the script's words that may be said in it."""
 
     start: float
@@ -103,14 +103,14 @@ class Gaps:
             if self._has_room(gap := self._gap(edit)):
                 yield from self._walk_gap(gap)
 
-    def _gap(self, edit: Edit) -> Gap:
+    def _gap(self, edit: Edit) -> ScriptGap:
         words, (first, stop) = self.placement.recognized, (edit.recognized.start, edit.recognized.stop)
         before, after = (
             words[max(first - CONTEXT_WORDS - 1, 0) : first],
             words[stop : stop + CONTEXT_WORDS + 1],
         )
         start, end = before[-1]["end"] if before else 0.0, after[0]["start"] if after else self._duration
-        return Gap(start, end, edit.script, before, after, edit.verdict is Verdict.MISHEARD)
+        return ScriptGap(start, end, edit.script, before, after, edit.verdict is Verdict.MISHEARD)
 
     @property
     def _duration(self) -> float:
@@ -119,13 +119,13 @@ class Gaps:
     def _recognized_in(self, start: float, end: float) -> range:
         return range(bisect_left(self._middles, start), bisect_right(self._middles, end))
 
-    def _has_voice(self, gap: Gap) -> bool:
+    def _has_voice(self, gap: ScriptGap) -> bool:
         spans = self.transcript["untranscribed"]
         first = bisect_right(spans, gap.start, key=itemgetter("end"))
         is_voiced = first < len(spans) and spans[first]["start"] < gap.end
         return is_voiced or bool(self._recognized_in(gap.start, gap.end))
 
-    def _has_room(self, gap: Gap) -> bool:
+    def _has_room(self, gap: ScriptGap) -> bool:
         # Half a sentence is seldom left unsaid, and its neighbours may have taken its time.
         is_torn = not all(
             self.placement.script.breaks[edge] for edge in (gap.waiting.start, gap.waiting.stop)
@@ -133,7 +133,7 @@ class Gaps:
         has_time = gap.end - gap.start > EMPTY_ROOM
         return bool(gap.waiting) and (gap.is_sure or is_torn or has_time or self._has_voice(gap))
 
-    def _walk_gap(self, gap: Gap) -> Walk:
+    def _walk_gap(self, gap: ScriptGap) -> Walk:
         """Go through a gap of any length. Each excerpt begins where the words found so far end."""
         patience, reach, unexplained = PATIENCE, FIRST_REACH, gap
         while patience > 0:
@@ -144,7 +144,7 @@ class Gaps:
                 yield from self._look_back(unexplained, excerpt, skipped, words)
                 waiting = range(found["first"] + len(words), gap.waiting.stop)
                 before = words if skipped or gap is not unexplained else gap.before[-CONTEXT_WORDS:] + words
-                unexplained = gap = Gap(words[-1]["end"], gap.end, waiting, before, gap.after)
+                unexplained = gap = ScriptGap(words[-1]["end"], gap.end, waiting, before, gap.after)
                 patience = LATER_PATIENCE
                 if not self._has_room(gap):
                     return
@@ -154,15 +154,15 @@ class Gaps:
                 patience -= 1 if excerpt.inside else 0.25
                 gap = replace(gap, start=excerpt.end, before=[])
 
-    def _look_back(self, gap: Gap, excerpt: Excerpt, skipped: range, words: list[Word]) -> Walk:
+    def _look_back(self, gap: ScriptGap, excerpt: Excerpt, skipped: range, words: list[Word]) -> Walk:
         """Search the time before some words that were just found for those that were skipped."""
         end = words[0]["start"]
         start = max(gap.start, excerpt.start - LOOK_BACK, end - LONGEST_GAP)
-        earlier = Gap(start, end, skipped, gap.before if start == gap.start else [], words)
+        earlier = ScriptGap(start, end, skipped, gap.before if start == gap.start else [], words)
         if self._has_room(earlier):
             yield from self._walk_gap(earlier)
 
-    def _excerpt(self, gap: Gap, reach: int) -> Excerpt:
+    def _excerpt(self, gap: ScriptGap, reach: int) -> Excerpt:
         is_last = gap.end <= gap.start + LONGEST_GAP + EDGE
         start, end = gap.start, gap.end if is_last else gap.start + LONGEST_GAP
         before = [word for word in gap.before[-CONTEXT_WORDS:] if word["start"] > start - CONTEXT]
