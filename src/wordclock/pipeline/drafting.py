@@ -23,11 +23,8 @@ SHORTEST_WORD = 15  # frames
 def decode(models: Models, batch: Encoded, windows: Sequence[Identified], **changes: Any) -> list[Draft]:
     """Decode each window in its language. `changes` are to its options, for this decoding alone."""
     requests = [request(window) for window in windows]
-    requests = (
-        [replace(each, options=replace(each.options, **changes)) for each in requests]
-        if changes
-        else requests
-    )
+    if changes:
+        requests = [replace(each, options=replace(each.options, **changes)) for each in requests]
     return list(map(draft_of, windows, models.recognizer.transcribe(batch, requests)))
 
 

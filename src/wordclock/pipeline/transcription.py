@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from wordclock.asr.base import Encoded, LanguageId
 from wordclock.asr.language_choice import LanguageChoice
@@ -27,7 +26,6 @@ from wordclock.windows.plan import Clip
 LANGUAGE_STRETCHES = 9
 TRUSTED = 0.8  # below this, the VAD runs on the whole window, which may spare it the decoding
 Results = dict[WindowTask, WindowResult]
-W = TypeVar("W", bound=Identified)
 
 
 def start(models: Models, tasks: Sequence[WindowTask]) -> Started:
@@ -49,7 +47,7 @@ def finish(models: Models, started: Started, after_decoding: Callable[[], None])
     assert started.batch
     batch = started.batch
     windows = choose_languages(models, batch, started.inputs)
-    windows, bilingual = split_off(windows, parts_by_language)
+    windows, bilingual = split_bilingual(windows)
     drafts = decode(models, batch, windows)
     after_decoding()
     drafts = time_and_score(models, batch, drafts)
@@ -112,8 +110,8 @@ def identified(window: Voiced, found: LanguageId, so_far: dict[LanguageChoice, C
     )
 
 
-def split_off(windows: Sequence[W], parts_of: Callable[[W], list[WindowTask]]) -> tuple[list[W], Results]:
+def split_bilingual(windows: Sequence[Identified]) -> tuple[list[Identified], Results]:
     """Return the windows that stay whole, and results that ask for the parts of the others to be retried."""
-    parts = {window: parts_of(window) for window in windows}
+    parts = {window: parts_by_language(window) for window in windows}
     results = {w.task: WindowResult(empty_record(w.evidence), own) for w, own in parts.items() if own}
     return [window for window in windows if not parts[window]], results
