@@ -27,6 +27,8 @@ class Word(TypedDict):
     speaker: NotRequired[str]
     spoken: NotRequired[bool]  # False for a script's word that nobody says; it has no length
     role: NotRequired[str]  # why it was not looked for: it is a "label", a "note" or a "repeat"
+    struck: NotRequired[bool]  # True if it was struck out in the editor, for `cut` to remove
+    paragraph: NotRequired[bool]  # whether a paragraph begins here, if its user has decided that
 
 
 class Segment(TypedDict):
