@@ -204,7 +204,7 @@ def test_heads_are_chosen_once_for_a_checkpoint(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("word", "phones"),
-    [(" Through,", "TH R UW"), (" one", "W AH N"), (" box", "B AA K S"), (" it’s", "IH T S")],
+    [(" Through,", "θ ɹ u"), (" one", "w ʌ n"), (" box", "b ɑ k s"), (" it’s", "ɪ t s")],
 )
 def test_english_words_are_read_as_phones(word, phones):
     assert [PHONES[sound] for sound in sounds_of(said_characters(word), "en")[0]] == phones.split()

@@ -10,9 +10,10 @@ import soundfile
 from numpy.typing import NDArray
 from scipy.signal import resample_poly
 
+from training.ipa import ARPABET
 from training.recordings import Recording, read_sound, stretch
 from wordclock.backends.base import Floats, Ints
-from wordclock.timing.forced.phones import PAUSE, PHONES
+from wordclock.timing.forced.phones import PAUSE
 from wordclock.transcript import SAMPLE_RATE
 
 CODECS = [
@@ -44,7 +45,7 @@ def assemble(recordings: list[Recording], data: Path, work: Path, random: np.ran
             start = offset + phone.start * SAMPLE_RATE
             if start < rows[-1][0] + 1:
                 start = rows.pop()[0]
-            rows.append((start, PHONES.index(phone.name), first_word + phone.word))
+            rows.append((start, ARPABET.index(phone.name), first_word + phone.word))
             rows.append((max(offset + phone.end * SAMPLE_RATE, start + 1), PAUSE, -1))
         offset += len(sound)
     starts, phones, words = map(np.array, zip(*rows, (offset + 1e9, PAUSE, -1), strict=True))

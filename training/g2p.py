@@ -8,6 +8,7 @@ import torch
 from pocketsphinx import get_model_path
 from torch.nn.utils.rnn import pad_sequence
 
+from training.ipa import ARPABET
 from wordclock.backends.base import Weights
 from wordclock.timing.forced.phones import (
     LETTER_REACH,
@@ -26,7 +27,7 @@ def fit_g2p(spoken: Counter[str], steps: int) -> Weights:
     """Train the G2P network. Half of the examples favour the most `spoken` words, which are irregular."""
     entries = _dictionary()
     contexts = [torch.from_numpy(letter_contexts(word)) for word in entries]
-    phones = [torch.tensor([PHONES.index(name) for name in names]) for names in entries.values()]
+    phones = [torch.tensor([ARPABET.index(name) for name in names]) for names in entries.values()]
     common = torch.tensor([spoken[word] ** 0.6 for word in entries])
     draws = torch.multinomial(common / common.sum() + 1 / len(entries), steps * BATCH, replacement=True)
     weights = {

@@ -14,3 +14,6 @@ _SIGNS = re.compile("|".join(sorted(_NEAREST, key=len, reverse=True)))
 
 def nearest_phones(ipa: str) -> list[str]:
     return [_NEAREST[sign] for sign in _SIGNS.findall(ipa)]
+
+
+ARPABET = ["-", *sorted(set(_NEAREST.values()))]  # in the order of `PHONES`

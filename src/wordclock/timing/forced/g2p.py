@@ -22,11 +22,11 @@ from wordclock.timing.forced.phones import (
 
 # The English phones that a Latin letter may resemble in some language, the likeliest first.
 _LOOSE_TABLE = """
-    a AA AE AH AY AW | b B P V | c K S CH T TH | d D T DH | e EH EY IH AH IY ER | f F V | g G K JH NG HH
-    | h HH K SH | i IY IH Y EY | j JH Y ZH HH CH | k K G | l L Y | m M N | n N NG M | o OW AO AA UW AH
-    | p P B F | q K CH SH | r R ER D HH ZH | s S Z SH | t T D TH CH | u UW UH W AH OW IY | v V F B
-    | w W V UW | x SH S K HH | y Y IY IH | z Z S T TH JH | ch CH SH K HH | sh SH S | zh JH ZH CH | ng NG N
-    | th T TH DH | ph F P | kh K HH
+    a ɑ æ ʌ aɪ aʊ | b b p v | c k s tʃ t θ | d d t ð | e ɛ eɪ ɪ ʌ i ɝ | f f v | g ɡ k dʒ ŋ h
+    | h h k ʃ | i i ɪ j eɪ | j dʒ j ʒ h tʃ | k k ɡ | l l j | m m n | n n ŋ m | o oʊ ɔ ɑ u ʌ
+    | p p b f | q k tʃ ʃ | r ɹ ɝ d h ʒ | s s z ʃ | t t d θ tʃ | u u ʊ w ʌ oʊ i | v v f b
+    | w w v u | x ʃ s k h | y j i ɪ | z z s t θ dʒ | ch tʃ ʃ k h | sh ʃ s | zh dʒ ʒ tʃ | ng ŋ n
+    | th t θ ð | ph f p | kh k h
 """
 LOOSE = {row.split()[0]: [PHONES.index(name) for name in row.split()[1:]] for row in _LOOSE_TABLE.split("|")}
 # A sound is a phone, UNKNOWN, or one of these.
@@ -35,9 +35,7 @@ LOOSE_SOUNDS = {letters: READ_OUT + 1 + index for index, letters in enumerate(LO
 NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values())])
 
 # Phones that accents, stress and misreading turn into each other, and the share of frames where they do.
-_KIN = (
-    "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW | S Z | T D | SH ZH CH JH | M N NG | TH DH F V | K G | P B"
-)
+_KIN = "ɑ æ ʌ ɔ aʊ aɪ ɛ ɝ eɪ ɪ i oʊ ɔɪ ʊ u | s z | t d | ʃ ʒ tʃ dʒ | m n ŋ | θ ð f v | k ɡ | p b"
 _KIN_SHARE = 0.1
 
 _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")

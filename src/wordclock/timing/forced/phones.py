@@ -7,10 +7,8 @@ import numpy as np
 
 from wordclock.backends.base import Array, Ints
 
-_ARPABET = """
-    AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH
-"""
-PHONES = ["-", *_ARPABET.split()]
+_ENGLISH = "ɑ æ ʌ ɔ aʊ aɪ b tʃ d ð ɛ ɝ eɪ f ɡ h ɪ i dʒ k l m n ŋ oʊ ɔɪ p ɹ s ʃ t θ ʊ u v w j z ʒ"
+PHONES = ["-", *_ENGLISH.split()]  # in IPA; ʌ includes schwa
 PAUSE = 0
 UNKNOWN = len(PHONES)  # some speech sound
 HALVES = 2 * len(PHONES) - 1  # phone p's halves are the classes 2p - 1 and 2p; a pause has only class 0
