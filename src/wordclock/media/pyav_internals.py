@@ -15,3 +15,10 @@ def free_resampler(resampler: av.AudioResampler) -> None:
     for filters in gc.get_referents(*graphs):
         if isinstance(filters, list | dict):
             filters.clear()
+
+
+def free_encoder(encoder: av.CodecContext) -> None:
+    """Do the same for the resampler inside an audio encoder."""
+    for part in gc.get_referents(encoder):
+        if isinstance(part, av.AudioResampler):
+            free_resampler(part)

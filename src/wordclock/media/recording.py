@@ -54,7 +54,8 @@ class Recording(Audio):
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
             stream = chosen_track(self.name, container.streams.audio, track)
-            self._index, self.channels = stream.index, max(stream.codec_context.channels, 1)
+            self.index, self.channels = stream.index, max(stream.codec_context.channels, 1)
+            self.rate, self.layout = stream.codec_context.sample_rate, stream.codec_context.layout.name
             self._kind, duration = container.format.name, _expected_duration(container, self._parts[0])
         for part in self._parts[1:MEASURED_PARTS]:
             with suppress(InputError), self._opened(part) as container:
@@ -64,12 +65,16 @@ class Recording(Audio):
     def sha256(self) -> str:
         return self._source.sha256()
 
-    def blocks(self) -> Iterator[Floats]:
+    def frames(self) -> Iterator[AudioFrame | float]:
+        """Yield the decoded frames, and between them seconds of silence to add or, if negative, to skip."""
         self.warnings.clear()
         clock = Clock(
             self.warnings, LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
         )
-        items = chain.from_iterable(self._placed(clock, part) for part in self._parts)
+        return chain.from_iterable(self._placed(clock, part) for part in self._parts)
+
+    def blocks(self) -> Iterator[Floats]:
+        items = self.frames()
         if self.only_channel is None or self.channels == 1:
             yield from (block[0] for block in resampled_blocks(items, 1))
         else:
@@ -82,7 +87,7 @@ class Recording(Audio):
                 tracks = {stream.index: stream for stream in container.streams.audio if stream.codec_context}
                 if not tracks:
                     raise self._source.failure("it has no audio track")
-                track, began = tracks.get(self._index) or tracks[min(tracks)], clock.start_part()
+                track, began = tracks.get(self.index) or tracks[min(tracks)], clock.start_part()
                 correction = cache(partial(self._correction, part))
                 decoder = Decoder(ByteRange(file, part), container, track, began, correction)
                 yield from clock.placed(decoder)

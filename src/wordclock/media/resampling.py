@@ -22,7 +22,7 @@ def resampled_blocks(
     """
     held: list[Floats] = []
     size = 0
-    for piece in _pieces(_batches(items, seconds), channels):
+    for piece in _pieces(joined_frames(items, seconds), channels):
         held.append(piece)
         size += piece.shape[1]
         if size >= seconds * SAMPLE_RATE / 2:
@@ -32,7 +32,7 @@ def resampled_blocks(
         yield np.hstack(held)
 
 
-def _batches(items: Iterable[AudioFrame | float], seconds: float) -> Iterator[AudioFrame | float]:
+def joined_frames(items: Iterable[AudioFrame | float], seconds: float) -> Iterator[AudioFrame | float]:
     """Join frames of one kind into long ones, so that the later steps cost nothing per packet."""
     queue = AudioFifo()
     for item in items:
@@ -74,7 +74,7 @@ def _pieces(batches: Iterable[AudioFrame | float], channels: int) -> Iterator[Fl
         skipped = min(-silent, batch.samples)
         owed += skipped / batch.rate
         if skipped < batch.samples:
-            block = _floats(batch)[:, skipped:]
+            block = as_floats(batch)[:, skipped:]
             yield resampler.convert(mix(block)[None] if channels == 1 else _fitted(block, channels))
     yield resampler.finish()
 
@@ -84,7 +84,7 @@ def _fitted(block: Floats, channels: int) -> Floats:
     return np.pad(block[:channels], [(0, max(channels - len(block), 0)), (0, 0)])
 
 
-def _floats(frame: AudioFrame) -> Floats:
+def as_floats(frame: AudioFrame) -> Floats:
     """Return (channels, samples) with full scale at 1."""
     raw = frame.to_ndarray()
     if frame.format.is_packed:

@@ -1,0 +1,164 @@
+"""The transcript of a recording that is to be edited: the one that is saved for it, or else a new one."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wordclock.batch.naming import Entry
+from wordclock.batch.resume import Journal
+from wordclock.batch.store import Store
+from wordclock.errors import InputError
+from wordclock.formats.foreign import as_transcript
+from wordclock.formats.given import GivenText
+from wordclock.formats.reading import read_transcript
+from wordclock.media.source import Source
+from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.outputs import check_folder
+from wordclock.terminal import log, log_warnings
+from wordclock.transcript import Transcript, spoken_words
+
+if TYPE_CHECKING:
+    from wordclock.pipeline.scheduler import Scheduler
+
+Progress = Callable[[float, float], Any]  # seconds done, seconds in all
+
+
+class Saved(NamedTuple):
+    path: Path
+    transcript: Transcript
+
+
+def find_transcript(recording: Path, stem: Path, track: str | int | None = None) -> Saved | None:
+    """Return the JSON beside a recording or at `stem` (in the output folder) that holds the recording's hash.
+
+    Of several, one that has been corrected goes first, and then the newest. One that cannot be read is an
+    error, since it may hold somebody's corrections.
+    """
+    stems = recording.with_suffix(""), stem
+    paths = {path.resolve(): path for each in stems for path in takewhile(os.path.lexists, _names(each))}
+    contents = {path: content for path in paths.values() if b'"audio_sha256"' in (content := _bytes(path))}
+    if not contents:
+        return None
+    sha256 = Source(recording).sha256().encode()
+    found = [Saved(path, read_transcript(path)) for path, content in contents.items() if sha256 in content]
+    fitting = [saved for saved in found if track is None or _is_of_track(saved.transcript, recording, track)]
+    if not fitting:
+        others = ", ".join(map(str, contents))
+        log.warning("%s: not using %s, which was made from another file or track", recording, others)
+        return None
+    chosen = max(fitting, key=lambda saved: (_is_corrected(saved.transcript), saved.path.stat().st_mtime_ns))
+    passed = [str(saved.path) for saved in fitting if saved.transcript != chosen.transcript]
+    log.info("%s: using %s%s", recording, chosen.path, f" rather than {', '.join(passed)}" * bool(passed))
+    return chosen
+
+
+def free_name(stem: Path) -> Path:
+    """Return where a new transcript can be saved, and found again, without displacing a file."""
+    return next(path for path in _names(stem) if not os.path.lexists(path))
+
+
+def transcribed_track(transcript: Transcript) -> str | None:
+    """Return the `track` option that a transcript was made with."""
+    options = transcript["provenance"].get("options") if "provenance" in transcript else None
+    track = options.get("track") if isinstance(options, dict) else None
+    return None if track is None else str(track)
+
+
+def _names(stem: Path) -> Iterator[Path]:
+    """Yield talk.json, then talk.new.json and so on, which is where `format` puts a corrected copy."""
+    return (Path(f"{stem}{'.new' * number}.json") for number in count())
+
+
+def _bytes(path: Path) -> bytes:
+    with suppress(IsADirectoryError, FileNotFoundError):
+        return path.read_bytes().replace(b"\0", b"")  # an editor may have saved it as UTF-16
+    return b""
+
+
+def _is_of_track(transcript: Transcript, recording: Path, track: str | int) -> bool:
+    from wordclock.media.recording import Recording
+
+    source = Source(recording)
+    return Recording(source, str(track)).index == Recording(source, transcribed_track(transcript)).index
+
+
+def _is_corrected(transcript: Transcript) -> bool:
+    """A word that a person has typed has no score, and a probability of 1."""
+    return any(
+        word.get("struck") or word.get("paragraph") or ("score" not in word and word["probability"] == 1)
+        for word in spoken_words(transcript["segments"])
+    )
+
+
+class Transcriber:
+    """Gives each recording's transcript. The model is loaded when the first one has to be made."""
+
+    def __init__(
+        self, model_options: ModelOptions, options: Options, scheduler: "Scheduler | None" = None
+    ) -> None:
+        self.model_options, self.options, self._scheduler = model_options, options, scheduler
+
+    @property
+    def scheduler(self) -> "Scheduler":
+        from wordclock.pipeline.scheduler import load_scheduler
+
+        self._scheduler = self._scheduler or load_scheduler(self.model_options)
+        return self._scheduler
+
+    def transcript(
+        self,
+        recording: Path,
+        stem: Path,
+        text: GivenText | None = None,
+        progress: Progress | None = None,
+        save: bool = True,
+    ) -> Saved:
+        """Return the saved transcript. Without one, transcribe or align `text`, and save it at `stem`.
+
+        If it is not to be saved, the job's journal is kept, so that a later run need not do the work again.
+        """
+        if saved := find_transcript(recording, stem, self.options.track):
+            return saved
+        if save:
+            check_folder(stem.parent)
+        path, store = free_name(stem), Store() if save else _DryStore()
+        self._run(Entry(recording, {"json": path}), text, store, progress)
+        return Saved(path, store.transcript if isinstance(store, _DryStore) else read_transcript(path))
+
+    def _run(self, entry: Entry, text: GivenText | None, store: Store, progress: Progress | None) -> None:
+        from wordclock.batch.align_recipe import AlignRecipe
+        from wordclock.batch.recipe import Recipe
+        from wordclock.batch.runner import run_files
+        from wordclock.media import open_audio
+
+        open_audio(entry.path, self.options.track)  # a file that cannot be read should not cost a download
+        groups = self.model_options, self.options, WriterOptions()
+        recipe = Recipe(*groups) if text is None else AlignRecipe(*groups, texts={entry.path: text})
+        for report in run_files(recipe, [entry], self.scheduler, store):
+            if report.state == "failed":
+                raise InputError(report.error)
+            log_warnings(str(entry.path), report.warnings)
+            if progress:
+                progress(report.seconds, max(report.expected_seconds or 0, report.seconds))
+        if not isinstance(store, _DryStore):
+            log.info("wrote %s", entry.outputs["json"])
+
+
+class _KeptJournal(Journal):
+    def remove(self) -> None:
+        pass
+
+
+class _DryStore(Store):
+    """Takes the one JSON of a job in place of its file."""
+
+    def journal(self, key: str) -> Journal:
+        return _KeptJournal(key)
+
+    def finish(self, key: str, texts: dict[Path, str | bytes]) -> None:
+        (content,) = texts.values()
+        self.transcript = as_transcript(json.loads(content))

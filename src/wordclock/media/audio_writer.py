@@ -1,0 +1,79 @@
+"""Samples to an audio file, or to a track of a larger one."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+
+from wordclock.backends.base import Floats
+from wordclock.errors import OutputError, UsageError
+from wordclock.media.pyav_internals import free_encoder
+from wordclock.storage import replacing
+
+# By extension: the container, the encoder and its sample format.
+AUDIO_FILES = {
+    "wav": ("wav", "pcm_s16le", "s16"),
+    "flac": ("flac", "flac", "s16"),
+    "mp3": ("mp3", "libmp3lame", "fltp"),
+    "opus": ("opus", "libopus", "flt"),
+    "m4a": ("ipod", "aac", "fltp"),
+}
+
+
+class AudioTrack:
+    """Encodes blocks of (channels, samples), one after another from time 0."""
+
+    def __init__(
+        self,
+        container: OutputContainer,
+        codec: str,
+        rate: int,
+        layout: str,
+        sample_format: str | None = None,
+        bit_rate: int | None = None,
+    ) -> None:
+        rates = av.Codec(codec, "w").audio_rates or [rate]
+        nearest = min((each for each in rates if each >= rate), default=max(rates))
+        stream = container.add_stream(codec, nearest, layout=layout)
+        assert isinstance(stream, AudioStream)
+        if sample_format:
+            stream.format = sample_format
+        if bit_rate:
+            stream.bit_rate = bit_rate
+        self.stream, self._container, self._rate, self._layout = stream, container, rate, layout
+        self._written = 0
+
+    @property
+    def seconds(self) -> float:
+        return self._written / self._rate
+
+    def write(self, block: Floats) -> None:
+        if not block.shape[1]:
+            return
+        # Interleaved, because PyAV cannot handle eight planes or more.
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.T).reshape(1, -1), "flt", self._layout)
+        frame.rate, frame.time_base, frame.pts = self._rate, Fraction(1, self._rate), self._written
+        self._written += block.shape[1]
+        self._container.mux(self.stream.encode(frame))
+
+    def finish(self) -> None:
+        self._container.mux(self.stream.encode(None))
+        free_encoder(self.stream.codec_context)
+
+
+def write_audio(path: Path, samples: Floats, rate: int) -> None:
+    """Write (samples,) or (channels, samples) atomically, in the format that the extension names."""
+    if (kind := AUDIO_FILES.get(path.suffix[1:].lower())) is None:
+        raise UsageError(f"cannot write {path}: audio is written as {', '.join(AUDIO_FILES)}")
+    block = np.atleast_2d(np.asarray(samples, np.float32))
+    try:
+        with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", kind[0]) as container:
+            track = AudioTrack(container, kind[1], rate, av.AudioLayout(f"{len(block)}c").name, kind[2])
+            container.start_encoding()
+            track.write(block)
+            track.finish()
+    except (OSError, av.FFmpegError) as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
