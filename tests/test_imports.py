@@ -13,8 +13,8 @@ MODULES = {
 }
 # A folder may import from those before it.
 LAYERS = (
-    "backends text media asr vad windows subtitles formats timing verify speakers pipeline editing batch "
-    "server cli"
+    "backends text media asr vad windows subtitles formats timing verify verbatim speakers pipeline "
+    "editing batch server cli"
 )
 
 

@@ -175,6 +175,20 @@ class Model(WhisperMembers):
         deque(self._run([job], cancel, progress), maxlen=0)
         return self._result(source.audio.name, [job])
 
+    def add_fillers(
+        self,
+        audio: Any,
+        transcript: Transcript,
+        *,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
+    ) -> Transcript:
+        """Return a recording's transcript with its fillers as marked words, as `verbatim` would give them."""
+        from wordclock.verbatim.merging import options_for, with_fillers
+
+        found = self.transcribe(audio, progress=progress, cancel=cancel, **options_for(transcript))
+        return with_fillers(transcript, found, self.recognizer.tokenize)
+
     def _jobs(
         self, audio: Any, options: Options, voices: Sequence[KnownVoice] = ()
     ) -> tuple[str, list[TranscribeJob]]:

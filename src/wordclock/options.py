@@ -165,6 +165,8 @@ class Options(OptionGroup):
     )
 
     word_timestamps: bool = option(True, "time every word; False gives segment times only")
+    verbatim: bool = option(False, 'keep fillers such as "um", marked, and words that are said twice')
+    phones: bool = option(False, "time each word's phones, in the JSON and the TextGrid")
     aligner: Literal["precise", "classic"] = option("precise", "classic gives openai-whisper's word times")
     alignment_heads: str | tuple[tuple[int, int], ...] | None = option(
         None, "layer:head pairs, with commas, to align with"
@@ -182,6 +184,10 @@ class Options(OptionGroup):
             raise UsageError(f"temperature must be a finite number from 0 up, not {self.temperature}")
         if self.patience is not None and self.beam_size is None:
             raise UsageError("patience needs a beam_size")
+        if self.task == "translate" and (self.verbatim or self.phones):
+            raise UsageError("the words of a translation were never spoken, so it has no verbatim or phones")
+        if self.phones and (self.aligner == "classic" or not self.word_timestamps):
+            raise UsageError("phones needs word_timestamps and the precise aligner")
         if self.length_penalty is not None and self.length_penalty > 1:
             raise UsageError(f"length_penalty must be between 0 and 1, not {self.length_penalty}")
         if (

@@ -1,12 +1,13 @@
 """The result of every job: typed dictionaries that are also the JSON file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NotRequired, TypedDict
 
 FORMAT_VERSION = 1
 SAMPLE_RATE = 16_000
 # Formats round to centiseconds at the coarsest, so a word this long keeps a length in all of them.
 SHORTEST_WORD = 0.02
+LONGEST_GROWTH = 0.1  # seconds, or about one phone: a word that grows by more has gained a sound
 
 Encode = Callable[[str], list[int]]  # the tokenizer's, for the tokens of a segment that is made anew
 
@@ -14,6 +15,12 @@ Encode = Callable[[str], list[int]]  # the tokenizer's, for the tokens of a segm
 class Span(TypedDict):
     """Seconds on the media's own clock."""
 
+    start: float
+    end: float
+
+
+class Phone(TypedDict):
+    phone: str  # in IPA
     start: float
     end: float
 
@@ -27,6 +34,9 @@ class Word(TypedDict):
     speaker: NotRequired[str]
     spoken: NotRequired[bool]  # False for a script's word that nobody says; it has no length
     role: NotRequired[str]  # why it was not looked for: it is a "label", a "note" or a "repeat"
+    filler: NotRequired[bool]  # True for "um" and its kin, if they were looked for
+    restored: NotRequired[bool]  # True for a filler or a repeat that the model or the script left out
+    phones: NotRequired[list[Phone]]  # they fill the word's time
     struck: NotRequired[bool]  # True if it was struck out in the editor, for `cut` to remove
     paragraph: NotRequired[bool]  # whether a paragraph begins here, if its user has decided that
 
@@ -116,7 +126,28 @@ def spoken_words(segments: list[Segment]) -> Iterator[Word]:
         yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
 
 
-def settle_times(words: list[Word], earliest: float, latest: float) -> None:
+def moved_word(word: Word, seconds: float) -> Word:
+    """Return a copy that is so much later, with its phones."""
+    moved: Word = {**word, "start": word["start"] + seconds, "end": word["end"] + seconds}
+    if "phones" in word:
+        moved["phones"] = [
+            {**phone, "start": phone["start"] + seconds, "end": phone["end"] + seconds}
+            for phone in word["phones"]
+        ]
+    return moved
+
+
+def settle_phones(word: Word) -> None:
+    """Let the outer phones follow a word's new edges, or remove all if it has lost or gained a sound."""
+    if phones := [phone.copy() for phone in word.pop("phones", ())]:
+        is_same_sound = word["start"] < phones[0]["end"] and phones[-1]["start"] < word["end"]
+        growth = max(phones[0]["start"] - word["start"], word["end"] - phones[-1]["end"])
+        phones[0]["start"], phones[-1]["end"] = word["start"], word["end"]
+        if is_same_sound and growth <= LONGEST_GROWTH:
+            word["phones"] = phones
+
+
+def settle_times(words: Sequence[Word | Phone], earliest: float, latest: float) -> None:
     """Move edges, as little as it takes, until words are in order, apart, in bounds and have a length."""
     shortest = min(SHORTEST_WORD, (latest - earliest) / max(len(words), 1))
     for word in words:

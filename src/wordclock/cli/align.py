@@ -34,7 +34,17 @@ Time a text that you already have. It is kept letter for letter, and need not ma
   wordclock align talk.mp4 late.srt -o fixed   re-time subtitles; cues and styling stay
   wordclock align recordings/ -o out           each recording's text is the file of the same stem
 """
-OPTIONS = ("language", "track", "aligner", "alignment_heads", "medfilt_width", "qk_scale", "seed")
+OPTIONS = (
+    "language",
+    "track",
+    "verbatim",
+    "phones",
+    "aligner",
+    "alignment_heads",
+    "medfilt_width",
+    "qk_scale",
+    "seed",
+)
 
 Round = dict[Path, tuple[Path, GivenText]]  # for each recording, a text's file and the text
 

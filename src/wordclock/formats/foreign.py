@@ -9,7 +9,7 @@ from wordclock.errors import InputError
 from wordclock.formats.readers.tables import segments_of
 from wordclock.subtitles.pieces import milliseconds, shares
 from wordclock.subtitles.text import space_between
-from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word
+from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word, settle_phones
 
 LATEST = 1e8  # seconds; over three years, so anything past it is not a time
 SEGMENT_DEFAULTS = {
@@ -103,7 +103,20 @@ def _word(entry: dict[str, Any]) -> Word:
     if "probability" not in entry:  # WhisperX calls it "score"
         entry["probability"] = entry.pop("score", 1.0 if "start" in entry else 0.0)
     entry.update({key: _number(entry, key) for key in ("probability", "score") if key in entry})
+    if "phones" in entry:
+        entry["phones"] = _phones(entry)
+        settle_phones(cast(Word, entry))  # its times may have been edited
     return cast(Word, entry)
+
+
+def _phones(word: dict[str, Any]) -> list[Any]:
+    """Return a word's phones, or none if they are not in order or are another tool's kind."""
+    try:
+        phones = [{**phone, "phone": _text(phone, "phone")} for phone in _spans(word, "phones")]
+    except InputError:
+        return []
+    edges = [phone[side] for phone in phones for side in ("start", "end")]
+    return phones if edges == sorted(edges) and "start" in word and "end" in word else []
 
 
 def _segment(entry: dict[str, Any], number: int) -> Segment:

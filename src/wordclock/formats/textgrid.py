@@ -1,12 +1,14 @@
-"""Praat's TextGrid, in the long text form: a tier for each speaker."""
+"""Praat's TextGrid, in the long text form: for each speaker, a tier of words and any phones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.stamps import seconds_stamp
 from wordclock.subtitles.cue import joined
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
 from wordclock.subtitles.text import one_line
+from wordclock.transcript import Phone, Transcript, spoken_words
 
 Interval = tuple[int, int, str]
 
@@ -26,9 +28,27 @@ def _labelled(pieces: list[Piece]) -> Iterator[Interval]:
     return ((group[0].start, group[-1].end, joined(group).strip()) for group in groups)
 
 
-def _tiled(pieces: list[Piece], duration: int) -> Iterator[Interval]:
+def _phones_by_word(transcript: Transcript) -> dict[tuple[str | None, int], list[Phone]]:
+    """Return each word's phones by its speaker and its start."""
+    return {
+        (word.get("speaker", segment.get("speaker")), milliseconds(word["start"])): word["phones"]
+        for segment in transcript["segments"]
+        for word in spoken_words([segment])
+        if word.get("phones")
+    }
+
+
+def _phone_intervals(piece: Piece, phones: list[Phone]) -> Iterator[Interval]:
+    """Yield a word's phones, with the very edges that the word has in its own tier."""
+    inner = (min(max(milliseconds(phone["start"]), piece.start), piece.end) for phone in phones[1:])
+    for phone, (start, end) in zip(phones, pairwise([piece.start, *sorted(inner), piece.end]), strict=False):
+        if start < end:
+            yield start, end, one_line(phone["phone"])
+
+
+def _tiled(labelled: Iterable[Interval], duration: int) -> Iterator[Interval]:
     now = 0
-    for start, end, text in _labelled(pieces):
+    for start, end, text in labelled:
         if start > now:
             yield now, start, ""
         yield start, end, text
@@ -37,8 +57,8 @@ def _tiled(pieces: list[Piece], duration: int) -> Iterator[Interval]:
         yield now, duration, ""
 
 
-def _tier(number: int, name: str, pieces: list[Piece], duration: int) -> Iterator[str]:
-    intervals = list(_tiled(pieces, duration))
+def _tier(number: int, name: str, labelled: Iterable[Interval], duration: int) -> Iterator[str]:
+    intervals = list(_tiled(labelled, duration))
     yield f'    item [{number}]:\n        class = "IntervalTier"\n        name = {_quoted(name)}\n'
     yield f"        xmin = 0\n        xmax = {seconds_stamp(duration)}\n"
     yield f"        intervals: size = {len(intervals)}\n"
@@ -47,16 +67,32 @@ def _tier(number: int, name: str, pieces: list[Piece], duration: int) -> Iterato
         yield f"            xmax = {seconds_stamp(end)}\n            text = {_quoted(text)}\n"
 
 
+def _tiers(
+    speakers: dict[str | None, list[Piece]], transcript: Transcript
+) -> Iterator[tuple[str, Iterable[Interval]]]:
+    """Yield each tier's name and intervals. With phones, the names are the Montreal Forced Aligner's."""
+    phones = _phones_by_word(transcript)
+    for speaker, pieces in speakers.items():
+        unit = "segments" if pieces and all(piece.probability is None for piece in pieces) else "words"
+        if not phones:
+            yield one_line(speaker or unit), _labelled(pieces)
+            continue
+        prefix = f"{one_line(speaker)} - " if speaker else ""
+        yield prefix + unit, _labelled(pieces)
+        own = (_phone_intervals(piece, phones.get((speaker, piece.start), [])) for piece in pieces)
+        yield prefix + "phones", [interval for word in own for interval in word]
+
+
 def render(request: RenderInput) -> str:
     speakers = speaker_pieces(request.transcript) or {None: []}
     duration = max(
         1, milliseconds(request.transcript["duration"]), *(said[-1].end for said in speakers.values() if said)
     )
+    tiers = list(_tiers(speakers, request.transcript))
     parts = [
         'File type = "ooTextFile"\nObject class = "TextGrid"\n\n',
-        f"xmin = 0\nxmax = {seconds_stamp(duration)}\ntiers? <exists>\nsize = {len(speakers)}\nitem []:\n",
+        f"xmin = 0\nxmax = {seconds_stamp(duration)}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n",
     ]
-    for number, (speaker, pieces) in enumerate(speakers.items(), 1):
-        unit = "segments" if pieces and all(piece.probability is None for piece in pieces) else "words"
-        parts += _tier(number, one_line(speaker or unit), pieces, duration)
+    for number, (name, labelled) in enumerate(tiers, 1):
+        parts += _tier(number, name, labelled, duration)
     return "".join(parts)

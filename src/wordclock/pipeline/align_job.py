@@ -19,7 +19,8 @@ from wordclock.timing.script.gaps import Gaps
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.plain_script import PlainScript
-from wordclock.transcript import Transcript
+from wordclock.transcript import Transcript, spoken_words
+from wordclock.verbatim.merging import with_disfluencies
 
 
 class AlignJob(TranscribeJob):
@@ -64,6 +65,13 @@ class AlignJob(TranscribeJob):
 
     def windows_finished(self) -> None:
         first_pass = super().transcript()
+        if self.options.verbatim:  # these would only confuse the comparison with the script
+            self._restored = [word for word in spoken_words(first_pass["segments"]) if "restored" in word]
+            first_pass["segments"] = [
+                {**segment, "words": words}
+                for segment in first_pass["segments"]
+                if (words := [word for word in segment["words"] if "restored" not in word])
+            ]
         self._gaps = Gaps(Placement(self.script, first_pass["segments"]), first_pass)
         self._second_pass = SecondPass(self._gaps, self.source, self.saved)
 
@@ -75,4 +83,9 @@ class AlignJob(TranscribeJob):
     def transcript(self) -> Transcript:
         if self.error:
             raise self.error
-        return self._text.transcript(self._gaps.placement, self._gaps.transcript, self.recognizer.tokenize)
+        placement, tokenize = self._gaps.placement, self.recognizer.tokenize
+        transcript = self._text.transcript(placement, self._gaps.transcript, tokenize)
+        if not self.options.verbatim:
+            return transcript
+        unscripted = [word for run in placement.unscripted() for word in run]
+        return with_disfluencies(transcript, self._restored + unscripted, tokenize)

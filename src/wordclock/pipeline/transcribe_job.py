@@ -29,6 +29,7 @@ from wordclock.transcript import (
     Span,
     Transcript,
     Window,
+    settle_phones,
 )
 from wordclock.verify.untranscribed import outside_words
 from wordclock.version import __version__
@@ -162,6 +163,8 @@ class TranscribeJob(Job):
             segment["id"] = len(self.segments)
             if not self.options.word_timestamps:
                 del segment["words"]
+            for word in segment["words"] if self.options.phones else ():
+                settle_phones(word)
             self.segments.append(segment)
         self.updated()
 

@@ -8,6 +8,7 @@ from wordclock.asr.language_choice import LanguageChoice
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.choosing import in_best_language, with_best_text
 from wordclock.pipeline.diarization import segment_windows, with_voices
+from wordclock.pipeline.disfluencies import restore_disfluencies
 from wordclock.pipeline.drafting import decode, time_and_score
 from wordclock.pipeline.retries import parts_by_language
 from wordclock.pipeline.verification import drop_hallucinations, report
@@ -54,6 +55,7 @@ def finish(models: Models, started: Started, after_decoding: Callable[[], None])
     drafts = in_best_language(models, batch, drafts)
     drafts = with_best_text(models, batch, drafts)
     drafts = drop_hallucinations(models, batch, drafts)
+    drafts = restore_disfluencies(models, batch, drafts)
     drafts = with_passages(drafts, with_classic_times(models.recognizer, batch, [d.passage for d in drafts]))
     return with_voices(models, started.inputs, bilingual | report(models, drafts))
 

@@ -13,7 +13,7 @@ from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.speakers.evidence import WindowVoices
 from wordclock.timing.script.matching import Script
-from wordclock.transcript import Dropped, Notice, Segment, Span, Word
+from wordclock.transcript import Dropped, Notice, Segment, Span, moved_word
 from wordclock.vad.loudness import frame_at
 from wordclock.vad.speech_track import SpeechTrack
 from wordclock.windows.plan import Clip
@@ -107,7 +107,7 @@ def on_media_clock(clip: Clip, spans: Sequence[Any]) -> list[Any]:
 
 def _segment(recognizer: Recognizer, draft: Draft, line: Line) -> Segment:
     start, recognition = draft.task.clip.start, draft.recognition
-    words: list[Word] = [{**w, "start": start + w["start"], "end": start + w["end"]} for w in line.words]
+    words = [moved_word(word, start) for word in line.words]
     return Segment(
         id=0,
         seek=frame_at(start),

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import cast
 
 from wordclock.options import Options
-from wordclock.text.word_diff import shared_runs
+from wordclock.text.word_diff import shared_runs, word_key
 from wordclock.text.words import split_text
 from wordclock.transcript import SHORTEST_WORD, Word, settle_times
 
@@ -45,8 +46,19 @@ def _changes(words: Sequence[Word], texts: list[str]) -> list[tuple[range, range
 def timed_like(words: Sequence[Word], texts: list[str]) -> list[Word]:
     """Return the texts with the words' times: one for one if they are as many, else shared by length."""
     if len(words) == len(texts):
-        return [Word(**{**word, "word": text}) for word, text in zip(words, texts, strict=True)]
+        return [_respelled(word, text) for word, text in zip(words, texts, strict=True)]
     return shared_out(words, texts)
+
+
+def _respelled(word: Word, text: str) -> Word:
+    return {**(word if word_key(text) == word_key(word["word"]) else _without_sound(word)), "word": text}
+
+
+def _without_sound(word: Word) -> Word:
+    """Return a word without the fields that hold only for what it says."""
+    return cast(
+        Word, {key: value for key, value in word.items() if key not in ("phones", "filler", "restored")}
+    )
 
 
 def shared_out(words: Sequence[Word], texts: list[str]) -> list[Word]:
@@ -55,7 +67,7 @@ def shared_out(words: Sequence[Word], texts: list[str]) -> list[Word]:
     totals = list(accumulate(map(len, texts), initial=0))
     edges = [start + (end - start) * total / max(totals[-1], 1) for total in totals]
     shared = [
-        Word(**{**words[0], "word": text, "start": first, "end": last})
+        Word(**{**_without_sound(words[0]), "word": text, "start": first, "end": last})
         for text, first, last in zip(texts, edges, edges[1:], strict=False)
     ]
     if end - start > SHORTEST_WORD:

@@ -43,6 +43,13 @@ def split_text(text: str, language: str, options: Options) -> list[str]:
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])] if text else []
 
 
+def bare_word(text: str) -> str:
+    """Return a written word without the spaces and punctuation around it."""
+    return text.strip(
+        "".join(char for char in text if char.isspace() or unicodedata.category(char)[0] == "P")
+    )
+
+
 def split_tokens(
     tokenizer: TokenBytes, tokens: Sequence[int], logprobs: Sequence[float], language: str, options: Options
 ) -> list[Word]:

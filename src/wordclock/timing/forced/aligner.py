@@ -16,6 +16,7 @@ from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import Acoustics, acoustics_of, search, shipped_ops
+from wordclock.timing.phone_times import fill_in_phones
 from wordclock.transcript import Span, settle_times
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
@@ -67,6 +68,8 @@ def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[P
     for place, passage in enumerate(passages):
         _fill_in(passage, places[place], acoustics.speech[place], batch.seconds[passage.slot])
         passage.evidence = word_evidence(sounds[place], paths[place], acoustics, place)
+    if any(passage.options.phones for passage in passages):
+        fill_in_phones(backend, acoustics, passages, sounds, paths)
 
 
 def _repeated_sounds(passage: Passage, sounds: Ints) -> Ints:

@@ -194,4 +194,6 @@ class Gaps:
         before = zip(reversed(excerpt.before), reversed(found["before"]), strict=False)
         for old, new in [*before, *zip(excerpt.after, found["after"], strict=False)]:
             old["start"], old["end"] = new["start"], new["end"]
+            if "phones" in old and "phones" in new:
+                old["phones"] = new["phones"]
         return words

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from wordclock.text.word_diff import word_key
 from wordclock.timing.script.correcting import is_settled_in_window
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
@@ -62,6 +63,9 @@ class Placement:
         """Return a timed word for each script word, sharing time by letters if the texts differ."""
         recognized = self.recognized[edit.recognized.start : edit.recognized.stop]
         if len(recognized) == len(edit.script):
+            for word, index in zip(recognized, edit.script, strict=True):
+                if "phones" in word and word_key(word["word"]) != word_key(self.script.words[index]):
+                    del word["phones"]
             return recognized
         own = [spoken_length(self.script.words[index]) for index in edit.script]
         places = np.array([0, *accumulate(spoken_length(word["word"]) for word in recognized)])

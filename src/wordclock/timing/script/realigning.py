@@ -23,7 +23,7 @@ from wordclock.timing.script.prefixes import words_held
 from wordclock.timing.script.runs import best_prefix, best_run, with_fit
 from wordclock.timing.script.scoring import Score, untimed, word_scores
 from wordclock.timing.script.wording import echoes, spoken_length
-from wordclock.transcript import Word
+from wordclock.transcript import Word, moved_word
 
 FASTEST_SPEECH = 22  # letters a second
 NEIGHBOURS = 3  # words to each side of a gap that are timed anew
@@ -212,7 +212,7 @@ def _guesses(task: ExcerptTask) -> Iterator[Sequence[range]]:
 
 def _found(excerpt: Excerpt, passage: Passage, places: range) -> Found:
     offset, first = excerpt.bounds[0], len(excerpt.before)
-    timed: list[Word] = [{**w, "start": w["start"] + offset, "end": w["end"] + offset} for w in passage.words]
+    timed = [moved_word(word, offset) for word in passage.words]
     stop = first + len(places)
     return Found(
         first=places.start,

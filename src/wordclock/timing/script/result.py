@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.written import WrittenText
-from wordclock.transcript import Encode, Notice, Segment, Span, Transcript, Word, settle_times
+from wordclock.transcript import Encode, Notice, Segment, Span, Transcript, Word, settle_phones, settle_times
 
 LONGEST_QUOTED = 60  # characters of a word in a warning
 UNRECOGNIZED = Segment(
@@ -26,9 +26,13 @@ def timed_words(text: WrittenText, found: Sequence[Word | None], recognized: Tra
     for word, own, aside in zip(words, found, text.asides, strict=True):
         if own and "score" in own:
             word["score"] = own["score"]
+        if own and "phones" in own:
+            word["phones"] = own["phones"]
         if aside and "spoken" in word:
             word["role"] = aside.role
     settle_times([word for word in words if "spoken" not in word], 0.0, recognized["duration"])
+    for word in words:
+        settle_phones(word)
     for before, word in pairwise(words):
         if "spoken" in word:
             word["start"] = word["end"] = before["end"]

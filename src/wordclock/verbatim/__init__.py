@@ -1,0 +1,1 @@
+"""Fillers and repeated words, which recognisers and scripts tidy away."""
