@@ -11,6 +11,7 @@ from types import NoneType
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from wordclock.errors import UsageError
+from wordclock.smpte import Timecode
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ LIVE_OPTIONS = (
     *("language", "initial_prompt", "hotwords", "beam_size", "patience", "length_penalty", "suppress_tokens"),
     *("logprob_threshold", "no_speech_threshold", "prepend_punctuations", "append_punctuations"),
 )
+VIDEO_OPTIONS = ("start_timecode", "shots")  # of `WriterOptions`
 MOST_SPEAKERS = 100
 SPEAKER_OPTIONS = (
     *("diarize", "num_speakers", "min_speakers", "max_speakers"),
@@ -286,8 +288,12 @@ class WriterOptions(OptionGroup):
 
     style: Literal["default", "netflix", "bbc", "vertical"] = option("default", "the house style of cues")
     fps: str | float | None = option(
-        None, "snap cues to frames at this rate, such as 25, 23.976 or 30000/1001"
+        None, "snap cues to frames at this rate, such as 25, 23.976 or 30000/1001; auto takes the video's"
     )
+    start_timecode: str | None = option(
+        None, "count times from a timecode, such as 10:00:00:00; auto takes the recording's own"
+    )
+    shots: bool | tuple[float, ...] = option(False, "snap cues to the video's shot changes, as Netflix asks")
     max_line_width: int | None = option(None, "the most characters on a line", least=1)
     max_line_count: int | None = option(None, "the most lines in a cue", least=1)
     max_words_per_line: int | None = option(None, "the most words in a cue", least=1)
@@ -300,12 +306,48 @@ class WriterOptions(OptionGroup):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.frame_rate
+        _ = self.frame_rate, self.shot_times
+        if self.timecode and self.frame_rate:
+            _ = self.start_ms
+
+    @property
+    def needs_recording(self) -> bool:
+        """Whether an option asks for something that only the recording can tell."""
+        return self.shots is True or "auto" in (self.fps, self.start_timecode)
+
+    def without_recording(self) -> Self:
+        """Return these options, for a command that has no video to ask."""
+        if self.needs_recording:
+            raise UsageError("there is no video here to take a frame rate from; give fps as a number")
+        return self
+
+    @property
+    def shot_times(self) -> list[float]:
+        """The shot changes in seconds, once they have been found or if they were given."""
+        return [] if isinstance(self.shots, bool) else numbers("shots", self.shots, float)
+
+    @property
+    def timecode(self) -> Timecode | None:
+        try:
+            return None if self.start_timecode in (None, "auto") else Timecode.parse(str(self.start_timecode))
+        except ValueError as error:
+            raise UsageError(f"start_timecode: {error}") from None
+
+    @property
+    def start_ms(self) -> int:
+        """The time of the start timecode's frame, counted from 00:00:00:00."""
+        timecode, rate = self.timecode or Timecode(0), self.frame_rate
+        if not rate and (timecode.frames or timecode.is_drop_frame):
+            raise UsageError(f"the timecode {timecode} counts frames, so it needs fps")
+        try:
+            return round(1000 * timecode.frame(rate) / rate) if rate else 1000 * timecode.seconds
+        except ValueError as error:
+            raise UsageError(str(error)) from None
 
     @property
     def frame_rate(self) -> Fraction | None:
         """The exact rate: 23.976, 29.97 and their kin stand for a whole rate times 1000/1001."""
-        if self.fps is None:
+        if self.fps in (None, "auto"):
             return None
         try:
             rate = Fraction(str(self.fps))

@@ -1,6 +1,6 @@
 """What `wordclock align` does with each of its recordings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from wordclock.batch.recipe import Recipe
 from wordclock.formats import Render
 from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, identity
+from wordclock.options import WriterOptions
 from wordclock.pipeline.align_job import AlignJob
 from wordclock.pipeline.base import Checkpoints
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
+from wordclock.subtitles.broadcast import with_segments_placed
 from wordclock.timing.retime.cue_script import retimed
 from wordclock.transcript import Transcript
 
@@ -28,13 +30,14 @@ class AlignRecipe(Recipe):
     def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
         return AlignJob(recognizer, source, self.texts[entry.path], saved)
 
-    def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
-        transcript, render = super().result(entry, jobs)
-        given = self.texts[entry.path]
+    def renderer(self, entry: Entry, transcript: Transcript, options: WriterOptions) -> Render:
+        render, given = super().renderer(entry, transcript, options), self.texts[entry.path]
         if not isinstance(given, SubtitleDocument):
-            return transcript, render
+            return render
 
         def text(format: str, output: Path | None) -> str | bytes:
-            return retimed(given, transcript) if format == given.format else render(format, output)
+            if format != given.format:
+                return render(format, output)
+            return retimed(given, with_segments_placed(transcript, options))
 
-        return transcript, text
+        return text

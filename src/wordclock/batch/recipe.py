@@ -14,6 +14,7 @@ from wordclock.pipeline.base import Checkpoints
 from wordclock.pipeline.result import result_of
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.speakers.voices import KnownVoice
+from wordclock.subtitles.broadcast import for_recording
 from wordclock.transcript import Transcript
 from wordclock.turns import Turn
 
@@ -49,5 +50,8 @@ class Recipe:
     def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
         """Return the transcript of a recording whose jobs are done, and what writes it in each format."""
         transcript = result_of(jobs, self.turns.get(entry.path))
-        media = None if entry.path == STANDARD_INPUT else entry.path
-        return transcript, renderer(transcript, self.writer_options, media)
+        options = for_recording(self.writer_options, jobs[0].audio)  # a worker may not see the path
+        return transcript, self.renderer(entry, transcript, options)
+
+    def renderer(self, entry: Entry, transcript: Transcript, options: WriterOptions) -> Render:
+        return renderer(transcript, options, None if entry.path == STANDARD_INPUT else entry.path)

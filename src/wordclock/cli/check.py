@@ -127,7 +127,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_encoding("the files")
     parser.add_options(WriterOptions, only=LIMITS)
     arguments = parser.parse(argv)
-    options = WriterOptions.pick(vars(arguments))
+    options = WriterOptions.pick(vars(arguments)).without_recording()
     language = CODES.get(arguments.language.lower(), arguments.language)
     failed = False
     for path in arguments.files:

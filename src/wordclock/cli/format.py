@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from wordclock.batch.naming import Entry, plan_outputs
+from wordclock.batch.naming import MEDIA_EXTENSIONS, Entry, plan_outputs
 from wordclock.batch.text_files import name_tags
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
@@ -21,7 +21,8 @@ PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".
 
 def _recording_beside(transcript: Path) -> Path | None:
     stems = transcript.stem, transcript.stem.removesuffix(name_tags(Path(), transcript))
-    names = (stem + case(suffix) for stem in stems for suffix in PLAYABLE for case in (str.lower, str.upper))
+    suffixes = *PLAYABLE, *(f".{extension}" for extension in sorted(MEDIA_EXTENSIONS))
+    names = (stem + case(suffix) for stem in stems for suffix in suffixes for case in (str.lower, str.upper))
     return next((path for path in map(transcript.with_name, names) if path.is_file()), None)
 
 
@@ -54,11 +55,10 @@ def _write(
 ) -> bool:
     """Return whether every format was written. One that fails does not stop the others."""
     try:
-        transcript = read(entry.path)
+        text, whole = renderer(read(entry.path), options, media or _recording_beside(entry.path)), True
     except InputError as error:
         log.error("%s", error)
         return False
-    text, whole = renderer(transcript, options, media or _recording_beside(entry.path)), True
     for format, output in entry.outputs.items():
         try:
             write_output(output, text(format, Path(entry.path.name) if output == STANDARD_OUTPUT else output))
@@ -79,7 +79,7 @@ def build_parser() -> Parser:
         "--media",
         type=Path,
         metavar="FILE",
-        help="the recording that html plays (default: the one beside FILE)",
+        help="the recording, for html, --shots and auto values (default: the one beside FILE)",
     )
     parser.add_argument(
         "--replace",

@@ -17,7 +17,7 @@ from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
 from wordclock.media.feed import Feed
-from wordclock.options import LIVE_OPTIONS, ModelOptions, Options, WriterOptions
+from wordclock.options import LIVE_OPTIONS, VIDEO_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT, check_folder, output_path
 from wordclock.terminal import log_warnings
 from wordclock.text.languages import language_codes
@@ -66,7 +66,7 @@ def build_parser() -> Parser:
         help=f"as for files (default: {CPU_MODEL} on a CPU, {ModelOptions.model} on a GPU)",
     )
     parser.add_options(Options, only=[*LIVE_OPTIONS, "track"])
-    parser.add_options(WriterOptions)
+    parser.add_options(WriterOptions, only=WriterOptions.__dataclass_fields__.keys() - VIDEO_OPTIONS)
     return parser
 
 
@@ -84,7 +84,12 @@ def main(argv: Sequence[str]) -> int:
         CPU_MODEL if chosen_device(arguments.device) == "cpu" else ModelOptions.model
     )
     values = vars(arguments)
-    _caption(arguments, ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values))
+    _caption(
+        arguments,
+        ModelOptions.pick(values),
+        Options.pick(values),
+        WriterOptions.pick(values).without_recording(),
+    )
     return 0
 
 

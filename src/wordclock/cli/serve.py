@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from wordclock.cli.arguments import Parser
 from wordclock.errors import UsageError
-from wordclock.options import ModelOptions, Options, WriterOptions
+from wordclock.options import VIDEO_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.server.heap import use_one_heap
 from wordclock.server.settings import KEY_VARIABLE, ServerOptions
 
@@ -29,7 +29,7 @@ def build_parser() -> Parser:
     parser.add_options(ServerOptions)
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=OPTIONS)
-    parser.add_options(WriterOptions)
+    parser.add_options(WriterOptions, only=WriterOptions.__dataclass_fields__.keys() - VIDEO_OPTIONS)
     return parser
 
 
@@ -37,7 +37,7 @@ def main(argv: Sequence[str]) -> int:
     values = vars(build_parser().parse(argv))
     values["api_key"] = values["api_key"] or os.environ.get(KEY_VARIABLE)
     settings, model = ServerOptions.pick(values), ModelOptions.pick(values)
-    defaults, layout = Options.pick(values), WriterOptions.pick(values)
+    defaults, layout = Options.pick(values), WriterOptions.pick(values).without_recording()
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn", "websockets"))):
         raise UsageError("the server needs more packages: pip install 'wordclock[server]'")
     use_one_heap()  # before any thread starts

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wordclock.formats.sentences import whole_sentences
 from wordclock.formats.stamps import clock_stamp
 from wordclock.options import WriterOptions
+from wordclock.smpte import Timecode
 from wordclock.subtitles.pieces import milliseconds, transcript_text, written_language
 from wordclock.subtitles.text import one_line, space_between
 from wordclock.text.hyphens import unbroken
@@ -50,12 +51,20 @@ def paragraphs(transcript: Transcript, options: WriterOptions) -> Iterator[Parag
         before, speaker = speaker, first.segment.get("speaker")
         is_named = speaker and speaker != before and options.speaker_labels is not False
         yield Paragraph(
-            f"[{clock_stamp(milliseconds(first.start))[:-4]}]" if options.timestamps else "",
+            f"[{_stamp(first.start, options)}]" if options.timestamps else "",
             one_line(f"{speaker}:") if is_named else "",
             _text(passages),
             language_of(first.segment),
             bool(first.segment.get("one_cue")) and not has_kept_lines,
         )
+
+
+def _stamp(seconds: float, options: WriterOptions) -> str:
+    """Return HH:MM:SS, as an editor's timecode display would show it if there is a start timecode."""
+    ms, timecode, rate = options.start_ms + milliseconds(seconds), options.timecode, options.frame_rate
+    if timecode and rate:
+        ms = 1000 * Timecode.of_frame(round(ms * rate / 1000), rate, timecode.is_drop_frame).seconds
+    return clock_stamp(ms)[:-4]
 
 
 def _passages(segment: Segment) -> Iterator[_Passage]:

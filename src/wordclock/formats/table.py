@@ -33,8 +33,10 @@ def renderer(transcript: Transcript, options: WriterOptions, media: Path | None 
     """Return a function that renders this transcript in any format, and lays out its cues only once."""
     from wordclock.formats.render_input import RenderInput
     from wordclock.formats.speaker_labels import wants_labels, with_labels
+    from wordclock.subtitles.broadcast import for_recording
     from wordclock.subtitles.layout import lay_out
 
+    options = for_recording(options, media)
     labelled = with_labels(transcript) if wants_labels(transcript, options) else transcript
     cues = cache(partial(lay_out, transcript, options))
     labelled_cues = cues if labelled is transcript else cache(partial(lay_out, labelled, options))

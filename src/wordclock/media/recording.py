@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from math import inf
@@ -64,6 +64,18 @@ class Recording(Audio):
 
     def sha256(self) -> str:
         return self._source.sha256()
+
+    def container(self) -> AbstractContextManager[InputContainer]:
+        """Open the file, to read its other streams. Of files that were joined, this is the first."""
+        return self._opened(self._parts[0])
+
+    def origin(self) -> float:
+        """Return the timestamp of the transcript's time 0, in seconds."""
+        with self.container() as container, self._file() as file:
+            track = next(stream for stream in container.streams.audio if stream.index == self.index)
+            decoder = Decoder(ByteRange(file, self._parts[0]), container, track)
+            next(iter(decoder), None)
+            return decoder.origin
 
     def frames(self) -> Iterator[AudioFrame | float]:
         """Yield the decoded frames, and between them seconds of silence to add or, if negative, to skip."""

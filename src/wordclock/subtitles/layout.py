@@ -5,6 +5,7 @@ from functools import cache, partial
 from itertools import groupby
 
 from wordclock.options import WriterOptions
+from wordclock.subtitles.broadcast import place_cues
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.grouping import grouped
 from wordclock.subtitles.kept_cues import keeps_cues, kept_cues
@@ -54,6 +55,12 @@ def _with_whole_cues(transcript: Transcript) -> Transcript:
 
 def lay_out(transcript: Transcript, options: WriterOptions, step: int = 1) -> list[Cue]:
     """Return the cues. `step` is the format's unit of time in ms, so that rounding to it breaks no limit."""
+    cues = _on_media_clock(transcript, options, step)
+    place_cues(cues, options, transcript["duration"])
+    return cues
+
+
+def _on_media_clock(transcript: Transcript, options: WriterOptions, step: int) -> list[Cue]:
     style_of = cache(partial(house_style, options))
     if keeps_cues(transcript, options):
         return kept_cues(transcript, style_of, step)
