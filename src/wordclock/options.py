@@ -10,6 +10,7 @@ from os import PathLike, fspath
 from types import NoneType
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
+from wordclock.colours import rgb
 from wordclock.errors import UsageError
 from wordclock.smpte import Timecode
 
@@ -286,7 +287,9 @@ class Options(OptionGroup):
 class WriterOptions(OptionGroup):
     """How a transcript is laid out in subtitles and documents."""
 
-    style: Literal["default", "netflix", "bbc", "vertical"] = option("default", "the house style of cues")
+    style: Literal["default", "netflix", "bbc", "vertical", "social"] = option(
+        "default", "the house style of cues"
+    )
     fps: str | float | None = option(
         None, "snap cues to frames at this rate, such as 25, 23.976 or 30000/1001; auto takes the video's"
     )
@@ -304,9 +307,21 @@ class WriterOptions(OptionGroup):
     inline_timestamps: bool = option(False, "put each word's time inside the cue (vtt, lrc)")
     timestamps: bool = option(False, "begin each paragraph with its time (md, docx)")
 
+    font: str = option("Arial", "the name of the captions' font (ass, burn), or for burn its file")
+    font_size: int | None = option(None, "in pixels, where the picture's shorter side is 1080", least=8)
+    color: str = option("white", "of the text, as #RRGGBB or a name")
+    highlight_color: str = option("gold", "of the word that is being spoken")
+    outline_color: str = option("black", "of the line around the letters")
+    position: Literal["bottom", "middle", "top"] = option("bottom", "where in the picture captions stand")
+    margin: int | None = option(None, "their distance from the bottom or the top, in those pixels", least=0)
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.frame_rate, self.shot_times
+        _ = (
+            self.frame_rate,
+            self.shot_times,
+            *map(rgb, (self.color, self.highlight_color, self.outline_color)),
+        )
         if self.timecode and self.frame_rate:
             _ = self.start_ms
 
@@ -357,3 +372,28 @@ class WriterOptions(OptionGroup):
             raise UsageError(f"fps must be a rate from 1 to 1000, such as 25 or 30000/1001, not {self.fps!r}")
         television = Fraction(round(rate) * 1000, 1001)
         return television if rate.denominator > 1 and abs(rate - television) < 0.005 else rate
+
+
+@dataclass(frozen=True)
+class CutOptions(OptionGroup):
+    """What is cut."""
+
+    fillers: bool = option(False, 'remove "um" and its kin')
+    max_pause: float | None = option(None, "shorten longer pauses to this many seconds", least=0)
+    timeline_only: bool = option(False, "write the timeline that -f names, and no media")
+    dry_run: bool = option(False, "list what would go, and write nothing")
+
+
+@dataclass(frozen=True)
+class EncoderOptions(OptionGroup):
+    """How a picture is encoded."""
+
+    crf: float = option(18, "the quality, from 0 to 51; lower is better and larger", least=0)
+    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"] = (
+        option("veryfast", "a slower one makes a smaller file")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.crf > 51:
+            raise UsageError(f"crf must be at most 51, not {self.crf:g}")

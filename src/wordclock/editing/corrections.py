@@ -49,7 +49,7 @@ def correct(
         for message in reconcile_edits(transcript, result):
             logging.getLogger("wordclock").warning("%s", message)
     if text is not None:
-        transcript = with_fixed_text(transcript, _fixed_text(text, encoding))
+        transcript = with_fixed_text(transcript, read_fixed_text(text, encoding))
     return with_names(replaced(transcript, replacements), names)
 
 
@@ -97,7 +97,7 @@ def _new_names(transcript: Transcript, tokens: list[Token]) -> dict[str, str]:
     return {old: new for old, (new, *more) in labels.items() if old and new and new != old and not more}
 
 
-def _fixed_text(text: str | PathLike[str], encoding: str | None) -> str:
+def read_fixed_text(text: str | PathLike[str], encoding: str | None) -> str:
     if not isinstance(text, str | PathLike):
         raise UsageError(f"text must be a string or a Path, not {type(text).__name__}")
     if isinstance(text, str):

@@ -32,8 +32,24 @@ class TurnStart(NamedTuple):
     speaker: str | None
 
 
+class Matched(NamedTuple):
+    shown: list[Token]  # those that a document has, in the order of the text
+    texts: list[str]  # the text's words
+    runs: list[SharedRun]
+    labels: list[tuple[int, str]]  # the word that each stands before, and its speaker
+
+
 def with_text(tokens: list[Token], text: str, language: str) -> list[Token]:
-    """Return the tokens as the text has them. Its labels and the times before its lines are not words."""
+    """Return the tokens as the text has them."""
+    shown, texts, runs, labels = matched(tokens, text, language)
+    _report(shown, texts, runs)
+    result = retyped(shown, range(len(shown)), texts)
+    _reassign(result, labels, {token.speaker for token in tokens})
+    return _with_hidden(tokens, set(shown), result)
+
+
+def matched(tokens: list[Token], text: str, language: str) -> Matched:
+    """Find the tokens in an edited text. Its labels and the times before its lines are not words."""
     text = "".join(f"\n{line}" for line in map(one_line, unbroken(text).splitlines()) if line)
     shown = [token for token in tokens if token.word.get("role") not in ("label", "repeat")]
     openings = _openings(text, {one_line(token.speaker) for token in tokens if token.speaker})
@@ -46,10 +62,8 @@ def with_text(tokens: list[Token], text: str, language: str) -> list[Token]:
         openings = [opening for opening in openings if opening not in said]
         texts, starts, runs = _compared(shown, text, openings, language)
     _check(shown, texts, runs)
-    result = retyped(shown, range(len(shown)), texts)
     labels = [(start, each.speaker) for start, each in zip(starts, openings, strict=True) if each.speaker]
-    _reassign(result, labels, {token.speaker for token in tokens})
-    return _with_hidden(tokens, set(shown), result)
+    return Matched(shown, texts, runs, labels)
 
 
 def _openings(text: str, speakers: Collection[str]) -> list[TurnStart]:
@@ -115,6 +129,10 @@ def _check(tokens: list[Token], texts: list[str], runs: list[SharedRun]) -> None
             f"the corrected text shares only {kept} of its {len(texts)} words with the transcript; "
             "if it is the right one, time it with wordclock align"
         )
+
+
+def _report(tokens: list[Token], texts: list[str], runs: list[SharedRun]) -> None:
+    kept = _size(runs)
     for before, run in pairwise([SharedRun(0, 0, 0), *runs]):
         first = before.old + before.size
         if run.old - first - (run.new - before.new - before.size) >= LONG_DELETION:

@@ -8,7 +8,7 @@ from math import inf
 import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Discard, Disposition, Stream
 
 from wordclock.media.adts import adts_packets
 from wordclock.media.byte_range import ByteRange
@@ -18,6 +18,22 @@ from wordclock.media.losses import SYNC_BYTES, Counted, Decoded, counted
 MOST_READ_ERRORS = 1000  # in a row, before the rest of a file is given up
 # Samples that every encoder of a codec puts before the sound, whether or not the file says so.
 ENCODER_DELAY = {"aac": 1024, "mp3": 1105, "mp2": 481, "ac3": 256, "eac3": 256}
+
+
+def demuxed(
+    container: InputContainer, *streams: Stream, on_error: Callable[[], None] = lambda: None
+) -> Iterator[av.Packet]:
+    """Yield the packets of some streams, carrying on past what cannot be read."""
+    errors = 0
+    while errors < MOST_READ_ERRORS:
+        try:
+            for packet in container.demux(*streams):
+                errors = 0
+                yield packet
+            return
+        except (av.FFmpegError, IndexError):  # the latter when a new stream appears in mid-file
+            on_error()
+            errors += 1
 
 
 class Decoder:
@@ -66,7 +82,7 @@ class Decoder:
         return counted(self._decoded(), SYNC_BYTES[self._kind])
 
     def _packets(self) -> Iterator[av.Packet]:
-        packets = self._demuxed()
+        packets = demuxed(self._container, self._track, on_error=lambda: setattr(self, "damaged", True))
         if (first := next(packets, None)) is None:
             return
         self.origin += self._origin(first)
@@ -78,18 +94,6 @@ class Decoder:
             if packet.size:
                 self._last_packets.append(packet)
             yield packet
-
-    def _demuxed(self) -> Iterator[av.Packet]:
-        errors = 0
-        while errors < MOST_READ_ERRORS:
-            try:
-                for packet in self._container.demux(self._track):
-                    errors = 0
-                    yield packet
-                return
-            except (av.FFmpegError, IndexError):  # the latter when a new stream appears in mid-file
-                self.damaged = True
-                errors += 1
 
     def _decoded(self) -> Iterator[Decoded]:
         decode = self._track.codec_context.decode

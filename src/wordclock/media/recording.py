@@ -41,7 +41,7 @@ UNNOTICED_SHORTFALL = 1.0  # seconds by which a header may overstate the length 
 
 
 class Recording(Audio):
-    def __init__(self, source: Source, track: str | None) -> None:
+    def __init__(self, source: Source, track: str | None, quietly: bool = False) -> None:
         self._source, self.name, self.warnings = source, source.name, []
         self.is_portable = source.is_portable
         with self._file() as file:
@@ -53,7 +53,7 @@ class Recording(Audio):
         with self._opened(self._parts[0]) as container:
             if not container.streams.audio:
                 raise source.failure(self._plain_cause() or "it has no audio track")
-            stream = chosen_track(self.name, container.streams.audio, track)
+            stream = chosen_track(self.name, container.streams.audio, track, quietly)
             self.index, self.channels = stream.index, max(stream.codec_context.channels, 1)
             self.rate, self.layout = stream.codec_context.sample_rate, stream.codec_context.layout.name
             self._kind, duration = container.format.name, _expected_duration(container, self._parts[0])
@@ -64,6 +64,15 @@ class Recording(Audio):
 
     def sha256(self) -> str:
         return self._source.sha256()
+
+    def track(self, wanted: str | int) -> "Recording":
+        """Return another audio track of the same file."""
+        return Recording(self._source, str(wanted), quietly=True)
+
+    @property
+    def longest_gap(self) -> float:
+        """The seconds beyond which a jump in the timestamps is a new clock, and no pause."""
+        return LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
 
     def container(self) -> AbstractContextManager[InputContainer]:
         """Open the file, to read its other streams. Of files that were joined, this is the first."""
@@ -80,9 +89,7 @@ class Recording(Audio):
     def frames(self) -> Iterator[AudioFrame | float]:
         """Yield the decoded frames, and between them seconds of silence to add or, if negative, to skip."""
         self.warnings.clear()
-        clock = Clock(
-            self.warnings, LONGEST_BROADCAST_GAP if self._kind in ("mpegts", "mpeg") else LONGEST_GAP
-        )
+        clock = Clock(self.warnings, self.longest_gap)
         return chain.from_iterable(self._placed(clock, part) for part in self._parts)
 
     def blocks(self) -> Iterator[Floats]:

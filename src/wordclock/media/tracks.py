@@ -12,7 +12,9 @@ from wordclock.text.languages import language_code
 log = logging.getLogger("wordclock")
 
 
-def chosen_track(name: str, tracks: Sequence[AudioStream], wanted: str | None) -> AudioStream:
+def chosen_track(
+    name: str, tracks: Sequence[AudioStream], wanted: str | None, quietly: bool = False
+) -> AudioStream:
     """Return the track with the wanted number or language; among several, a player's default."""
     labels = {track.index: _label(number, track) for number, track in enumerate(tracks, 1)}
     fitting = [track for number, track in enumerate(tracks, 1) if _fits(number, track, wanted)]
@@ -21,7 +23,7 @@ def chosen_track(name: str, tracks: Sequence[AudioStream], wanted: str | None) -
     track = max(fitting, key=lambda t: (t.codec_context is not None, Disposition.default in t.disposition))
     if track.codec_context is None:
         raise InputError(f"{name}: there is no decoder for audio track {labels[track.index]}")
-    if len(fitting) > 1:
+    if len(fitting) > 1 and not quietly:
         others = ", ".join(label for index, label in labels.items() if index != track.index)
         log.info("%s: using audio track %s; --track can pick %s", name, labels[track.index], others)
     return track

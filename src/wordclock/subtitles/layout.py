@@ -73,6 +73,7 @@ def _on_media_clock(transcript: Transcript, options: WriterOptions, step: int) -
     cues = []
     for (style, run), deadline in zip(runs, deadlines, strict=True):
         parts = [part for piece in run for part in narrowed(piece, style)]
-        cues += [_cue(lines, style) for lines in grouped(parts, style, options.max_words_per_line, deadline)]
+        most_words = options.max_words_per_line or style.most_words
+        cues += [_cue(lines, style) for lines in grouped(parts, style, most_words, deadline)]
     Schedule(cues, options, until, step).apply()
     return cues

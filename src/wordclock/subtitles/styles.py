@@ -18,6 +18,7 @@ class Style:
 
     line_width: int = 42
     line_count: int = 2
+    most_words: int | None = None  # in a cue
     characters_a_second: int = 17
     words_a_minute: int | None = None  # when set, reading speed is counted in words
     shortest: int = 834
@@ -54,6 +55,7 @@ HOUSES = {
     "netflix": Style(gap_frames=2),
     "bbc": Style(line_width=37, words_a_minute=180, clear_gap=1000),
     "vertical": Style(line_width=25, line_count=3),
+    "social": Style(line_width=15, most_words=4, shortest=100, longest=3000, linger=300, clear_gap=300),
 }
 CHINESE = Style(line_width=16, characters_a_second=9, wide=1)
 SCRIPTS = {
@@ -80,6 +82,9 @@ def house_style(options: WriterOptions, language: str) -> Style:
     style, code = HOUSES[options.style], language.lower().replace("_", "-").partition("-")[0]
     if code in READING_SPEEDS:
         style = replace(style, characters_a_second=READING_SPEEDS[code])
+    elif code in SCRIPTS and options.style == "social":
+        # Their words are a syllable or two, so the width alone limits a cue.
+        style = replace(style, most_words=None, line_width=14)
     elif code in SCRIPTS and options.style != "default":
         script = SCRIPTS[code]
         fitting = style.line_width * script.wide // style.wide

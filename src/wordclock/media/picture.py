@@ -1,0 +1,95 @@
+"""What a recording's picture is like: its size, orientation, colours and frame rate."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+from av.container import InputContainer
+from av.stream import Discard
+from av.video.stream import VideoStream
+
+from wordclock.errors import InputError
+from wordclock.media.packets import demuxed
+from wordclock.media.recording import Recording
+from wordclock.media.timecode import frame_rate, picture_of
+
+HDR_TRANSFERS = {16: "pq", 18: "hlg"}  # by their codes in ITU-T H.273
+USUAL_RATE = Fraction(30)  # of a stream that states none, as a browser's recording does
+FASTEST_RATE = 240  # a higher one is the tick of a clock, and no frame rate
+
+
+@dataclass(frozen=True)
+class Picture:
+    index: int  # of its stream
+    codec: str
+    profile: str | None
+    width: int  # as it is stored
+    height: int
+    pixel_format: str
+    depth: int  # bits
+    pixel_aspect: Fraction
+    matrix: tuple[int, ...] | None  # how a player turns and mirrors it
+    is_sideways: bool
+    is_interlaced: bool
+    colours: dict[str, int]  # the attributes of a codec context that say what its values mean
+    rate: Fraction
+    is_steady: bool  # whether every frame lasts as long
+    tick: Fraction  # the unit of its timestamps
+    start: float  # of its first frame, on the transcript's clock
+    seconds: float  # 0 if the file does not say
+
+    @property
+    def shown_size(self) -> tuple[int, int]:
+        """Width and height in square pixels, the right way up."""
+        size = round(self.width * self.pixel_aspect), self.height
+        return size[::-1] if self.is_sideways else size
+
+    @property
+    def hdr(self) -> str | None:
+        return HDR_TRANSFERS.get(self.colours["color_trc"])
+
+
+def read_picture(recording: Recording) -> Picture | None:
+    """Return the facts of a recording's picture, or None if it has only sound and cover art."""
+    with recording.container() as container:
+        if (video := picture_of(container)) is None:
+            return None
+        if not video.codec_context or not (frame := next(decoded_frames(container, video), None)):
+            raise InputError(f"{recording.name}: its picture cannot be decoded")
+        codec, tick, rate = video.codec_context, video.time_base or Fraction(1, 1000), frame_rate(container)
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        rate = rate if rate and rate <= FASTEST_RATE else USUAL_RATE
+        return Picture(
+            index=video.index,
+            codec=codec.codec.canonical_name,
+            profile=codec.profile,
+            width=frame.width,
+            height=frame.height,
+            pixel_format=frame.format.name,
+            depth=max(component.bits for component in frame.format.components),
+            pixel_aspect=video.sample_aspect_ratio or Fraction(1),
+            matrix=struct.unpack("9i", bytes(matrix)) if matrix else None,
+            is_sideways=round(frame.rotation / 90) % 2 == 1,
+            is_interlaced=frame.interlaced_frame,
+            colours={
+                name: int(getattr(frame, name))
+                for name in ("color_range", "color_primaries", "color_trc", "colorspace")
+            },
+            rate=rate,
+            is_steady=abs((video.average_rate or 0) / rate - 1) < 1e-4,
+            tick=tick,
+            start=float((video.start_time or frame.pts or 0) * tick) - recording.origin(),
+            seconds=float((video.duration or 0) * tick) or (container.duration or 0) / av.time_base,
+        )
+
+
+def decoded_frames(container: InputContainer, video: VideoStream) -> Iterator[av.VideoFrame]:
+    """Yield a stream's frames from where the container stands, carrying on past damage."""
+    for stream in container.streams:
+        stream.discard = Discard.default if stream is video else Discard.all
+    for packet in demuxed(container, video):
+        with suppress(av.FFmpegError):
+            yield from video.codec_context.decode(packet)
