@@ -96,7 +96,7 @@ def test_a_mistake_is_one_line_and_comes_before_the_model(tmp_path, monkeypatch,
 def test_fp16_false_means_float32_on_a_gpu_only(tmp_path, monkeypatch, device, precision):
     recipes = []
     monkeypatch.setattr("wordclock.cli.transcribe.chosen_device", lambda wanted: device)
-    monkeypatch.setattr("wordclock.batch.runner.run_files", lambda recipe, _: recipes.append(recipe) or [])
+    monkeypatch.setattr("wordclock.batch.runner.run_files", lambda recipe, *_: recipes.append(recipe) or [])
     main([str(write_wav(tmp_path / "a.wav", silence(1))), "-o", str(tmp_path), "--fp16", "False"])
     assert recipes[0].model_options.precision == precision
 

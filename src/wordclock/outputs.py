@@ -67,7 +67,7 @@ def tidying(folders: Iterable[Path]) -> Iterator[None]:
 
 def write_output(path: Path, text: str | bytes) -> None:
     """Write a file atomically. An old one is kept as a `.bak` unless it is wordclock's own, unedited."""
-    content = _encoded(text)
+    content = encoded(text)
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
         return
@@ -88,10 +88,10 @@ def write_output(path: Path, text: str | bytes) -> None:
 def forget_output(text: str | bytes) -> None:
     """Drop the record of a draft that has been written over, so that many drafts leave nothing behind."""
     with suppress(OSError):
-        _marker(_encoded(text)).unlink()
+        _marker(encoded(text)).unlink()
 
 
-def _encoded(text: str | bytes) -> bytes:
+def encoded(text: str | bytes) -> bytes:
     return text.encode(errors="replace") if isinstance(text, str) else text
 
 

@@ -29,6 +29,7 @@ class Entry:
 
     path: Path
     outputs: dict[str, Path]  # by format
+    is_beside: bool = False  # then their final names wait for the language; see `sidecars`
 
 
 def find_recordings(paths: Sequence[Path]) -> tuple[dict[Path, Path], list[InputError]]:
@@ -92,23 +93,23 @@ def _distinct(stems: dict[Path, Path]) -> dict[Path, Path]:
             stems |= {path: folders[path.parent] / stems[path].name for path in group}
     for group in _clashes(stems):
         stems |= {path: stems[path].with_name(stems[path].name + path.suffix) for path in group}
-    taken = {_folded(stem) for stem in stems.values()}
+    taken = {folded(stem) for stem in stems.values()}
     for group in _clashes(stems):
         for path in group[1:]:
             numbered = (Path(f"{stems[path]}.{number}") for number in count(2))
-            stems[path] = next(stem for stem in numbered if _folded(stem) not in taken)
-            taken.add(_folded(stems[path]))
+            stems[path] = next(stem for stem in numbered if folded(stem) not in taken)
+            taken.add(folded(stems[path]))
     return stems
 
 
 def _clashes(stems: Mapping[Path, Path]) -> list[list[Path]]:
     groups = defaultdict(list)
     for path, stem in stems.items():
-        groups[_folded(stem)].append(path)
+        groups[folded(stem)].append(path)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _folded(path: Path) -> str:
+def folded(path: Path) -> str:
     """As the file systems of macOS and Windows compare names."""
     return unicodedata.normalize("NFC", str(path)).casefold()
 
@@ -155,9 +156,9 @@ def plan_outputs(
         outputs = {}
         for format in formats(path):
             name = stem.name
-            while _folded(output := output_path(folder / stem.parent, name, format, inputs)) in taken:
+            while folded(output := output_path(folder / stem.parent, name, format, inputs)) in taken:
                 name += ".new"
-            taken.add(_folded(output))
+            taken.add(folded(output))
             outputs[format] = output
         entries.append(Entry(path, outputs))
     for each in sorted({folder / stem.parent for stem in stems.values()}):

@@ -105,8 +105,13 @@ class RemoteStore(Store):
     def journal(self, key: str) -> Journal:
         return RemoteJournal(self._worker, key)
 
-    def is_finished(self, key: str, paths: list[Path]) -> bool:
-        return self._worker.ask(Coordinator.is_finished, key, paths)
+    def finished_outputs(self, key: str, entry: Entry) -> list[Path]:
+        return self._worker.ask(Coordinator.finished_outputs, key, entry)
+
+    def finish_beside(
+        self, key: str, entry: Entry, language: str, texts: dict[Path, str | bytes]
+    ) -> list[Path]:
+        return self._worker.ask(Coordinator.finish_beside, key, entry, language, texts)
 
     def finish(self, key: str, texts: dict[Path, str | bytes]) -> None:
         self._worker.ask(Coordinator.finish, key, texts)

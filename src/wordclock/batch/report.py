@@ -20,3 +20,4 @@ class Report:
     segments: Sequence[Segment] = ()  # those that became final since the report before
     warnings: Sequence[Notice] = ()
     error: str = ""
+    outputs: Sequence[Path] = ()  # once it is written or skipped

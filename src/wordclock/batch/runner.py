@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 
 from wordclock.batch.naming import Entry
 from wordclock.batch.recipe import Recipe
@@ -18,6 +19,7 @@ from wordclock.media.loader import Loader
 from wordclock.pipeline.scheduler import Scheduler, load_scheduler
 from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
+from wordclock.subtitles.pieces import text_language
 from wordclock.transcript import Notice
 
 log = logging.getLogger("wordclock")
@@ -32,6 +34,7 @@ class FileWork:
     key: str  # of its outputs
     journals: dict[TranscribeJob, Journal] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
+    outputs: list[Path] = field(default_factory=list)  # once they are there
 
 
 def run_files(
@@ -77,7 +80,9 @@ class Runner:
             return []
         self._work |= dict.fromkeys(work.journals, work)
         expected = work.audio.expected_duration
-        self._reports.append(Report(entry.path, "working" if work.journals else "skipped", 0.0, expected))
+        self._reports.append(
+            Report(entry.path, "working" if work.journals else "skipped", 0.0, expected, outputs=work.outputs)
+        )
         return list(work.journals)
 
     def _open(self, entry: Entry) -> FileWork:
@@ -91,7 +96,8 @@ class Runner:
         model = [recognizer.revision, recognizer.backend.device, recipe.model_options.precision]
         key = fingerprint(audio.sha256(), model, recipe.job_facts(entry))
         work = FileWork(entry, audio, fingerprint(key, recipe.output_facts(entry)))
-        if self._store.is_finished(work.key, list(entry.outputs.values())):
+        work.outputs = self._store.finished_outputs(work.key, entry)
+        if work.outputs:
             for source in sources or ():
                 source.clips.close()
             return work
@@ -117,15 +123,18 @@ class Runner:
         )
         if work.tally.has_ended:
             try:
-                yield Report(path, "written", *seconds, warnings=self._write(work))
+                yield Report(path, "written", *seconds, warnings=self._write(work), outputs=work.outputs)
             except (InputError, OutputError) as error:
                 yield Report(path, "failed", *seconds, error=str(error))
 
     def _write(self, work: FileWork) -> list[Notice]:
         transcript, render = self._recipe.result(work.entry, list(work.journals))
-        self._store.finish(
-            work.key, {path: render(format, path) for format, path in work.entry.outputs.items()}
-        )
+        texts = {path: render(format, path) for format, path in work.entry.outputs.items()}
+        if work.entry.is_beside:
+            work.outputs = self._store.finish_beside(work.key, work.entry, text_language(transcript), texts)
+        else:
+            self._store.finish(work.key, texts)
+            work.outputs = list(texts)
         for journal in work.journals.values():
             journal.remove()
         return transcript["warnings"]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.batch import resume
-from wordclock.batch.naming import STANDARD_INPUT
+from wordclock.batch.naming import STANDARD_INPUT, Entry
+from wordclock.batch.sidecars import finished_sidecars, write_sidecars
 from wordclock.outputs import write_output
 
 
@@ -18,8 +19,17 @@ class Store:
     def journal(self, key: str) -> resume.Journal:
         return resume.Journal(key)
 
-    def is_finished(self, key: str, paths: list[Path]) -> bool:
-        return resume.is_finished(key, paths)
+    def finished_outputs(self, key: str, entry: Entry) -> list[Path]:
+        """Return the outputs if an earlier run has done this work, and else none."""
+        if entry.is_beside:
+            return finished_sidecars(key, entry)
+        return list(entry.outputs.values()) if resume.is_finished(key, entry.outputs.values()) else []
+
+    def finish_beside(
+        self, key: str, entry: Entry, language: str, texts: dict[Path, str | bytes]
+    ) -> list[Path]:
+        resume.mark_finished(key, written := write_sidecars(entry, language, texts))
+        return written
 
     def finish(self, key: str, texts: dict[Path, str | bytes]) -> None:
         for path, text in texts.items():

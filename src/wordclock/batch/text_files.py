@@ -40,7 +40,7 @@ class TextsBeside:
     def __call__(self, recording: Path) -> list[Path]:
         """Return the preferred text of the same stem, and one for each language that a name adds to it."""
         if recording.parent not in self._folders:
-            self._folders[recording.parent] = _texts_by_owner(recording.parent)
+            self._folders[recording.parent] = texts_by_owner(recording.parent)
         by_tags = defaultdict(list)
         for text in self._folders[recording.parent].get(recording.stem, ()):
             tags = name_tags(recording, text)
@@ -61,7 +61,7 @@ def _rank(text: Path) -> int:
     return TEXT_EXTENSIONS.index(text.suffix.lower())
 
 
-def _texts_by_owner(folder: Path) -> dict[str, list[Path]]:
+def texts_by_owner(folder: Path, extensions: tuple[str, ...] = TEXT_EXTENSIONS) -> dict[str, list[Path]]:
     """Return the folder's texts by the stem of the recording whose name they share the most of."""
     try:
         paths = sorted(folder.iterdir())
@@ -70,7 +70,7 @@ def _texts_by_owner(folder: Path) -> dict[str, list[Path]]:
     stems = {path.stem for path in paths if path.suffix[1:].lower() in MEDIA_EXTENSIONS}
     texts = defaultdict(list)
     for path in paths:
-        if path.suffix.lower() in TEXT_EXTENSIONS:
+        if path.suffix.lower() in extensions:
             owner = path.stem
             while owner and owner not in stems:
                 owner = owner.rpartition(".")[0]

@@ -18,15 +18,15 @@ def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, f
     """Show a job to its end and return the exit status. `failed` inputs never became entries."""
     began, states = time.monotonic(), Counter(failed=failed)
     tally, echo = _Totals([entry.path for entry in entries]), _Echo(headed=len(entries) > 1)
-    outputs = {entry.path: list(entry.outputs.values()) for entry in entries}
-    with tidying({path.parent for paths in outputs.values() for path in paths}), progress_bar() as show:
+    folders = {path.parent for entry in entries for path in entry.outputs.values()}
+    with tidying(folders), progress_bar() as show:
         for report in reports:
             tally.add(report)
             if verbose:
                 echo.add(report)
             if report.state != "working":
                 states[report.state] += 1
-                _conclude(report, outputs[report.path])
+                _conclude(report)
             label = (
                 f"{states.total() - failed} of {len(entries)} files" if len(entries) > 1 else report.path.name
             )
@@ -40,11 +40,11 @@ def follow(reports: Iterable[Report], entries: Sequence[Entry], verbose: bool, f
     return 1 if states["failed"] else 0
 
 
-def _conclude(report: Report, outputs: list[Path]) -> None:
+def _conclude(report: Report) -> None:
     for notice in report.warnings:
         place = " to ".join(dict.fromkeys(map(clock, (notice["start"], notice["end"]))))
         log.warning("%s: %s: %s", report.path, place, notice["message"])
-    names = ", ".join([str(outputs[0]), *(path.suffix for path in outputs[1:])])
+    names = ", ".join([*map(str, report.outputs[:1]), *(path.suffix for path in report.outputs[1:])])
     if report.state == "failed":
         log.error("%s", report.error)
     elif report.state == "skipped":

@@ -58,6 +58,12 @@ def written_language(transcript: Transcript) -> Callable[[Segment], str]:
     return lambda segment: LANGUAGE_TAGS.get(code := segment.get("language") or stated, code)
 
 
+def text_language(transcript: Transcript) -> str:
+    """Return the standard code of the language that most of a transcript of ours is written in."""
+    code = "en" if transcript["provenance"]["task"] == "translate" else transcript["language"]
+    return LANGUAGE_TAGS.get(code, code)
+
+
 def transcript_text(segment: Segment, without: tuple[str, ...] = ("label", "repeat")) -> str:
     """Return a segment's text on one line, without its speaker's label or what an earlier cue has shown."""
     words = segment.get("words", ())
