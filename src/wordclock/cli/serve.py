@@ -19,7 +19,7 @@ It also offers Realtime transcription sessions, and a page of live captions at i
 """
 OPTIONS = (
     *("language", "initial_prompt", "carry_initial_prompt", "hotwords", "condition_on_previous_text"),
-    *("beam_size", "patience", "length_penalty", "best_of", "seed", "aligner"),
+    *("beam_size", "patience", "length_penalty", "best_of", "seed", "aligner", "verbatim", "phones"),
     *("compression_ratio_threshold", "logprob_threshold", "no_speech_threshold"),
 )
 

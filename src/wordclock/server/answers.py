@@ -86,9 +86,16 @@ def _segment(segment: Any) -> dict[str, Any]:
 
 def _words(segments: Sequence[Segment]) -> list[dict[str, Any]]:
     return [
-        {"word": word["word"].strip()} | _times(word) | _speaker(word)
+        {"word": word["word"].strip()} | _times(word) | _speaker(word) | _details(word)
         for word in spoken_words(list(segments))
     ]
+
+
+def _details(word: Any) -> dict[str, Any]:
+    marks = {name: True for name in ("filler", "restored") if word.get(name)}
+    return marks | (
+        {"phones": [phone | _times(phone) for phone in word["phones"]]} if "phones" in word else {}
+    )
 
 
 def _speaker(said: Any) -> dict[str, Any]:

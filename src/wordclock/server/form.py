@@ -17,6 +17,7 @@ Task = Literal["transcribe", "translate"]
 RESPONSE_FORMATS = ("json", "text", "srt", "vtt", "verbose_json", "diarized_json")
 LONGEST_FIELD = 16_384  # bytes; far more than the tokens that a prompt has room for
 MOST_FIELDS = 256
+SWITCHES = "verbatim", "phones"
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,12 @@ def read_request(form: FormData, task: Task, defaults: Options) -> ApiRequest:
         raise _invalid("stream", f"cannot be used with {response_format}, whose cues are laid out at the end")
     languages, prompt = _texts(form, "language") + _texts(form, "languages"), " ".join(_texts(form, "prompt"))
     options = requested_options(defaults, languages, prompt, _texts(form, "keywords"))
+    if task == "translate":  # which has no spoken words, whatever the server does by default
+        options = replace(options, verbatim=False, phones=False)
     options = replace(options, task=task, temperature=_temperature(form) or defaults.temperature)
-    words = "word" in _choices(form, "timestamp_granularities", ("word", "segment"))
+    switches: dict[str, Any] = {name: _is_set(form, name) for name in SWITCHES if _texts(form, name)}
+    options = replace(options, **switches)
+    words = options.phones or "word" in _choices(form, "timestamp_granularities", ("word", "segment"))
     names, references = _texts(form, "known_speaker_names"), _texts(form, REFERENCES)
     if len(names) != len(references):
         raise _invalid(REFERENCES, "must have one recording for each of known_speaker_names")

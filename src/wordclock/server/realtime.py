@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
@@ -25,6 +26,8 @@ CLOSE_CODES = {"session_expired": 1001, "message_too_large": 1009}
 
 
 def add_realtime(app: FastAPI, scheduler: Scheduler, limits: ServerOptions, defaults: Options) -> None:
+    defaults = replace(defaults, verbatim=False, phones=False)  # they are for whole recordings
+
     async def realtime(socket: WebSocket) -> None:
         await socket.accept("realtime" if "realtime" in socket.scope.get("subprotocols", ()) else None)
         news = asyncio.Event()

@@ -32,16 +32,13 @@ def with_fillers(transcript: Transcript, verbatim: Transcript, encode: Encode) -
     """
     result = marked(transcript)
     is_split = "provenance" in verbatim and verbatim["provenance"]["options"].get("split_channels")
-    speakers = {channel: speaker for speaker, channel in channels_of_speakers(transcript).items()}
-    own = channels_of_speakers(verbatim)
-    for speaker in own if is_split else [None]:
-        words = [w for w in spoken_words(verbatim["segments"]) if not speaker or w.get("speaker") == speaker]
-        segments = [
-            each
-            for each in result["segments"]
-            if not speaker or each.get("speaker") == speakers.get(own[speaker])
-        ]
-        _add(segments, [word for word in words if word.get("filler")], encode)
+    targets, sources = (
+        _by_channel(each) if is_split else {0: each["segments"]} for each in (result, verbatim)
+    )
+    for channel, segments in sources.items():
+        _add(
+            targets.get(channel, []), [word for word in spoken_words(segments) if word.get("filler")], encode
+        )
     return _finished(result)
 
 
@@ -60,6 +57,13 @@ def marked(transcript: Transcript) -> Transcript:
             segment["words"] = [word.copy() for word in segment["words"]]
             mark_fillers(segment["words"], segment.get("language", transcript["language"]))
     return {**transcript, "segments": segments}
+
+
+def _by_channel(transcript: Transcript) -> dict[int, list[Segment]]:
+    channels, groups = channels_of_speakers(transcript), dict[int, list[Segment]]()
+    for segment in transcript["segments"]:
+        groups.setdefault(channels.get(segment.get("speaker"), 0), []).append(segment)
+    return groups
 
 
 def _middle(word: Word) -> float:
