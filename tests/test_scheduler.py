@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -19,10 +20,12 @@ from wordclock.pipeline.scheduler import Scheduler
 class Device:
     """A task is a name and a number, and its result is twice that. The name "bad" fails its batch."""
 
-    def __init__(self, batch_size, overlaps=True, fits=99):
+    def __init__(self, batch_size, overlaps=True, fits=99, at_once=1):
         self.events, self.fits = [], fits
         self.route = Route(self.start, self.finish)
-        backend = SimpleNamespace(working=nullcontext, free_memory=lambda: None, device="cuda:0")
+        backend = SimpleNamespace(
+            working=nullcontext, free_memory=lambda: None, device="cuda:0", concurrent_batches=at_once
+        )
         recognizer = SimpleNamespace(name="toy", backend=backend, overlaps=overlaps, shrink=lambda size: None)
         self.scheduler = Scheduler(Models(recognizer, None, None), Loader("cpu"), batch_size)
 
@@ -30,7 +33,7 @@ class Device:
         self.events.append(("start", tasks))
         return Started(tasks, None)
 
-    def finish(self, models, started, after_decoding):
+    def finish(self, models, started):
         if len(started.inputs) > self.fits:
             raise MemoryError
         if any(name == "bad" for name, _ in started.inputs):
@@ -72,9 +75,12 @@ def ended(device, jobs):
     st.booleans(),
     st.integers(1, 9),
     st.integers(0, 9),
+    st.sampled_from([1, 3]),
 )
-def test_each_job_gets_its_results_in_order_whatever_fails_beside_it(counts, size, overlaps, fits, bad):
-    device = Device(size, overlaps, fits)
+def test_each_job_gets_its_results_in_order_whatever_fails_beside_it(
+    counts, size, overlaps, fits, bad, at_once
+):
+    device = Device(size, overlaps, fits, at_once)
     jobs = [Counting(device, "bad" if place == bad else place, count) for place, count in enumerate(counts)]
     assert sorted(map(jobs.index, ended(device, jobs))) == list(range(len(jobs)))
     for place, job in enumerate(jobs):
@@ -89,6 +95,23 @@ def test_the_next_batch_is_started_before_the_present_one_is_finished(overlaps, 
     device = Device(2, overlaps)
     ended(device, [Counting(device, "a", 6)])
     assert "".join(event[0] for event, _ in device.events) == order
+
+
+def test_batches_are_finished_side_by_side_and_accepted_in_order():
+    device, third_is_done = Device(2, at_once=3), Event()
+
+    def finish(models, started):
+        if ("a", 0) in started.inputs:
+            assert third_is_done.wait(60)
+        results = device.finish(models, started)
+        if ("a", 4) in started.inputs:
+            third_is_done.set()
+        return results
+
+    device.route = Route(device.start, finish)
+    [job] = ended(device, [Counting(device, "a", 10)])
+    firsts = [batch[0][1] for batch in device.batches()]
+    assert firsts.index(4) < firsts.index(0) and job.results == list(range(0, 20, 2))
 
 
 def test_an_urgent_job_passes_a_batch_that_is_already_started():
@@ -119,8 +142,9 @@ def test_leaving_the_loop_cancels_the_work():
     assert isinstance(job.error, CancelledError) and device.batches() == [[("a", 0), ("a", 1)], [("b", 0)]]
 
 
-def test_many_threads_each_get_their_own_results():
-    device = Device(8)
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_many_threads_each_get_their_own_results(at_once):
+    device = Device(8, at_once=at_once)
     with ThreadPoolExecutor(8) as threads:
         jobs = threads.map(lambda n: ended(device, [Counting(device, n, n % 7)])[0], range(400), timeout=60)
         assert all(job.results == list(range(0, 2 * (n % 7), 2)) for n, job in enumerate(jobs))

@@ -105,10 +105,10 @@ def engine(monkeypatch):
     state = SimpleNamespace(batches=[], permits=threading.Semaphore(0), jobs=[])
     state.open = lambda: state.permits.release(1000)
 
-    def finish(models, started, after_decoding):
+    def finish(models, started):
         state.batches.append([window.task.options.initial_prompt for window in started.inputs])
         assert state.permits.acquire(timeout=120)
-        return transcription.finish(models, started, after_decoding)
+        return transcription.finish(models, started)
 
     class Watched(transcribe_job.TranscribeJob):
         def __init__(self, *arguments):
@@ -116,7 +116,9 @@ def engine(monkeypatch):
             until(lambda: not self.source.clips.thread)  # so that batches do not depend on the reader's speed
             state.jobs.append(weakref.ref(self))
 
-    monkeypatch.setattr(transcribe_job, "TRANSCRIPTION", Route(transcription.start, finish))
+    monkeypatch.setattr(
+        transcribe_job, "TRANSCRIPTION", Route(transcription.start, finish, transcription.identify)
+    )
     monkeypatch.setattr(app, "TranscribeJob", Watched)
     yield state
     state.open()

@@ -69,7 +69,7 @@ def test_auto_takes_the_gpu():
 
 def test_batches_are_sized_from_free_memory():
     large = Dims(128, 51866, 1500, 1280, 20, 32, 448, 1280, 20, 32).shape
-    sizes = [fitting_batch(large, int(gigabytes * 1e9), 1, 2) for gigabytes in (-1, 4, 20, 140)]
+    sizes = [fitting_batch(large, int(gigabytes * 1e9), 1, 2) for gigabytes in (-1, 4, 20, 280)]
     assert 1 == sizes[0] < sizes[1] < sizes[2] < sizes[3] == LARGEST_BATCH
 
 

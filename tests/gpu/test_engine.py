@@ -110,7 +110,7 @@ def test_overlapping_batches_keep_jobs_apart(model, monkeypatch):
 def test_retries_join_a_later_batch_and_windows_stay_in_order(model, monkeypatch, memory_runs_out):
     batches = []
 
-    def finish(models, started, after_decoding):
+    def finish(models, started):
         """Without a model: every third window has a retry, and that has one too."""
         batches.append(started.inputs)
         if memory_runs_out and len(batches) in (2, 5):

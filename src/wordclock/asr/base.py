@@ -20,9 +20,6 @@ class Encoded(Protocol):
     def power(self) -> Array:
         """Return `media.mel.power_spectrum` of the windows padded to 30 s, for the precise aligner."""
 
-    def proceed(self) -> None:
-        """Let the encoder go on at full speed. Until then, it may hold back for the batch before."""
-
 
 @dataclass(frozen=True)
 class LanguageId:

@@ -36,6 +36,15 @@ class LanguageChoice:
         places = {code: place for place, code in enumerate(recognizer.languages)}
         self.places = np.array([places[code] for code in self.allowed])
         self.evidence: Counter[str] = Counter()
+        self.pending: dict[int, dict[str, float]] = {}  # by number, that of windows which are not finished
+
+    def before(self, number: int) -> Counter[str]:
+        """Return the evidence that there is for a window."""
+        evidence = self.evidence.copy()
+        for earlier, own in self.pending.items():
+            if earlier < number:
+                evidence.update(own)
+        return evidence
 
     @property
     def usual(self) -> str:

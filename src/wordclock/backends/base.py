@@ -81,6 +81,7 @@ class Backend(Protocol):
     check_every: int  # decoding steps between two looks at which windows have finished
     shrink_at: float  # the share of finished windows at which they are dropped from a search
     pass_size: int  # how many windows a network should take in one pass
+    concurrent_batches: int  # how many threads may be `working` on batches that are encoded
 
     def array(self, values: NDArray[Any]) -> Array:
         """Copy an array to the device."""
@@ -106,7 +107,13 @@ class Backend(Protocol):
         """Return the largest values along the last axis and their indices, largest first."""
 
     def working(self) -> AbstractContextManager[None]:
-        """Reserve the backend for the calling thread. Inside, a full device raises MemoryError."""
+        """Reserve the backend for the calling thread. Inside, a full device raises MemoryError.
+
+        With `concurrent_batches`, other threads may work while this one is in `host` or `waiting`.
+        """
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """Let other threads work, while this one does little but repeat a step and look at its results."""
 
     def free_memory(self) -> None:
         """Give back the memory that the device keeps for reuse."""

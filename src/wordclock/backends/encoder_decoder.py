@@ -64,9 +64,6 @@ class KVCache(Protocol):
 class CrossAttentionCache(Protocol):
     """The cross-attention keys and values of a batch of windows, one slot each."""
 
-    def proceed(self) -> None:
-        """Let the encoder go on at full speed. Until then, it may hold back for more urgent work."""
-
     def kv_cache(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> KVCache:
         """Wait for the encoder, and return `group` rows a slot with room for `capacity` tokens each.
 

@@ -25,15 +25,16 @@ class Started(NamedTuple):
 
 
 class Route(NamedTuple):
-    """The stages that a batch of tasks goes through. They change neither the tasks nor their jobs.
+    """The stages that a batch of tasks goes through. Running them again gives the same results.
 
-    `start` gets the encoder going, perhaps while the batch before is still being finished. `finish` returns
-    results by task, and leaves out those that hold no speech. It calls its last argument when it has little
-    more for the device to do, so that the next batch can have it.
+    `start` gets the encoder going, perhaps before the batch before is finished. `identify` is for what
+    depends on earlier windows, and sees the batches one by one, in order. `finish` may run on several at
+    once. It returns results by task, and leaves out those that hold no speech.
     """
 
     start: Callable[[Models, Sequence[Any]], Started]
-    finish: Callable[[Models, Started, Callable[[], None]], Mapping[Any, Any]]
+    finish: Callable[[Models, Started], Mapping[Any, Any]]
+    identify: Callable[[Models, Started], Started] = lambda models, started: started
 
 
 class Job(ABC):
@@ -58,7 +59,7 @@ class Job(ABC):
 
     @abstractmethod
     def tasks_left(self) -> float:
-        """Estimate how many tasks it could offer at once."""
+        """Estimate how many tasks it has out, and could offer without waiting for them."""
 
     def updated(self) -> None:
         self.updates += 1

@@ -77,7 +77,8 @@ def with_best_text(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
     ]
     others += decode(models, batch, greedy, beam_size=BEAMS, temperature=(0.0,))
     rivals = [*open_to_doubt, *time_and_score(models, batch, others)]
-    counted = {d: recounted(models.recognizer, batch, d.passage, miscounts(d)) for d in rivals}
+    passages = recounted(models.recognizer, batch, [d.passage for d in rivals], list(map(miscounts, rivals)))
+    counted = dict(zip(rivals, passages, strict=True))
     # The fit score is lenient with a given text, so a draft with too many copies would win.
     rivals = [d for d in rivals if not (d.task.script and counted[d])]
     rivals += time_and_score(

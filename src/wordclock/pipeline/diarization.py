@@ -1,6 +1,6 @@
 """Diarization's stages in the transcription route, the route of known voices, and a job's part in both."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,8 +80,7 @@ def start(models: Models, tasks: Sequence[EnrolmentTask]) -> Started:
     return Started(list(tasks), None)
 
 
-def finish(models: Models, started: Started, after_decoding: Callable[[], None]) -> dict[Any, WindowVoices]:
-    after_decoding()
+def finish(models: Models, started: Started) -> dict[Any, WindowVoices]:
     clips = [task.clip() for task in started.inputs]
     found = find_voices(models, list(zip(clips, segment(models, clips), strict=True)))
     return dict(zip(started.inputs, found, strict=True))

@@ -1,6 +1,6 @@
 """The realignment route: the second pass of `align`, over the gaps that the first one left."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -34,9 +34,8 @@ def start(models: Models, tasks: Sequence[ExcerptTask]) -> Started:
     return Started(list(tasks), models.recognizer.encode(windows) if tasks else None)
 
 
-def finish(models: Models, started: Started, after_decoding: Callable[[], None]) -> dict[ExcerptTask, Found]:
+def finish(models: Models, started: Started) -> dict[ExcerptTask, Found]:
     assert started.batch
-    after_decoding()
     tracks = [SpeechTrack(task.samples, Loudness.of(task.samples)) for task in started.inputs]
     judge = partial(with_fit_scores, models, tracks, models.recognizer.identify_languages(started.batch, 0))
     return Realigner(models.recognizer, started.batch, started.inputs, judge).run()

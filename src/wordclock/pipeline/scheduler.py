@@ -1,13 +1,15 @@
 """The one scheduler. The command, Python, the server and Ray workers all run their jobs through it.
 
-It has no thread of its own. Whichever thread waits for a result runs the next batch, for every job.
+Whichever thread waits for a result starts the next batch, for every job. On a GPU, other threads finish it.
 """
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from math import ceil
 from threading import Event, Lock
@@ -28,6 +30,7 @@ log = logging.getLogger("wordclock")
 
 SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
 J = TypeVar("J", bound=Job)
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -37,14 +40,19 @@ class Batch:
     route: Route
     owners: dict[Any, Job]  # by task, in order
     started: Started | None = None
+    outcome: Future[Mapping[Any, Any] | Exception] = field(default_factory=Future)
+
+    @property
+    def is_urgent(self) -> bool:
+        return any(job.is_urgent for job in self.owners.values())
+
+    @property
+    def is_wanted(self) -> bool:
+        return not all(job.done for job in self.owners.values())
 
     def start(self, models: Models) -> Started:
         self.started = self.started or self.route.start(models, list(self.owners))
         return self.started
-
-    def proceed(self) -> None:
-        if self.started and self.started.batch:
-            self.started.batch.proceed()
 
     def part(self, tasks: Iterable[Any]) -> "Batch":
         return Batch(self.route, {task: self.owners[task] for task in tasks})
@@ -57,6 +65,8 @@ class Scheduler:
         self._turn = Lock()  # held by the thread that runs a batch; it alone touches what follows
         self._jobs: dict[Job, None] = {}  # in the order in which they are asked for tasks
         self._queue: deque[Batch] = deque()  # the next batch, and then one that is encoded early
+        self._running: deque[Batch] = deque()  # in `finish`, or waiting for those before them to be done
+        self._threads = ThreadPoolExecutor(models.recognizer.backend.concurrent_batches, "wordclock-batch")
         self._urgent_went_first = False
         self._added: deque[Job] = deque()
 
@@ -104,7 +114,7 @@ class Scheduler:
         self.changes.add()
 
     def advance(self, seen: int) -> None:
-        """Run one batch. If there is none, or another thread runs it, wait for `changes` after `seen`."""
+        """Move a batch on. If none can, or another thread is at it, wait for `changes` after `seen`."""
         if self._turn.acquire(blocking=False):
             try:
                 has_run = self._run_next_batch()
@@ -121,39 +131,61 @@ class Scheduler:
         self.changes.wait(seen)
 
     def _run_next_batch(self) -> bool:
+        """Launch a batch, and take the oldest one's results once there is no room or no other to launch.
+
+        Which results a batch can build on thus never depends on how long anything took.
+        """
         self._drop_ended()
         self._fill_queue()
-        if not self._queue:
+        if has_launched := bool(self._queue):
+            self._launch(batch := self._queue.popleft())
+            self._running.appendleft(batch) if batch.is_urgent else self._running.append(batch)
+        if not self._running:
             return False
-        batch = self._queue.popleft()
-        outcome = self._try(batch, self._queue[0] if self._queue and self._overlaps else None)
-        if isinstance(outcome, MemoryError) and self.batch_size > 1:
-            self._halve_batches(batch)
-        elif isinstance(outcome, Exception):
-            self._isolate_failure(batch, outcome)
+        first, is_full = self._running[0], len(self._running) >= self._most_running
+        if is_full or first.is_urgent or (not has_launched and first.outcome.done()):
+            self._conclude(self._running.popleft())
+            return True
+        return has_launched
+
+    def _launch(self, batch: Batch) -> None:
+        """Begin to finish a batch, and let the encoder begin on the following one meanwhile."""
+        started = _caught(partial(self._identify, batch))
+        batch.started = None
+        if isinstance(started, Exception):
+            batch.outcome.set_result(started)
+        elif self._most_running == 1 or batch.is_urgent:
+            batch.outcome.set_result(_caught(partial(self._finish, batch.route, started)))
         else:
+            batch.outcome = self._threads.submit(_caught, partial(self._finish, batch.route, started))
+            batch.outcome.add_done_callback(lambda _: self.changes.add())
+
+    def _identify(self, batch: Batch) -> Started:
+        started = self._start(batch)
+        if self._queue and self._overlaps:
+            self._start_early(self._queue[0])
+        with self.models.recognizer.backend.working():
+            return batch.route.identify(self.models, started) if started.inputs else started
+
+    def _finish(self, route: Route, started: Started) -> Mapping[Any, Any]:
+        with self.models.recognizer.backend.working():
+            return route.finish(self.models, started) if started.inputs else {}
+
+    def _conclude(self, batch: Batch) -> None:
+        """Wait for a batch, and hand its results to their jobs. If it failed, arrange for another try."""
+        if not isinstance(outcome := batch.outcome.result(), Exception):
             for task, job in batch.owners.items():
                 with _failing_alone(job):
                     if not job.done:
                         job.accept(task, outcome.get(task))
-        return True
-
-    def _try(self, batch: Batch, following: Batch | None) -> Mapping[Any, Any] | Exception:
-        """Run a batch through its route, and let the encoder begin on the following one meanwhile."""
-        try:
-            started = self._start(batch)
-            with self.models.recognizer.backend.working():
-                batch.proceed()
-            if following:
-                self._start_early(following)
-            with self.models.recognizer.backend.working():
-                after_decoding = following.proceed if following else lambda: None
-                return batch.route.finish(self.models, started, after_decoding) if started.inputs else {}
-        except MemoryError:
-            # A new one, since a traceback would keep the device's memory.
-            return MemoryError()
-        except Exception as error:
-            return error
+            return
+        wait(later.outcome for later in self._running)
+        self._queue.extendleft(later.part(later.owners) for later in reversed(self._running))
+        self._running.clear()
+        if isinstance(outcome, MemoryError) and self.batch_size > 1:
+            self._halve_batches(batch)
+        else:
+            self._isolate_failure(batch, outcome)
 
     def _start(self, batch: Batch) -> Started:
         with self.models.recognizer.backend.working():
@@ -168,11 +200,16 @@ class Scheduler:
             log.debug("the next batch could not start early: %s", error)
 
     @property
+    def _most_running(self) -> int:
+        return self.models.recognizer.backend.concurrent_batches if self._overlaps else 1
+
+    @property
     def _overlaps(self) -> bool:
         return self.models.recognizer.overlaps and self.batch_size > 1
 
     def _has_room(self, jobs: Mapping[J, int]) -> bool:
-        return sum(job.tasks_left() for job in jobs) < 2 * self.batch_size or len(jobs) < self.loader.readers
+        room = (self.models.recognizer.backend.concurrent_batches + 1) * self.batch_size
+        return sum(job.tasks_left() for job in jobs) < room or len(jobs) < self.loader.readers
 
     def _fill_queue(self) -> None:
         """Queue the next batch and, if batches overlap, the one after. Urgent jobs get every other batch."""
@@ -201,7 +238,7 @@ class Scheduler:
     def _halve_batches(self, failed: Batch) -> None:
         self.batch_size = self.loader.depth = self.batch_size // 2
         log.info("out of memory; going on with %d windows at a time", self.batch_size)
-        batches, failed.started = [failed, *self._queue], None
+        batches = [failed, *self._queue]
         self._queue = deque(b.part(some) for b in batches for some in passes(list(b.owners), self.batch_size))
         batches.clear()
         self.models.recognizer.shrink(self.batch_size)
@@ -223,8 +260,18 @@ class Scheduler:
         while self._added:
             self._jobs[self._added.popleft()] = None
         count, self._jobs = len(self._jobs), {job: None for job in self._jobs if not job.done}
-        self._queue = deque(b for b in self._queue if not all(job.done for job in b.owners.values()))
+        self._queue = deque(b for b in self._queue if b.is_wanted)
+        self._running = deque(b for b in self._running if b.is_wanted)
         return len(self._jobs) < count
+
+
+def _caught(work: Callable[[], T]) -> T | Exception:
+    try:
+        return work()
+    except MemoryError:
+        return MemoryError()  # a new one, since a traceback would keep the device's memory
+    except Exception as error:
+        return error
 
 
 @contextmanager

@@ -92,7 +92,9 @@ class TranscribeJob(Job):
     def tasks_left(self) -> float:
         if self.options.condition_on_previous_text:
             return 1
-        return max(((self.audio.expected_duration or inf) - self.done_seconds) / WINDOW_SECONDS, 1)
+        read = self._open[-1].clip.end if self._open else self.done_seconds
+        unread = max((self.audio.expected_duration or inf) - read, 0) / WINDOW_SECONDS
+        return max(unread + sum(window.tasks_out for window in self._open), 1)
 
     def next_task(self) -> tuple[Route, Any] | None:
         if enrolment := self.speakers.next_task():
@@ -120,6 +122,7 @@ class TranscribeJob(Job):
         window.records.append(record)
         window.tasks_out += len(retries) - 1
         self._retries += retries
+        self.languages.pending.pop(task.number, None)
         self.languages.evidence.update(record["languages"])
         while self._open and not self._open[0].tasks_out:
             window = self._open.popleft()

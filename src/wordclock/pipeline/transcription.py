@@ -1,9 +1,9 @@
 """The transcription route: the stages that turn a batch of windows into timed, checked text."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from wordclock.asr.base import Encoded, LanguageId
+from wordclock.asr.base import LanguageId
 from wordclock.asr.language_choice import LanguageChoice
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.choosing import in_best_language, with_best_text
@@ -44,13 +44,24 @@ def start(models: Models, tasks: Sequence[WindowTask]) -> Started:
     return Started(windows, models.recognizer.encode(samples, unknown) if samples else None)
 
 
-def finish(models: Models, started: Started, after_decoding: Callable[[], None]) -> Results:
+def identify(models: Models, started: Started) -> Started:
+    """Choose the language of each window in which someone may speak, in the light of those before it."""
+    assert started.batch
+    windows = started.inputs
+    may_change = any(len(w.task.languages.allowed) > 1 and not w.task.is_hurried for w in windows)
+    found = models.recognizer.identify_languages(started.batch, LANGUAGE_STRETCHES if may_change else 0)
+    silent = without_speech(models.vad, [w.speech for w in windows if trust(found[w.slot]) < TRUSTED])
+    firsts = {w.task.languages: w.task.number for w in reversed(windows) if w.task.languages_before is None}
+    so_far = {languages: languages.before(number) for languages, number in firsts.items()}
+    windows = [w if w.speech in silent else identified(w, found[w.slot], so_far) for w in windows]
+    return Started(windows, started.batch)
+
+
+def finish(models: Models, started: Started) -> Results:
     assert started.batch
     batch = started.batch
-    windows = choose_languages(models, batch, started.inputs)
-    windows, bilingual = split_bilingual(windows)
+    windows, bilingual = split_bilingual([w for w in started.inputs if isinstance(w, Identified)])
     drafts = decode(models, batch, windows)
-    after_decoding()
     drafts = time_and_score(models, batch, drafts)
     drafts = in_best_language(models, batch, drafts)
     drafts = with_best_text(models, batch, drafts)
@@ -60,7 +71,7 @@ def finish(models: Models, started: Started, after_decoding: Callable[[], None])
     return with_voices(models, started.inputs, bilingual | report(models, drafts))
 
 
-TRANSCRIPTION = Route(start, finish)
+TRANSCRIPTION = Route(start, finish, identify)
 
 
 def even_out(models: Models, clips: Sequence[Clip]) -> list[Clip]:
@@ -79,16 +90,6 @@ def even_out(models: Models, clips: Sequence[Clip]) -> list[Clip]:
     ]
 
 
-def choose_languages(models: Models, batch: Encoded, windows: Sequence[Voiced]) -> list[Identified]:
-    """Choose the language of each window in which someone may speak, in the light of those before it."""
-    may_change = any(len(w.task.languages.allowed) > 1 and not w.task.is_hurried for w in windows)
-    stretches = LANGUAGE_STRETCHES if may_change else 0
-    found = models.recognizer.identify_languages(batch, stretches)
-    silent = without_speech(models.vad, [w.speech for w in windows if trust(found[w.slot]) < TRUSTED])
-    so_far = {w.task.languages: w.task.languages.evidence.copy() for w in windows}
-    return [identified(w, found[w.slot], so_far) for w in windows if w.speech not in silent]
-
-
 def trust(found: LanguageId) -> float:
     """Return how far the model takes a window for speech. Any model is unsure of the language of a noise."""
     return (1 - found.no_speech_prob) * float(found.probabilities.max()) ** 0.5
@@ -100,6 +101,7 @@ def identified(window: Voiced, found: LanguageId, so_far: dict[LanguageChoice, C
     if (before := task.languages_before) is None:
         before, evidence = so_far[task.languages].copy(), task.languages.evidence_of(found, task.clip.seconds)
         so_far[task.languages].update(evidence)
+        task.languages.pending[task.number] = evidence
     return Identified(
         task,
         window.clip,

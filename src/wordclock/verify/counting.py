@@ -2,29 +2,52 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
+from wordclock.backends.base import Backend
 from wordclock.text.repeats import Repeat, letters
 from wordclock.timing.forced.aligner import text_scores
 from wordclock.transcript import Encode, Word
 
 FASTEST = 30  # letters a second; brisk speech has 15
 MOST_COPIES = 100
+FEW_MORE = 3
 
 
 def recounted(
-    recognizer: Recognizer, batch: Encoded, passage: Passage, repeats: Sequence[Repeat]
-) -> Passage | None:
-    """Return the passage with each repeated phrase as often as fits the sound best, if that changes it."""
-    best = passage
-    for repeat in reversed(repeats):
-        most = _most_copies(passage.words, repeat, batch.seconds[passage.slot])
-        texts = [with_copies(best, repeat, count, recognizer.tokenize) for count in range(1, most + 1)]
-        scores = text_scores(recognizer.backend, batch, texts)
-        if (count := 1 + scores.index(max(scores))) != repeat.copies:
-            best = texts[count - 1]
-    return None if best is passage else best
+    recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage], repeats: Sequence[Sequence[Repeat]]
+) -> list[Passage | None]:
+    """Return each passage with its repeated phrases as often as fits the sound best, if that changes it."""
+    suspects = [(place, repeat) for place, own in enumerate(repeats) for repeat in reversed(own)]
+    results: list[Passage | None] = [None] * len(passages)
+    counts = _best_counts(
+        recognizer.backend, batch, [(passages[place], repeat) for place, repeat in suspects]
+    )
+    for (place, repeat), count in zip(suspects, counts, strict=True):
+        if count != repeat.copies:
+            results[place] = with_copies(
+                results[place] or passages[place], repeat, count, recognizer.tokenize
+            )
+    return results
+
+
+def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
+    """Try the counts up to a few more than were written, and the larger ones only if more fit better."""
+    limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
+    scores, best = [list[float]() for _ in suspects], [inf] * len(suspects)
+    for reach in FEW_MORE, MOST_COPIES:
+        tried = [
+            (place, with_copies(passage, repeat, count, lambda text: []))
+            for place, (passage, repeat) in enumerate(suspects)
+            if best[place] > repeat.copies
+            for count in range(len(scores[place]) + 1, min(repeat.copies + reach, limits[place]) + 1)
+        ]
+        for (place, _), score in zip(tried, text_scores(backend, batch, [t for _, t in tried]), strict=True):
+            scores[place].append(score)
+        best = [1 + own.index(max(own)) for own in scores]
+    return list(map(int, best))
 
 
 def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:

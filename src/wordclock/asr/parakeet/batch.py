@@ -64,6 +64,3 @@ class ParakeetBatch:
     def hypotheses(self) -> list[TdtHypothesis]:
         """Return what the search finds in each window with no hotwords."""
         return self.results[1]
-
-    def proceed(self) -> None:
-        pass  # the encoder never holds back

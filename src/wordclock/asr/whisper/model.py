@@ -28,9 +28,6 @@ class WhisperBatch:
     seconds: list[float]  # of audio in each window; the rest is padding
     power: Array  # (slots, 3000, 201), or None if the windows came as a mel
 
-    def proceed(self) -> None:
-        self.cross_attention.proceed()
-
 
 @dataclass
 class ForcedPass:

@@ -131,23 +131,33 @@ class Search:
 
     def run(self) -> list[Hypothesis]:
         found: dict[int, Hypothesis] = {}
-        active = np.arange(len(self.limits))  # the prompt that each window of the state came from
-        step, count = self.backend.repeated(self.step), 0
-        while True:
-            waiting = np.array([index not in found for index in active])
-            if not waiting.any():
-                return [found[index] for index in range(len(found))]
-            if self.worth_shrinking(waiting):
-                self.keep(np.flatnonzero(waiting))
-                active, waiting, step = active[waiting], waiting[waiting], self.backend.repeated(self.step)
-            elif not waiting.all():
-                self.rest(~waiting)
-            every = self.backend.check_every
-            for _ in range(min(every - count % every, self.limits[active[waiting]].min() - count)):
+        active, count = np.arange(len(self.limits)), 0  # the prompt that each window of the state came from
+        while len(active):
+            with self.backend.waiting():
+                going, count, results = self.advance(self.limits[active], count)
+            found |= {int(active[window]): result for window, result in results.items()}
+            if len(active := active[going]):
+                self.keep(np.flatnonzero(going))
+        return [found[index] for index in range(len(found))]
+
+    def advance(self, limits: Ints, count: int) -> tuple[Array, int, dict[int, Hypothesis]]:
+        """Step until it pays to take windows out. Return which go on, the count, and the others' texts."""
+        step, every = self.backend.repeated(self.step), self.backend.check_every
+        going, cut = np.ones(len(limits), bool), dict[int, Hypothesis]()
+        while going.any() and not self.worth_shrinking(going):
+            if not going.all():
+                self.rest(~going)
+            for _ in range(min(every - count % every, limits[going].min() - count)):
                 step()
                 count += 1
-            over = np.flatnonzero(waiting & ((self.limits[active] <= count) | self.finished(count)))
-            found.update(zip(active[over].tolist(), self.results(over, count), strict=True))
+            ended = self.backend.host(self.state.endings) >= self.wanted
+            # An ended window's text stays as it is, but these would change with the next step.
+            cut |= self.results(
+                going & ~ended & ((limits <= count) | self.looping(going & ~ended, count)), count
+            )
+            going &= ~ended
+            going[list(cut)] = False
+        return going, count, self.results(~going, count) | cut
 
     def worth_shrinking(self, waiting: Array) -> bool:
         """Where a smaller step has to be recorded anew, that pays only if many rows leave."""
@@ -164,23 +174,22 @@ class Search:
         spans = np.where(finished[:, None], 0, (0, self.whisper.dims.n_audio_ctx))
         self.cache.narrow(spans.repeat(self.settings.group, axis=0))
 
-    def finished(self, count: int) -> Array:
-        """For each window, whether enough texts have ended or all that go on are in a loop."""
-        done = self.backend.host(self.state.endings >= self.wanted)
+    def looping(self, windows: Array, count: int) -> Array:
+        """Return for which of these windows all the texts that go on are in a loop."""
+        found = np.zeros_like(windows)
         if count >= loops.FEWEST_TOKENS and count % loops.CHECK_EVERY == 0:
             history, total = self.backend.host(self.state.history), self.backend.host(self.state.total)
             history, going = history[:, :, :count], total > -inf
-            for window in np.flatnonzero(~done & (few_kinds(history, self.eot) | ~going).all(axis=1)):
+            for window in np.flatnonzero(windows & (few_kinds(history, self.eot) | ~going).all(axis=1)):
                 rows = history[window, going[window]]
-                done[window] = all(loops.loop_start(row[row < self.eot]) for row in rows)
-        return done
+                found[window] = all(loops.loop_start(row[row < self.eot]) for row in rows)
+        return found
 
-    def results(self, windows: Array, count: int) -> list[Hypothesis]:
-        if not len(windows):
-            return []
-        chosen = self.state.of(self.backend.array(windows))
-        state = State(*(self.backend.host(getattr(chosen, field.name)) for field in fields(chosen)))
-        return [self.result(state.of(window), count) for window in range(len(windows))]
+    def results(self, windows: Array, count: int) -> dict[int, Hypothesis]:
+        if not windows.any():
+            return {}
+        state = State(*(self.backend.host(getattr(self.state, field.name)) for field in fields(State)))
+        return {window: self.result(state.of(window), count) for window in np.flatnonzero(windows).tolist()}
 
     def result(self, state: State, count: int) -> Hypothesis:
         if state.endings:

@@ -1,7 +1,7 @@
 """The CPU as a backend."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class CpuBackend:
     pass_size = 1
     rows_at_once = 384
     queues_work = False
+    concurrent_batches = 1
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
@@ -83,6 +84,9 @@ class CpuBackend:
 
     def working(self) -> AbstractContextManager[None]:
         return self.lock
+
+    def waiting(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def free_memory(self) -> None:
         pass

@@ -51,9 +51,6 @@ class Encoding:
         self.cross, self.lock = cross, Lock()
         self.work: Work | None = work
 
-    def proceed(self) -> None:
-        pass  # the helper thread never holds back
-
     def kv_cache(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> KVCache:
         with self.lock:
             if self.work:

@@ -3,11 +3,10 @@
 import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,13 @@ from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
 from wordclock.backends.gpu.engine import (
-    BACKGROUND,
     LARGEST_BATCH,
-    URGENT,
     CudaEngine,
     Encoder,
     TorchEngine,
     fitting_batch,
 )
+from wordclock.backends.gpu.lanes import BACKGROUND, CONCURRENT_BATCHES, Lanes
 from wordclock.backends.gpu.ops import TorchOps
 from wordclock.errors import WordclockError
 
@@ -36,6 +34,7 @@ log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
 COPYING_THREADS = 8
+COPIED_BY_ONE_THREAD = 32768  # numbers; PyTorch's grain size
 LONG_ROW = 1024  # from which Triton's softmax is the faster one
 TWINS = {"best_paths": "viterbi", "dtw_batch": "dtw", "median_filter_batch": "median"}
 
@@ -45,6 +44,7 @@ class TorchBackend:
     check_every = 8
     shrink_at = 0.6  # a smaller search is a new graph, and finished windows cost little
     pass_size = 128
+    concurrent_batches = CONCURRENT_BATCHES
     rows_at_once = 49152
 
     def __init__(self, device: str, precision: str = "fast", triton: bool = True) -> None:
@@ -52,13 +52,9 @@ class TorchBackend:
         self.on_gpu = self.queues_work = device != "cpu"
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
-            self.recorder, self.background_recorder = (
-                GraphRecorder(device, URGENT),
-                GraphRecorder(device, BACKGROUND),
-            )
             self.background = torch.cuda.Stream(device, BACKGROUND)
-        self.stream = torch.cuda.Stream(device, URGENT) if self.on_gpu else None
-        self.triton, self.lock = triton, RLock()
+            self.background_recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
+        self.triton, self.lanes = triton, Lanes(device)
         if triton:
             try:
                 import_module(KERNELS).try_launch(device)
@@ -82,11 +78,20 @@ class TorchBackend:
 
     def array(self, values: NDArray[Any]) -> Tensor:
         tensor = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        if not self.on_gpu:
+            return tensor.clone()
         # From pinned memory the host need not wait for the device.
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor.clone()
+        with spare_cores() if tensor.numel() > COPIED_BY_ONE_THREAD else nullcontext():
+            return tensor.pin_memory().to(self.device, non_blocking=True)
 
     def host(self, values: Tensor) -> NDArray[Any]:
+        if self.on_gpu and not (stream := torch.cuda.current_stream(self.device)).query():
+            with self.waiting():
+                stream.synchronize()
         return values.cpu().numpy()
+
+    def waiting(self) -> AbstractContextManager[None]:
+        return self.lanes.turn(wanted=False)
 
     def ops(self, weights: Weights, exact: bool = True) -> TorchOps:
         kind = TorchOps
@@ -176,7 +181,7 @@ class TorchBackend:
     @contextmanager
     def working(self) -> Iterator[None]:
         try:
-            with self.lock, torch.cuda.stream(self.stream), spare_cores():
+            with self.lanes.entered():
                 yield
         except RuntimeError as error:
             if is_out_of_memory(error):
@@ -185,8 +190,8 @@ class TorchBackend:
 
     def free_memory(self) -> None:
         if self.on_gpu:
-            self.recorder.forget()
-            self.background_recorder.forget()
+            for recorder in filter(None, [self.background_recorder, *(a.recorder for a in self.lanes.all)]):
+                recorder.forget()
             gc.collect()  # an error's traceback can keep arrays in a cycle
             torch.cuda.empty_cache()
 
@@ -194,10 +199,10 @@ class TorchBackend:
         return list(map(work, items))
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
-        if not self.on_gpu:
-            return step
+        if not (recorder := self.lanes.current.recorder):
+            return self.lanes.turn()(step)
         in_background = torch.cuda.current_stream(self.device) == self.background
-        return Repeated(step, self.background_recorder if in_background else self.recorder)
+        return Repeated(step, self.background_recorder if in_background else recorder, self.lanes.turn)
 
 
 def weight_count(shape: Shape) -> int:

@@ -28,7 +28,6 @@ class TorchCrossAttentionCache:
         self.sizes, self.dtype, self.device, self.upload = sizes, dtype, device, upload
         self.head_size = sizes.width // sizes.heads
         self.filled: torch.cuda.Event | None = None
-        self.fill_rest: Callable[[TorchCrossAttentionCache], None] | None = None
         self.allocate(slots)
 
     def allocate(self, slots: int) -> None:
@@ -43,13 +42,7 @@ class TorchCrossAttentionCache:
     def fill(self, layer: int, slots: slice, keys_and_values: Tensor) -> None:
         self.store[layer, slots].flatten(1, 2).copy_(split_heads(keys_and_values, 2 * self.sizes.heads))
 
-    def proceed(self) -> None:
-        if self.fill_rest:
-            self.fill_rest(self)
-            self.fill_rest = None
-
     def kv_cache(self, slots: Sequence[int], group: int = 1, capacity: int = 0) -> "TorchKVCache":
-        self.proceed()
         if self.filled:
             self.filled.wait()
         return self.new_kv_cache(np.array(slots, np.int64), group, capacity)

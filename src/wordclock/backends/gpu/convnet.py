@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.gpu.ops import TorchOps, settled
 
 
 class TorchConvNetOps(TorchOps):
@@ -12,7 +12,8 @@ class TorchConvNetOps(TorchOps):
         self, x: Tensor, name: str, stride: int = 1, residual: Tensor | None = None
     ) -> Tensor:
         if (key := f"{name}.filters") not in self.tensors:
-            self.tensors[key] = self.read(f"{name}.weight").mT.contiguous(memory_format=torch.channels_last)
+            filters = self.read(f"{name}.weight").mT.contiguous(memory_format=torch.channels_last)
+            self.tensors[key] = settled(filters)
         image = x.to(self.dtype)[None].permute(0, 3, 1, 2)  # channels stay last in memory
         out = functional.conv2d(image, self.tensors[key], self.tensor(f"{name}.bias"), (1, stride), 1)
         out = out[0].permute(1, 2, 0)

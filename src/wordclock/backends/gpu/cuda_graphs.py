@@ -1,16 +1,18 @@
 """CUDA graphs: many small launches recorded once, then replayed as one."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 import torch
+
+Turn = Callable[[], AbstractContextManager[None]]  # keeps other threads from compiling and recording
 
 
 class GraphRecorder:
     """Its graphs share their working memory, so they must never run at the same time."""
 
-    def __init__(self, device: str | torch.device, priority: int) -> None:
-        self.stream = torch.cuda.Stream(device, priority)
+    def __init__(self, stream: torch.cuda.Stream) -> None:
+        self.stream = stream  # on which nothing else runs; the graphs take its priority
         self.latest: torch.cuda.CUDAGraph | None = None  # keeps the memory for the next graph
 
     def record(self, work: Callable[[], None]) -> torch.cuda.CUDAGraph:
@@ -37,14 +39,16 @@ class GraphRecorder:
 class Repeated:
     """The first call is a plain one, which compiles and uploads what it needs. The second is recorded."""
 
-    def __init__(self, work: Callable[[], None], recorder: GraphRecorder) -> None:
-        self.work, self.recorder, self.warm = work, recorder, False
+    def __init__(self, work: Callable[[], None], recorder: GraphRecorder, turn: Turn = nullcontext) -> None:
+        self.work, self.recorder, self.turn, self.warm = work, recorder, turn, False
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self) -> None:
-        if not self.warm:
-            self.work()
-            self.warm = True
-            return
-        self.graph = self.graph or self.recorder.record(self.work)
+        if not self.graph:
+            with self.turn():
+                if not self.warm:
+                    self.work()
+                    self.warm = True
+                    return
+                self.graph = self.recorder.record(self.work)
         self.graph.replay()

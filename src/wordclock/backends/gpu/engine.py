@@ -1,7 +1,6 @@
 """A checkpoint on a GPU. The encoder has a stream of its own, so the host goes on while it works."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,12 +9,11 @@ from wordclock.backends.base import Ops
 from wordclock.backends.encoder_decoder import Shape
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
+from wordclock.backends.gpu.lanes import BACKGROUND, CONCURRENT_BATCHES
 
 LARGEST_BATCH = 128  # more would speed decoding up little, and keep the first words waiting
+ALIGNMENT_BYTES = 110e6  # of a window: attention maps, the VAD, the aligner's network and its search
 LARGEST_CHUNK = 16  # windows that the encoder takes at once
-LEADING_CHUNKS = 1  # they fill the gaps while the batch before sets up its decoding; more would slow that
-# Priorities of streams. Short launches, which the host waits for, overtake the encoder's long ones.
-BACKGROUND, URGENT = 0, -1
 
 Encoder = Callable[[Tensor], GpuEncoding]
 
@@ -32,18 +30,10 @@ class TorchEngine:
         self.ops, self.encoder, self.new_cache = ops, encoder, new_cache
 
     def encode(self, mel: Tensor) -> TorchCrossAttentionCache:
-        pieces = list(chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)))
-        cross = self.cache_for(mel)
-        self.fill(mel, pieces[:LEADING_CHUNKS], cross)
-        cross.fill_rest = partial(self.fill, mel, pieces[LEADING_CHUNKS:])
-        return cross
-
-    def cache_for(self, mel: Tensor) -> TorchCrossAttentionCache:
-        return self.new_cache(len(mel))
-
-    def fill(self, mel: Tensor, pieces: list[slice], cross: TorchCrossAttentionCache) -> None:
-        for slots in pieces:
+        cross = self.new_cache(len(mel))
+        for slots in chunks(len(mel), min(max(self.batch_size // 4, 1), LARGEST_CHUNK)):
             cross.take(slots, self.encode_chunk(mel[slots]))
+        return cross
 
     def encode_chunk(self, mel: Tensor) -> GpuEncoding:
         return self.encoder(mel)
@@ -63,20 +53,17 @@ class CudaEngine(TorchEngine):
     ) -> None:
         super().__init__(ops, encoder, new_cache)
         self.batch_size, self.stream = batch_size, torch.cuda.Stream(device, BACKGROUND)
-        self.recorder = GraphRecorder(device, BACKGROUND)
+        self.recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
         self.passes: dict[int, EncoderPass] = {}
 
-    def cache_for(self, mel: Tensor) -> TorchCrossAttentionCache:
+    def encode(self, mel: Tensor) -> TorchCrossAttentionCache:
         # After this wait the mel is ready, and whoever read an earlier cache in the same place is done.
         self.stream.wait_stream(torch.cuda.current_stream(mel.device))
         mel.record_stream(self.stream)
         with torch.cuda.stream(self.stream):
-            return super().cache_for(mel)
-
-    def fill(self, mel: Tensor, pieces: list[slice], cross: TorchCrossAttentionCache) -> None:
-        with torch.cuda.stream(self.stream):
-            super().fill(mel, pieces, cross)
+            cross = super().encode(mel)
         cross.filled = self.stream.record_event()
+        return cross
 
     def encode_chunk(self, mel: Tensor) -> GpuEncoding:
         if len(mel) not in self.passes:
@@ -121,8 +108,8 @@ def chunks(count: int, most: int) -> Iterator[slice]:
 def fitting_batch(shape: Shape, free_bytes: int, stored_size: int, cached_size: int) -> int:
     """Return the batch size that fits, given the bytes of a number in the cross-attention and KV caches."""
     per_position = shape.layers * 2 * shape.width
-    # A batch is encoded while the one before it is aligned, and a quarter of one is in the encoder.
-    audio = shape.frames * per_position * (2 * stored_size + cached_size / 2)
+    # One more batch is encoded while the others are finished, and a quarter of one is in the encoder.
+    audio = shape.frames * per_position * ((CONCURRENT_BATCHES + 1) * stored_size + cached_size / 2)
     text = shape.positions * per_position * cached_size
-    alignment = 160e6  # attention maps, the aligner's network and its search
-    return max(min(int(0.8 * free_bytes / (audio + text + alignment)), LARGEST_BATCH), 1)
+    each = audio + CONCURRENT_BATCHES * (text + ALIGNMENT_BYTES)
+    return max(min(int(0.8 * free_bytes / each), LARGEST_BATCH), 1)

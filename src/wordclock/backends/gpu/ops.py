@@ -47,6 +47,13 @@ def plain_sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
     return torch.cat([forward, backward.flip(1)], dim=2)
 
 
+def settled(tensor: Tensor) -> Tensor:
+    """Wait until a tensor is computed, so that any stream may read it."""
+    if tensor.is_cuda:
+        torch.cuda.current_stream(tensor.device).synchronize()
+    return tensor
+
+
 class TorchOps:
     """Each weight goes to the device when it is first used."""
 
@@ -66,7 +73,7 @@ class TorchOps:
 
     def tensor(self, key: str) -> Tensor:
         if key not in self.tensors:
-            self.tensors[key] = self.read(key)
+            self.tensors[key] = settled(self.read(key))
         return self.tensors[key]
 
     def unpacked(self, name: str) -> tuple[Tensor, Tensor]:
@@ -80,7 +87,7 @@ class TorchOps:
             rows, columns = (-size % ALIGNMENT if self.dtype.itemsize < 4 else 0 for size in flat.shape)
             has_bias = f"{name}.bias" in self.weights
             bias = functional.pad(self.read(f"{name}.bias"), (0, rows)) if has_bias else None
-            self.layers[name] = functional.pad(flat, (0, columns, 0, rows)), bias, weight.shape
+            self.layers[name] = settled(functional.pad(flat, (0, columns, 0, rows))), bias, weight.shape
         return self.layers[name]
 
     def linear(self, x: Tensor, name: str) -> Tensor:
@@ -107,7 +114,8 @@ class TorchOps:
         if isinstance(ids, np.ndarray):  # constants of the network; a captured graph could not upload them
             key = f"{name}.rows.{hash(ids.tobytes())}"
             if key not in self.tensors:
-                self.tensors[key] = self.read(f"{name}.weight")[torch.tensor(ids, device=self.device)]
+                rows = self.read(f"{name}.weight")[torch.tensor(ids, device=self.device)]
+                self.tensors[key] = settled(rows)
             return self.tensors[key]
         return functional.embedding(ids, self.tensor(f"{name}.weight"))
 

@@ -1,6 +1,6 @@
 """The precise aligner: a small forced aligner, held in place by the recogniser's anchors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -34,16 +34,29 @@ def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -
 
 
 def text_scores(backend: Backend, batch: Encoded, passages: Sequence[Passage]) -> list[float]:
-    """Return how well the acoustic model alone can fit each of several texts to one window."""
-    acoustics, scores = acoustics_of(backend, batch, [passages[0].slot]), []
-    for some in passes(passages, 16):
-        sounds = [pronounce(passage, acoustics.clarities[0])[0] for passage in some]
+    """Return how well the acoustic model alone can fit each text to its window, which several may share."""
+    groups = {passage.slot: list[int]() for passage in passages}
+    for place, passage in enumerate(passages):
+        groups[passage.slot].append(place)
+    scores: dict[int, float] = {}
+    for slots in passes(list(groups), backend.pass_size):
+        places = [place for slot in slots for place in groups[slot]]
+        texts, windows = [passages[place] for place in places], acoustics_of(backend, batch, list(slots))
+        scores.update(zip(places, _unanchored_scores(backend, windows, slots, texts), strict=True))
+    return [scores[place] for place in range(len(passages))]
+
+
+def _unanchored_scores(
+    backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage]
+) -> Iterator[float]:
+    for some in passes(passages, max(backend.pass_size, 16)):
+        acoustics = windows.taken([slots.index(passage.slot) for passage in some])
+        sounds = [own for own, _ in map(pronounce, some, acoustics.clarities)]
         gains = backend.array(np.float32(UNANCHORED) * (rectangle(sounds) != PAUSE))
         maps = gains[:, None] + backend.xp.zeros(
             (1, WINDOW_FRAMES // 2, 1), dtype=gains.dtype, device=backend.device
         )
-        scores += [path.total for path in search(backend, acoustics.repeated(len(some)), maps, sounds)]
-    return scores
+        yield from (path.total for path in search(backend, acoustics, maps, sounds))
 
 
 def sounds_and_anchors(

@@ -24,12 +24,13 @@ class Acoustics(NamedTuple):
     certainty: list[Floats]  # the probability of each frame's likeliest phone
     clarities: Floats  # each window's certainty in speech: about 0.65 for a clean voice, under 0.4 for song
 
+    def taken(self, windows: list[int]) -> "Acoustics":
+        """Return that of some windows, which may come several times, without the features."""
+        speech, certainty = ([own[window] for window in windows] for own in (self.speech, self.certainty))
+        return Acoustics(self.table[windows], None, speech, certainty, self.clarities[windows])
+
     def repeated(self, count: int) -> "Acoustics":
-        """Return one window's, several times."""
-        same = [0] * count
-        return Acoustics(
-            self.table[same], None, self.speech * count, self.certainty * count, self.clarities[same]
-        )
+        return self.taken([0] * count)
 
 
 class Path(NamedTuple):
