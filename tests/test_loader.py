@@ -43,10 +43,10 @@ def read_here(audio, options):
 
 class Pool(readers.ReaderProcesses):
     def read(self, audio, options):
-        return super().read(audio, partial(plan, options=options), read_here(audio, options))
+        return super().read(audio, partial(plan, options=options), 1, read_here(audio, options))
 
-    def blocks(self, audio):
-        return super().read(audio, iter, audio.blocks())
+    def blocks(self, audio, share=1):
+        return super().read(audio, iter, share, audio.blocks())
 
 
 @pytest.fixture

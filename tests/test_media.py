@@ -302,12 +302,18 @@ def test_an_opened_file_holds_no_descriptor(folder):
 
 
 def test_memory_does_not_grow_with_length(folder):
-    audio = open_audio(ffmpeg(folder, "-stream_loop 24 -i clean.wav -ar 8000 -ac 2 -c:a pcm_u8 long.wav"))
-    tracemalloc.start()
-    length = sum(len(block) for block in audio.blocks())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert length == 600 * RATE and peak < 4e6
+    def peak(copies):
+        arguments = f"-stream_loop {copies - 1} -i clean.wav -ar 8000 -ac 2 -c:a pcm_u8 long.wav"
+        audio = open_audio(ffmpeg(folder, arguments))
+        tracemalloc.start()
+        length = sum(len(block) for block in audio.blocks())
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert length == 24 * copies * RATE
+        return most
+
+    assert peak(9) < 4e6  # in one pass
+    assert peak(75) < 1.05 * peak(25) < 16e6  # in ranges of a minute, which take 4 MB each
 
 
 def test_samples_are_not_copied():

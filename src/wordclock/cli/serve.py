@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 
 from wordclock.cli.arguments import Parser
@@ -46,8 +47,10 @@ def main(argv: Sequence[str]) -> int:
     from wordclock.pipeline.scheduler import load_scheduler
     from wordclock.server.app import create_app
     from wordclock.server.listening import listen, serve
+    from wordclock.windows.plan import plan
 
     with listen(settings) as listener:  # first, so that a port in use is known before a download
         warm_up(scheduler := load_scheduler(model), defaults)
+        scheduler.loader.warm_up(partial(plan, options=defaults))
         serve(create_app(scheduler, settings, defaults, layout), listener, settings)
     return 0

@@ -28,6 +28,7 @@ class Audio(ABC):
     length = 0  # in samples, known once a job has read it to its end
     longest = inf  # seconds; reading past this raises TooLongError
     is_portable = False  # whether it is worth pickling, to be decoded in another process
+    processes = 1  # how many may decode it; only a reader process sets more
 
     def check_length(self, seconds: float) -> None:
         if seconds > self.longest:

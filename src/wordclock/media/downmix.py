@@ -1,6 +1,7 @@
 """Many channels to one, without cancelling or burying the speech."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,17 @@ CANCELLED = 0.7  # a mix with less than this share of unrelated channels' power 
 EFFECTS_POWER = 10**-2.5  # of all other channels, against dialogue in the centre
 DIALOGUE_HOLD = 30.0  # seconds for which the centre stays favoured after its last speech
 FADE = 0.01  # seconds from one block's weights to the next
+
+
+class BlockLevels(NamedTuple):
+    covariance: np.ndarray
+    seconds: float
+    has_dialogue: bool  # in the centre
+
+
+class Mixed(NamedTuple):
+    levels: BlockLevels
+    weights: Floats
 
 
 class Downmix:
@@ -25,9 +37,21 @@ class Downmix:
 
     def __call__(self, block: Floats) -> Floats:
         """Mix one block: (channels, samples) -> (samples,)."""
+        return self.mix(block, self.weigh(block).weights)
+
+    def weigh(self, block: Floats) -> Mixed:
+        if len(block) == 1:
+            return Mixed(BlockLevels(np.ones((1, 1)), 0.0, False), np.ones(1, np.float32))
+        # Differences of every few samples are cheap, and ignore hum and DC offset.
+        decimated = np.diff(block[:, :: max(self._rate // 4000, 1)].astype(np.float64))
+        covariance = np.einsum("as,bs->ab", decimated, decimated) / max(decimated.shape[1], 1)
+        has_dialogue = self._centre is not None and _rises_and_falls(decimated[self._centre])
+        levels = BlockLevels(covariance, block.shape[1] / self._rate, has_dialogue)
+        return Mixed(levels, self.follow(levels))
+
+    def mix(self, block: Floats, weights: Floats) -> Floats:
         if len(block) == 1:
             return block[0]
-        weights = self._weights_for(block).astype(np.float32)
         # einsum, not matmul, keeps BLAS's threads away from the cores that the model is using.
         mono = np.einsum("c,cs->s", weights, block)
         if self._weights is not None:
@@ -36,21 +60,22 @@ class Downmix:
         self._weights = weights
         return mono
 
-    def _weights_for(self, block: Floats) -> np.ndarray:
-        # Differences of every few samples are cheap, and ignore hum and DC offset.
-        decimated = np.diff(block[:, :: max(self._rate // 4000, 1)].astype(np.float64))
-        covariance = np.einsum("as,bs->ab", decimated, decimated) / max(decimated.shape[1], 1)
+    def follow(self, levels: BlockLevels) -> Floats:
+        """Take in the next block's levels, and return its weights."""
+        return self._weights_for(*levels).astype(np.float32)
+
+    def _weights_for(self, covariance: np.ndarray, seconds: float, has_dialogue: bool) -> np.ndarray:
         powers = covariance.diagonal()
         self._peaks = np.maximum(self._peaks, powers)
         live = self._peaks >= DEAD * self._peaks.max()
         weights = live / live.sum()
         if weights @ covariance @ weights < CANCELLED * (weights**2 @ powers):
             # One channel alone, since a difference would cancel whatever is still in phase.
-            weights = np.eye(len(block))[powers.argmax()]
+            weights = np.eye(len(powers))[powers.argmax()]
         if self._centre is None or not live[self._centre]:
             return weights
-        self._since_dialogue += block.shape[1] / self._rate
-        if _rises_and_falls(decimated[self._centre]):
+        self._since_dialogue += seconds
+        if has_dialogue:
             self._dialogue_power, self._since_dialogue = powers[self._centre], 0.0
         if self._since_dialogue > DIALOGUE_HOLD:
             return weights

@@ -3,17 +3,22 @@
 import os
 from collections import deque
 from collections.abc import Generator
-from math import inf
+from math import ceil, inf
 from threading import Condition, Event, Thread, current_thread
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakSet, finalize
+
+import numpy as np
 
 from wordclock.backends import nvidia_cards
 from wordclock.cpu_quota import within_quota
-from wordclock.media.audio import Audio
+from wordclock.media.audio import Audio, Samples
 from wordclock.media.reader_processes import Cut, ReaderProcesses, counted_blocks
+from wordclock.transcript import SAMPLE_RATE
 
 MOST_READERS = 8
+MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
+SPARE_CORES = 2  # for the reader, and the process that feeds the GPU
 # Seconds of sound, with each recording counted as at least a tenth. Less is read before a process is up.
 WORTH_PROCESSES = 600
 T = TypeVar("T")
@@ -51,7 +56,7 @@ class Prefetch(Generic[T]):
     def __init__(self, items: Generator[T, None, None], closed: Event, depth: int, changes: Changes) -> None:
         self._items, self._closed, self._depth, self._changes = items, closed, depth, changes
         self._made, self._condition = deque[T](), Condition()
-        self._ended, self._error = False, list[Exception]()
+        self.has_ended, self._error = False, list[Exception]()
         self.thread: Thread | None = None
         with self._condition:
             self._refill()
@@ -59,7 +64,7 @@ class Prefetch(Generic[T]):
     @property
     def ready(self) -> bool:
         """Whether `peek` would return at once."""
-        return bool(self._made) or self._ended or self._closed.is_set()
+        return bool(self._made) or self.has_ended or self._closed.is_set()
 
     def peek(self) -> T | None:
         """Wait for the next item and return it, or None at the end. Raise what the source raised."""
@@ -86,7 +91,7 @@ class Prefetch(Generic[T]):
                 self._items.close()
 
     def _refill(self) -> None:
-        if not self.thread and not self._ended:
+        if not self.thread and not self.has_ended:
             self.thread = Thread(target=self._fill, name="wordclock-loader", daemon=True)
             self.thread.start()
 
@@ -98,7 +103,7 @@ class Prefetch(Generic[T]):
                 item = None
                 self._error.append(error)
             with self._condition:
-                self._ended = item is None
+                self.has_ended = item is None
                 if item is not None and not self._closed.is_set():
                     self._made.append(item)
                 self._condition.notify_all()
@@ -108,7 +113,7 @@ class Prefetch(Generic[T]):
         with self._condition:
             if self._closed.is_set():
                 self._items.close()
-            elif not self._ended and len(self._made) < self._depth:
+            elif not self.has_ended and len(self._made) < self._depth:
                 return True
             self.thread = None
             return False
@@ -121,6 +126,7 @@ class Loader:
         self.readers, self.changes = reader_count(device), Changes()
         self.depth = 128 if self.readers > 1 else 8  # a usual batch, until the scheduler knows the real one
         self._processes, self._seconds = ReaderProcesses(self.readers), 0.0
+        self._cores = max(min(within_quota(os.cpu_count() or 1) - SPARE_CORES, MOST_PROCESSES), 1)
         self._open = WeakSet[Prefetch]()
         finalize(self, _stop, self._open, self._processes)
 
@@ -131,10 +137,21 @@ class Loader:
         if self.readers > 1 and audio.is_portable:
             self._seconds += max(audio.expected_duration or inf, WORTH_PROCESSES / 10)
             if self._seconds > WORTH_PROCESSES:
-                items = self._processes.read(audio, cut, fallback=items)
+                items = self._processes.read(audio, cut, self._share_of(audio), fallback=items)
         prefetch = Prefetch(items, closed, (depth or self.depth) + 1, self.changes)
         self._open.add(prefetch)
         return prefetch
+
+    def _share_of(self, audio: Audio) -> int:
+        """Return how many processes are to decode a recording: many for one that is alone or very long."""
+        beside = min(1 + sum(not each.has_ended for each in self._open), self.readers)
+        return min(max(ceil(self._cores / beside), round((audio.expected_duration or 0) / 3600)), self._cores)
+
+    def warm_up(self, cut: Cut[Any]) -> None:
+        """Have a process ready for the first long recording, with all that `cut` needs imported."""
+        if self.readers > 1:
+            for _ in self._processes.read(Samples(np.ones(SAMPLE_RATE, np.float32)), cut, 1, iter(())):
+                pass
 
     def close(self) -> None:
         """Stop all reading and every process. The loader can be used again."""

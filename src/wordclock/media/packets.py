@@ -36,6 +36,26 @@ def demuxed(
             errors += 1
 
 
+def read_only(container: InputContainer, track: AudioStream) -> None:
+    for stream in container.streams:
+        if stream.index != track.index:
+            stream.discard = Discard.all
+
+
+def check_strictly(codec: av.CodecContext) -> None:
+    if codec.name == "flac":  # or its damage would be played as noise, and never known
+        codec.options = {"err_detect": "crccheck+explode"}
+
+
+def is_part_of_a_frame(codec: str, before: bytes, last: bytes) -> bool:
+    """Return whether the last packet is cut short, in the codecs that decode one without complaint."""
+    if codec not in ("mp2", "mp3", "ac3", "eac3"):
+        return False
+    # Frames of one bit rate differ by two bytes of padding at most. Only MP3's rate varies.
+    same_rate = codec != "mp3" or len({frame[2] >> 4 for frame in (before, last) if frame[2:]}) == 1
+    return same_rate and len(last) < len(before) - 2 and last[0] == before[0]
+
+
 class Decoder:
     """Yields a track's frames once, timed from `start`. `correction` scales the count of lost packets.
 
@@ -55,11 +75,8 @@ class Decoder:
         self.damaged = False  # since the last frame
         self.origin = -start  # the timestamp of time 0, known from the first frame on
         self._last_packets: deque[av.Packet] = deque(maxlen=2)
-        if track.codec_context.name == "flac":  # or its damage would be played as noise, and never known
-            track.codec_context.options = {"err_detect": "crccheck+explode"}
-        for stream in container.streams:
-            if stream.index != track.index:
-                stream.discard = Discard.all
+        check_strictly(track.codec_context)
+        read_only(container, track)
 
     def __iter__(self) -> Iterator[Stamped]:
         for frame, time in self._summed() if self._file and self._kind in SYNC_BYTES else self._stamped():
@@ -68,14 +85,8 @@ class Decoder:
 
     @property
     def ends_in_a_frame(self) -> bool:
-        """Whether the last packet is part of a frame, in the codecs that decode one without complaint."""
-        codec = self._track.codec_context.codec.canonical_name
-        if len(self._last_packets) < 2 or codec not in ("mp2", "mp3", "ac3", "eac3"):
-            return False
-        before, last = map(bytes, self._last_packets)
-        # Frames of one bit rate differ by two bytes of padding at most. Only MP3's rate varies.
-        same_rate = codec != "mp3" or len({frame[2] >> 4 for frame in (before, last) if frame[2:]}) == 1
-        return same_rate and len(last) < len(before) - 2 and last[0] == before[0]
+        codec, packets = self._track.codec_context.codec.canonical_name, self._last_packets
+        return len(packets) == 2 and is_part_of_a_frame(codec, *map(bytes, packets))
 
     def counted(self) -> Iterator[Counted]:
         """Yield the packets of a format without timestamps, each with the number lost before it."""

@@ -51,23 +51,28 @@ class ReaderProcesses:
         self._turn, self._room = Semaphore(at_once), Semaphore(PROCESSES_A_TURN * at_once)
         self._idle = SimpleQueue[subprocess.Popen]()
 
-    def read(self, audio: Audio, cut: Cut[T], fallback: Iterator[T]) -> Generator[T, None, None]:
-        """Yield the items that a process cuts from the audio, or those of `fallback` if none is to be had."""
+    def read(self, audio: Audio, cut: Cut[T], share: int, fallback: Iterator[T]) -> Generator[T, None, None]:
+        """Yield the items that a process cuts from the audio, or those of `fallback` if none is to be had.
+
+        The process may have `share` others decode for it.
+        """
         first, parts = deque[T](), fallback
         with ExitStack() as stack:
             # A longer recording keeps its process but not its turn. It stalls whenever it is far enough
             # ahead, perhaps until a batch has the windows of one that is waiting here.
             with self._turn:
                 if process := self._process():
-                    parts = stack.enter_context(closing(self._parts_from(process, audio, cut)))
+                    parts = stack.enter_context(
+                        closing(self._parts_from(process, _received(process, audio, cut, share)))
+                    )
                     first.extend(islice(parts, IN_ONE_TURN))
             while first:
                 yield first.popleft()
             yield from parts
 
-    def _parts_from(self, process: subprocess.Popen, audio: Audio, cut: Cut[T]) -> Generator[T, None, None]:
+    def _parts_from(self, process: subprocess.Popen, parts: Iterator[T]) -> Generator[T, None, None]:
         try:
-            yield from _received(process, audio, cut)
+            yield from parts
         except BaseException:
             self._retire(process)
             raise
@@ -113,10 +118,10 @@ def _start() -> subprocess.Popen:
     return process
 
 
-def _received(process: subprocess.Popen, audio: Audio, cut: Cut[T]) -> Iterator[T]:
+def _received(process: subprocess.Popen, audio: Audio, cut: Cut[T], share: int) -> Iterator[T]:
     assert process.stdin and process.stdout
     try:
-        pickle.dump((audio, cut), process.stdin)
+        pickle.dump((audio, cut, share), process.stdin)
         process.stdin.flush()
         while not isinstance(message := pickle.load(process.stdout), Ending | WordclockError):
             yield message
@@ -134,11 +139,12 @@ def serve() -> None:
     os._exit(0)  # the command has gone, so there is nobody to flush to
 
 
-def _answer(audio: Audio, cut: Cut[T]) -> None:
+def _answer(audio: Audio, cut: Cut[T], share: int) -> None:
     def send(message: object) -> None:
         pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
+    audio.processes = share
     try:
         for part in cut(counted_blocks(audio)):
             send(part)

@@ -1,20 +1,21 @@
 """A media file, read through PyAV."""
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from math import inf
 
 import av
+import numpy as np
 from av import AudioFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
-from wordclock.media.audio import Audio
+from wordclock.media.audio import BLOCK_SAMPLES, Audio
 from wordclock.media.byte_range import ByteRange, FileBytes, FilePart
 from wordclock.media.clock import Clock
 from wordclock.media.crosstalk import without_crosstalk
@@ -22,9 +23,12 @@ from wordclock.media.losses import mp3_correction
 from wordclock.media.packets import Decoder
 from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
+from wordclock.media.range_joining import joined_ranges
+from wordclock.media.ranges import RANGE_SECONDS, Head, RangeReader, head_of, suits_ranges
 from wordclock.media.resampling import resampled_blocks
 from wordclock.media.source import Source
 from wordclock.media.tracks import chosen_track
+from wordclock.transcript import Notice
 
 OPTIONS = {
     # FFmpeg gets the bytes from us. With no protocol allowed, a playlist cannot make it open anything else.
@@ -35,6 +39,8 @@ OPTIONS = {
 }
 # Seconds. Broadcast streams change their clock at every splice, so a long jump there is no pause.
 LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
+LONGEST_LEAD = 60.0  # seconds before a track begins, for it to be read in ranges
+FEWEST_RANGES = 4
 MOST_PARTS = 100_000  # each takes about a millisecond to open
 MEASURED_PARTS = 64  # the expected duration counts no more than these
 UNNOTICED_SHORTFALL = 1.0  # seconds by which a header may overstate the length of a whole file
@@ -93,11 +99,46 @@ class Recording(Audio):
         return chain.from_iterable(self._placed(clock, part) for part in self._parts)
 
     def blocks(self) -> Iterator[Floats]:
-        items = self.frames()
-        if self.only_channel is None or self.channels == 1:
-            yield from (block[0] for block in resampled_blocks(items, 1))
-        else:
-            yield from without_crosstalk(resampled_blocks(items, self.channels), self.only_channel)
+        if self.only_channel is not None and self.channels > 1:
+            yield from without_crosstalk(resampled_blocks(self.frames(), self.channels), self.only_channel)
+            return
+        self.warnings.clear()
+        given = 0
+        with closing(self._ranges()) as ranges:
+            for samples in ranges:
+                if samples is None:
+                    return
+                given += len(samples)
+                yield from np.split(samples, range(BLOCK_SAMPLES, len(samples), BLOCK_SAMPLES))
+        for [block] in resampled_blocks(self.frames(), 1):
+            if given < len(block):
+                yield block[max(given, 0) :]
+            given -= len(block)
+
+    def _ranges(self) -> Generator[Floats | None, None, None]:
+        """Yield as much of a long recording as ranges can give, and then None if that is all of it.
+
+        One process reads by ranges too, so that the samples never depend on the number of processes.
+        """
+        [part, *others] = self._parts
+        if others or part.is_cut or (self.expected_duration or 0) < FEWEST_RANGES * RANGE_SECONDS:
+            return
+        with self.container() as container, self._file() as file:
+            track = next(stream for stream in container.streams.audio if stream.index == self.index)
+            if not suits_ranges(container, track):
+                return
+            decoder, warnings = Decoder(ByteRange(file, part), container, track), list[Notice]()
+            head = head_of(Clock(warnings, LONGEST_LEAD).placed(decoder), decoder)
+            least_end = _promised_end(container, track) - decoder.origin - UNNOTICED_SHORTFALL
+        if head and not warnings:
+            processes = min(self.processes, int((self.expected_duration or 0) / RANGE_SECONDS))
+            if (yield from joined_ranges(partial(self._range_reader, head), head, least_end, processes)):
+                yield None
+
+    @contextmanager
+    def _range_reader(self, head: Head) -> Iterator[RangeReader]:
+        with self.container() as container:
+            yield RangeReader(container, self.index, head)
 
     def _placed(self, clock: Clock, part: FilePart) -> Iterator[AudioFrame | float]:
         """Yield the frames of a part, going on from where the clock stands."""

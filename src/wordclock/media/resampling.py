@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import ceil
 
 import numpy as np
 from av import AudioFifo, AudioFrame, AudioResampler
@@ -33,7 +34,7 @@ def resampled_blocks(
 
 
 def joined_frames(items: Iterable[AudioFrame | float], seconds: float) -> Iterator[AudioFrame | float]:
-    """Join frames of one kind into long ones, so that the later steps cost nothing per packet."""
+    """Join frames of one kind into blocks of that length, so that later steps cost nothing per packet."""
     queue = AudioFifo()
     for item in items:
         if isinstance(item, float):
@@ -49,7 +50,7 @@ def joined_frames(items: Iterable[AudioFrame | float], seconds: float) -> Iterat
                 yield batch
             queue = AudioFifo()
             queue.write(item)
-        if queue.samples >= seconds * item.rate and (batch := queue.read()):
+        while queue.samples >= (size := ceil(seconds * item.rate)) and (batch := queue.read(size)):
             yield batch
     if batch := queue.read():
         yield batch

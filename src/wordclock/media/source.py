@@ -5,16 +5,26 @@ import io
 import os
 import shutil
 import stat
+import sys
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from wordclock.errors import InputError
 
 KEPT_IN_MEMORY = 1 << 22
+HASHED_AT_ONCE = 1 << 23  # bytes; after each part, the thread has to wait for the GIL
 LARGEST_SENT = 1 << 28  # bytes
+
+
+def has_descriptor_paths() -> bool:
+    """Return whether this user's other processes can open what this one has open, as on Linux."""
+    with suppress(OSError):
+        return sys.platform == "linux" and os.stat(f"/proc/{os.getpid()}/fd").st_uid == os.geteuid()
+    return False
 
 
 class Source:
@@ -51,19 +61,22 @@ class Source:
         self._lock = threading.Lock()
         weakref.finalize(self, self._spool.close)
         shutil.copyfileobj(stream, self._spool)
+        self._spool.flush()
+        self._size = self._spool.tell()
 
     @property
     def is_portable(self) -> bool:
         """Whether another process can open the same file, or be sent its bytes in one piece."""
         if self._path:
             return self._path.resolve().is_file()
-        with self._lock:
-            return self._spool.seek(0, os.SEEK_END) <= LARGEST_SENT
+        return has_descriptor_paths() or self._size <= LARGEST_SENT
 
     def __getstate__(self) -> tuple[str, Path | bytes]:
         """Pickle the real path or the bytes: in another process, /dev/stdin would be another file."""
         if self._path:
             return self.name, self._path.resolve()
+        if self._size > KEPT_IN_MEMORY and has_descriptor_paths():
+            return self.name, Path(f"/proc/{os.getpid()}/fd/{self._spool.fileno()}")
         with self._lock:
             self._spool.seek(0)
             return self.name, self._spool.read()
@@ -84,7 +97,10 @@ class Source:
         if self._sha256 is None:
             with self.open() as file:
                 try:
-                    self._sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+                    digest = hashlib.sha256()
+                    while chunk := file.read(HASHED_AT_ONCE):
+                        digest.update(chunk)
+                    self._sha256 = digest.hexdigest()
                 except OSError as error:
                     raise self.failure(error) from error
         return self._sha256

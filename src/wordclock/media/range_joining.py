@@ -1,0 +1,78 @@
+"""Joining a recording's ranges, which this process or several others decode."""
+
+import multiprocessing
+import sys
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from copy import deepcopy
+from itertools import count, cycle
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from wordclock.backends.base import Floats
+from wordclock.errors import InputError
+from wordclock.media.downmix import Downmix
+from wordclock.media.ranges import Head, Range, RangeReader
+from wordclock.media.source import has_descriptor_paths
+
+OpenReader = Callable[[], AbstractContextManager[RangeReader]]  # it must be picklable
+
+
+def joined_ranges(
+    open_reader: OpenReader, head: Head, least_end: float, processes: int
+) -> Generator[Floats, None, bool]:
+    """Yield the samples of ranges for as long as they fit together. Return whether that was all of them."""
+    downmix, drift = Downmix(head.channels, head.rate), None
+    with ExitStack() as stack:
+        own = stack.enter_context(open_reader())
+        made = stack.enter_context(closing(_in_processes(open_reader, processes if processes > 1 else 0)))
+        for number in count():
+            found = next(made, None) or own.read(number)
+            if found and not _is_mixed_alike(deepcopy(downmix), found):
+                found = own.read(number, deepcopy(downmix))
+            if not found or (number and found.drifts[:1] != [drift]):
+                return False
+            if found.end is not None and found.end < least_end:
+                return False
+            yield found.samples
+            if found.end is not None:
+                return True
+            for mixed in found.mixes[:-1]:
+                downmix.follow(mixed.levels)
+            drift = found.drifts[1]
+    return False
+
+
+def _is_mixed_alike(downmix: Downmix, found: Range) -> bool:
+    """Return whether a range has the weights that it would have had, knowing the blocks before it."""
+    return all(np.array_equal(downmix.follow(levels), weights) for levels, weights in found.mixes)
+
+
+def _in_processes(open_reader: OpenReader, processes: int) -> Generator[Range | None, None, None]:
+    """Yield ranges that the processes decode in turn, each one ahead. They end if a process cannot go on.
+
+    Only a reader process calls this. It has one thread, so it can fork, which takes no time.
+    """
+    context: Any = multiprocessing.get_context("fork" if has_descriptor_paths() else "spawn")
+    with ExitStack() as stack, suppress(OSError, EOFError):
+        pipes: list[Connection] = []
+        for first in range(processes):
+            receiving, sending = context.Pipe(duplex=False)
+            pipes.append(stack.enter_context(receiving))
+            with sending:
+                numbers = range(first, sys.maxsize, processes)
+                process = context.Process(target=_send, args=(open_reader, numbers, sending, pipes))
+                process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+        yield from (pipe.recv() for pipe in cycle(pipes))
+
+
+def _send(open_reader: OpenReader, numbers: range, pipe: Connection, inherited: list[Connection]) -> None:
+    for other in inherited:  # so that a pipe breaks when the reader is killed
+        other.close()
+    with suppress(BrokenPipeError, InputError), open_reader() as reader:
+        for number in numbers:
+            pipe.send(reader.read(number))
