@@ -17,6 +17,7 @@ from wordclock.storage import cache_folder, replacing
 log = logging.getLogger("wordclock")
 
 STANDARD_OUTPUT = Path("-")
+COPY_ENDING = ".playable.webm"  # of the sound that a page plays, which is no recording to transcribe
 
 
 class Inputs:
@@ -111,7 +112,11 @@ def _is_ours(content: bytes) -> bool:
     return False
 
 
-def _keep_as_backup(path: Path) -> None:
+def backup_name(path: Path) -> Path:
     names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-    backup = path.rename(next(name for name in names if not os.path.lexists(name)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _keep_as_backup(path: Path) -> None:
+    backup = path.rename(backup_name(path))
     log.warning("%s was edited or is not wordclock's, so it is kept as %s", path, backup.name)

@@ -126,6 +126,13 @@ def spoken_words(segments: list[Segment]) -> Iterator[Word]:
         yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
 
 
+def transcribed_track(transcript: Transcript) -> str | None:
+    """Return the `track` option that a transcript was made with."""
+    options = transcript["provenance"].get("options") if "provenance" in transcript else None
+    track = options.get("track") if isinstance(options, dict) else None
+    return None if track is None else str(track)
+
+
 def moved_word(word: Word, seconds: float) -> Word:
     """Return a copy that is so much later, with its phones."""
     moved: Word = {**word, "start": word["start"] + seconds, "end": word["end"] + seconds}

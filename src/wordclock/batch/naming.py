@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wordclock.errors import InputError, UsageError
-from wordclock.outputs import STANDARD_OUTPUT, Inputs, check_folder, output_path
+from wordclock.outputs import COPY_ENDING, STANDARD_OUTPUT, Inputs, check_folder, output_path
 
 T = TypeVar("T")
 
@@ -81,7 +81,11 @@ def _walked(folder: Path, failures: list[InputError]) -> Iterator[Path]:
             name for name in children if name[0] != "." and (here / name).resolve() not in above
         )
         for name in sorted(names):
-            if name[0] != "." and Path(name).suffix[1:].lower() in MEDIA_EXTENSIONS:
+            if (
+                name[0] != "."
+                and not name.endswith(COPY_ENDING)
+                and Path(name).suffix[1:].lower() in MEDIA_EXTENSIONS
+            ):
                 yield here / name
 
 

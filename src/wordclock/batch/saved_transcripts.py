@@ -19,7 +19,7 @@ from wordclock.media.source import Source
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.outputs import check_folder
 from wordclock.terminal import log, log_warnings
-from wordclock.transcript import Transcript, spoken_words
+from wordclock.transcript import Transcript, spoken_words, transcribed_track
 
 if TYPE_CHECKING:
     from wordclock.pipeline.scheduler import Scheduler
@@ -59,13 +59,6 @@ def find_transcript(recording: Path, stem: Path, track: str | int | None = None)
 def free_name(stem: Path) -> Path:
     """Return where a new transcript can be saved, and found again, without displacing a file."""
     return next(path for path in _names(stem) if not os.path.lexists(path))
-
-
-def transcribed_track(transcript: Transcript) -> str | None:
-    """Return the `track` option that a transcript was made with."""
-    options = transcript["provenance"].get("options") if "provenance" in transcript else None
-    track = options.get("track") if isinstance(options, dict) else None
-    return None if track is None else str(track)
 
 
 def _names(stem: Path) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from wordclock.batch.naming import MEDIA_EXTENSIONS
@@ -14,6 +15,8 @@ SCRIPTS = (".txt", ".lab")
 SUBTITLES = (".srt", ".vtt", ".ass", ".ssa", ".ttml", ".dfxp", ".sbv", ".lrc")
 LAST_RESORTS = (".md", ".docx", ".odt", ".json", ".tsv", ".textgrid", ".ctm", ".html")
 TEXT_EXTENSIONS = (*SCRIPTS, *SUBTITLES, *LAST_RESORTS)
+# Of several recordings with one stem, those that a browser can show come first.
+PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
 # What players and downloaders put after the recording's name: Film.pt-BR.srt, Film.eng.forced.srt.
 TAG = re.compile(
     r"(?!new$|cut$|old$|bak$|tmp$)[a-z]{2,3}(?:[-_][\w-]+)?|forced|default|foreign", re.IGNORECASE
@@ -29,6 +32,15 @@ def name_tags(recording: Path, text: Path) -> str:
             break
         tags = f".{parts.pop()}{tags}"
     return "" if recording.stem.endswith(tags) else tags
+
+
+def recordings_beside(text: Path) -> Iterator[Path]:
+    """Yield the recordings that a text is named after, as talk.en.srt and talk.new.json are for talk.mp4."""
+    plain = re.sub(r"(\.new|\.original)+$", "", text.stem)
+    stems = dict.fromkeys([text.stem, text.stem.removesuffix(name_tags(Path(), text)), plain])
+    suffixes = dict.fromkeys([*PLAYABLE, *(f".{extension}" for extension in sorted(MEDIA_EXTENSIONS))])
+    names = (stem + case(suffix) for stem in stems for suffix in suffixes for case in (str.lower, str.upper))
+    return (path for path in map(text.with_name, names) if path.is_file())
 
 
 class TextsBeside:

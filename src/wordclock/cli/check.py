@@ -15,7 +15,7 @@ from wordclock.subtitles.grammar import guess_language
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.styles import Style, house_style
-from wordclock.subtitles.transcript_checks import check_transcript
+from wordclock.subtitles.transcript_checks import check_with_cues
 from wordclock.terminal import log, printable
 from wordclock.text.languages import CODES
 from wordclock.transcript import Transcript
@@ -62,12 +62,7 @@ def _subtitle_findings(
 def _transcript_findings(transcript: Transcript, options: WriterOptions, language: str) -> Iterator[Finding]:
     for segment in transcript["segments"] if language else ():
         segment["language"] = language
-    yield from check_transcript(transcript)
-    cues = lay_out(transcript, options)
-    captions = [
-        Caption(number, cue.start, cue.end, cue.texts, cue.style) for number, cue in enumerate(cues, 1)
-    ]
-    yield from check_cues(captions, options)
+    return check_with_cues(transcript, lay_out(transcript, options), options)
 
 
 def _findings(path: Path, options: WriterOptions, language: str, encoding: str | None) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from wordclock.batch.naming import MEDIA_EXTENSIONS, Entry, plan_outputs
-from wordclock.batch.text_files import name_tags
+from wordclock.batch.naming import Entry, plan_outputs
+from wordclock.batch.text_files import recordings_beside
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.formats import expand_formats, renderer
@@ -15,15 +15,6 @@ from wordclock.options import Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT, write_output
 from wordclock.terminal import log
 from wordclock.transcript import Transcript
-
-PLAYABLE = (".mp4", ".webm", ".m4v", ".mov", ".mkv", ".m4a", ".mp3", ".opus", ".ogg", ".flac", ".wav", ".aac")
-
-
-def _recording_beside(transcript: Path) -> Path | None:
-    stems = transcript.stem, transcript.stem.removesuffix(name_tags(Path(), transcript))
-    suffixes = *PLAYABLE, *(f".{extension}" for extension in sorted(MEDIA_EXTENSIONS))
-    names = (stem + case(suffix) for stem in stems for suffix in suffixes for case in (str.lower, str.upper))
-    return next((path for path in map(transcript.with_name, names) if path.is_file()), None)
 
 
 def _refuse_clashes(files: list[Path]) -> None:
@@ -55,7 +46,10 @@ def _write(
 ) -> bool:
     """Return whether every format was written. One that fails does not stop the others."""
     try:
-        text, whole = renderer(read(entry.path), options, media or _recording_beside(entry.path)), True
+        text, whole = (
+            renderer(read(entry.path), options, media or next(recordings_beside(entry.path), None)),
+            True,
+        )
     except InputError as error:
         log.error("%s", error)
         return False

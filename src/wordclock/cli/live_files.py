@@ -76,7 +76,7 @@ class LiveFiles:
         """A disk that is full for a while, or a file that a player has locked, does not end the captions."""
         began = thread_time()
         try:
-            self._write(transcript)
+            self._write(transcript, is_draft=True)
         except OutputError as error:
             if not self._has_failed:
                 log.warning("%s; it will be tried again", error)
@@ -84,8 +84,8 @@ class LiveFiles:
         finally:
             self._due = monotonic() + max(SHORTEST_REST, REST_PER_WORK * (thread_time() - began))
 
-    def _write(self, transcript: Transcript) -> None:
-        render = renderer(transcript, self._layout, self._sound.media)
+    def _write(self, transcript: Transcript, is_draft: bool = False) -> None:
+        render = renderer(transcript, self._layout, self._sound.media, is_draft)
         for format, path in self._paths.items():
             write_output(path, text := render(format, path))
             if self._drafts.get(path, text) != text:

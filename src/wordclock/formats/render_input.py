@@ -15,3 +15,4 @@ class RenderInput(NamedTuple):
     media: Path | None
     output: Path | None
     cues: Callable[[], list[Cue]]  # laid out when first asked for, and shared between formats
+    is_draft: bool = False  # the recording is still growing

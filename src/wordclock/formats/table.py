@@ -29,7 +29,9 @@ def expand_formats(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def renderer(transcript: Transcript, options: WriterOptions, media: Path | None = None) -> Render:
+def renderer(
+    transcript: Transcript, options: WriterOptions, media: Path | None = None, is_draft: bool = False
+) -> Render:
     """Return a function that renders this transcript in any format, and lays out its cues only once."""
     from wordclock.formats.render_input import RenderInput
     from wordclock.formats.speaker_labels import wants_labels, with_labels
@@ -44,7 +46,9 @@ def renderer(transcript: Transcript, options: WriterOptions, media: Path | None 
     def text(format: str, output: Path | None) -> str | bytes:
         (name,) = expand_formats([format])
         shown, its_cues = (labelled, labelled_cues) if name in LABELLED_IN_TEXT else (transcript, cues)
-        return import_module(FORMATS[name]).render(RenderInput(shown, options, media, output, its_cues))
+        return import_module(FORMATS[name]).render(
+            RenderInput(shown, options, media, output, its_cues, is_draft)
+        )
 
     return text
 

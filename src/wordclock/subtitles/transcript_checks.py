@@ -4,7 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from wordclock.subtitles.cue_checks import LONG_GAP, Finding, Severity, comparable
+from wordclock.options import WriterOptions
+from wordclock.subtitles.cue import Cue
+from wordclock.subtitles.cue_checks import LONG_GAP, Caption, Finding, Severity, check_cues, comparable
 from wordclock.subtitles.pieces import spoken_text
 from wordclock.transcript import Transcript, Window, Word, spoken_words
 
@@ -45,6 +47,11 @@ def _time_faults(words: list[Word], duration: float) -> Iterator[Finding]:
             yield _finding([word], "error", "overlap", f"overlaps the text before it by {overlap:.3f} s")
 
 
+def time_faults(transcript: Transcript) -> Iterator[Finding]:
+    for words in _by_speaker(transcript):
+        yield from _time_faults(words, transcript["duration"])
+
+
 def _repeats_at(turn: int, words: list[Word], keys: list[list[str]]) -> int:
     """Return how many words before `turn` come again right after it."""
     sizes = range(min(turn, len(words) - turn, LONGEST_REPEAT), 0, -1)
@@ -67,6 +74,15 @@ def _seam_repeats(words: list[Word], windows: list[Window]) -> Iterator[Finding]
             yield _finding(again, "error", "repeat", "comes twice over the same time where two windows meet")
         elif sum(map(len, keys[turn : turn + size])) >= 2:
             yield _finding(again, "warning", "repeat", "comes twice where two windows meet")
+
+
+def check_with_cues(transcript: Transcript, cues: list[Cue], options: WriterOptions) -> Iterator[Finding]:
+    """Yield what is wrong with a transcript, and with the cues that it was laid out in."""
+    yield from check_transcript(transcript)
+    captions = [
+        Caption(number, cue.start, cue.end, cue.texts, cue.style) for number, cue in enumerate(cues, 1)
+    ]
+    yield from check_cues(captions, options)
 
 
 def check_transcript(transcript: Transcript) -> Iterator[Finding]:

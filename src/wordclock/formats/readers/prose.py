@@ -33,7 +33,7 @@ class _PageParser(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if self.skipped:
             self.skipped += [tag] * (tag == self.skipped[0])
-        elif tag in UNSHOWN or (tag == "article" and ("class", "warning") in attrs):
+        elif tag in UNSHOWN or (tag in ("article", "aside") and ("class", "warning") in attrs):
             self.skipped.append(tag)
         elif tag in BLOCKS:
             self.paragraphs.append("")
