@@ -9,6 +9,7 @@ from wordclock.version import __version__
 
 if TYPE_CHECKING:
     from wordclock.api import Model, Whisper, available_models, load_model, transcribe
+    from wordclock.batch.clip_job import clips
     from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
     from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
     from wordclock.editing.corrections import correct
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
+    "batch.clip_job": ("clips",),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
     "editing.corrections": ("correct",),
     "formats": ("get_writer",),
@@ -40,6 +42,7 @@ __all__ = [
     "WordclockError",
     "__version__",
     "available_models",
+    "clips",
     "correct",
     "decode",
     "detect_language",

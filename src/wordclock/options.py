@@ -36,6 +36,10 @@ SPEAKER_OPTIONS = (
     *("diarize", "num_speakers", "min_speakers", "max_speakers"),
     *("voices", "speaker_embeddings", "speaker_names"),
 )
+CLIP_TRANSCRIBING = (
+    *("language", "track", "initial_prompt", "hotwords", "beam_size", "verbatim"),
+    *("diarize", "num_speakers", "min_speakers", "max_speakers", "voices", "speaker_names"),
+)
 
 
 def option(default: Any, help: str, least: float | None = None) -> Any:
@@ -397,3 +401,23 @@ class EncoderOptions(OptionGroup):
         super().__post_init__()
         if self.crf > 51:
             raise UsageError(f"crf must be at most 51, not {self.crf:g}")
+
+
+@dataclass(frozen=True)
+class ClipOptions(OptionGroup):
+    """How recordings are cut into the clips of a data set."""
+
+    min_seconds: float = option(1.0, "the shortest clip", least=0)
+    max_seconds: float = option(15.0, "the longest clip", least=0.1)
+    min_score: float = option(0.7, "leave out clips that score less, from 0 to 1", least=0)
+    audio_format: Literal["wav", "flac", "mp3", "opus"] = option("wav", "wav and flac have 16 bits")
+    sample_rate: int | None = option(None, "in Hz; by default, the recording's own", least=8000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_seconds >= self.max_seconds:
+            raise UsageError(f"min_seconds must be under max_seconds, {self.max_seconds:g}")
+        if self.min_score > 1:
+            raise UsageError(f"min_score must be between 0 and 1, not {self.min_score}")
+        if (self.sample_rate or 0) > 192_000:
+            raise UsageError(f"sample_rate must be at most 192000, not {self.sample_rate}")

@@ -22,16 +22,21 @@ from wordclock.transcript import Transcript
 
 @dataclass(frozen=True)
 class AlignRecipe(Recipe):
-    texts: Mapping[Path, GivenText] = field(default_factory=dict)  # by recording
+    texts: Mapping[Path, GivenText] = field(
+        default_factory=dict
+    )  # by recording; one that has none is transcribed
 
     def job_facts(self, entry: Entry) -> Any:
-        return [super().job_facts(entry), identity(self.texts[entry.path])]
+        given = self.texts.get(entry.path)
+        return [super().job_facts(entry), given and identity(given)]
 
     def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
-        return AlignJob(recognizer, source, self.texts[entry.path], saved)
+        if given := self.texts.get(entry.path):
+            return AlignJob(recognizer, source, given, saved)
+        return super().job(recognizer, entry, source, saved)
 
     def renderer(self, entry: Entry, transcript: Transcript, options: WriterOptions) -> Render:
-        render, given = super().renderer(entry, transcript, options), self.texts[entry.path]
+        render, given = super().renderer(entry, transcript, options), self.texts.get(entry.path)
         if not isinstance(given, SubtitleDocument):
             return render
 

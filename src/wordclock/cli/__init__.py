@@ -9,7 +9,7 @@ from importlib import import_module
 from wordclock.errors import UsageError, WordclockError
 from wordclock.terminal import log, messages_shown, silence_output
 
-COMMANDS = ("align", "format", "check", "serve", "live")
+COMMANDS = ("align", "format", "check", "serve", "live", "clips")
 
 
 def program() -> int:

@@ -48,6 +48,11 @@ class Parser(argparse.ArgumentParser):
     def add_encoding(self, of: str) -> None:
         self.add_argument("--encoding", metavar="NAME", help=f"of {of}, such as cp1252 (default: UTF-8)")
 
+    def add_ray(self) -> None:
+        self.add_argument(
+            "--ray", metavar="ADDRESS", help="spread the files over a Ray cluster: local, auto or HOST:PORT"
+        )
+
     def add_options(self, group: type[OptionGroup], only: Collection[str] | None = None) -> None:
         """A flag for every option of the group, or for those named."""
         section = self.add_argument_group((group.__doc__ or "").rstrip("."))

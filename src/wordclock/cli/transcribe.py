@@ -34,6 +34,7 @@ Other commands, each with its own --help:
   wordclock align talk.mp4 script.txt       time a given text, or re-time subtitles
   wordclock format talk.json -f srt         lay out a saved transcript again
   wordclock check talk.srt                  report on the quality of subtitles
+  wordclock clips book/ -o set              cut recordings into a data set
   wordclock live                            caption the microphone, or a stream
   wordclock serve                           offer the OpenAI audio API
 
@@ -61,9 +62,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--speakers", type=Path, metavar="FILE.rttm", help="who speaks when, from a diarizer")
     parser.add_encoding("the RTTM file")
-    parser.add_argument(
-        "--ray", metavar="ADDRESS", help="spread the files over a Ray cluster: local, auto or HOST:PORT"
-    )
+    parser.add_ray()
     for group in (ModelOptions, Options, WriterOptions):
         parser.add_options(group)
     add_whisperx_flags(parser)

@@ -15,6 +15,13 @@ UNRECOGNIZED = Segment(
 )  # fmt: skip
 
 
+class Unscripted(Span):
+    """An `untranscribed` span in which the model recognised words that the script lacks."""
+
+    text: str
+    score: float  # the highest of those words'
+
+
 def timed_words(text: WrittenText, found: Sequence[Word | None], recognized: Transcript) -> list[Word]:
     """Give each written word its times. One that has none takes no time, after the word before."""
     words = [
@@ -68,10 +75,15 @@ def transcript_of(
 
     earlier = [notice for notice in recognized["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
     result["warnings"] = sorted(earlier + notices, key=lambda notice: notice["start"])
-    extra = [Span(start=run[0]["start"], end=run[-1]["end"]) for run in placement.unscripted()]
-    result["untranscribed"] = _joined(filter(is_wordless, recognized["untranscribed"] + extra))
+    extra = list(map(_unscripted, placement.unscripted()))
+    result["untranscribed"] = _joined(filter(is_wordless, [*recognized["untranscribed"], *extra]))
     result["dropped"] = list(filter(is_wordless, recognized.get("dropped", ())))
     return result
+
+
+def _unscripted(run: list[Word]) -> Unscripted:
+    text, score = "".join(word["word"] for word in run), max(word.get("score", 1.0) for word in run)
+    return Unscripted(start=run[0]["start"], end=run[-1]["end"], text=text, score=score)
 
 
 def _joined(spans: Iterable[Span]) -> list[Span]:
@@ -79,7 +91,7 @@ def _joined(spans: Iterable[Span]) -> list[Span]:
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: span["start"]):
         if kept and span["start"] < kept[-1]["end"]:
-            kept[-1]["end"] = max(kept[-1]["end"], span["end"])
+            kept[-1] = {**span, **kept[-1], "end": max(kept[-1]["end"], span["end"])}
         else:
             kept.append(span.copy())
     return kept

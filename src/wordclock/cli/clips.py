@@ -1,0 +1,69 @@
+"""`wordclock clips`: cut recordings into a data set."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.progress import follow
+from wordclock.errors import InputError, OutputError
+from wordclock.options import CLIP_TRANSCRIBING, ClipOptions, ModelOptions, Options
+from wordclock.terminal import clock, log, progress_bar
+
+DESCRIPTION = """\
+Cut recordings into clips of one speaker, each with exactly its text, for training or testing speech models.
+
+  wordclock clips book/ -o set --min_seconds 2 --max_seconds 15
+  wordclock clips talks/ -o set --sample_rate 16000 --audio_format flac --ray auto
+
+It uses a recording's JSON transcript, beside it or in -o. Without one, it aligns the text of the same stem,
+or else transcribes. Hugging Face's audiofolder loads the result. Run it again to resume, or to change limits.
+"""
+
+
+def build_parser() -> Parser:
+    parser = Parser("clips", DESCRIPTION, usage="wordclock clips FILE [FILE ...] [options]")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording or a folder")
+    parser.add_argument(
+        "-o", "--output_dir", type=Path, default="clips", metavar="DIR", help="the data set (default: clips)"
+    )
+    parser.add_encoding("the texts")
+    parser.add_ray()
+    parser.add_argument(
+        "--diarize", help="tell speakers apart (default: if their model can be had)", **flag_keywords(bool)
+    )
+    parser.add_options(ClipOptions)
+    parser.add_options(ModelOptions)
+    parser.add_options(Options, only=set(CLIP_TRANSCRIBING) - {"diarize"})
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse(argv)
+
+    from wordclock.batch.clip_job import ClipJob
+
+    job = ClipJob(arguments.files, arguments.output_dir, vars(arguments))
+    failed = _report_failures(job.failures)
+    status = follow(job.transcribe(), job.entries, False, failed) if job.entries else failed
+    clips, seconds = Counter[bool](), defaultdict[bool, float](float)
+    with progress_bar() as show:
+        for done, rows in enumerate(job.cut(), 1):
+            for row in rows:
+                clips["file_name" in row] += 1
+                seconds["file_name" in row] += row["duration"]
+            show(f"cutting, {done} of {len(job.sources)} files", sum(seconds.values()), None)
+    if job.sources:
+        log.info(
+            "%s clips (%s) are in %s; %s more (%s) score under %g, and are listed in rejected.jsonl",
+            *(f"{clips[True]:,}", clock(seconds[True]), arguments.output_dir / "metadata.jsonl"),
+            *(f"{clips[False]:,}", clock(seconds[False]), job.options.min_score),
+        )
+    return int(bool(_report_failures(job.failures) or status))
+
+
+def _report_failures(failures: list[InputError | OutputError]) -> int:
+    count = len(failures)
+    while failures:
+        log.error("%s", failures.pop(0))
+    return count
