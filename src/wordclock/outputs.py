@@ -1,6 +1,7 @@
 """Where a result goes, and writing it so that nobody's edits are lost."""
 
 import hashlib
+import io
 import logging
 import os
 import shutil
@@ -81,7 +82,20 @@ def write_output(path: Path, text: str | bytes) -> None:
             if path.is_file():
                 shutil.copymode(path, scratch)
                 if (old := path.read_bytes()) != content and not _is_ours(old):
-                    _keep_as_backup(path)
+                    keep_as_backup(path)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def writing_output(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file that is too large for `write_output`, and then save it likewise."""
+    try:
+        with replacing(path) as scratch:
+            yield scratch
+            _remember(scratch)
+            if path.is_file() and not _is_ours(path):
+                keep_as_backup(path)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror}") from error
 
@@ -96,17 +110,18 @@ def encoded(text: str | bytes) -> bytes:
     return text.encode(errors="replace") if isinstance(text, str) else text
 
 
-def _marker(content: bytes) -> Path:
-    return cache_folder("written") / hashlib.sha256(content).hexdigest()
+def _marker(content: bytes | Path) -> Path:
+    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+        return cache_folder("written") / hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _remember(content: bytes) -> None:
+def _remember(content: bytes | Path) -> None:
     # Without a usable cache every file in the way counts as edited, which errs on the safe side.
     with suppress(OSError):
         _marker(content).touch()
 
 
-def _is_ours(content: bytes) -> bool:
+def _is_ours(content: bytes | Path) -> bool:
     with suppress(OSError):
         return _marker(content).exists()
     return False
@@ -117,6 +132,6 @@ def backup_name(path: Path) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _keep_as_backup(path: Path) -> None:
+def keep_as_backup(path: Path) -> None:
     backup = path.rename(backup_name(path))
     log.warning("%s was edited or is not wordclock's, so it is kept as %s", path, backup.name)

@@ -96,6 +96,15 @@ class Dropped(TypedDict):
     reason: str
 
 
+class Cut(TypedDict):
+    """A part that `cut` removed, on the clock of the original recording."""
+
+    start: float
+    end: float
+    reason: str
+    text: str
+
+
 class Provenance(TypedDict):
     model: str
     revision: str
@@ -115,6 +124,7 @@ class Transcript(TypedDict):
     warnings: list[Notice]
     untranscribed: list[Span]  # voiced sounds between words that the text leaves out, such as "um"
     dropped: NotRequired[list[Dropped]]
+    cuts: NotRequired[list[Cut]]
     turns: NotRequired[list[SpeakerTurn]]  # present if they were found or given
     speaker_embeddings: NotRequired[dict[str, list[float]]]
     provenance: NotRequired[Provenance]  # absent in what was read from another tool's file
@@ -126,10 +136,15 @@ def spoken_words(segments: list[Segment]) -> Iterator[Word]:
         yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
 
 
+def made_with(transcript: Transcript) -> dict[str, Any]:
+    """Return the options that a transcript was made with, or none for another tool's."""
+    options = transcript["provenance"].get("options") if "provenance" in transcript else None
+    return options if isinstance(options, dict) else {}
+
+
 def transcribed_track(transcript: Transcript) -> str | None:
     """Return the `track` option that a transcript was made with."""
-    options = transcript["provenance"].get("options") if "provenance" in transcript else None
-    track = options.get("track") if isinstance(options, dict) else None
+    track = made_with(transcript).get("track")
     return None if track is None else str(track)
 
 

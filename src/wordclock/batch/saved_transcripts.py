@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,11 +16,12 @@ from wordclock.errors import InputError
 from wordclock.formats.foreign import as_transcript
 from wordclock.formats.given import GivenText
 from wordclock.formats.reading import read_transcript
+from wordclock.media.recording import Recording
 from wordclock.media.source import Source
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.outputs import check_folder
 from wordclock.terminal import log, log_warnings
-from wordclock.transcript import Transcript, spoken_words, transcribed_track
+from wordclock.transcript import Transcript, made_with, spoken_words, transcribed_track
 
 if TYPE_CHECKING:
     from wordclock.pipeline.scheduler import Scheduler
@@ -73,10 +75,11 @@ def _bytes(path: Path) -> bytes:
 
 
 def _is_of_track(transcript: Transcript, recording: Path, track: str | int) -> bool:
-    from wordclock.media.recording import Recording
+    return _opened(recording, track).index == _opened(recording, transcribed_track(transcript)).index
 
-    source = Source(recording)
-    return Recording(source, str(track)).index == Recording(source, transcribed_track(transcript)).index
+
+def _opened(recording: Path, track: str | int | None) -> Recording:
+    return Recording(Source(recording), None if track is None else str(track), quietly=True)
 
 
 def _is_corrected(transcript: Transcript) -> bool:
@@ -91,8 +94,14 @@ class Transcriber:
     """Gives each recording's transcript. The model is loaded when the first one has to be made."""
 
     def __init__(
-        self, model_options: ModelOptions, options: Options, scheduler: "Scheduler | None" = None
+        self,
+        model_options: ModelOptions,
+        options: Options,
+        scheduler: "Scheduler | None" = None,
+        is_chosen: bool = True,
     ) -> None:
+        """If the model was not chosen by the user, fillers are found by the one that made the transcript."""
+        self._is_chosen = is_chosen
         self.model_options, self.options, self._scheduler = model_options, options, scheduler
 
     @property
@@ -122,13 +131,33 @@ class Transcriber:
         self._run(Entry(recording, {"json": path}), text, store, progress)
         return Saved(path, store.transcript if isinstance(store, _DryStore) else read_transcript(path))
 
+    def with_fillers(self, recording: Path, transcript: Transcript, progress: Progress | None) -> Transcript:
+        """Return the transcript with its fillers marked, after transcribing again if it has none.
+
+        Nothing is saved but that job's journal, so the user's JSON stays and the next cut is quick.
+        """
+        marked = any(word.get("filler") for word in spoken_words(transcript["segments"]))
+        if marked or made_with(transcript).get("verbatim"):
+            return transcript
+        from wordclock.asr.loading import MODELS
+        from wordclock.verbatim.merging import options_for, with_fillers
+
+        model, options = self.model_options, Options(**options_for(transcript))
+        made_by = transcript["provenance"].get("model") if "provenance" in transcript else None
+        if not self._is_chosen and made_by in MODELS.values():
+            model = replace(model, model=str(made_by))
+        log.info("%s: its transcript was made without --verbatim, so fillers have to be found", recording)
+        finder, store = Transcriber(model, options, self._scheduler), _DryStore()
+        finder._run(Entry(recording, {"json": Path(os.devnull)}), None, store, progress)
+        self._scheduler = finder.scheduler if model == self.model_options else self._scheduler
+        return with_fillers(transcript, store.transcript, finder.scheduler.models.recognizer.tokenize)
+
     def _run(self, entry: Entry, text: GivenText | None, store: Store, progress: Progress | None) -> None:
         from wordclock.batch.align_recipe import AlignRecipe
         from wordclock.batch.recipe import Recipe
         from wordclock.batch.runner import run_files
-        from wordclock.media import open_audio
 
-        open_audio(entry.path, self.options.track)  # a file that cannot be read should not cost a download
+        _opened(entry.path, self.options.track)  # a file that cannot be read should not cost a download
         groups = self.model_options, self.options, WriterOptions()
         recipe = Recipe(*groups) if text is None else AlignRecipe(*groups, texts={entry.path: text})
         for report in run_files(recipe, [entry], self.scheduler, store):
@@ -148,6 +177,9 @@ class _KeptJournal(Journal):
 
 class _DryStore(Store):
     """Takes the one JSON of a job in place of its file."""
+
+    def is_finished(self, key: str, paths: list[Path]) -> bool:
+        return False
 
     def journal(self, key: str) -> Journal:
         return _KeptJournal(key)

@@ -35,9 +35,12 @@ Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text
 """
 FLICKER = 120  # ms; a word keeps its colour through a shorter pause
 ESCAPES = str.maketrans({"{": "｛", "}": "｝", "\\": "\\" + JOINER})
+LIBASS_ESCAPES = ESCAPES | str.maketrans({"{": r"\{", "}": r"\}"})  # other renderers have none for braces
+
+Escapes = dict[int, str]
 
 
-def _karaoke(cue: Cue) -> list[str]:
+def _karaoke(cue: Cue, escapes: Escapes) -> list[str]:
     # Edges are rounded before they are subtracted, so that errors do not add up along the cue.
     spans = iter([(centiseconds(start), centiseconds(end)) for start, end in cue.word_spans()])
     now, lines = centiseconds(cue.start), []
@@ -45,13 +48,13 @@ def _karaoke(cue: Cue) -> list[str]:
         text = ""
         for piece, (start, end) in zip(line, spans, strict=False):
             pause = rf"{{\k{start - now}}}" if start > now else ""
-            text += rf"{pause}{piece.lead}{{\k{end - start}}}{piece.text.translate(ESCAPES)}"
+            text += rf"{pause}{piece.lead}{{\k{end - start}}}{piece.text.translate(escapes)}"
             now = end
         lines.append(text)
     return lines
 
 
-def _spoken_in_colour(cue: Cue, plain: str, marked: str) -> list[str]:
+def _spoken_in_colour(cue: Cue, plain: str, marked: str, escapes: Escapes) -> list[str]:
     """Return lines in which each word changes colour for its own time, so that a cue stays one event."""
     spans, origin = cue.word_spans(), 10 * centiseconds(cue.start)
     following = [start for start, _ in spans[1:]] + [cue.end]
@@ -62,7 +65,7 @@ def _spoken_in_colour(cue: Cue, plain: str, marked: str) -> list[str]:
         opening = rf"\c&H{plain}&\t({on},{on},\c&H{marked}&)" if on > 0 else rf"\c&H{marked}&"
         tags.append(rf"{{{opening}\t({max(off, 1)},{max(off, 1)},\c&H{plain}&)}}")
     return [
-        "".join(piece.lead + tags.pop(0) + piece.text.translate(ESCAPES) for piece in line)
+        "".join(piece.lead + tags.pop(0) + piece.text.translate(escapes) for piece in line)
         for line in cue.lines
     ]
 
@@ -71,13 +74,13 @@ def _bgr(colour: str) -> str:
     return rgb(colour)[::-1].hex().upper()
 
 
-def _event(cue: Cue, options: WriterOptions, look: Look) -> str:
+def _event(cue: Cue, options: WriterOptions, look: Look, escapes: Escapes) -> str:
     if cue.has_word_times and options.style == "social":
-        lines = _spoken_in_colour(cue, _bgr(options.color), _bgr(options.highlight_color))
+        lines = _spoken_in_colour(cue, _bgr(options.color), _bgr(options.highlight_color), escapes)
     elif cue.has_word_times and options.highlight_words:
-        lines = _karaoke(cue)
+        lines = _karaoke(cue, escapes)
     else:
-        lines = [text.translate(ESCAPES) for text in cue.texts]
+        lines = [text.translate(escapes) for text in cue.texts]
     size = look.size_for(cue.texts) if _needs_fitting(cue, options) else look.size
     text = rf"{{\fs{size}}}" * (size < look.size) + r"\N".join(lines)
     speakers = dict.fromkeys(line[0].speaker for line in cue.lines)
@@ -90,7 +93,9 @@ def _needs_fitting(cue: Cue, options: WriterOptions) -> bool:
     return (options.style == "social" and not options.font_size) or any(" " not in text for text in cue.texts)
 
 
-def script(cues: list[Cue], options: WriterOptions, picture: tuple[int, int]) -> str:
+def script(
+    cues: list[Cue], options: WriterOptions, picture: tuple[int, int], escapes: Escapes = ESCAPES
+) -> str:
     """Return the file for a picture of this width and height."""
     look = look_of(options, picture)
     karaoke = (
@@ -106,7 +111,7 @@ def script(cues: list[Cue], options: WriterOptions, picture: tuple[int, int]) ->
         # With -1, libass orders a right-to-left line as a whole, not tag by tag.
         encoding=-1 if any(uses(RIGHT_TO_LEFT, text) for cue in cues for text in cue.texts) else 1,
     )
-    return header + "".join(_event(cue, options, look) for cue in cues)
+    return header + "".join(_event(cue, options, look, escapes) for cue in cues)
 
 
 def _picture_size(media: Path | None, style: str) -> tuple[int, int]:

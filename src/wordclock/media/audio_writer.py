@@ -23,6 +23,13 @@ AUDIO_FILES = {
 }
 
 
+def _usual_layout(channels: int) -> str:
+    try:
+        return av.AudioLayout(f"{channels}c").name
+    except ValueError:
+        return f"{channels} channels"
+
+
 class AudioTrack:
     """Encodes blocks of (channels, samples), one after another from time 0."""
 
@@ -35,6 +42,8 @@ class AudioTrack:
         sample_format: str | None = None,
         bit_rate: int | None = None,
     ) -> None:
+        if layout.endswith(" channels"):  # which says only how many, and that most encoders refuse
+            layout = _usual_layout(int(layout.split()[0]))
         rates = av.Codec(codec, "w").audio_rates or [rate]
         nearest = min((each for each in rates if each >= rate), default=max(rates))
         stream = container.add_stream(codec, nearest, layout=layout)
@@ -71,7 +80,7 @@ def write_audio(path: Path, samples: Floats, rate: int) -> None:
     block = np.atleast_2d(np.asarray(samples, np.float32))
     try:
         with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", kind[0]) as container:
-            track = AudioTrack(container, kind[1], rate, av.AudioLayout(f"{len(block)}c").name, kind[2])
+            track = AudioTrack(container, kind[1], rate, f"{len(block)} channels", kind[2])
             container.start_encoding()
             track.write(block)
             track.finish()

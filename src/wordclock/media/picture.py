@@ -17,6 +17,7 @@ from wordclock.media.recording import Recording
 from wordclock.media.timecode import frame_rate, picture_of
 
 HDR_TRANSFERS = {16: "pq", 18: "hlg"}  # by their codes in ITU-T H.273
+FINE_TICK = Fraction(1, 90_000)  # for a variable rate, as in MPEG
 USUAL_RATE = Fraction(30)  # of a stream that states none, as a browser's recording does
 FASTEST_RATE = 240  # a higher one is the tick of a clock, and no frame rate
 
@@ -48,6 +49,16 @@ class Picture:
         return size[::-1] if self.is_sideways else size
 
     @property
+    def output_tick(self) -> Fraction:
+        """The unit of time for encoding it: a frame, if the frames lie a whole number of those from 0."""
+        phase = self.start * self.rate
+        return 1 / self.rate if self.is_steady and abs(phase - round(phase)) < 0.03 else FINE_TICK
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.colours["colorspace"] == 0
+
+    @property
     def hdr(self) -> str | None:
         return HDR_TRANSFERS.get(self.colours["color_trc"])
 
@@ -62,6 +73,7 @@ def read_picture(recording: Recording) -> Picture | None:
         codec, tick, rate = video.codec_context, video.time_base or Fraction(1, 1000), frame_rate(container)
         matrix = frame.side_data.get("DISPLAYMATRIX")
         rate = rate if rate and rate <= FASTEST_RATE else USUAL_RATE
+        first = frame.pts or 0 if video.start_time is None else video.start_time
         return Picture(
             index=video.index,
             codec=codec.codec.canonical_name,
@@ -81,7 +93,7 @@ def read_picture(recording: Recording) -> Picture | None:
             rate=rate,
             is_steady=abs((video.average_rate or 0) / rate - 1) < 1e-4,
             tick=tick,
-            start=float((video.start_time or frame.pts or 0) * tick) - recording.origin(),
+            start=float(first * tick) - recording.origin(),
             seconds=float((video.duration or 0) * tick) or (container.duration or 0) / av.time_base,
         )
 

@@ -46,6 +46,12 @@ def language_code(name: str) -> str | None:
     return "yue" if "yue" in others else _ALL_CODES.get(first)
 
 
+def three_letter_code(name: str) -> str:
+    """Return the ISO 639-2 code by which a container names a language: "de" -> "deu", or else "und"."""
+    code = language_code(name) or "und"
+    return next((group[3:6] for group in _SYNONYMS.split() if group[:2] == code), code)
+
+
 def language_codes(names: str | None) -> list[str]:
     """Return the codes that a language option lists: "German, en-US" -> ["de", "en"]; none for "auto"."""
     wanted = [name.strip() for name in names.split(",")] if names else []

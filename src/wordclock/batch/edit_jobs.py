@@ -1,0 +1,90 @@
+"""What `cut` and `burn` share: their keywords, the recording and its transcript, and writing media."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wordclock.batch.saved_transcripts import Progress, Transcriber
+from wordclock.errors import InputError, UsageError
+from wordclock.formats.reading import read_transcript
+from wordclock.media.picture import read_picture
+from wordclock.media.recording import Recording
+from wordclock.media.source import Source
+from wordclock.options import EncoderOptions, ModelOptions, Options, WriterOptions
+from wordclock.outputs import Inputs, check_folder, output_path
+from wordclock.terminal import ShowProgress
+from wordclock.text.languages import language_codes
+from wordclock.transcript import Transcript, transcribed_track
+
+if TYPE_CHECKING:
+    from wordclock.api import Model
+
+GROUPS = ModelOptions, Options, WriterOptions, EncoderOptions
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How every recording of a job is transcribed, laid out and encoded."""
+
+    transcriber: Transcriber
+    writer: WriterOptions
+    encoder: EncoderOptions
+    transcript: Path | None  # one that is to be used whatever its hash
+    encoding: str | None
+    show: ShowProgress
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any], show: ShowProgress) -> "Settings":
+        """`values["model"]` is a name, a loaded model, or None if the user has not chosen one."""
+        model: Model | str | None = values.get("model")
+        scheduler = getattr(model, "scheduler", None)
+        named = {
+            name: value for name, value in values.items() if name != "model" or (model and not scheduler)
+        }
+        options = Options.pick(named)
+        language_codes(options.language)  # a slip should not cost a download
+        transcriber = Transcriber(ModelOptions.pick(named), options, scheduler, is_chosen=bool(model))
+        given = Path(values["transcript"]) if values.get("transcript") else None
+        writer, encoder = WriterOptions.pick(values), EncoderOptions.pick(values)
+        return cls(transcriber, writer, encoder, given, values.get("encoding"), show)
+
+    @classmethod
+    def of_call(cls, keywords: dict[str, Any], progress: Progress | None) -> "Settings":
+        known = {entry.name for group in GROUPS for entry in fields(group)} | {"transcript", "encoding"}
+        if unknown := keywords.keys() - known:
+            raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+        return cls.pick(keywords, lambda label, done, total: progress and progress(done, total or done))
+
+
+class Footage:
+    """A recording that is to be edited. `stem` is where its outputs go, without their extensions."""
+
+    def __init__(self, path: Path, stem: Path, settings: Settings, inputs: Iterable[Path] = ()) -> None:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise InputError(f"{path}: it is not a file")
+        self.path, self.stem, self.settings = path, stem, settings
+        track = settings.transcriber.options.track
+        self.recording = Recording(Source(path), None if track is None else str(track), quietly=True)
+        self.picture = read_picture(self.recording)
+        self._inputs = Inputs([path, *inputs, *filter(None, [settings.transcript])])
+
+    def transcript(self, save: bool = True) -> Transcript:
+        """Return the given, saved or new transcript. From then on `recording` is the track that it is of."""
+        settings = self.settings
+        if settings.transcript:
+            transcript = read_transcript(settings.transcript, settings.encoding)
+        else:
+            progress = self.progress("transcribing")
+            _, transcript = settings.transcriber.transcript(self.path, self.stem, None, progress, save)
+        if not settings.transcript and (track := transcribed_track(transcript)):
+            self.recording = self.recording.track(track)
+        return transcript
+
+    def progress(self, step: str) -> Callable[[float, float], None]:
+        return lambda done, total: self.settings.show(f"{step} {self.path.name}", done, total)
+
+    def output(self, extension: str) -> Path:
+        check_folder(self.stem.parent)
+        return output_path(self.stem.parent, self.stem.name, extension, self._inputs)

@@ -1,0 +1,39 @@
+"""`wordclock burn`: put captions in a video's picture, or add them as a track."""
+
+from collections.abc import Sequence
+
+from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.edits import add_shared_options, edit_each, edit_parser
+from wordclock.terminal import log
+
+DESCRIPTION = """\
+Put captions in a video's picture. The result is STEM.captioned.mp4.
+
+  wordclock burn talk.mp4                    subtitles at the bottom
+  wordclock burn short.mov --style social    a few large words, with the spoken one in colour
+  wordclock burn talk.mp4 --soft             a track that players can switch off; nothing is encoded again
+
+It uses the recording's JSON transcript, beside it or in -o, and makes one if there is none.
+"""
+
+
+def build_parser() -> Parser:
+    parser = edit_parser("burn", DESCRIPTION)
+    parser.add_argument(
+        "--soft",
+        default=False,
+        help="add a subtitle track, and leave the picture as it is (default: False)",
+        **flag_keywords(bool),
+    )
+    add_shared_options(parser)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse(argv)
+
+    from wordclock.batch.captioning import caption_footage
+
+    return edit_each(
+        arguments, "captioned", lambda footage: log.info("wrote %s", caption_footage(footage, arguments.soft))
+    )

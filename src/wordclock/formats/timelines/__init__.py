@@ -1,0 +1,1 @@
+"""Timelines for editing programs: one module each, with a `render(timeline)`."""

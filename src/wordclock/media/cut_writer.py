@@ -1,0 +1,144 @@
+"""Write a recording without its cuts, in one pass and in level memory."""
+
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from heapq import merge
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
+
+from wordclock.backends.base import Floats
+from wordclock.errors import OutputError
+from wordclock.media.audio_writer import AudioTrack
+from wordclock.media.carried_over import copied_packets, copy_streams, fresh_tags, label_like, move_chapters
+from wordclock.media.edit_list import EditList
+from wordclock.media.encoders import audio_encoder, video_encoder
+from wordclock.media.full_quality import full_quality_blocks
+from wordclock.media.kept_frames import kept_frames
+from wordclock.media.picture import Picture
+from wordclock.media.recording import Recording
+from wordclock.media.splicing import spliced
+from wordclock.media.video_writer import VideoTrack
+from wordclock.options import EncoderOptions
+from wordclock.outputs import writing_output
+from wordclock.terminal import log
+
+Steps = Generator[float, None, None]  # yields the time of what it will write next
+
+MUXER_OPTIONS = {
+    **{name: {"movflags": "+faststart"} for name in ("mp4", "mov")},
+    "wav": {"rf64": "auto"},
+    "mp3": {"id3v2_version": "3"},  # which every podcast player reads
+}
+BRANDS = {".m4a": {"brand": "M4A "}, ".m4b": {"brand": "M4B "}}
+REPORT_EVERY = 0.5  # seconds of the recording
+
+
+def write_cut(
+    recording: Recording,
+    picture: Picture | None,
+    edits: EditList,
+    path: Path,
+    muxer: str,
+    options: EncoderOptions,
+    progress: Callable[[float, float], Any],
+) -> None:
+    """Every audio track is cut at the same places."""
+    with recording.container() as source, ExitStack() as stack:
+        output = stack.enter_context(_writing(path, muxer))
+        output.metadata.update(fresh_tags(source.metadata))
+        tracks = [_picture_steps(recording, source, output, picture, edits, options)] if picture else []
+        tracks += _sound_tracks(recording, source, output, edits)
+        tracks.append(_copied_steps(recording, source, output, edits))
+        move_chapters(source, output, edits, recording.origin())
+        output.start_encoding()
+        reported = 0.0
+        for time in merge(*(stack.enter_context(closing(steps)) for steps in tracks)):
+            if time >= reported:
+                progress(min(time, edits.duration), edits.duration)
+                reported = time + REPORT_EVERY
+    progress(edits.duration, edits.duration)
+
+
+@contextmanager
+def _writing(path: Path, muxer: str) -> Iterator[OutputContainer]:
+    options = MUXER_OPTIONS.get(muxer, {}) | BRANDS.get(path.suffix.lower(), {})
+    with writing_output(path) as scratch:
+        try:
+            with av.open(f"file:{scratch}", "w", muxer, container_options=options) as output:
+                yield output
+        except av.FFmpegError as error:
+            raise OutputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _picture_steps(
+    recording: Recording,
+    source: InputContainer,
+    output: OutputContainer,
+    picture: Picture,
+    edits: EditList,
+    options: EncoderOptions,
+) -> Steps:
+    track = VideoTrack(output, picture, video_encoder(picture, output.format.name, options))
+    label_like(track.stream, source.streams[picture.index])
+    for other in source.streams.video:
+        if other.index != picture.index and Disposition.attached_pic not in other.disposition:
+            log.warning(
+                "%s: only one picture is kept, and not that of stream %d", recording.name, other.index
+            )
+
+    def steps() -> Steps:
+        for frame, time in kept_frames(recording, picture, edits):
+            yield time
+            track.write(frame, time)
+        track.finish()
+
+    return steps()
+
+
+def _sound_tracks(
+    recording: Recording, source: InputContainer, output: OutputContainer, edits: EditList
+) -> Iterator[Steps]:
+    for number, stream in enumerate(source.streams.audio, 1):
+        if (
+            not stream.codec_context or not stream.codec_context.sample_rate
+        ):  # such as a phone's spatial audio
+            log.warning("%s: audio track %d cannot be decoded, and is left out", recording.name, number)
+            continue
+        sound, encoder = recording.track(number), audio_encoder(stream, output.format.name)
+        track = AudioTrack(output, encoder.codec, sound.rate, sound.layout, *encoder[1:])
+        label_like(track.stream, stream)
+        yield _sound_steps(track, spliced(full_quality_blocks(sound), edits, sound.rate, sound.channels))
+
+
+def _sound_steps(track: AudioTrack, blocks: Iterator[Floats]) -> Steps:
+    for block in _read_ahead(blocks):
+        yield track.seconds
+        track.write(block)
+    track.finish()
+
+
+def _read_ahead(blocks: Iterator[Floats]) -> Iterator[Floats]:
+    """Decode each block on a thread while the one before it is encoded."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, blocks, None)
+        while (block := following.result()) is not None:
+            following = pool.submit(next, blocks, None)
+            yield block
+
+
+def _copied_steps(
+    recording: Recording, source: InputContainer, output: OutputContainer, edits: EditList
+) -> Steps:
+    packets = copied_packets(source, copy_streams(recording, source, output), edits, recording.origin())
+
+    def steps() -> Steps:
+        for time, packet in packets:
+            yield time
+            output.mux_one(packet)
+
+    return steps()
