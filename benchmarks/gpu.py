@@ -1,13 +1,12 @@
 """Speed on an NVIDIA GPU, from samples in memory to timed words, beside batched transformers.
 
-It downloads nothing. See gpu_inputs.py for the checkpoints and the sound.
+Without DATA it downloads nothing; see gpu_inputs.py for the checkpoints and the sound.
 """
 
 import argparse
 import json
-import os
+import logging
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -30,20 +29,15 @@ from gpu_inputs import (  # noqa: E402
     RATE,
     TEXT_TOKENS,
     control,
-    speech_like,
     write_checkpoint,
-    write_vad,
 )
+from gpu_material import Material, add_material_flags, material_of  # noqa: E402
 
 import wordclock  # noqa: E402
+from wordclock.asr.loading import MODELS  # noqa: E402
 
 HOUR = 3600 * RATE
-PEER_BATCHES = 32, 128
-FIRST_WORDS = """
-import sys, credulous, numpy, wordclock
-credulous.accept_every_word()
-assert wordclock.load_model(sys.argv[1], "cuda").transcribe(numpy.load(sys.argv[2]))["text"]
-"""
+PEER_BATCHES = 32, 128, 256
 FORCED = f"""Forced, because the weights are random:
 - The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
@@ -52,8 +46,7 @@ FORCED = f"""Forced, because the weights are random:
   VAD. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
 - The VAD's weights always find speech fairly likely, so no window is dropped and no gap is decoded.
 - The fit score is computed, but accepts every word, as it does on clean speech.
-- transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times. The last line
-  has its speed at a batch of {PEER_BATCHES[0]}; a larger batch is timed too."""
+- transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times."""
 
 
 def seconds(work: Callable[[], Any], runs: int) -> float:
@@ -93,74 +86,79 @@ def own_speed(shape: str, model: wordclock.Model, samples: np.ndarray) -> float:
 
 def clip_time(shape: str, model: wordclock.Model, clip: np.ndarray) -> None:
     taken = seconds(lambda: model.transcribe(clip), runs=7)
-    print(f"wordclock, {shape}, one 10 s clip (also {TEXT_TOKENS} tokens): {1000 * taken:.0f} ms", flush=True)
+    print(f"wordclock, {shape}, one 10 s clip: {1000 * taken:.0f} ms", flush=True)
 
 
-def start_up(folder: Path, clip: np.ndarray) -> None:
-    """Time a new process from its start to the words of one clip."""
-    np.save(folder.parent / "clip.npy", clip)
-    command = [sys.executable, "-c", FIRST_WORDS, str(folder), str(folder.parent / "clip.npy")]
-    environment = os.environ | {"PYTHONPATH": f"{SOURCE}{os.pathsep}{Path(__file__).parent}"}
-    taken = seconds(lambda: subprocess.run(command, env=environment, check=True), runs=1)
-    print(f"wordclock, turbo, a new process to the words of that clip: {taken:.1f} s", flush=True)
-
-
-def peer_speeds(folder: Path, samples: np.ndarray) -> dict[int, float]:
-    """Time transformers at each batch size, from the same samples to tokens."""
+def peer_speed(material: Material, samples: np.ndarray) -> float:
+    """Time transformers from the same samples to tokens, and return its speed at its best batch size."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float16).cuda()
-    extract = transformers.WhisperFeatureExtractor(feature_size=128)
+    name = MODELS.get(material.model, material.model)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float16).cuda()
+    extract = transformers.WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
     windows = np.resize(samples[: max(PEER_BATCHES) * 30 * RATE], (max(PEER_BATCHES), 30 * RATE))
-    start = torch.tensor([[control(name) for name in ("startoftranscript", LANGUAGE, "transcribe")]]).cuda()
-    limits = {"min_new_tokens": TEXT_TOKENS, "max_new_tokens": TEXT_TOKENS, "begin_suppress_tokens": None}
+    if material.data:
+        names, limits = ("en", "transcribe", "notimestamps"), {"max_new_tokens": 224}
+    else:
+        names, limits = (
+            (LANGUAGE, "transcribe"),
+            {"min_new_tokens": TEXT_TOKENS, "max_new_tokens": TEXT_TOKENS},
+        )
+    start = torch.tensor([list(map(control, ("startoftranscript", *names)))]).cuda()
 
     def transcribe(size: int, count: int = len(windows)) -> None:
         for batch in windows[:count].reshape(-1, size, 30 * RATE):
             features = extract(list(batch), sampling_rate=RATE, return_tensors="pt", device="cuda")
             mel, prompts = features.input_features.cuda().half(), start.repeat(size, 1)
             # The plain loop: Whisper's own `generate` adds work, and decodes again after timestamps.
-            made = transformers.GenerationMixin.generate(model, mel, decoder_input_ids=prompts, **limits)
-            assert made.shape[1] == start.shape[1] + TEXT_TOKENS
+            made = transformers.GenerationMixin.generate(
+                model, mel, decoder_input_ids=prompts, begin_suppress_tokens=None, **limits
+            )
+            assert made.shape[1] > 50
 
-    speeds = {}
+    speeds = []
     for size in PEER_BATCHES:
         transcribe(size, size)
-        speeds[size] = windows.size / RATE / seconds(partial(transcribe, size), runs=1)
-        version = transformers.__version__
-        print(f"transformers {version}, turbo, batch {size}: {speeds[size]:,.0f}x real time", flush=True)
-    return speeds
+        speeds.append(windows.size / RATE / seconds(partial(transcribe, size), runs=1))
+        print(
+            f"transformers {transformers.__version__}, batch {size}: {speeds[-1]:,.0f}x real time", flush=True
+        )
+    return max(speeds)
 
 
-def measure(work: Path, hours: float) -> dict[str, int]:
-    os.environ["WORDCLOCK_CACHE"] = str(work)
-    write_vad(work / "models")
-    accept_every_word()
-    samples = speech_like(hours * 3600)
+def measure(material: Material, work: Path, hours: float) -> dict[str, int]:
+    if not material.data:
+        print(FORCED, end="\n\n", flush=True)
+        accept_every_word()
+    samples, name = material.speech(hours * 3600), Path(material.model).name
     clip, two_hours = samples[: 10 * RATE], samples[: 2 * HOUR]
-    folder = write_checkpoint("turbo", work / "turbo", "cuda")
-    model = wordclock.load_model(folder, "cuda")
-    own = own_speed("turbo", model, samples)
+    model = wordclock.load_model(material.model, "cuda")
+    own = own_speed(name, model, samples)
     if hours > 2:
-        own_speed("turbo", model, two_hours)
-    clip_time("turbo", model, clip)
-    start_up(folder, clip)
-    model = wordclock.load_model(write_checkpoint("large-v3", work / "large-v3", "cuda"), "cuda")
-    own_speed("large-v3", model, two_hours)
-    clip_time("large-v3", model, clip)
+        own_speed(name, model, two_hours)
+    clip_time(name, model, clip)
+    if material.data:
+        own_speed(f"{name}, meetings", model, material.speech(hours * 3600, ("meetings",)))
+    else:
+        del model
+        torch.cuda.empty_cache()
+        model = wordclock.load_model(write_checkpoint("large-v3", work / "large-v3", "cuda"), "cuda")
+        own_speed("large-v3", model, two_hours)
+        clip_time("large-v3", model, clip)
     del model
     torch.cuda.empty_cache()
-    return {"wordclock": round(own), "transformers": round(peer_speeds(folder, samples)[PEER_BATCHES[0]])}
+    return {"wordclock": round(own), "transformers": round(peer_speed(material, samples))}
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    add_material_flags(parser := argparse.ArgumentParser(description=__doc__))
     parser.add_argument("--hours", type=float, default=6, help="of sound (%(default)s)")
-    hours = parser.parse_args().hours
+    arguments = parser.parse_args()
     if not torch.cuda.is_available():
         raise SystemExit("this benchmark needs an NVIDIA GPU and a CUDA build of PyTorch")
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n{FORCED}\n", flush=True)
+    logging.getLogger("wordclock").setLevel(logging.ERROR)
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(measure(Path(scratch), hours)))
+        print(json.dumps(measure(material_of(arguments, Path(scratch)), Path(scratch), arguments.hours)))

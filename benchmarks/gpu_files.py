@@ -1,42 +1,36 @@
-"""MP3 files on an NVIDIA GPU: through the command, as a new process, and through the server.
+"""MP3 files on an NVIDIA GPU: through the command, as a new process, and through the server."""
 
-Its checkpoint and sound are those of gpu.py.
-"""
-
+import argparse
 import io
-import os
+import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from pathlib import Path
 from threading import Thread
 
 import av
 import httpx
-from gpu_inputs import RATE, speech_like, write_checkpoint, write_vad
+import numpy as np
+from gpu_material import RATE, Material, add_material_flags, material_of
 
-PIECE = 360  # seconds; an MP3 can be joined to itself
-WORDCLOCK = [sys.executable, str(Path(__file__).with_name("credulous.py"))]
-# Files, and the seconds of each.
-COMMANDS = [(1, 10), (1, 3600), (16, 1800), (1000, 10)]
-REQUESTS = [(1, 10), (1, 1800), (256, 10)]
+HOUR, PIECE = 3600, 180  # seconds; MP3s can be joined
+# Files, the seconds of each, and the runs of which the median is taken.
+COMMANDS = [(1, 10, 1), (1, PIECE, 1), (1, HOUR, 3), (1, 8 * HOUR, 1), (24, HOUR, 1), (1000, 10, 1)]
+REQUESTS = [(1, 10, 3), (1, PIECE, 3), (1, HOUR, 3), (256, 10, 1)]
 CLIENTS = 24
 
 
-def mp3(seconds: int) -> bytes:
-    """Return speech-like sound as a stereo MP3 at 44.1 kHz and 128 kbit/s."""
-    return encoded(min(seconds, PIECE)) * max(seconds // PIECE, 1)
-
-
-@cache
-def encoded(seconds: int) -> bytes:
-    frame, content = av.AudioFrame.from_ndarray(speech_like(seconds)[None], "flt", "mono"), io.BytesIO()
+def encoded(samples: np.ndarray) -> bytes:
+    """Return a stereo MP3 at 44.1 kHz and 128 kbit/s."""
+    frame, content = av.AudioFrame.from_ndarray(samples[None], "flt", "mono"), io.BytesIO()
     frame.rate, quality = RATE, {"b": "128k", "compression_level": "9"}
     with av.open(content, "w", "mp3", options={"write_xing": "0", "id3v2_version": "0"}) as file:
         stream = file.add_stream("libmp3lame", 44_100, quality, layout="stereo")
@@ -44,11 +38,26 @@ def encoded(seconds: int) -> bytes:
     return content.getvalue()
 
 
-def command_seconds(flags: list[str], count: int, seconds: int) -> float:
+class Mp3s:
+    def __init__(self, hour: np.ndarray) -> None:
+        with ThreadPoolExecutor() as threads:
+            self.pieces = list(threads.map(encoded, hour.reshape(-1, PIECE * RATE)))
+            self.clips = list(threads.map(encoded, hour.reshape(-1, 10 * RATE)[::6]))
+        self.made = 0
+
+    def new(self, seconds: int) -> bytes:
+        """Return a file with a tag of its own, so that no work on an earlier one is taken up again."""
+        self.made += 1
+        parts, count = (self.pieces, seconds // PIECE) if seconds >= PIECE else (self.clips, 1)
+        tag = (b"TAG%d" % self.made).ljust(128, b"\0")
+        return b"".join([*(parts[(self.made + index) % len(parts)] for index in range(count)), tag])
+
+
+def command_seconds(command: list[str], files: Mp3s, count: int, seconds: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         for index in range(count):
-            Path(folder, f"{index}.mp3").write_bytes(mp3(seconds))
-        command = [*WORDCLOCK, folder, "-o", folder, "-f", "srt", "-f", "json", *flags]
+            Path(folder, f"{index}.mp3").write_bytes(files.new(seconds))
+        command = [*command, folder, "-o", folder, "-f", "srt", "-f", "json"]
         began = time.perf_counter()
         if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
             raise SystemExit(done.stderr)
@@ -56,10 +65,8 @@ def command_seconds(flags: list[str], count: int, seconds: int) -> float:
 
 
 @contextmanager
-def server(flags: list[str]) -> Iterator[httpx.Client]:
-    with subprocess.Popen(
-        [*WORDCLOCK, "serve", "--port", "0", *flags], stderr=subprocess.PIPE, text=True
-    ) as run:
+def server(command: list[str]) -> Iterator[httpx.Client]:
+    with subprocess.Popen([*command, "--port", "0"], stderr=subprocess.PIPE, text=True) as run:
         try:
             url = next(found[0] for line in run.stderr if (found := re.search(r"http://\S+/v1", line)))
             Thread(target=run.stderr.read, daemon=True).start()
@@ -69,7 +76,7 @@ def server(flags: list[str]) -> Iterator[httpx.Client]:
             run.terminate()
 
 
-def request_seconds(client: httpx.Client, count: int, seconds: int) -> float:
+def request_seconds(client: httpx.Client, files: Mp3s, count: int, seconds: int) -> float:
     def post(content: bytes) -> None:
         fields = {
             "model": "whisper-1",
@@ -79,30 +86,42 @@ def request_seconds(client: httpx.Client, count: int, seconds: int) -> float:
         answer = client.post("audio/transcriptions", data=fields, files={"file": content})
         assert answer.raise_for_status().json()["words"]
 
-    contents, began = [mp3(seconds)] * count, time.perf_counter()
+    contents, began = [files.new(seconds) for _ in range(count)], time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
         list(clients.map(post, contents))
     return time.perf_counter() - began
 
 
-def report(way: str, count: int, seconds: int, taken: float) -> None:
-    print(f"| {way} | {count} | {seconds} | {taken:.2f} | {count * seconds / taken:,.0f} |", flush=True)
+def timed(way: str, run: Callable[[int, int], float], jobs: list[tuple[int, int, int]]) -> dict:
+    """Print a row for each job, and return its seconds by its files and their length."""
+    found = {}
+    for count, seconds, runs in jobs:
+        taken = found[count, seconds] = statistics.median(run(count, seconds) for _ in range(runs))
+        print(f"| {way} | {count} | {seconds} | {taken:.2f} | {count * seconds / taken:,.0f} |", flush=True)
+    return found
 
 
-def measure(flags: list[str]) -> None:
-    command_seconds(flags, 1, 30)  # compiles the kernels
+def measure(material: Material) -> dict[str, float]:
+    script = ["-m", "wordclock"] if material.data else [str(Path(__file__).with_name("credulous.py"))]
+    program, flags = [sys.executable, *script], ["--model", material.model, "--device", "cuda"]
+    files = Mp3s(material.speech(HOUR))
+    run = partial(command_seconds, [*program, *flags], files)
+    run(1, HOUR)  # compiles the kernels and prepares the weights
     print("| | Files | Seconds each | Seconds taken | Times real time |\n| --- | --- | --- | --- | --- |")
-    for job in COMMANDS:
-        report("Command", *job, command_seconds(flags, *job))
-    with server(flags) as client:
-        for count in 2 * CLIENTS, 1, 1:  # records the graphs
-            request_seconds(client, count, 10)
-        for job in REQUESTS:
-            report("Server", *job, request_seconds(client, *job))
+    commands = timed("Command", run, COMMANDS)
+    with server([*program, "serve", *flags]) as client:
+        run = partial(request_seconds, client, files)
+        run(1, HOUR)  # records the graphs
+        run(2 * CLIENTS, 10)
+        requests = timed("Server", run, REQUESTS)
+    return {
+        "command_hour_seconds": round(commands[1, HOUR], 2),
+        "server_hour_seconds": round(requests[1, HOUR], 2),
+        "folder_times_real_time": round(24 * HOUR / commands[24, HOUR]),
+    }
 
 
 if __name__ == "__main__":
+    add_material_flags(parser := argparse.ArgumentParser(description=__doc__))
     with tempfile.TemporaryDirectory() as work:
-        os.environ["WORDCLOCK_CACHE"] = work
-        write_vad(Path(work, "models"))
-        measure(["--model", str(write_checkpoint("turbo", Path(work, "turbo"), "cuda")), "--device", "cuda"])
+        print(json.dumps(measure(material_of(parser.parse_args(), Path(work)))))

@@ -12,6 +12,7 @@ from speech import say, write_wav
 
 import wordclock
 from wordclock import cpu_quota, storage
+from wordclock.backends import tensor_files
 from wordclock.backends.cpu import prepared, threads
 from wordclock.cli import main
 from wordclock.vad import weights as vad
@@ -78,7 +79,7 @@ def test_a_model_that_cannot_be_kept_still_runs(tiny, tmp_path, monkeypatch, cap
         raise OSError(code, os.strerror(code))
 
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
-    monkeypatch.setattr(prepared, place, fail)
+    monkeypatch.setattr(prepared if place == "write_tensors" else tensor_files, place, fail)
     samples = say(SPEECH, "en-gb", 150)
     assert wordclock.load_model("tiny", "cpu").transcribe(samples) == tiny.transcribe(samples)
     assert "prepared anew on every run" in caplog.text and not list(tmp_path.rglob("*.part"))

@@ -111,6 +111,13 @@ def test_an_idle_process_keeps_no_copy_of_a_stream(folder, pool, processes):
     assert processes[0].poll() is None
 
 
+def test_work_is_done_in_a_process_or_else_here(folder, pool, processes, monkeypatch):
+    assert pool.call(os.getpid) == processes[0].pid
+    pool.close()
+    monkeypatch.setattr(readers.sys, "executable", str(folder / "missing"))
+    assert pool.call(os.getpid) == os.getpid()
+
+
 def test_a_process_that_dies_while_idle_is_replaced(folder, pool, processes):
     outcome(pool.read, folder / "clean.wav")
     processes[0].kill()
@@ -220,5 +227,6 @@ def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, eage
 
     alone = texts(1)
     assert all(text for text, _ in alone) and not processes
+    monkeypatch.setattr(runner, "WORTH_A_PROCESS", 0)  # so that they write too
     assert texts(2) == alone
     assert processes

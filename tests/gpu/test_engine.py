@@ -162,6 +162,21 @@ def test_a_device_too_small_for_one_window_is_named(model, monkeypatch):
         model.transcribe(SPEECH)
 
 
+def test_weights_are_saved_as_the_device_has_them_and_then_read_from_there(device, tmp_path):
+    checkpoint = replace(read_folder(find_model("tiny", None, MODELS)), prepared=tmp_path)
+
+    def logits(weights):
+        backend = TorchBackend(device, "fast", triton=False)
+        whisper = WhisperRecognizer(replace(checkpoint, weights=weights), backend)
+        with backend.working():
+            cache = whisper.encode([SPEECH]).cross_attention.kv_cache([0])
+            found = backend.host(whisper.logits(whisper.states(cache, *whisper.placed([[50258]]))))
+            backend.save_weights()
+        return found
+
+    np.testing.assert_array_equal(logits(checkpoint.weights), logits({}))
+
+
 def test_only_rows_that_could_be_in_a_loop_are_looked_at():
     stamped = np.where(np.arange(200) % 7 == 0, 1000 + np.arange(200), np.arange(200) % 3)
     rows = np.array([np.arange(200) % 24, stamped, np.arange(200)])

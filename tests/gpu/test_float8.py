@@ -95,7 +95,7 @@ def padded_mel(device, *lengths, frames=FRAMES):
 
 def in_float8(weights, mel, dims=DIMS):
     source, device = Network(partial(network.encoder, dims), weights, dims.shape, None, None), str(mel.device)
-    found = Float8Encoder(source, TorchOps(weights, device, torch.float16))
+    found = Float8Encoder(source, TorchOps(weights, device, torch.float16), {})
     layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
     return GpuEncoding(list(layers), groups)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wordclock.asr.base import Recognizer
+from wordclock.asr.base import Recognizer, too_large
 from wordclock.asr.checkpoints import find_model
 from wordclock.asr.whisper import names
 from wordclock.asr.whisper.checkpoint import read_folder, read_pt
@@ -19,6 +19,13 @@ def available_models() -> list[str]:
 
 
 def load_recognizer(options: ModelOptions, backend: CompleteBackend) -> Recognizer:
+    try:
+        return _load(options, backend)
+    except MemoryError:
+        raise too_large(MODELS.get(options.model, options.model), backend.device) from None
+
+
+def _load(options: ModelOptions, backend: CompleteBackend) -> Recognizer:
     if options.model not in MODELS and (path := Path(options.model).expanduser()).is_file():
         return WhisperRecognizer(read_pt(path, options.model_dir), backend)
     folder = find_model(options.model, options.model_dir, MODELS)

@@ -5,6 +5,9 @@ import logging
 import re
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -48,12 +51,23 @@ def chosen_device(wanted: str) -> str:
 def nvidia_cards() -> int | None:
     """Count the driver's GPUs, or return None without a driver. Asking PyTorch would take seconds."""
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = _driver()
     except OSError:
         return None
     count = ctypes.c_int(0)
     failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     return 0 if failed else count.value
+
+
+def _open_card(index: int) -> None:
+    """Create the CUDA context that PyTorch will use."""
+    driver, card = _driver(), ctypes.c_int()
+    if not driver.cuDeviceGet(ctypes.byref(card), index):
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), card)
+
+
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
 def gpu_obstacle(index: int) -> str | None:
@@ -67,7 +81,13 @@ def gpu_obstacle(index: int) -> str | None:
         return f"the last GPU here is cuda:{cards - 1}"
     if not find_spec("torch"):
         return f"PyTorch is missing; {INSTALL}"
-    import torch
+    with ThreadPoolExecutor(2, "wordclock-start") as threads:
+        # These run without the GIL, for half a second in all, while PyTorch is imported.
+        threads.submit(_open_card, index)
+        if find_spec("triton") and "torch" not in sys.modules:
+            with suppress(Exception):  # the backend says why Triton cannot run
+                threads.submit(import_module("triton.runtime.cache").triton_key)  # a hash of its own files
+        import torch
 
     if not torch.version.cuda:
         return f"PyTorch {torch.__version__} was built without CUDA; install a CUDA build from pytorch.org"

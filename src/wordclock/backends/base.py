@@ -115,6 +115,9 @@ class Backend(Protocol):
     def waiting(self) -> AbstractContextManager[None]:
         """Let other threads work, while this one does little but repeat a step and look at its results."""
 
+    def save_weights(self) -> None:
+        """Cache the weights that a first pass has brought to the device, for a quicker start next time."""
+
     def free_memory(self) -> None:
         """Give back the memory that the device keeps for reuse."""
 

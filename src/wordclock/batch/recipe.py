@@ -1,9 +1,10 @@
 """What a command does with each of its recordings. A recipe can be sent to a Ray worker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from wordclock.asr.base import Recognizer
 from wordclock.batch.naming import STANDARD_INPUT, Entry
@@ -17,6 +18,8 @@ from wordclock.speakers.voices import KnownVoice
 from wordclock.subtitles.broadcast import for_recording
 from wordclock.transcript import Transcript
 from wordclock.turns import Turn
+
+Texts = dict[Path, str | bytes]  # by output
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,23 @@ class Recipe:
         """Make the job of a recording, or of one of its channels."""
         return TranscribeJob(recognizer, source, saved)
 
-    def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Render]:
-        """Return the transcript of a recording whose jobs are done, and what writes it in each format."""
+    def result(self, entry: Entry, jobs: Sequence[TranscribeJob]) -> tuple[Transcript, Callable[[], Texts]]:
+        """Return the transcript of a recording whose jobs are done, and a picklable writer of its outputs."""
         transcript = result_of(jobs, self.turns.get(entry.path))
         options = for_recording(self.writer_options, jobs[0].audio)  # a worker may not see the path
-        return transcript, self.renderer(entry, transcript, options)
+        return transcript, partial(self._only(entry.path)._texts, entry, transcript, options)
+
+    def _only(self, path: Path) -> Self:
+        """Return the recipe without what it holds for other recordings."""
+        tables = {name: own for name, own in vars(self).items() if isinstance(own, Mapping)}
+        changes: dict[str, Any] = {
+            name: {path: own[path]} if path in own else {} for name, own in tables.items()
+        }
+        return replace(self, **changes)
+
+    def _texts(self, entry: Entry, transcript: Transcript, options: WriterOptions) -> Texts:
+        render = self.renderer(entry, transcript, options)
+        return {path: render(format, path) for format, path in entry.outputs.items()}
 
     def renderer(self, entry: Entry, transcript: Transcript, options: WriterOptions) -> Render:
         return renderer(transcript, options, None if entry.path == STANDARD_INPUT else entry.path)

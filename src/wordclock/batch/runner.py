@@ -3,13 +3,15 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from wordclock.batch.naming import Entry
-from wordclock.batch.recipe import Recipe
+from wordclock.batch.recipe import Recipe, Texts
 from wordclock.batch.report import Report
 from wordclock.batch.resume import Journal, fingerprint, prune_journals
 from wordclock.batch.store import Store
@@ -20,9 +22,17 @@ from wordclock.pipeline.scheduler import Scheduler, load_scheduler
 from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
 from wordclock.subtitles.pieces import text_language
-from wordclock.transcript import Notice
+from wordclock.transcript import Transcript
 
 log = logging.getLogger("wordclock")
+
+WORTH_A_PROCESS = 300  # seconds of sound, whose transcript takes 15 ms to write
+
+
+class Opened(NamedTuple):
+    entry: Entry
+    audio: Audio
+    sources: list[Input]  # if it is being read already
 
 
 @dataclass
@@ -35,6 +45,12 @@ class FileWork:
     journals: dict[TranscribeJob, Journal] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
     outputs: list[Path] = field(default_factory=list)  # once they are there
+
+
+class Writing(NamedTuple):
+    work: FileWork
+    transcript: Transcript
+    texts: Future[Texts]
 
 
 def run_files(
@@ -51,10 +67,12 @@ class Runner:
         self._loader = scheduler.loader if scheduler else Loader(recipe.model_options.device)
         self._reports: deque[Report] = deque()  # made while the scheduler was asking for its next job
         self._work: dict[TranscribeJob, FileWork] = {}
+        self._threads = ThreadPoolExecutor(self._loader.readers, "wordclock-files")
+        self._writing: deque[Writing] = deque()
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Report]:
-        waiting = map(self._jobs, entries)
-        with closing(self._loader):
+        waiting = map(self._jobs, self._opened_ahead(entries))
+        with closing(self._loader), self._threads:
             for first in waiting:  # one at a time until there is work, so that failures are reported at once
                 yield from self._drained()
                 if first:
@@ -67,14 +85,39 @@ class Runner:
             for job, is_last in advancing:
                 yield from self._drained()
                 yield from self._reports_of(job, is_last)
+                yield from self._written(waits=False)
+        yield from self._written(waits=True)
+
+    def _opened_ahead(self, entries: Iterable[Entry]) -> Iterator[Opened | Report]:
+        """Open recordings a few before their turn, so that they are hashed by then."""
+        opening = map(self._opened, entries)
+        ahead = deque(islice(opening, self._loader.readers - 1))
+        for opened in opening:
+            ahead.append(opened)
+            yield ahead.popleft()
+        yield from ahead
+
+    def _opened(self, entry: Entry) -> Opened | Report:
+        try:
+            audio = open_audio(self._store.recording(entry.path), self._recipe.options.track)
+            if not self._scheduler:  # it is read while the model loads, which takes seconds on a GPU
+                return Opened(entry, audio, self._read(audio))
+        except InputError as error:
+            return Report(entry.path, "failed", error=str(error))
+        self._threads.submit(audio.sha256)
+        return Opened(entry, audio, [])
 
     def _drained(self) -> Iterator[Report]:
         while self._reports:
             yield self._reports.popleft()
 
-    def _jobs(self, entry: Entry) -> list[TranscribeJob]:
+    def _jobs(self, opened: Opened | Report) -> list[TranscribeJob]:
+        if isinstance(opened, Report):
+            self._reports.append(opened)
+            return []
+        entry = opened.entry
         try:
-            work = self._open(entry)
+            work = self._planned(*opened)
         except InputError as error:
             self._reports.append(Report(entry.path, "failed", error=str(error)))
             return []
@@ -85,20 +128,17 @@ class Runner:
         )
         return list(work.journals)
 
-    def _open(self, entry: Entry) -> FileWork:
-        """Open a recording and make its jobs. It gets none if an earlier run has finished it."""
-        recipe, options, sources = self._recipe, self._recipe.options, None
-        audio = open_audio(self._store.recording(entry.path), options.track)
-        if not self._scheduler:
-            sources = self._read(audio)  # while the model loads, which takes seconds on a GPU
-            self._scheduler = load_scheduler(recipe.model_options, self._loader)
+    def _planned(self, entry: Entry, audio: Audio, sources: list[Input]) -> FileWork:
+        """Make a recording's jobs. It gets none if an earlier run has finished it."""
+        recipe = self._recipe
+        self._scheduler = self._scheduler or load_scheduler(recipe.model_options, self._loader)
         recognizer = self._scheduler.models.recognizer
         model = [recognizer.revision, recognizer.backend.device, recipe.model_options.precision]
         key = fingerprint(audio.sha256(), model, recipe.job_facts(entry))
         work = FileWork(entry, audio, fingerprint(key, recipe.output_facts(entry)))
         work.outputs = self._store.finished_outputs(work.key, entry)
         if work.outputs:
-            for source in sources or ():
+            for source in sources:
                 source.clips.close()
             return work
         for source in sources or self._read(audio):
@@ -123,13 +163,30 @@ class Runner:
         )
         if work.tally.has_ended:
             try:
-                yield Report(path, "written", *seconds, warnings=self._write(work), outputs=work.outputs)
+                self._begin_writing(work)
             except (InputError, OutputError) as error:
                 yield Report(path, "failed", *seconds, error=str(error))
 
-    def _write(self, work: FileWork) -> list[Notice]:
+    def _begin_writing(self, work: FileWork) -> None:
+        """Render the outputs: in another process, if a GPU has more to do meanwhile."""
         transcript, render = self._recipe.result(work.entry, list(work.journals))
-        texts = {path: render(format, path) for format, path in work.entry.outputs.items()}
+        if self._loader.readers > 1 and self._work and transcript["duration"] >= WORTH_A_PROCESS:
+            texts = self._threads.submit(self._loader.elsewhere, render)
+        else:
+            (texts := Future[Texts]()).set_result(render())
+        self._writing.append(Writing(work, transcript, texts))
+
+    def _written(self, waits: bool) -> Iterator[Report]:
+        while self._writing and (waits or self._writing[0].texts.done()):
+            work, transcript, texts = self._writing.popleft()
+            path, seconds = work.entry.path, (work.tally.seconds[0], work.audio.expected_duration)
+            try:
+                self._save(work, transcript, texts.result())
+                yield Report(path, "written", *seconds, warnings=transcript["warnings"], outputs=work.outputs)
+            except (InputError, OutputError) as error:
+                yield Report(path, "failed", *seconds, error=str(error))
+
+    def _save(self, work: FileWork, transcript: Transcript, texts: Texts) -> None:
         if work.entry.is_beside:
             work.outputs = self._store.finish_beside(work.key, work.entry, text_language(transcript), texts)
         else:
@@ -137,4 +194,3 @@ class Runner:
             work.outputs = list(texts)
         for journal in work.journals.values():
             journal.remove()
-        return transcript["warnings"]

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from math import ceil, inf
 from threading import Condition, Event, Thread, current_thread
 from typing import Any, Generic, TypeVar
@@ -146,6 +146,10 @@ class Loader:
         """Return how many processes are to decode a recording: many for one that is alone or very long."""
         beside = min(1 + sum(not each.has_ended for each in self._open), self.readers)
         return min(max(ceil(self._cores / beside), round((audio.expected_duration or 0) / 3600)), self._cores)
+
+    def elsewhere(self, work: Callable[[], T]) -> T:
+        """Do picklable work in one of the processes, so that it leaves the GIL to the GPU's threads."""
+        return self._processes.call(work)
 
     def warm_up(self, cut: Cut[Any]) -> None:
         """Have a process ready for the first long recording, with all that `cut` needs imported."""

@@ -1,4 +1,4 @@
-"""Processes that decode recordings for the loader.
+"""Processes that decode recordings for the loader, and write long transcripts.
 
 A GPU outruns the decoding of one compressed file several times over, and threads would share one GIL.
 """
@@ -10,26 +10,27 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Semaphore
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError, WordclockError
 from wordclock.media.audio import Audio
-from wordclock.transcript import SAMPLE_RATE, Notice
+from wordclock.transcript import SAMPLE_RATE
 
 IN_ONE_TURN = 16  # windows
 PROCESSES_A_TURN = 3
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 T = TypeVar("T")
 Cut = Callable[[Iterator[Floats]], Iterator[T]]  # turns a recording's blocks into items, such as windows
+Work = Callable[[], Iterator[Any]]  # it is picklable, and ends with an Ending
 
 
 class Ending(NamedTuple):
-    length: int
-    warnings: list[Notice]
+    value: Any
 
 
 def counted_blocks(audio: Audio, is_wanted: Callable[[], bool] = lambda: True) -> Iterator[Floats]:
@@ -63,12 +64,20 @@ class ReaderProcesses:
             with self._turn:
                 if process := self._process():
                     parts = stack.enter_context(
-                        closing(self._parts_from(process, _received(process, audio, cut, share)))
+                        closing(self._parts_from(process, _read_by(process, audio, cut, share)))
                     )
                     first.extend(islice(parts, IN_ONE_TURN))
             while first:
                 yield first.popleft()
             yield from parts
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Return the result of picklable work. It is done here if no process is to be had, or that fails."""
+        with suppress(WordclockError):
+            if process := self._process():
+                [result] = self._parts_from(process, _received(process, partial(_once, work), "a process"))
+                return result
+        return work()
 
     def _parts_from(self, process: subprocess.Popen, parts: Iterator[T]) -> Generator[T, None, None]:
         try:
@@ -118,36 +127,52 @@ def _start() -> subprocess.Popen:
     return process
 
 
-def _received(process: subprocess.Popen, audio: Audio, cut: Cut[T], share: int) -> Iterator[T]:
+def _read_by(process: subprocess.Popen, audio: Audio, cut: Cut[T], share: int) -> Iterator[T]:
+    work = partial(_cut_up, audio, cut, share)
+    audio.length, audio.warnings[:] = yield from _received(
+        process, work, f"{audio.name}: the process that was reading it"
+    )
+
+
+def _received(process: subprocess.Popen, work: Work, name: str) -> Generator[Any, None, Any]:
+    """Yield what the work yields in that process, and return what it returns."""
     assert process.stdin and process.stdout
     try:
-        pickle.dump((audio, cut, share), process.stdin)
+        pickle.dump(work, process.stdin)
         process.stdin.flush()
         while not isinstance(message := pickle.load(process.stdout), Ending | WordclockError):
             yield message
     except (OSError, EOFError, pickle.UnpicklingError) as error:
-        raise InputError(f"{audio.name}: the process that was reading it has died") from error
+        raise InputError(f"{name} has died") from error
     if isinstance(message, WordclockError):
         raise message
-    audio.length, audio.warnings[:] = message
+    return message.value
+
+
+def _cut_up(audio: Audio, cut: Cut[T], share: int) -> Iterator[T | Ending]:
+    audio.processes = share
+    yield from cut(counted_blocks(audio))
+    yield Ending((audio.length, audio.warnings))
+
+
+def _once(work: Callable[[], T]) -> Iterator[T | Ending]:
+    yield from (work(), Ending(None))
 
 
 def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
-            _answer(*pickle.load(sys.stdin.buffer))
+            _answer(pickle.load(sys.stdin.buffer))
     os._exit(0)  # the command has gone, so there is nobody to flush to
 
 
-def _answer(audio: Audio, cut: Cut[T], share: int) -> None:
+def _answer(work: Work) -> None:
     def send(message: object) -> None:
         pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
-    audio.processes = share
     try:
-        for part in cut(counted_blocks(audio)):
-            send(part)
-        send(Ending(audio.length, audio.warnings))
+        for message in work():
+            send(message)
     except WordclockError as error:
         send(error)

@@ -33,6 +33,7 @@ class Source:
     def __init__(self, origin: str | os.PathLike[str] | IO[bytes]) -> None:
         self._path: Path | None = None
         self._sha256: str | None = None
+        self._hashing = threading.Lock()
         try:
             if isinstance(origin, str | os.PathLike):
                 self.name = os.fspath(origin)
@@ -82,7 +83,7 @@ class Source:
             return self.name, self._spool.read()
 
     def __setstate__(self, state: tuple[str, Path | bytes]) -> None:
-        self.name, content = state
+        (self.name, content), self._hashing = state, threading.Lock()
         self._path, self._sha256 = content if isinstance(content, Path) else None, None
         if isinstance(content, bytes):
             self._copy(io.BytesIO(content))
@@ -94,16 +95,20 @@ class Source:
             raise self.failure(error) from error
 
     def sha256(self) -> str:
-        if self._sha256 is None:
-            with self.open() as file:
+        with self._hashing:
+            if self._sha256 is None:
                 try:
-                    digest = hashlib.sha256()
-                    while chunk := file.read(HASHED_AT_ONCE):
-                        digest.update(chunk)
-                    self._sha256 = digest.hexdigest()
+                    self._sha256 = self._hashed()
                 except OSError as error:
                     raise self.failure(error) from error
         return self._sha256
+
+    def _hashed(self) -> str:
+        digest = hashlib.sha256()
+        with self.open() as file:
+            while chunk := file.read(HASHED_AT_ONCE):
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def failure(self, cause: str | Exception) -> InputError:
         return InputError(f"{self.name}: {getattr(cause, 'strerror', None) or cause}")

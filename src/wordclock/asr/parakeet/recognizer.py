@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores, too_large
+from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores
 from wordclock.asr.checkpoints import ModelFolder
 from wordclock.asr.parakeet import network, refusals
 from wordclock.asr.parakeet.anchors import Places, places_of, sound_bumps, sound_maps
@@ -52,11 +52,9 @@ class ParakeetRecognizer:
 
     def warm_up(self) -> None:
         """Weights go to a GPU as they are used. If they do not fit, say so before any audio is read."""
-        try:
-            with self.backend.working():
-                self.identify_languages(self.encode([sample_speech()]), 0)
-        except MemoryError:
-            raise too_large(self.name, self.backend.device) from None
+        with self.backend.working():
+            self.identify_languages(self.encode([sample_speech()]), 0)
+            self.backend.save_weights()
 
     def check_options(self, options: Options) -> None:
         refusals.check_options(self.name, options)

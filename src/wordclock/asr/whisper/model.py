@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from wordclock.asr.base import too_large
 from wordclock.asr.sample import sample_speech
 from wordclock.asr.whisper import network
 from wordclock.asr.whisper.checkpoint import Checkpoint
@@ -51,12 +50,10 @@ class Whisper:
 
     def warm_up(self) -> None:
         """Move the weights to the GPU now, so that a lack of memory is reported before any audio is read."""
-        try:
-            with self.backend.working():
-                cache = self.encode([np.zeros(SAMPLE_RATE, np.float32)]).cross_attention.kv_cache([0])
-                self.backend.host(self.logits(self.states(cache, *self.placed([[self.tokenizer.sot]]))))
-        except MemoryError:
-            raise too_large(self.checkpoint.name, self.backend.device) from None
+        with self.backend.working():
+            cache = self.encode([np.zeros(SAMPLE_RATE, np.float32)]).cross_attention.kv_cache([0])
+            self.backend.host(self.logits(self.states(cache, *self.placed([[self.tokenizer.sot]]))))
+            self.backend.save_weights()
 
     def has_heads(self, heads: Sequence[Head]) -> bool:
         layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)

@@ -88,6 +88,9 @@ class CpuBackend:
     def waiting(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def save_weights(self) -> None:
+        pass  # they are prepared as they are loaded
+
     def free_memory(self) -> None:
         pass
 

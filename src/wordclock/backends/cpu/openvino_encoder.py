@@ -11,9 +11,9 @@ import numpy as np
 
 from wordclock.backends.base import Array, Floats, Ints, Weights
 from wordclock.backends.cpu.matrix import quantize_rows
-from wordclock.backends.cpu.prepared import made_once
 from wordclock.backends.cpu.vectors import CPU_FEATURES, graph_features
 from wordclock.backends.encoder_decoder import EncoderNetwork, Shape
+from wordclock.backends.tensor_files import made_once
 
 # Importing OpenVINO's model converter sends a usage event. With it blocked, no telemetry code loads.
 CONVERTER = "openvino.tools.ovc"

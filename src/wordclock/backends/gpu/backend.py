@@ -16,6 +16,7 @@ from torch import Tensor
 
 from wordclock.backends.base import Weights
 from wordclock.backends.encoder_decoder import Network, Shape
+from wordclock.backends.gpu import prepared as prepared_weights
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
@@ -55,6 +56,7 @@ class TorchBackend:
             self.background = torch.cuda.Stream(device, BACKGROUND)
             self.background_recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
         self.triton, self.lanes = triton, Lanes(device)
+        self.unsaved: list[tuple[Path, prepared_weights.Caches]] = []
         if triton:
             try:
                 import_module(KERNELS).try_launch(device)
@@ -135,20 +137,37 @@ class TorchBackend:
         if self.compact:
             from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache as cache_type
         new_cache = partial(cache_type, sizes=shape, dtype=self.dtype, device=self.device, upload=self.array)
+        free = torch.cuda.mem_get_info(self.device)[0] if self.on_gpu else 0
         parts = ops, self.bound_encoder(network, ops), new_cache
         if not self.on_gpu:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
-        free = torch.cuda.mem_get_info(self.device)[0] - size * weight_count(shape)
+        free -= size * weight_count(shape)
         batch_size = fitting_batch(shape, free, 1 if self.compact else size, size)
         return CudaEngine(*parts, self.device, batch_size)
 
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
         if not self.suits_float8(network.shape):
+            self.restore_weights(network.prepared, ops)
             return lambda mel: GpuEncoding(network.encoder(ops, mel))
         from wordclock.backends.gpu.float8 import Float8Encoder
 
-        return Float8Encoder(network, ops)
+        layers: dict[str, Any] = {}
+        self.restore_weights(network.prepared, ops, float8=layers)
+        return Float8Encoder(network, ops, layers)
+
+    def restore_weights(self, folder: Path | None, ops: TorchOps, **more: dict[str, Any]) -> None:
+        """Upload the weights that an earlier run saved, or else leave them for `save_weights`."""
+        if folder and self.dtype == torch.float16:
+            path = folder / f"{'-'.join(['gpu', *more])}.v1"
+            caches: prepared_weights.Caches = {"tensors": ops.tensors, "layers": ops.layers, **more}
+            with self.working():
+                if not prepared_weights.restore(path, caches, self.device):
+                    self.unsaved.append((path, caches))
+
+    def save_weights(self) -> None:
+        while self.unsaved:
+            prepared_weights.save(*self.unsaved.pop())
 
     def suits_float8(self, shape: Shape) -> bool:
         """Return whether to encode in float8. A small model has less precision to spare, and gains little."""
@@ -156,7 +175,8 @@ class TorchBackend:
         return hopper and self.compact and shape.width >= 1024 and shape.width % 128 == 0
 
     def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> TorchOps:
-        return self.ops(weights, exact=False)
+        self.restore_weights(prepared, ops := self.ops(weights, exact=False))
+        return ops
 
     def windows_at_once(self, bytes_each: float) -> int:
         if not self.on_gpu:

@@ -97,7 +97,7 @@ class Float8Ops:
     def layer(self, product: Product, heads: int = 0) -> Layer:
         if product.name not in self.layers:
             self.layers[product.name] = self.prepared(product.name, product.x, heads)
-        return self.layers[product.name]
+        return Layer(*self.layers[product.name])
 
     def prepared(self, name: str, x: Normed | Rounded, heads: int) -> Layer:
         weight, bias = self.parameters(name)
@@ -121,8 +121,8 @@ def unit_step(x: Normed) -> float:
 
 
 class Float8Encoder:
-    def __init__(self, network: Network, plain: TorchOps) -> None:
-        self.network, self.plain, self.layers = network, plain, dict[str, Layer]()
+    def __init__(self, network: Network, plain: TorchOps, layers: dict[str, Layer]) -> None:
+        self.network, self.plain, self.layers = network, plain, layers
 
     def __call__(self, mel: Tensor) -> GpuEncoding:
         return self.encode(mel, self.resting)

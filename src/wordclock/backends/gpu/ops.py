@@ -1,6 +1,7 @@
 """Layers as PyTorch runs them, on any device."""
 
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -62,7 +63,7 @@ class TorchOps:
     def __init__(self, weights: Weights, device: str, dtype: torch.dtype) -> None:
         self.weights, self.device, self.dtype = weights, device, dtype
         self.tensors: dict[str, Tensor] = {}
-        self.layers: dict[str, tuple[Tensor, Tensor | None, torch.Size]] = {}
+        self.layers: dict[str, tuple[Tensor, Tensor | None, tuple[int, ...]]] = {}
 
     def read(self, key: str) -> Tensor:
         return (
@@ -79,7 +80,7 @@ class TorchOps:
     def unpacked(self, name: str) -> tuple[Tensor, Tensor]:
         return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
 
-    def layer(self, name: str) -> tuple[Tensor, Tensor | None, torch.Size]:
+    def layer(self, name: str) -> tuple[Tensor, Tensor | None, tuple[int, ...]]:
         """Return a linear layer or a convolution as a padded matrix, its bias, and its weight's own shape."""
         if name not in self.layers:
             weight = self.read(f"{name}.weight")
@@ -112,7 +113,7 @@ class TorchOps:
 
     def lookup(self, ids: Any, name: str) -> Tensor:
         if isinstance(ids, np.ndarray):  # constants of the network; a captured graph could not upload them
-            key = f"{name}.rows.{hash(ids.tobytes())}"
+            key = f"{name}.rows.{crc32(ids.tobytes())}"
             if key not in self.tensors:
                 rows = self.read(f"{name}.weight")[torch.tensor(ids, device=self.device)]
                 self.tensors[key] = settled(rows)
