@@ -1,9 +1,11 @@
 """The command line. Each command is a module with `main(argv) -> int`, imported only when it is run."""
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from wordclock.errors import UsageError, WordclockError
@@ -17,9 +19,19 @@ def program() -> int:
     # The kernels have their own threads; those of NumPy's BLAS would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports make many objects and no garbage
-    status = main()
+    statuses: list[int] = []
+    atexit.register(_leave_at_once, statuses)  # first, so that it runs after all the others
+    statuses.append(status := main())
     gc.freeze()  # or they are all looked over again on the way out
     return status
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """Skip the rest of the way out where PyTorch would spend half a second on it."""
+    if statuses and "torch" in sys.modules:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(statuses[0])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
