@@ -32,7 +32,6 @@ def find_shots(container: InputContainer, video: VideoStream) -> list[float]:
 def measure_changes(container: InputContainer, video: VideoStream) -> tuple[Array, Array, Array]:
     """Return each frame's time, its lasting change from the ones before, and that over nearby motion."""
     times: list[float] = []
-    steps: list[float] = []
     lasting: list[float] = []
     earlier: deque[Floats] = deque(maxlen=FLASH_FRAMES + 1)
     for time, thumbnail in _thumbnails(container, video):
@@ -40,7 +39,6 @@ def measure_changes(container: InputContainer, video: VideoStream) -> tuple[Arra
         contrast = max(_contrast(thumbnail), _contrast(before[0])) + FAINT_CONTRAST
         distances = (np.abs(before - thumbnail).mean(axis=(1, 2)) / contrast).tolist()
         times.append(time)
-        steps.append(distances[0])
         lasting.append(distances[0])
         # No frame between two that are alike is a cut.
         for back in range(1, len(distances) + 1):
@@ -48,7 +46,9 @@ def measure_changes(container: InputContainer, video: VideoStream) -> tuple[Arra
         earlier.appendleft(thumbnail)
     if not times:
         return np.zeros(0), np.zeros(0), np.zeros(0)
-    around = np.delete(sliding_window_view(np.pad(steps, NEIGHBOURS), 2 * NEIGHBOURS + 1), NEIGHBOURS, axis=1)
+    around = np.delete(
+        sliding_window_view(np.pad(lasting, NEIGHBOURS), 2 * NEIGHBOURS + 1), NEIGHBOURS, axis=1
+    )
     motion = np.sort(around)[:, -2]  # the largest may be another cut
     return np.array(times), np.array(lasting), np.array(lasting) / (motion + 1e-3)
 
