@@ -9,7 +9,9 @@ from wordclock.version import __version__
 
 if TYPE_CHECKING:
     from wordclock.api import Model, Whisper, available_models, load_model, transcribe
+    from wordclock.batch.captioning import burn
     from wordclock.batch.clip_job import clips
+    from wordclock.batch.cutting import cut
     from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
     from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
     from wordclock.editing.corrections import correct
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
+    "batch.captioning": ("burn",),
     "batch.clip_job": ("clips",),
+    "batch.cutting": ("cut",),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
     "editing.corrections": ("correct",),
     "formats": ("get_writer",),
@@ -42,8 +46,10 @@ __all__ = [
     "WordclockError",
     "__version__",
     "available_models",
+    "burn",
     "clips",
     "correct",
+    "cut",
     "decode",
     "detect_language",
     "get_writer",

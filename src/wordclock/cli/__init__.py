@@ -11,7 +11,7 @@ from importlib import import_module
 from wordclock.errors import UsageError, WordclockError
 from wordclock.terminal import log, messages_shown, silence_output
 
-COMMANDS = ("align", "format", "check", "serve", "live", "clips")
+COMMANDS = ("align", "format", "check", "serve", "live", "cut", "burn", "clips")
 
 
 def program() -> int:

@@ -34,6 +34,8 @@ Other commands, each with its own --help:
   wordclock align talk.mp4 script.txt       time a given text, or re-time subtitles
   wordclock format talk.json -f srt         lay out a saved transcript again
   wordclock check talk.srt                  report on the quality of subtitles
+  wordclock cut talk.mp4 --fillers          remove fillers, pauses or unwanted words
+  wordclock burn talk.mp4 --style social    put captions in the picture
   wordclock clips book/ -o set              cut recordings into a data set
   wordclock live                            caption the microphone, or a stream
   wordclock serve                           offer the OpenAI audio API
