@@ -1,5 +1,6 @@
 """`wordclock serve`: the OpenAI audio API."""
 
+import gc
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -52,5 +53,6 @@ def main(argv: Sequence[str]) -> int:
     with listen(settings) as listener:  # first, so that a port in use is known before a download
         warm_up(scheduler := load_scheduler(model), defaults)
         scheduler.loader.warm_up(partial(plan, options=defaults))
+        gc.freeze()  # or each tidying between requests would look through all that was imported
         serve(create_app(scheduler, settings, defaults, layout), listener, settings)
     return 0
