@@ -61,7 +61,7 @@ class Counting(Job):
         self.close() if len(self.results) == self.count else self.updated()
 
     def tasks_left(self):
-        return len(self.tasks) or 1
+        return self.count - len(self.results) or 1
 
 
 def ended(device, jobs):
@@ -112,6 +112,13 @@ def test_batches_are_finished_side_by_side_and_accepted_in_order():
     [job] = ended(device, [Counting(device, "a", 10)])
     firsts = [batch[0][1] for batch in device.batches()]
     assert firsts.index(4) < firsts.index(0) and job.results == list(range(0, 20, 2))
+
+
+@pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [16, 16, 10, 6, 4])])
+def test_the_last_batches_taper_where_several_run_at_once(at_once, sizes):
+    device = Device(16, at_once=at_once)
+    ended(device, [Counting(device, "a", 52)])
+    assert list(map(len, sorted(device.batches()))) == sizes
 
 
 def test_an_urgent_job_passes_a_batch_that_is_already_started():

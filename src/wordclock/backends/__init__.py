@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from wordclock.errors import ModelError, UsageError
@@ -31,6 +32,12 @@ def open_backend(options: ModelOptions) -> "CompleteBackend":
     from wordclock.backends.gpu.backend import TorchBackend
 
     return TorchBackend(device, options.precision)
+
+
+def wake_gpu(wanted: str) -> None:
+    """Let the driver start, which takes a tenth of a second, while the caller goes on importing."""
+    if wanted != "cpu":
+        Thread(target=nvidia_cards, name="wordclock-start", daemon=True).start()
 
 
 def chosen_device(wanted: str) -> str:

@@ -30,7 +30,7 @@ class Journal:
     def __init__(self, key: str) -> None:
         self._key, self._writable = key, True
 
-    @property
+    @cached_property
     def _path(self) -> Path:
         return cache_folder("journals") / self._key
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wordclock.backends import chosen_device
+from wordclock.backends import chosen_device, wake_gpu
 from wordclock.batch.naming import STANDARD_INPUT, Entry, find_recordings, found_for_each, plan_outputs
 from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
@@ -102,6 +102,7 @@ def main(argv: Sequence[str]) -> int:
     if not entries:
         return int(bool(failures))
 
+    wake_gpu("cpu" if arguments.ray else arguments.device)
     from wordclock.batch.recipe import Recipe
     from wordclock.batch.runner import run_files
 

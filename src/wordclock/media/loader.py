@@ -3,8 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator
-from math import ceil, inf
-from threading import Condition, Event, Thread, current_thread
+from functools import partial
+from math import inf
+from threading import Condition, Event, Lock, Thread, current_thread
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet, finalize
 
@@ -16,7 +17,9 @@ from wordclock.media.audio import Audio, Samples
 from wordclock.media.reader_processes import Cut, ReaderProcesses, counted_blocks
 from wordclock.transcript import SAMPLE_RATE
 
-MOST_READERS = 8
+MOST_READERS = 14  # each reads MP3 at 450 times real time on a busy server
+SHARED_DEPTH = 3  # batches that are read ahead, of all recordings together
+LEAST_DEPTH = 12  # windows
 MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
 SPARE_CORES = 2  # for the reader, and the process that feeds the GPU
 # Seconds of sound, with each recording counted as at least a tenth. Less is read before a process is up.
@@ -28,7 +31,7 @@ def reader_count(device: str) -> int:
     """Return how many recordings to decode side by side. This is known seconds before a GPU is ready."""
     if device == "cpu" or not nvidia_cards():
         return 1
-    return min(max(within_quota(os.cpu_count() or 1) // 2, 1), MOST_READERS)
+    return min(max(within_quota(os.cpu_count() or 1) - SPARE_CORES, 1), MOST_READERS)
 
 
 class Changes:
@@ -53,10 +56,12 @@ class Prefetch(Generic[T]):
     The thread stops whenever it is far enough ahead, so one that is dropped leaves nothing running.
     """
 
-    def __init__(self, items: Generator[T, None, None], closed: Event, depth: int, changes: Changes) -> None:
+    def __init__(
+        self, items: Generator[T, None, None], closed: Event, depth: Callable[[], int], changes: Changes
+    ) -> None:
         self._items, self._closed, self._depth, self._changes = items, closed, depth, changes
         self._made, self._condition = deque[T](), Condition()
-        self.has_ended, self._error = False, list[Exception]()
+        self._ended, self._error = False, list[Exception]()
         self.thread: Thread | None = None
         with self._condition:
             self._refill()
@@ -64,7 +69,11 @@ class Prefetch(Generic[T]):
     @property
     def ready(self) -> bool:
         """Whether `peek` would return at once."""
-        return bool(self._made) or self.has_ended or self._closed.is_set()
+        return bool(self._made) or self._ended or self._closed.is_set()
+
+    @property
+    def is_reading(self) -> bool:
+        return not (self._ended or self._closed.is_set())
 
     def peek(self) -> T | None:
         """Wait for the next item and return it, or None at the end. Raise what the source raised."""
@@ -91,7 +100,7 @@ class Prefetch(Generic[T]):
                 self._items.close()
 
     def _refill(self) -> None:
-        if not self.thread and not self.has_ended:
+        if not self.thread and not self._ended:
             self.thread = Thread(target=self._fill, name="wordclock-loader", daemon=True)
             self.thread.start()
 
@@ -103,7 +112,7 @@ class Prefetch(Generic[T]):
                 item = None
                 self._error.append(error)
             with self._condition:
-                self.has_ended = item is None
+                self._ended = item is None
                 if item is not None and not self._closed.is_set():
                     self._made.append(item)
                 self._condition.notify_all()
@@ -113,10 +122,29 @@ class Prefetch(Generic[T]):
         with self._condition:
             if self._closed.is_set():
                 self._items.close()
-            elif not self.has_ended and len(self._made) < self._depth:
+            elif not self._ended and len(self._made) <= self._depth():
                 return True
             self.thread = None
             return False
+
+
+class Depths:
+    """How far to read each recording ahead: a batch, or less where many share the batches."""
+
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size, self.open, self._lock = batch_size, WeakSet[Prefetch](), Lock()
+
+    def add(self, prefetch: Prefetch) -> None:
+        with self._lock:
+            self.open.add(prefetch)
+
+    def unfinished(self) -> int:
+        with self._lock:
+            return sum(each.is_reading for each in self.open)
+
+    def each(self) -> int:
+        share = SHARED_DEPTH * self.batch_size // max(self.unfinished(), 1)
+        return min(max(share, LEAST_DEPTH), self.batch_size)
 
 
 class Loader:
@@ -124,11 +152,13 @@ class Loader:
 
     def __init__(self, device: str) -> None:
         self.readers, self.changes = reader_count(device), Changes()
-        self.depth = 128 if self.readers > 1 else 8  # a usual batch, until the scheduler knows the real one
+        self._depths = Depths(128 if self.readers > 1 else 8)  # until the scheduler knows the real batch
         self._processes, self._seconds = ReaderProcesses(self.readers), 0.0
         self._cores = max(min(within_quota(os.cpu_count() or 1) - SPARE_CORES, MOST_PROCESSES), 1)
-        self._open = WeakSet[Prefetch]()
-        finalize(self, _stop, self._open, self._processes)
+        finalize(self, _stop, self._depths.open, self._processes)
+
+    def read_ahead(self, batch_size: int) -> None:
+        self._depths.batch_size = batch_size
 
     def load(self, audio: Audio, cut: Cut[T], depth: int | None = None) -> Prefetch[T]:
         """Start to read what `cut` makes of the audio's blocks. It must be picklable."""
@@ -138,14 +168,14 @@ class Loader:
             self._seconds += max(audio.expected_duration or inf, WORTH_PROCESSES / 10)
             if self._seconds > WORTH_PROCESSES:
                 items = self._processes.read(audio, cut, self._share_of(audio), fallback=items)
-        prefetch = Prefetch(items, closed, (depth or self.depth) + 1, self.changes)
-        self._open.add(prefetch)
+        prefetch = Prefetch(items, closed, partial(int, depth) if depth else self._depths.each, self.changes)
+        self._depths.add(prefetch)
         return prefetch
 
     def _share_of(self, audio: Audio) -> int:
         """Return how many processes are to decode a recording: many for one that is alone or very long."""
-        beside = min(1 + sum(not each.has_ended for each in self._open), self.readers)
-        return min(max(ceil(self._cores / beside), round((audio.expected_duration or 0) / 3600)), self._cores)
+        beside = min(1 + self._depths.unfinished(), self.readers)
+        return min(max(self._cores // beside, round((audio.expected_duration or 0) / 3600)), self._cores)
 
     def elsewhere(self, work: Callable[[], T]) -> T:
         """Do picklable work in one of the processes, so that it leaves the GIL to the GPU's threads."""
@@ -159,7 +189,7 @@ class Loader:
 
     def close(self) -> None:
         """Stop all reading and every process. The loader can be used again."""
-        _stop(self._open, self._processes)
+        _stop(self._depths.open, self._processes)
 
 
 def _cut_here(audio: Audio, cut: Cut[T], closed: Event) -> Generator[T, None, None]:

@@ -23,6 +23,7 @@ from wordclock.transcript import SAMPLE_RATE
 
 IN_ONE_TURN = 16  # windows
 PROCESSES_A_TURN = 3
+NICENESS = 5  # so that the process that feeds the GPU never waits for a core
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 T = TypeVar("T")
 Cut = Callable[[Iterator[Floats]], Iterator[T]]  # turns a recording's blocks into items, such as windows
@@ -160,6 +161,8 @@ def _once(work: Callable[[], T]) -> Iterator[T | Ending]:
 
 
 def serve() -> None:
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
     with suppress(EOFError, BrokenPipeError):
         while True:
             _answer(pickle.load(sys.stdin.buffer))

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from wordclock.errors import InputError
 
 KEPT_IN_MEMORY = 1 << 22
@@ -104,10 +106,10 @@ class Source:
         return self._sha256
 
     def _hashed(self) -> str:
-        digest = hashlib.sha256()
+        digest, buffer = hashlib.sha256(), np.empty(HASHED_AT_ONCE, np.uint8).data
         with self.open() as file:
-            while chunk := file.read(HASHED_AT_ONCE):
-                digest.update(chunk)
+            while size := file.readinto(buffer):
+                digest.update(buffer[:size])
         return digest.hexdigest()
 
     def failure(self, cause: str | Exception) -> InputError:

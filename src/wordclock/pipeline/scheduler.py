@@ -29,6 +29,7 @@ from wordclock.vad.segmentation import load_vad
 log = logging.getLogger("wordclock")
 
 SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
+SMALLEST_TAPERED = 3 / 8  # of a batch; each costs turbo about 50 ms on an H100, however small
 J = TypeVar("J", bound=Job)
 T = TypeVar("T")
 
@@ -61,7 +62,8 @@ class Batch:
 class Scheduler:
     def __init__(self, models: Models, loader: Loader, batch_size: int | None = None) -> None:
         self.models, self.loader, self.changes = models, loader, loader.changes
-        self.batch_size = loader.depth = batch_size or models.recognizer.batch_size
+        self.batch_size = batch_size or models.recognizer.batch_size
+        loader.read_ahead(self.batch_size)
         self._turn = Lock()  # held by the thread that runs a batch; it alone touches what follows
         self._jobs: dict[Job, None] = {}  # in the order in which they are asked for tasks
         self._queue: deque[Batch] = deque()  # the next batch, and then one that is encoded early
@@ -162,7 +164,9 @@ class Scheduler:
 
     def _identify(self, batch: Batch) -> Started:
         started = self._start(batch)
-        if self._queue and self._overlaps:
+        if self._overlaps and not self._queue:
+            self._queue += self._collect(list(self._jobs), len(batch.owners))
+        if self._overlaps and self._queue:
             self._start_early(self._queue[0])
         with self.models.recognizer.backend.working():
             return batch.route.identify(self.models, started) if started.inputs else started
@@ -208,21 +212,30 @@ class Scheduler:
         return self.models.recognizer.overlaps and self.batch_size > 1
 
     def _has_room(self, jobs: Mapping[J, int]) -> bool:
-        room = (self.models.recognizer.backend.concurrent_batches + 1) * self.batch_size
+        room = 2 * self.models.recognizer.backend.concurrent_batches * self.batch_size
         return sum(job.tasks_left() for job in jobs) < room or len(jobs) < self.loader.readers
 
     def _fill_queue(self) -> None:
-        """Queue the next batch and, if batches overlap, the one after. Urgent jobs get every other batch."""
+        """Queue the next batch. Urgent jobs get every other one."""
         may_go_first = not self._urgent_went_first and not all(job.is_urgent for job in self._jobs)
         urgent = self._collect([job for job in self._jobs if job.is_urgent]) if may_go_first else []
         self._urgent_went_first = bool(urgent)
         self._queue.extendleft(urgent)
-        while len(self._queue) < 1 + self._overlaps and (batches := self._collect(list(self._jobs))):
-            self._queue += batches
+        if not self._queue:
+            self._queue += self._collect(list(self._jobs))
 
-    def _collect(self, jobs: list[Job]) -> list[Batch]:
+    def _next_size(self, in_hand: int) -> int:
+        """Return the size of the next batch. The last ones taper, since nothing overlaps their Python."""
+        if self._most_running == 1 or any(job.is_urgent for job in self._jobs):
+            return self.batch_size
+        out = in_hand + sum(len(batch.owners) for batch in chain(self._queue, self._running))
+        left = min(sum(job.tasks_left() for job in self._jobs) - out, 2 * self.batch_size)
+        return min(max(ceil(left / 2), ceil(self.batch_size * SMALLEST_TAPERED)), self.batch_size)
+
+    def _collect(self, jobs: list[Job], in_hand: int = 0) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
-        offering, room, owners = deque(jobs), self.batch_size, defaultdict[Route, dict[Any, Job]](dict)
+        offering, owners = deque(jobs), defaultdict[Route, dict[Any, Job]](dict)
+        room = self._next_size(in_hand)
         share = ceil(room * SHARE_BESIDE_LIVE) if any(job.is_live for job in self._jobs) else room
         while offering and room:
             job = offering.popleft()
@@ -236,7 +249,8 @@ class Scheduler:
         return [Batch(*entry) for entry in owners.items()]
 
     def _halve_batches(self, failed: Batch) -> None:
-        self.batch_size = self.loader.depth = self.batch_size // 2
+        self.batch_size //= 2
+        self.loader.read_ahead(self.batch_size)
         log.info("out of memory; going on with %d windows at a time", self.batch_size)
         batches = [failed, *self._queue]
         self._queue = deque(b.part(some) for b in batches for some in passes(list(b.owners), self.batch_size))

@@ -51,7 +51,11 @@ def gain_curve(stretches: Sequence[FaintStretch], frames: int) -> Floats:
 
 
 def turned_up(samples: Floats, stretches: Sequence[FaintStretch]) -> Floats:
-    gains = 10 ** (gain_curve(stretches, len(samples) // HOP) / 20)
-    steps = np.diff(gains, prepend=gains[:1])[:, None] * np.linspace(-1, 0, HOP, dtype=np.float32)
-    whole = len(gains) * HOP
-    return np.append(samples[:whole] * (gains[:, None] + steps).ravel(), samples[whole:] * gains[-1])
+    """Apply the stretches' gains. Each change of gain is spread over a frame."""
+    gains, result = 10 ** (gain_curve(stretches, len(samples) // HOP) / 20), samples.copy()
+    for first, stop, _ in stretches:
+        result[first * HOP : stop * HOP if stop < len(gains) else None] *= gains[first]
+    for frame in (np.flatnonzero(np.diff(gains)) + 1).tolist():
+        own = slice(frame * HOP, (frame + 1) * HOP)
+        result[own] = samples[own] * np.linspace(gains[frame - 1], gains[frame], HOP, dtype=np.float32)
+    return result

@@ -92,9 +92,14 @@ class Vad:
 
     def run_pass(self, pieces: Sequence[Floats]) -> Floats:
         assert self.ops
-        # Silence after a short piece would skew its normalisation, so it is repeated instead.
-        whole = [piece if len(piece) == PIECE else np.resize(piece, PIECE) for piece in pieces]
-        logits = self.classes(self.ops, stacked(self.backend, whole, PIECE))
+        backend, lengths = self.backend, np.array([[max(len(piece), 1)] for piece in pieces])
+        samples = stacked(backend, pieces, PIECE)
+        if (
+            lengths.min() < PIECE
+        ):  # silence after a short piece would skew its normalisation, so it is repeated
+            rows, places = (backend.xp.arange(size, device=backend.device) for size in samples.shape)
+            samples = samples[rows[:, None], places % backend.array(lengths)]
+        logits = self.classes(self.ops, samples)
         return self.backend.host(self.backend.softmax(logits))
 
     def classes(self, ops: Ops, samples: Array) -> Array:

@@ -30,7 +30,7 @@ def recounted(
             results[place] = with_copies(
                 results[place] or passages[place], repeat, count, recognizer.tokenize
             )
-    return results
+    return [result and result.copy() for result in results]  # since copies share their words
 
 
 def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
@@ -74,5 +74,5 @@ def with_copies(passage: Passage, repeat: Repeat, count: int, tokenize: Encode) 
     ]:
         if opens or not lines:
             lines.append(Line([], line.start, line.end, []))
-        lines[-1].words.append(word.copy())
+        lines[-1].words.append(word)
     return replace(passage, lines=[Line.of(line.words, line.start, line.end, tokenize) for line in lines])

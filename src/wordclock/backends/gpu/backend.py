@@ -3,10 +3,11 @@
 import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ class TorchBackend:
         self.on_gpu = self.queues_work = device != "cpu"
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
+            Thread(target=load_libraries, args=[device], name="wordclock-start").start()
             self.background = torch.cuda.Stream(device, BACKGROUND)
             self.background_recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
         self.triton, self.lanes = triton, Lanes(device)
@@ -223,6 +225,14 @@ class TorchBackend:
             return self.lanes.turn()(step)
         in_background = torch.cuda.current_stream(self.device) == self.background
         return Repeated(step, self.background_recorder if in_background else recorder, self.lanes.turn)
+
+
+def load_libraries(device: str) -> None:
+    """Use cuBLAS and the commonest kernels once. They load in half a second, while the weights are read."""
+    with suppress(RuntimeError):  # it is met again in the first pass
+        x = torch.ones((400, 400), device=device)
+        torch.nn.functional.linear((x @ x).half(), x.half(), x[0].half())
+        torch.cat([x, x])[torch.arange(2, device=device)].clip(1).log10().amax(1).long().cumsum(0)
 
 
 def weight_count(shape: Shape) -> int:
