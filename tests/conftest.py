@@ -6,7 +6,6 @@ import speaker_model
 from hypothesis import HealthCheck, settings
 
 import wordclock
-from wordclock.backends.cpu.threads import load_tbb
 from wordclock.media import loader
 from wordclock.media import reader_processes as readers
 from wordclock.storage import cache_folder
@@ -17,7 +16,6 @@ settings.load_profile("untimed")
 # A shell makes its background jobs ignore interrupts, and some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["WORDCLOCK_SPEAKER_MODEL"] = str(speaker_model.FOLDER)  # so that no test downloads it
-load_tbb()  # as in a job, although some tests start a kernel before any backend
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,7 @@ from speech import say, write_wav
 import wordclock
 from wordclock import cpu_quota, storage
 from wordclock.backends import tensor_files
-from wordclock.backends.cpu import prepared, threads
+from wordclock.backends.cpu import prepared, streams
 from wordclock.cli import main
 from wordclock.vad import weights as vad
 
@@ -167,5 +167,5 @@ def test_threads_keep_to_a_containers_quota(tmp_path, monkeypatch, groups, files
         Path(tmp_path, name).write_text(content + "\n")
     monkeypatch.setattr(cpu_quota, "CGROUPS", tmp_path)
     monkeypatch.setattr(cpu_quota, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(threads.numba.config, "NUMBA_NUM_THREADS", 64)
-    assert (threads.usable(0), threads.usable(8)) == (cores, 8)
+    monkeypatch.setattr(streams.numba.config, "NUMBA_NUM_THREADS", 64)
+    assert (streams.usable(0), streams.usable(8)) == (cores, 8)

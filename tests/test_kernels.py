@@ -1,11 +1,13 @@
-"""The CPU kernels against the same arithmetic in plain NumPy and PyTorch."""
+"""The CPU kernels against the same arithmetic in plain NumPy and SciPy."""
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
+from scipy import special
 
+import wordclock
 from wordclock.asr.sample import sample_speech
 from wordclock.backends.cpu import attention, lstm
 from wordclock.backends.cpu import caches as context
@@ -14,13 +16,16 @@ from wordclock.backends.cpu.backend import CpuBackend
 from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.compiling import use_every_kernel
+from wordclock.backends.cpu.fusing import FusingOps
 from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps
+from wordclock.backends.cpu.rough import rough_gelu
+from wordclock.backends.packed import Sequences
 from wordclock.backends.thinning import Thinning
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)
-pack_encoder = pytest.mark.skipif(not HAS_INT8, reason="needs AVX2")
+pack_encoder = pytest.mark.skipif(not HAS_INT8, reason="needs AVX2, or Arm's sdot")
 precisions = pytest.mark.parametrize(("dtype", "tolerance"), [(np.int8, 0.02), (np.float32, 1e-5)])
 
 
@@ -30,6 +35,20 @@ def normal(*shape, seed=0):
 
 def error(found, true):
     return np.linalg.norm(found - np.asarray(true)) / np.linalg.norm(true)
+
+
+def gelu(x):
+    return x * special.ndtr(x)
+
+
+def layer_norm(x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
+def plain_attention(qkv, heads, added=0):
+    queries, keys, values = qkv.reshape(*qkv.shape[:2], 3, heads, -1).transpose(2, 0, 3, 1, 4).astype(float)
+    weights = special.softmax(queries @ keys.mT / np.sqrt(keys.shape[-1]) + added, -1)
+    return (weights @ values).swapaxes(1, 2).reshape(*qkv.shape[:2], -1)
 
 
 @precisions
@@ -93,10 +112,60 @@ def test_the_encoders_attention(steps):
     assert error(found, self_attention(qkv, 2, np.float32, offsets=offsets)) < 0.02
 
 
+@pack_encoder
+@pytest.mark.parametrize("sharpness", [0, 1, 6])
+def test_the_encoders_attention_with_even_and_sharp_weights_and_values_that_are_alike(sharpness):
+    signs = np.sign(normal(1, 300, 1))  # each query finds the steps of its own sign, which have one value
+    qkv = np.float32([sharpness, 1, 5]).repeat(64) * signs + np.float32([0, 0, 9]).repeat(64)
+    assert error(CpuOps({}, np.int8).attention(qkv, 1), plain_attention(qkv, 1)) < 0.02
+
+
+@pytest.mark.parametrize("calibrated", [False, pytest.param(True, marks=pack_encoder)])
+@quick
+@given(steps=st.integers(2, 192), size=st.sampled_from([64, 128]))
+def test_attention_with_a_term_for_distance(calibrated, steps, size):
+    weight, bias, qkv = normal(2, 384, size) / 8, normal(2, 384), normal(steps, 6 * size)
+    weights = {"a.weight": weight.reshape(-1, size), "a.bias": bias.ravel()}
+    terms = qkv[:, : 2 * size].reshape(steps, 2, size).swapaxes(0, 1) @ weight.mT + bias[:, None]
+    queries, keys = np.indices((steps, steps))
+    true = plain_attention(qkv[None], 2, terms[:, queries, 192 + keys - queries])[0]
+    ops = Balancing(weights) if calibrated else CpuOps(weights)
+    found = ops.relative_attention(qkv, "a", 2, Sequences([steps], np.array([0, steps])))
+    assert error(found, true) < (0.04 if calibrated else 1e-5)
+
+
+@pack_encoder
+@quick
+@given(rows=st.integers(2, 40) | st.just(700), width=st.sampled_from([128, 384, 512]))
+def test_a_fused_feed_forward_block(rows, width):
+    first, second = (normal(*shape) / shape[1] ** 0.5 for shape in [(3 * width, width), (width, 3 * width)])
+    x, gain, bias = normal(1, rows, width), normal(width), normal(width, seed=1)
+    plain = Balancing({"a.weight": first, "b.weight": second, "norm.weight": gain, "norm.bias": bias})
+    plain.linear(plain.gelu(plain.linear(plain.norm(normal(1, 50, width), "norm"), "a")), "b")
+    ops = FusingOps(CpuOps(plain.weights | plain.packed, np.int8))
+    found = x.copy() + ops.linear(ops.gelu(ops.linear(ops.norm(x, "norm"), "a")), "b")
+    assert error(found - x, gelu((layer_norm(x) * gain + bias) @ first.T) @ second.T) < 0.06
+
+
+def test_the_rough_gelu_is_within_its_bound():
+    x = np.linspace(-12, 12, 4096, dtype=np.float32)
+    x[:2] = -1e6, 1e6
+    found = x.copy()
+    njit(lambda values: rough_gelu(values))(found)
+    assert abs(found - gelu(x)).max() < 0.001
+
+
+def test_a_product_keeps_each_matrix_apart():
+    backend, x = CpuBackend(), normal(5, 40)
+    for seed in [*range(20), 0]:
+        assert error(backend.product(x, matrix := normal(40, 33, seed=seed)), x @ matrix) < 1e-5
+
+
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 4)])
 def test_convolution(stride, dilation):
     weight, x = normal(20, 6, 3), normal(2, 50, 6)
-    true = torch.conv1d(torch.tensor(x).mT, torch.tensor(weight), None, stride, dilation, dilation).mT
+    padded = np.pad(x, [(0, 0), (dilation, dilation), (0, 0)])
+    true = sum(padded[:, tap * dilation :][:, :50:stride] @ weight[:, :, tap].T for tap in range(3))
     assert error(CpuOps({"a.weight": weight}).conv(x, "a", stride, dilation), true) < 1e-5
 
 
@@ -105,10 +174,7 @@ def test_convolution(stride, dilation):
 @given(steps=st.integers(2, 420), causal=st.booleans())
 def test_attention(dtype, tolerance, steps, causal):
     qkv = normal(2, steps, 3 * 128)
-    parts = torch.tensor(qkv).unflatten(2, (3, 2, 64)).permute(2, 0, 3, 1, 4)
-    true = (
-        torch.nn.functional.scaled_dot_product_attention(*parts, is_causal=causal).transpose(1, 2).flatten(2)
-    )
+    true = plain_attention(qkv, 2, np.triu(np.full((steps, steps), -np.inf), 1) if causal else 0)
     assert error(self_attention(qkv, 2, dtype, causal), true) < tolerance
 
 
@@ -123,15 +189,13 @@ def test_a_step_with_an_offset_counts_as_its_copies():
 
 def test_pointwise_layers():
     x, gain, bias = 6 * normal(1, 9, 100), normal(100), normal(100, seed=1)
-    ops, tensor = CpuOps({"a.weight": gain, "a.bias": bias}), torch.tensor(x)
-    assert abs(ops.gelu(x.copy()) - torch.nn.functional.gelu(tensor).numpy()).max() < 1e-5
-    assert (
-        error(ops.norm(x, "a"), torch.layer_norm(tensor, [100], torch.tensor(gain), torch.tensor(bias)))
-        < 1e-5
-    )
+    ops = CpuOps({"a.weight": gain, "a.bias": bias})
+    assert abs(ops.gelu(x.copy()) - gelu(x)).max() < 1e-5
+    assert error(ops.norm(x, "a"), layer_norm(x) * gain + bias) < 1e-5
 
 
-def test_compiling_ahead_gives_a_kernel_the_types_that_a_job_does(tiny):
+def test_compiling_ahead_gives_a_kernel_the_types_that_a_job_does():
+    tiny = wordclock.load_model("tiny", "cpu")
     tiny.scheduler.models.vad.speech_probability([sample_speech()])
     tiny.transcribe(sample_speech())
     entries = [attention.store_heads, attention.attend_heads, context.attend_cached, lstm.sweeps]
@@ -155,7 +219,7 @@ def test_softmax_gives_a_masked_token_no_chance():
     x[:, ::2] = -np.inf
     found = CpuBackend().softmax(x, 0.5)
     assert not found[:, ::2].any()
-    assert error(found, torch.softmax(0.5 * torch.tensor(x), -1)) < 1e-5
+    assert error(found, special.softmax(0.5 * x, -1)) < 1e-5
 
 
 @quick

@@ -3,13 +3,13 @@
 import threading
 import weakref
 
-import numba
 import numpy as np
 import pytest
 from recordings import passage
 
 import wordclock
 from wordclock.backends.cpu.backend import CpuBackend
+from wordclock.backends.cpu.pool import workers
 from wordclock.backends.cpu.streams import Work
 
 
@@ -17,7 +17,7 @@ from wordclock.backends.cpu.streams import Work
 def streams():
     streams = CpuBackend(threads=2).streams
     if not streams.two:
-        pytest.skip("needs two cores and TBB")
+        pytest.skip("needs two cores")
     return streams
 
 
@@ -32,7 +32,7 @@ def held_up(streams):
 def test_the_caller_does_what_a_busy_helper_cannot_on_half_of_the_threads(streams):
     def work(item):
         streams.take_share()
-        return item, numba.get_num_threads()
+        return item, workers.limit
 
     earlier, release = held_up(streams)
     assert Work(streams, work, range(3)).results() == [(0, 1), (1, 1), (2, 1)]

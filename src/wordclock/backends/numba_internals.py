@@ -1,6 +1,10 @@
 """Every use of Numba's private API. pyproject.toml admits only the versions that its tests have passed on."""
 
+import ctypes
+import os
+import platform
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,6 +20,7 @@ from numba.core.runtime import rtsys
 from wordclock.storage import is_intact, seal
 
 __all__ = [
+    "IS_ARM",
     "cache_folders",
     "cached",
     "call_compiled",
@@ -25,10 +30,23 @@ __all__ = [
     "raise_in_kernel",
 ]
 
+IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
+
+@cache
 def cpu_features() -> set[str]:
     """Return the features that Numba compiles for: this CPU's, unless NUMBA_CPU_NAME says otherwise."""
-    return set(re.findall(r"\+([^,]+)", cpu_target.target_context.codegen().magic_tuple()[2]))
+    found = set(re.findall(r"\+([^,]+)", cpu_target.target_context.codegen().magic_tuple()[2]))
+    return found | arm_features() if IS_ARM and not os.environ.get("NUMBA_CPU_NAME") else found
+
+
+def arm_features() -> set[str]:
+    """Return which of Arm's int8 instructions the CPU has. LLVM does not report them."""
+    if sys.platform == "linux":
+        capabilities = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
+        places = {"dotprod": (16, 20), "i8mm": (26, 13)}  # AT_HWCAP or AT_HWCAP2, and the bit
+        return {name for name, (word, bit) in places.items() if capabilities(word) >> bit & 1}
+    return {"dotprod"} if sys.platform == "darwin" else set()  # all of Apple's chips have it
 
 
 def compiled_for(function: Any, signature: Any) -> Any:
@@ -127,7 +145,7 @@ class Cache(caching.FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba notices a change in the function's own file, but not in those of the functions it calls.
         folder = Path(self._py_func.__code__.co_filename).parent
-        return super()._index_key(signature, codegen), folder_checksum(folder)
+        return super()._index_key(signature, codegen), folder_checksum(folder), tuple(sorted(cpu_features()))
 
 
 def cached(function: Callable[..., Any], **options: Any) -> Any:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,23 @@ from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, graph_is_faster, prepared_ops
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.streams import Streams, Work
-from wordclock.backends.cpu.threads import load_tbb, pool_lock
 from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.encoder_decoder import Network
+
+FIXED_MATRICES = 16  # that `product` keeps packed; a job uses three
+
+
+class SameArray:
+    """A key that stands for one array object, whatever its values."""
+
+    def __init__(self, array: Floats) -> None:
+        self.array = array
+
+    def __hash__(self) -> int:
+        return id(self.array)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SameArray) and other.array is self.array
 
 
 class CpuBackend:
@@ -32,11 +48,13 @@ class CpuBackend:
 
     def __init__(self, precision: str = "fast", threads: int = 0) -> None:
         self.dtype = np.int8 if precision == "fast" else np.float32
-        load_tbb()
-        self.streams = Streams(threads)
-        self.lock = pool_lock()
         if precision == "fast" and threads != 1:
             compile_ahead()
+        self.streams = Streams(threads)
+        self.lock, share = RLock(), self.streams.take_share
+        self.packed = lru_cache(FIXED_MATRICES)(
+            lambda key: CpuOps({"matrix.weight": key.array.T}, np.float32, share)
+        )
 
     @property
     def arithmetic(self) -> str:
@@ -56,7 +74,7 @@ class CpuBackend:
 
     def product(self, x: Floats, matrix: Floats) -> Floats:
         # NumPy's own is slower, and leaves threads spinning on the cores that the kernels need.
-        return self.ops({"matrix.weight": matrix.T}).linear(x, "matrix")
+        return self.packed(SameArray(matrix)).linear(x, "matrix")
 
     def softmax(self, x: Floats, scale: float = 1.0) -> Floats:
         return by_rows(pointwise.softmax, x, np.float32(scale))
@@ -82,7 +100,7 @@ class CpuBackend:
     def start(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Callable[[], list[Any]]:
         return Work(self.streams, work, items).results
 
-    def working(self) -> AbstractContextManager[None]:
+    def working(self) -> AbstractContextManager[Any]:
         return self.lock
 
     def waiting(self) -> AbstractContextManager[None]:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from wordclock.backends.base import Floats, Weights
-from wordclock.backends.cpu.int8_attention import PART, pack_distances
-from wordclock.backends.cpu.int8_matrix import DEPTH, Int8Matrix, pack_int8
-from wordclock.backends.cpu.ops import CpuOps, as_rows, flat_weight, layer_tensors
+from wordclock.backends.cpu.attention import PART
+from wordclock.backends.cpu.int8_attention import pack_distances
+from wordclock.backends.cpu.int8_matrix import DEPTH, pack_int8
+from wordclock.backends.cpu.ops import CpuOps, Packed, as_rows, flat_weight, layer_tensors
 from wordclock.backends.packed import Sequences
 
 
@@ -30,6 +31,9 @@ class Balancing(CpuOps):
             self.keep(name, pack_int8(weight, self.weights.get(f"{name}.bias"), centre, gains), shape)
         return super().linear(x, name)
 
+    def add_linear(self, residual: Floats, x: Floats, name: str) -> Floats:
+        return residual + self.linear(x, name)
+
     def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
         weight, bias = self.unpacked(name)
         if weight.shape[1] % PART == 0:
@@ -37,7 +41,7 @@ class Balancing(CpuOps):
             self.keep(name, pack_distances(weight, bias, means), list(weight.shape))
         return super().relative_attention(qkv, name, heads, sequences)
 
-    def keep(self, name: str, matrix: Int8Matrix, shape: list[int]) -> None:
+    def keep(self, name: str, matrix: Packed, shape: list[int]) -> None:
         self.layers[name] = matrix, shape
         self.packed.update(layer_tensors(name, matrix, shape))
 

@@ -14,16 +14,18 @@ from wordclock.backends.cpu.pointwise import allocating_kernel
 
 CACHE_LINE = 64
 SMALL = 2**17  # bytes, of an array that is not worth the microseconds of lining it up
-RECYCLED = range(2**20, 2**25 + 1)  # bytes; a window's layers need no more
+HUGE_PAGE = 2**21  # bytes; Linux lines a mapping up with them if its size is a multiple
+MAPPED = 2**20  # bytes, from which an array gets pages of its own
+RECYCLED = range(2**18, 2**25 + 1)  # bytes; a window's layers need no more
 
 _spare = defaultdict[int, list[NDArray[np.uint8]]](list)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Allocate an array. A large one is mapped, since in the heap it would leave a hole that stays."""
-    if (size := prod(shape) * np.dtype(dtype).itemsize) >= RECYCLED.start:
+    if (size := prod(shape) * np.dtype(dtype).itemsize) >= MAPPED:
         try:
-            pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+            pages = mmap.mmap(-1, size + -size % HUGE_PAGE, access=mmap.ACCESS_COPY)
         except OSError as error:
             raise MemoryError(str(error)) from error
         with suppress(AttributeError, OSError):  # only Linux has them

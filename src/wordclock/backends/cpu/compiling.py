@@ -16,6 +16,7 @@ import numpy as np
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.int8_matrix import gelu_product, quantized
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps, by_rows
 from wordclock.backends.encoder_decoder import Shape
@@ -59,7 +60,10 @@ def use_every_kernel() -> None:
     CpuOps(weights).linear(x, "plain")
     ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
     if HAS_INT8:
-        Balancing(weights).linear(x, "plain")
+        balancing = Balancing(weights)
+        balancing.linear(x, "plain")
+        matrix = balancing.layer("plain")[0]
+        gelu_product(quantized(x[0], matrix), matrix, matrix)
 
 
 if __name__ == "__main__":

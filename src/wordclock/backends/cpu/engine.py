@@ -13,6 +13,7 @@ import numpy as np
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.fusing import FusingOps, can_fuse
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import kernel_weights
 from wordclock.backends.cpu.streams import Streams, Work
@@ -72,6 +73,7 @@ class CpuEngine:
 
         self.ops = prepared_ops(network.weights, network.prepared, sample, dtype, streams)
         self.exact = dtype == np.float32
+        self.fuses = can_fuse(self.ops.weights, self.shape.width // self.shape.heads)
         self.uses_graph = not self.exact and graph_is_faster()
         self.overlaps = streams.two and not self.uses_graph
 
@@ -115,4 +117,7 @@ class CpuEngine:
     def thinned(self, mel: Floats, thinning: Thinning) -> Iterable[Floats]:
         # Tiny's tokens change least with a group's mean, and larger models' with its middle frame.
         thin = thinning.means if self.shape.width < 512 else thinning.middles
-        return self.network.encoder(self.ops.counting(thinning.offsets), mel[None], thin)
+        ops = self.ops.counting(thinning.offsets)
+        if self.fuses:
+            return (layer.heads() for layer in self.network.encoder(FusingOps(ops), mel[None], thin))
+        return self.network.encoder(ops, mel[None], thin)

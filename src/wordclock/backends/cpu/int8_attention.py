@@ -1,192 +1,234 @@
-"""The encoder's attention, with both of its products in int8."""
+"""The encoder's attention, with both of its products in int8.
+
+Both are turned on their side: keys and values are the left sides, and a panel of queries the right one.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.buffers import aligned, lined_up, recycled
-from wordclock.backends.cpu.int8_block import LEAST_POWER, quantize_block, weigh_block
-from wordclock.backends.cpu.int8_matrix import DEPTH, Int8Matrix, fill_panel, place_block, words_shape
-from wordclock.backends.cpu.int8_tile import ROWS, int8_tile
+from wordclock.backends.cpu.attention import AHEAD, PART, add_mean, by_heads
+from wordclock.backends.cpu.buffers import lined_up, recycled
+from wordclock.backends.cpu.int8_block import quantize_block
+from wordclock.backends.cpu.int8_matrix import DEPTH, place_block
+from wordclock.backends.cpu.int8_softmax import join_blocks, weigh_block
+from wordclock.backends.cpu.int8_tile import HEADER, LEFT, SCALES, TURNED_ROWS, finish_block, turned_tile
 from wordclock.backends.cpu.matrix import Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import LOG2_E, allocating_kernel, entry, exp, f32, kernel
+from wordclock.backends.cpu.pointwise import LOG2_E, allocating_kernel, entry, f32, kernel
 from wordclock.backends.cpu.tile import LANES
-from wordclock.backends.cpu.vectors import dot, fma, prefetch
+from wordclock.backends.cpu.vectors import dot, prefetch, scaled_sum, transpose
 
-PART = 64  # channels of a head that share a scale; heads that it does not divide take the int16 kernels
-UNSEEN = -1e30  # the score of a step that only fills up a block
-TASK = 42 * ROWS  # queries
-SAMPLED = 128  # steps that the means are taken from; any centre gives the same result but for rounding
-AHEAD = 6  # steps, which lie too far apart for the CPU to foresee
+UNSEEN = -1e30  # the score of a step that only fills up a tile
+TASK = 256  # queries
+
+
+class Rows(NamedTuple):
+    """Each head's left side for `turned_tile`."""
+
+    values: Numbers  # (heads, tiles, blocks, TURNED_ROWS, depth)
+    scales: Floats
+    offsets: Floats  # (heads, rows)
+
+
+class Distances(NamedTuple):
+    """The layer of `PackedOps.relative_attention` as `Rows`, for queries that lose these means."""
+
+    values: Numbers
+    scales: Floats
+    offsets: Floats
+    query_means: Floats
 
 
 class Heads(NamedTuple):
     """Queries, keys and values lose their means over the steps, which makes the most of int8."""
 
-    means: Floats  # (3, heads, size)
-    keys: Numbers
-    offsets: Floats  # (heads, steps): with what the queries' mean adds to each key's score
-    values: Numbers
-    distances: Numbers  # see `pack_distances`; without such a term, these two are empty
-    distance_offsets: Floats
+    query_means: Floats  # (heads, size)
+    keys: Rows  # their offsets hold what the queries' mean adds to each score
+    values: Rows  # a row for each channel, with its mean as the offset
+    distances: Rows  # empty without such a term
+
+
+@allocating_kernel
+def zeros(rows: int, columns: int) -> Floats:
+    room = lined_up(np.intp(rows * columns * 4)).view(f32)
+    room.fill(0)
+    return room.reshape(rows, columns)
 
 
 @kernel
-def subtract(x: Floats, mean: Floats, out: Floats) -> None:
-    for i in range(PART):
-        out[i] = x[i] - mean[i]
+def place_part(x: Floats, gain: f32, rows: Rows, head: int, row: int, part: int) -> None:
+    tile, place = row // TURNED_ROWS, row % TURNED_ROWS
+    scale = quantize_block(PART, (x,), rows.values[head, tile, part, place])
+    rows.scales[head, tile, part, place] = scale * gain
 
 
 @kernel
-def place_part(x: Floats, gain: f32, lane: int, numbers: Numbers, block: Numbers) -> None:
-    place_block(numbers[:PART], quantize_block(PART, (x,), numbers) * gain, lane, block)
+def read_block(
+    head: int, number: int, qkv: Floats, heads: Heads, key_mean: Floats, block: Floats, turned: Floats
+) -> None:
+    """Quantise the keys and values of DEPTH steps, repeating the last step for those that are missing."""
+    (query_means, keys, values, _), size, last = heads, len(key_mean), qkv.shape[2] - 1
+    sharpness, key = f32(LOG2_E / np.sqrt(size)), turned.reshape(-1)[:size]
+    for place in range(DEPTH):
+        step = number * DEPTH + place
+        own, coming = qkv[:, head, min(step, last)], qkv[:, head, min(step + AHEAD, last)]
+        scaled_sum(key_mean, f32(-1), own[1], key)
+        scaled_sum(values.offsets[head], f32(-1), own[2], block[place])
+        keys.offsets[head, step] += dot(key, query_means[head]) * sharpness
+        for first in range(0, size, PART):
+            prefetch(coming[1, first:], PART)
+            prefetch(coming[2, first:], PART)
+            place_part(key[first:], sharpness, keys, head, step, first // PART)
+    transpose(block, turned)
+    for channel in range(size):
+        where = head, channel // TURNED_ROWS, number, channel % TURNED_ROWS
+        values.scales[where] = quantize_block(DEPTH, (turned[channel],), values.values[where])
 
 
 @allocating_kernel
 def read_head(head: int, qkv: Floats, heads: Heads) -> None:
-    means, offsets, size = heads.means[:, head], heads.offsets[head], qkv.shape[3]
-    sample, sharpness = range(0, len(qkv), 1 + len(qkv) // SAMPLED), f32(LOG2_E / np.sqrt(size))
-    for step in sample:
-        for kind in range(1 if heads.distances.size else 0, 3):  # distances come with the queries' mean
-            source, mean = qkv[step, kind, head], heads.means[kind, head]
-            for i in range(size):
-                mean[i] += source[i] * f32(1 / len(sample))
-    row, numbers = np.empty(PART, f32), np.empty(DEPTH, np.int8)
-    turned = np.empty((size, len(offsets) + LANES), f32)
-    for step in range(len(offsets)):
-        known = min(step, len(qkv) - 1)
-        for first in range(0, size, PART):
-            for kind in 1, 2:
-                prefetch(qkv[min(step + AHEAD, len(qkv) - 1), kind, head, first:], PART)
-            subtract(qkv[known, 1, head, first:], heads.means[1, head, first:], row)
-            offsets[step] += dot(row, heads.means[0, head, first:]) * sharpness
-            place_part(row, sharpness, step % LANES, numbers, heads.keys[head, step // LANES, first // PART])
-        for i in range(size):
-            turned[i, step] = qkv[known, 2, head, i] - means[2, i]
-    for panel in range(size // LANES):
-        fill_panel(turned[panel * LANES :], numbers, heads.values[head, panel])
+    size = qkv.shape[3]
+    key_mean, block, turned = np.zeros(size, f32), zeros(DEPTH, size), zeros(size, DEPTH)
+    if not heads.distances.values.size:  # they come with the queries' mean
+        add_mean(qkv[0, head], heads.query_means[head])
+    add_mean(qkv[1, head], key_mean)
+    add_mean(qkv[2, head], heads.values.offsets[head])
+    for number in range(heads.values.values.shape[2]):
+        read_block(head, number, qkv, heads, key_mean, block, turned)
 
 
 class Scratch(NamedTuple):
-    """For one tile of queries."""
+    """For one panel of queries."""
 
+    numbers: Numbers  # (LANES, PART): one part of the queries, on its way to the panel
     queries: Numbers
-    query_scales: Floats
-    scores: Floats  # of one block of steps
+    scores: Floats  # (DEPTH, LANES): of one block of steps
     weights: Numbers
-    scales: Floats  # (blocks, ROWS), as are the sums and the best scores
-    sums: Floats
+    sums: Floats  # (blocks, LANES), as are the best scores
     bests: Floats
-    terms: Floats  # (ROWS, distances)
+    terms: Floats  # (distances, LANES)
+    mixed: Floats  # (size, LANES)
 
 
 @kernel
-def join_blocks(scales: Floats, sums: Floats, bests: Floats) -> None:
-    """Change `scales` so that each query's weights add up to one over all blocks."""
-    for row in range(ROWS):
-        best, mass = f32(UNSEEN), f32(0)
-        for block in range(len(bests)):
-            best = max(best, bests[block, row])
-        for block in range(len(bests)):
-            share = exp(max(bests[block, row] - best, f32(LEAST_POWER)) * f32(1 / LOG2_E))
-            scales[block, row] *= share
-            mass = fma(sums[block, row], share, mass)
-        for block in range(len(bests)):
-            scales[block, row] *= f32(1) / mass
+def read_queries(queries: Floats, mean: Floats, scratch: Scratch) -> None:
+    """Fill the panel from the first of (steps, size), repeating the last for those that are missing."""
+    centred, last = scratch.scores.reshape(-1)[:PART], len(queries) - 1
+    for part in range(len(scratch.queries)):
+        own, block = slice(part * PART, None), scratch.queries[part]
+        for lane in range(LANES):
+            scaled_sum(mean[own], f32(-1), queries[min(lane, last)][own], centred)
+            scale = quantize_block(PART, (centred,), scratch.numbers[lane])
+            block[SCALES, lane] = f32(scale).view(np.int32)
+            prefetch(queries[min(lane + LANES, last)][own], PART)
+        place_block(scratch.numbers, block)
+
+
+@kernel
+def fill_scores(rows: Rows, head: int, first: int, queries: Numbers, out: Floats) -> None:
+    """Multiply the rows from `first` on, which begins a tile, with the queries."""
+    values, scales, offsets = rows.values[head], rows.scales[head], rows.offsets[head]
+    for done in range(0, len(out), TURNED_ROWS):
+        row = np.uintp(first + done)
+        tile = row // np.uintp(TURNED_ROWS)
+        turned_tile(PART, values[tile], scales[tile], queries, offsets[row:], out[np.uintp(done) :])
 
 
 @kernel
 def add_terms(terms: Floats, first: int, scores: Floats) -> None:
     """Add each query's terms, which begin one place earlier than those of the query before."""
-    for row in range(ROWS):
-        own, added = scores[row], terms[row, max(first - row, 0) :]
-        for i in range(min(DEPTH, len(added))):
-            own[i] += added[i]
+    for step in range(len(scores)):
+        for lane in range(LANES):
+            scores[step, lane] += terms[np.uintp(first + step - lane), lane]
 
 
 @kernel
-def attend_tile(head: int, top: int, qkv: Floats, heads: Heads, scratch: Scratch, out: Floats) -> None:
-    """Attend from ROWS queries. Each block of steps has its own softmax, so its scores stay in the cache."""
-    queries, query_scales, scores, weights, scales, sums, bests, terms = scratch
-    keys, offsets, values, last = heads.keys[head], heads.offsets[head], heads.values[head], len(qkv) - 1
-    for i in range(ROWS):
-        for part in range(len(queries)):
-            own = slice(part * PART, None)
-            subtract(qkv[min(top + i, last), 0, head][own], heads.means[0, head][own], scores[i])
-            query_scales[part, i] = quantize_block(PART, (scores[i],), queries[part, i])
-            prefetch(qkv[min(top + i + ROWS, last), 0, head][own], PART)
-    start = terms.shape[1] // 2 - top  # the first query's term for the first key
-    if heads.distances.size:
-        for panel in range(max(start - ROWS, 0) // LANES, (start + last) // LANES + 1):
-            words, starts = heads.distances[head, panel], heads.distance_offsets[head, panel * LANES :]
-            int8_tile(PART, queries, query_scales, words, starts, terms[:, panel * LANES :])
+def weigh_steps(head: int, top: int, steps: int, heads: Heads, scratch: Scratch) -> None:
+    """Each block of steps has its own softmax, so its scores stay in the cache."""
+    _, queries, scores, weights, sums, bests, terms, _ = scratch
+    start = heads.distances.offsets.shape[1] // 2 - top  # the first query's term for the first key
+    if len(terms):
+        low = max(start - LANES, 0) // TURNED_ROWS * TURNED_ROWS
+        fill_scores(heads.distances, head, low, queries, terms[LANES + low : LANES + start + steps])
     for block in range(len(weights)):
-        for column in range(0, DEPTH, LANES):
-            step = block * DEPTH + column
-            int8_tile(PART, queries, query_scales, keys[step // LANES], offsets[step:], scores[:, column:])
-        if heads.distances.size:
-            add_terms(terms, start + block * DEPTH, scores)
-        weigh_block(DEPTH, scores, weights[block], scales[block], sums[block], bests[block])
-    join_blocks(scales, sums, bests)
-    for panel in range(len(values)):
-        means, corner = heads.means[2, head, panel * LANES :], out[top:, head, panel * LANES :]
-        int8_tile(DEPTH, weights, scales, values[panel], means, corner)
+        known = min(DEPTH, steps - block * DEPTH)
+        own = scores[: (known + 7) // 8 * 8]
+        fill_scores(heads.keys, head, block * DEPTH, queries, own)
+        if len(terms):
+            add_terms(terms, LANES + start + block * DEPTH, own[:known])
+        weigh_block(own, weights[block], sums[block], bests[block])
+        finish_block(weights[block])
+
+
+@kernel
+def attend_panel(head: int, top: int, qkv: Floats, heads: Heads, scratch: Scratch, out: Floats) -> None:
+    values, scales, means = heads.values.values[head], heads.values.scales[head], heads.values.offsets[head]
+    read_queries(qkv[0, head, top:], heads.query_means[head], scratch)
+    weigh_steps(head, top, qkv.shape[2], heads, scratch)
+    join_blocks(scratch.weights, scratch.sums, scratch.bests)
+    for tile in range(len(values)):
+        own = slice(tile * TURNED_ROWS, None)
+        turned_tile(DEPTH, values[tile], scales[tile], scratch.weights, means[own], scratch.mixed[own])
+    transpose(scratch.mixed, out[top:, head])
 
 
 @allocating_kernel
 def attend_task(task: int, qkv: Floats, heads: Heads, out: Floats) -> None:
-    head, part = divmod(task, (len(qkv) + TASK - 1) // TASK)
-    blocks, parts = heads.offsets.shape[1] // DEPTH, qkv.shape[3] // PART
+    head, part = divmod(task, (qkv.shape[2] + TASK - 1) // TASK)
+    blocks, size, reach = heads.values.values.shape[2], qkv.shape[3], heads.distances.offsets.shape[1]
     scratch = Scratch(
-        np.empty((parts, ROWS, PART), np.uint8),
-        np.empty((parts, ROWS), f32),
-        lined_up(ROWS * DEPTH * 4).view(f32).reshape(ROWS, DEPTH),
-        lined_up(blocks * ROWS * DEPTH).reshape(blocks, ROWS, DEPTH),
-        np.empty((blocks, ROWS), f32),
-        np.empty((blocks, ROWS), f32),
-        np.empty((blocks, ROWS), f32),
-        np.zeros((ROWS, heads.distance_offsets.shape[1]), f32),
+        np.empty((LANES, PART), np.int8),
+        zeros(size // PART * (HEADER + PART // 4), LANES).view(np.int32).reshape(size // PART, -1, LANES),
+        zeros(DEPTH, LANES),
+        zeros(blocks * (HEADER + DEPTH // 4), LANES).view(np.uint32).reshape(blocks, -1, LANES),
+        zeros(blocks, LANES),
+        zeros(blocks, LANES),
+        zeros(reach + LANES if reach else 0, LANES),
+        zeros(size, LANES),
     )
-    for first in range(part * TASK, min((part + 1) * TASK, len(qkv)), ROWS):
-        attend_tile(head, first, qkv, heads, scratch, out)
+    for top in range(part * TASK, min((part + 1) * TASK, qkv.shape[2]), LANES):
+        attend_panel(head, top, qkv, heads, scratch, out)
 
 
 @entry
-def attend_heads(qkv: Floats, out: Floats, *heads: Any) -> None:
-    in_parallel(read_head, out.shape[1], 1, (qkv, Heads(*heads)))
-    in_parallel(attend_task, out.shape[1] * ((len(qkv) + TASK - 1) // TASK), 1, (qkv, Heads(*heads), out))
+def attend_heads(
+    qkv: Floats, out: Floats, query_means: Floats, keys: Any, values: Any, distances: Any
+) -> None:
+    heads = Heads(query_means, Rows(*keys), Rows(*values), Rows(*distances))
+    in_parallel(read_head, out.shape[1], 1, (qkv, heads))
+    in_parallel(attend_task, out.shape[1] * ((qkv.shape[2] + TASK - 1) // TASK), 1, (qkv, heads, out))
 
 
 @entry
-def place_distances(weight: Floats, numbers: Numbers, words: Numbers) -> None:
-    for output in range(len(weight)):
-        for part in range(words.shape[1]):
-            block = words[output // LANES, part]
-            place_part(weight[output, part * PART :], f32(LOG2_E), output % LANES, numbers, block)
+def place_distances(weight: Floats, *rows: Any) -> None:
+    for head, row, part in np.ndindex(*weight.shape[:3]):
+        place_part(weight[head, row, part], f32(LOG2_E), Rows(*rows), head, row, part)
 
 
-def pack_distances(weight: Floats, bias: Floats, means: Floats) -> Int8Matrix:
+def empty_rows(heads: int, rows: int, depth: int, block: int, dtype: Any) -> Rows:
+    shape = heads, rows // TURNED_ROWS, depth // block, TURNED_ROWS
+    return Rows(recycled((*shape, block), dtype), np.empty(shape, f32), np.zeros((heads, rows), f32))
+
+
+def pack_distances(weight: Floats, bias: Floats, means: Floats) -> Distances:
     """Pack the layer of `PackedOps.relative_attention`, for queries that lose these (heads, size) means."""
-    words, size = aligned(words_shape(weight.shape, PART), np.int32), means.shape[1]
-    place_distances(weight, np.empty(PART, np.int8), words)
-    offsets = bias + np.einsum("hos,hs->ho", weight.reshape(len(means), -1, size), means).ravel()
-    return Int8Matrix(words, (offsets * LOG2_E).astype(f32), np.ones_like(means), -means)
+    by_head = weight.reshape(len(means), -1, means.shape[1])
+    rows = empty_rows(*by_head.shape, PART, LEFT)
+    place_distances(by_head.reshape(*by_head.shape[:2], -1, PART), *rows)
+    rows.offsets[:] = (bias.reshape(len(means), -1) + np.einsum("hos,hs->ho", by_head, means)) * LOG2_E
+    return Distances(*rows, means.astype(f32))
 
 
 def int8_attention(
-    qkv: Floats, heads: int, offsets: Floats | None = None, distances: Int8Matrix | None = None
+    qkv: Floats, heads: int, offsets: Floats | None = None, distances: Distances | None = None
 ) -> Floats:
     """Attend: (steps, 3 x channels) -> (steps, channels). `offsets` are added to each step's logits."""
-    steps, size, width = len(qkv), qkv.shape[1] // 3 // heads, padded(len(qkv), DEPTH)
-    scores, means = np.full((heads, width), UNSEEN, f32), np.zeros((3, heads, size), f32)
-    scores[:, :steps] = 0 if offsets is None else offsets * LOG2_E
-    keys = recycled(words_shape((heads, width, size), PART), np.int32)
-    values = recycled(words_shape((heads, size, width), DEPTH), np.int32)
-    out, terms = recycled((padded(steps, ROWS), heads, size), f32), (keys[:0], scores[:0, :0].copy())
-    if distances:
-        means[0] -= distances.shifts
-        terms = distances.words.reshape(heads, -1, *keys.shape[2:]), distances.offsets.reshape(heads, -1)
-    attend_heads(qkv.reshape(steps, 3, heads, size), out, means, keys, scores, values, *terms)
+    steps, size, width = len(qkv), qkv[0].size // 3 // heads, padded(len(qkv), DEPTH)
+    keys, values = empty_rows(heads, width, size, PART, LEFT), empty_rows(heads, size, width, DEPTH, np.int8)
+    keys.offsets[:, :steps], keys.offsets[:, steps:] = 0 if offsets is None else offsets * LOG2_E, UNSEEN
+    *terms, means = distances or (*empty_rows(0, 0, size, PART, LEFT), np.zeros((heads, size), f32))
+    out = recycled((padded(steps, LANES), heads, size), f32)
+    attend_heads(by_heads(qkv, heads, size), out, means, tuple(keys), tuple(values), tuple(terms))
     return out[:steps].reshape(steps, -1)

@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.buffers import aligned, recycled
+from wordclock.backends.cpu.buffers import aligned, lined_up, recycled
 from wordclock.backends.cpu.int8_block import quantize_block
-from wordclock.backends.cpu.int8_tile import HEADER, ROWS, VNNI, int8_tile
+from wordclock.backends.cpu.int8_tile import HEADER, LEFT, ROWS, SCALES, WIDE_SUMS, finish_block, int8_tile
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import entry, f32, kernel
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, normalize
+from wordclock.backends.cpu.rough import rough_gelu
 from wordclock.backends.cpu.tile import LANES
+from wordclock.backends.cpu.vectors import transpose
 
 DEPTH = 128  # of a block
-DEEP = 256 if VNNI else DEPTH  # for layers that it divides; half as many sums have to be scaled
+DEEP = 256 if WIDE_SUMS else DEPTH  # for layers that it divides; half as many sums have to be scaled
+NO_NORM = np.empty(0, f32)
 
 
 class Int8Matrix(NamedTuple):
@@ -25,6 +28,14 @@ class Int8Matrix(NamedTuple):
     shifts: Floats
 
 
+class Left(NamedTuple):
+    """A layer's inputs, quantised. The last row is repeated to fill the last tile."""
+
+    values: Numbers
+    scales: Floats
+    rows: int
+
+
 @kernel
 def quantize(terms: Any, out: Numbers) -> f32:
     """Quantise one block, as deep as `out` is long, and return its scale."""
@@ -32,30 +43,22 @@ def quantize(terms: Any, out: Numbers) -> f32:
 
 
 @kernel
-def place_block(numbers: Numbers, scale: f32, lane: int, block: Numbers) -> None:
-    """Write one column's int8 values and their header into a block."""
-    words, first, second = numbers.view(np.int32), 0, 0
-    for step in range(len(words)):
-        block[HEADER + step, lane] = words[step]
-        first += numbers[4 * step] + numbers[4 * step + 1]
-        second += numbers[4 * step + 2] + numbers[4 * step + 3]
-    block[0, lane] = -128 * (first + second) if VNNI else (-128 * first & 0xFFFF) | (-128 * second << 16)
-    block[1, lane] = f32(scale).view(np.int32)
-
-
-@kernel
-def fill_panel(columns: Floats, scratch: Numbers, panel: Numbers) -> None:
-    """Quantise (LANES, depth) into a panel. `scratch` holds one block."""
-    for lane in range(LANES):
-        for block in range(len(panel)):
-            scale = quantize((columns[lane, block * len(scratch) :],), scratch)
-            place_block(scratch, scale, lane, panel[block])
+def place_block(numbers: Numbers, block: Numbers) -> None:
+    """Write (LANES, depth) int8 values into a block."""
+    transpose(numbers.view(np.int32), block[HEADER:])
+    finish_block(block)
 
 
 @entry
-def fill_panels(columns: Floats, scratch: Numbers, words: Numbers) -> None:
+def fill_panels(columns: Floats, numbers: Numbers, words: Numbers) -> None:
+    """`numbers` is room for one block, (LANES, depth)."""
     for panel in range(len(words)):
-        fill_panel(columns[panel * LANES :], scratch, words[panel])
+        for place in range(words.shape[1]):
+            block = words[panel, place]
+            for lane in range(LANES):
+                column = columns[panel * LANES + lane, place * numbers.shape[1] :]
+                block[SCALES, lane] = f32(quantize((column,), numbers[lane])).view(np.int32)
+            place_block(numbers, block)
 
 
 def words_shape(shape: tuple[int, ...], depth: int) -> tuple[int, ...]:
@@ -72,51 +75,122 @@ def pack_int8(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any
     centre, gains = (np.full(weight.shape[1], each, f32) for each in (centre, gains))
     np.divide(weight, gains, out=columns[: len(weight)])
     offsets[: len(weight)] = np.einsum("ij,j", weight, centre) + (0 if bias is None else bias)
-    fill_panels(columns, np.empty(depth, np.int8), words)
+    fill_panels(columns, np.empty((LANES, depth), np.int8), words)
     return Int8Matrix(words, offsets, gains, -centre * gains)
 
 
+def empty_left(rows: int, right: Int8Matrix) -> Left:
+    shape = padded(rows, ROWS) // ROWS, right.words.shape[1], ROWS
+    return Left(recycled((*shape, len(right.gains) // shape[1]), LEFT), np.empty(shape, f32), rows)
+
+
 @kernel
-def fill_tile(tile: int, x: Floats, right: Int8Matrix, left: Numbers, scales: Floats) -> None:
-    """Quantise one tile of x, repeating the last row for those that are missing."""
+def place_inputs(x: Floats, right: Int8Matrix, tile: int, block: int, row: int, left: Left) -> None:
+    """Quantise one row's block from the start of x."""
+    own = slice(block * left.values.shape[3], None)
+    terms = x, right.gains[own], right.shifts[own]
+    left.scales[tile, block, row] = quantize(terms, left.values[tile, block, row])
+
+
+@allocating_kernel
+def fill_tile(tile: int, x: Floats, gain: Floats, bias: Floats, right: Int8Matrix, left: Left) -> None:
+    normed = np.empty(len(gain), f32)
     for row in range(ROWS):
         source = x[min(tile * ROWS + row, len(x) - 1)]
-        for block in range(left.shape[1]):
-            own = slice(block * left.shape[3], None)
-            terms = source[own], right.gains[own], right.shifts[own]
-            scales[tile, block, row] = quantize(terms, left[tile, block, row])
-
-
-@kernel
-def multiply_task(
-    task: int, left: Numbers, scales: Floats, right: Int8Matrix, group: int, out: Floats
-) -> None:
-    """Multiply one panel with a group of tiles, which stays in a core's cache as the weights stream past."""
-    place, panel = divmod(task, len(right.words))
-    column = panel * LANES
-    for tile in range(place * group, min((place + 1) * group, len(left))):
-        words, offsets, corner = right.words[panel], right.offsets[column:], out[tile * ROWS :, column:]
-        if left.shape[3] == DEEP:
-            int8_tile(DEEP, left[tile], scales[tile], words, offsets, corner)
-        else:
-            int8_tile(DEPTH, left[tile], scales[tile], words, offsets, corner)
+        if len(gain):
+            normalize(source, gain, bias, normed)
+            source = normed
+        for block in range(left.values.shape[1]):
+            place_inputs(source[block * left.values.shape[3] :], right, tile, block, row, left)
 
 
 @entry
-def multiply_groups(x: Floats, left: Numbers, scales: Floats, group: int, out: Floats, *right: Any) -> None:
-    in_parallel(fill_tile, len(left), 8, (x, Int8Matrix(*right), left, scales))
-    tasks, share = (len(left) + group - 1) // group * len(right[0]), 1 + SHARE_BYTES // right[0][0].nbytes
-    in_parallel(multiply_task, tasks, share, (left, scales, Int8Matrix(*right), group, out))
+def fill_tiles(x: Floats, gain: Floats, bias: Floats, right: Any, left: Any) -> None:
+    in_parallel(fill_tile, len(left[0]), 8, (x, gain, bias, Int8Matrix(*right), Left(*left)))
+
+
+def quantized(x: Floats, right: Int8Matrix, gain: Floats = NO_NORM, bias: Floats = NO_NORM) -> Left:
+    """Quantise (rows, inputs) for a matrix, after a layer norm if its gain and bias are given."""
+    left = empty_left(len(x), right)
+    fill_tiles(x, gain, bias, tuple(right), tuple(left))
+    return left
+
+
+def group_size(left: Left) -> int:
+    """Return how many tiles stay in a core's cache as the weights stream past."""
+    return -(-len(left.values) // -(-left.values.nbytes // BLOCK_BYTES))
+
+
+@kernel
+def multiply_panel(left: Left, first: int, right: Int8Matrix, panel: int, adds: bool, out: Floats) -> None:
+    """Fill the corner of `out`, down to its last row, from the tile `first` on."""
+    words, offsets = right.words[panel], right.offsets[panel * LANES :]
+    for row in range(0, len(out), ROWS):
+        values, scales = left.values[first + row // ROWS], left.scales[first + row // ROWS]
+        if left.values.shape[3] == DEEP:
+            int8_tile(DEEP, values, scales, words, offsets, adds, out[row:])
+        else:
+            int8_tile(DEPTH, values, scales, words, offsets, adds, out[row:])
+
+
+@kernel
+def multiply_task(task: int, left: Left, right: Int8Matrix, group: int, adds: bool, out: Floats) -> None:
+    place, panel = divmod(task, len(right.words))
+    part, column = divmod(panel * LANES, out.shape[2])
+    corner = out[part, place * group * ROWS : min((place + 1) * group * ROWS, left.rows), column:]
+    multiply_panel(left, place * group, right, panel, adds, corner)
+
+
+@entry
+def multiply_groups(left: Any, right: Any, group: int, adds: bool, out: Floats) -> None:
+    tasks, share = (len(left[0]) + group - 1) // group * len(right[0]), 1 + SHARE_BYTES // right[0][0].nbytes
+    in_parallel(multiply_task, tasks, share, (Left(*left), Int8Matrix(*right), group, adds, out))
+
+
+def product(left: Left, right: Int8Matrix, width: int) -> Floats:
+    """Return (rows, parts, width) outputs. Each part lies together, so attention reads a head in one run."""
+    out = recycled(
+        (len(right.offsets) // width, left.rows + 1, width), f32
+    )  # see `by_heads` for the spare row
+    multiply_groups(tuple(left), tuple(right), group_size(left), False, out)
+    return out[:, :-1].swapaxes(0, 1)
+
+
+def add_product(left: Left, right: Int8Matrix, out: Floats) -> None:
+    """Add to (rows, outputs), where the outputs fill whole panels."""
+    multiply_groups(tuple(left), tuple(right), group_size(left), True, out[None])
 
 
 def multiply_int8(x: Floats, right: Int8Matrix, outputs: int) -> Floats:
     """Multiply: (rows, inputs) -> (rows, outputs)."""
-    tiles, blocks = padded(len(x), ROWS) // ROWS, right.words.shape[1]
-    left, scales = (
-        recycled((tiles, blocks, ROWS, x.shape[1] // blocks), np.uint8),
-        np.empty((tiles, blocks, ROWS), f32),
+    return product(quantized(x, right), right, len(right.offsets))[:, 0, :outputs]
+
+
+@allocating_kernel
+def gelu_task(task: int, left: Left, right: Int8Matrix, group: int, following: Int8Matrix, out: Left) -> None:
+    """Make one block of the following layer's inputs, for a group of tiles."""
+    (place, block), depth = divmod(task, out.values.shape[1]), out.values.shape[3]
+    rows = min(group, len(left.values) - place * group) * ROWS
+    hidden = lined_up(rows * depth * 4).view(f32).reshape(rows, depth)
+    for column in range(0, depth, LANES):
+        multiply_panel(
+            left, place * group, right, (block * depth + column) // LANES, False, hidden[:, column:]
+        )
+    for row in range(rows):
+        rough_gelu(hidden[row])
+        place_inputs(hidden[row], following, place * group + row // ROWS, block, row % ROWS, out)
+
+
+@entry
+def gelu_groups(left: Any, right: Any, group: int, following: Any, out: Any) -> None:
+    tasks = (len(left[0]) + group - 1) // group * out[0].shape[1]
+    in_parallel(
+        gelu_task, tasks, 1, (Left(*left), Int8Matrix(*right), group, Int8Matrix(*following), Left(*out))
     )
-    out = recycled((tiles * ROWS, len(right.offsets)), f32)
-    groups = -(-left.nbytes // BLOCK_BYTES)
-    multiply_groups(x, left, scales, -(-tiles // groups), out, *right)
-    return out[: len(x), :outputs]
+
+
+def gelu_product(left: Left, right: Int8Matrix, following: Int8Matrix) -> Left:
+    """Multiply, apply GELU, and quantise the result for the following layer."""
+    out = empty_left(left.rows, following)
+    gelu_groups(tuple(left), tuple(right), group_size(left), tuple(following), tuple(out))
+    return out

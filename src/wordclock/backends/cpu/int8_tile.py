@@ -1,23 +1,24 @@
-"""The vector loops of a product of int8 with int8, which an x86 CPU does twice as fast as int16 with int8.
+"""The vector loops of a product of int8 with int8, which is at least twice as fast as int16 with int8.
 
 Both sides are cut into blocks along their depth, each with its own scale.
 
-The left side is unsigned, with 128 for zero: (tiles, blocks, ROWS, depth), and scales (tiles, blocks, ROWS).
+The left side is (tiles, blocks, rows, depth) of LEFT, with ZERO for zero, and scales (tiles, blocks, rows).
 The right side is (panels, blocks, HEADER + depth / 4, LANES) words of four depths each. Its header holds
-what the sums start from, which takes the 128s out again, and each column's scale.
+what the sums start from, and each column's scale. A right side that is never negative, such as attention's
+weights, is unsigned, and then the left side is int8.
 """
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
+from wordclock.backends.cpu import int8_arm, int8_x86
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import (
-    CPU_FEATURES,
     F32,
-    I8,
-    I16,
     I32,
     arrays,
     call,
@@ -25,87 +26,110 @@ from wordclock.backends.cpu.vectors import (
     intrinsic,
     load,
     multiply_add,
+    row_of,
     shuffle,
     store,
     times,
 )
-from wordclock.backends.numba_internals import (
-    cgutils,
-)
+from wordclock.backends.numba_internals import IS_ARM, cgutils
 
-HAS_INT8 = "avx2" in CPU_FEATURES
-ROWS, HEADER = 6, 2
-WORDS = LANES // 2  # in a register
-SIDES = 0, WORDS  # of a panel
-VNNI = bool(CPU_FEATURES & ({"avx512vnni"} if WORDS == 16 else {"avxvnni"}))
-INT8_DOT = f"llvm.x86.avx512.vpdpbusd.{32 * WORDS}"
-ADD_BYTE_PAIRS, ADD_SHORT_PAIRS = {
-    8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
-    16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
-}[WORDS]
-BYTES, SHORTS = ir.VectorType(I8, 4 * WORDS), ir.VectorType(I16, 2 * WORDS)
-INTS, FLOATS = ir.VectorType(I32, WORDS), ir.VectorType(F32, WORDS)
+instructions: Any = int8_arm if IS_ARM else int8_x86
+HAS_INT8, WIDE_SUMS, ZERO = bool(instructions.NAME), instructions.WIDE_SUMS, instructions.ZERO
+ROWS, TURNED_ROWS, WORDS = instructions.ROWS, instructions.TURNED_ROWS, instructions.WORDS
+LEFT = np.uint8 if ZERO else np.int8
+HEADER, SCALES = 2, 1
+SIDES = range(0, LANES, WORDS)
+
+Tile = list[list[Any]]  # a value for each row and register
 
 
-def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
-    if VNNI:
-        return call(builder, INT8_DOT, INTS, total, left, right)
-    sides = (builder.bitcast(side, BYTES) for side in (left, right))
-    return builder.add(total, call(builder, ADD_BYTE_PAIRS, SHORTS, *sides))
+def header_and_words(builder: Any, block: Any, is_signed: bool) -> tuple[Any, Any]:
+    return block if is_signed else None, builder.gep(block, [I32(HEADER * LANES)])
 
 
-def widened(builder: Any, total: Any) -> Any:
-    return total if VNNI else call(builder, ADD_SHORT_PAIRS, INTS, total, SHORTS([1] * SHORTS.count))
+@intrinsic
+def finish_block(_, block):  # type: ignore[no-untyped-def]
+    """Make a block of a right side ready for the tiles, once its words are written."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        (array,) = arrays(context, builder, [block], values)
+        steps = builder.sub(builder.extract_value(array.shape, 0), cgutils.intp_t(HEADER))
+        instructions.finish(builder, *header_and_words(builder, array.data, block.dtype.signed), steps)
+
+    return types.void(block), generate
 
 
-def block_sums(builder: Any, left: Any, right: Any, depth: int) -> list[list[Any]]:
-    """Generate one block's int32 sums, for each row and each of the panel's two registers."""
-    starts = [
-        builder.bitcast(load(builder, right, first, WORDS), INTS if VNNI else SHORTS) for first in SIDES
-    ]
-    sums = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in range(ROWS)]
-    with cgutils.for_range(builder, cgutils.intp_t(depth // 4)) as loop:
-        step = builder.gep(right, [times(builder, loop.index, LANES)])
-        columns = [load(builder, step, HEADER * LANES + first, WORDS) for first in SIDES]
-        words = builder.gep(left, [times(builder, loop.index, 4)])
-        for row, totals in enumerate(sums):
-            word = shuffle(builder, load(builder, words, row * depth, 1, I32), [0] * WORDS)
-            for total, column in zip(totals, columns, strict=True):
-                builder.store(add_products(builder, builder.load(total), word, column), total)
-    return [[widened(builder, builder.load(total)) for total in row] for row in sums]
+def across(builder: Any, values: Any, place: int) -> Any:
+    return shuffle(builder, load(builder, values, place, 1), [0] * WORDS)
+
+
+def add_block(builder: Any, sides: list[Any], is_signed: bool, depth: int, index: Any, totals: Tile) -> None:
+    """Generate one block's product, and add it to the variables in `totals`."""
+    sizes = len(totals) * depth, len(totals), (HEADER + depth // 4) * LANES
+    left, row_scales, block = (
+        builder.gep(side.data, [times(builder, index, size)]) for side, size in zip(sides, sizes, strict=True)
+    )
+    sums = instructions.block_sums(
+        builder, left, *header_and_words(builder, block, is_signed), len(totals), depth
+    )
+    scales = [load(builder, block, SCALES * LANES + first, WORDS, F32) for first in SIDES]
+    for row, own in enumerate(totals):
+        row_scale = across(builder, row_scales, row)
+        for whole, scale, total in zip(sums[row], scales, own, strict=True):
+            part = builder.fmul(builder.sitofp(whole, ir.VectorType(F32, WORDS)), scale)
+            builder.store(multiply_add(builder, part, row_scale, builder.load(total)), total)
+
+
+def store_tile(builder: Any, totals: Tile, rows: list[Any]) -> None:
+    for row, own in zip(rows, totals, strict=True):
+        for first, total in zip(SIDES, own, strict=True):
+            store(builder, builder.load(total), row, first)
 
 
 @intrinsic(prefer_literal=True)
-def int8_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore[no-untyped-def]
-    """Write a tile of the left side times a panel of the right, plus `offsets`, to the corner of `out`."""
-    arguments, size = (depth, left, left_scales, right, offsets, out), depth.literal_value
+def int8_tile(_, depth, left, left_scales, right, offsets, adds, out):  # type: ignore[no-untyped-def]
+    """Multiply ROWS rows with a panel, add each column's offset, and write or add that to `out`'s corner.
+
+    If `out` has fewer rows, the left side must repeat its last one.
+    """
+    kinds = left, left_scales, right, offsets, out
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        left, left_scales, right, offsets, out = arrays(context, builder, arguments[1:], values[1:])
-        row_bytes = builder.extract_value(out.strides, 0)
-        rows = [cgutils.pointer_add(builder, out.data, times(builder, row_bytes, i)) for i in range(ROWS)]
+        *sides, offsets, out = arrays(context, builder, kinds, [*values[1:5], values[6]])
+        last = builder.sub(builder.extract_value(out.shape, 0), cgutils.intp_t(1))
+        places = [call(builder, "llvm.smin.i64", last.type, last, last.type(row)) for row in range(ROWS)]
+        rows = [row_of(builder, out, place) for place in places]
         for row in rows:  # so that their lines are in the cache by the time the sums are done
             for first in range(0, LANES, 16):
                 fetch(builder, builder.gep(row, [I32(first)]), to_write=True)
         starts = [load(builder, offsets.data, first, WORDS) for first in SIDES]
         totals = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in rows]
-        with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
+        with cgutils.for_range(builder, builder.extract_value(sides[2].shape, 0)) as loop:
+            add_block(builder, sides, True, depth.literal_value, loop.index, totals)
+        with builder.if_then(values[5]):
+            for row, own in zip(rows, totals, strict=True):
+                for first, total in zip(SIDES, own, strict=True):
+                    builder.store(builder.fadd(builder.load(total), load(builder, row, first, WORDS)), total)
+        store_tile(builder, totals, rows)
 
-            def block_of(array: Any, elements: int) -> Any:
-                return builder.gep(array.data, [times(builder, loop.index, elements)])
+    return types.void(depth, *kinds[:4], types.boolean, out), generate
 
-            panel = block_of(right, (HEADER + size // 4) * LANES)
-            sums = block_sums(builder, block_of(left, ROWS * size), panel, size)
-            scales = [load(builder, panel, LANES + first, WORDS, F32) for first in SIDES]
-            for place in range(ROWS):
-                row_scale = shuffle(
-                    builder, load(builder, block_of(left_scales, ROWS), place, 1), [0] * WORDS
-                )
-                for whole, scale, total in zip(sums[place], scales, totals[place], strict=True):
-                    part = builder.fmul(builder.sitofp(whole, FLOATS), scale)
-                    builder.store(multiply_add(builder, part, row_scale, builder.load(total)), total)
-        for row, own in zip(rows, totals, strict=True):
-            for first, total in zip(SIDES, own, strict=True):
-                store(builder, builder.load(total), row, first)
 
-    return types.void(*arguments), generate
+@intrinsic(prefer_literal=True)
+def turned_tile(_, depth, left, left_scales, right, offsets, out):  # type: ignore[no-untyped-def]
+    """Multiply TURNED_ROWS rows with a panel, add each row's offset, and write that to (rows, LANES)."""
+    kinds = left, left_scales, right, offsets, out
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        *sides, offsets, out = arrays(context, builder, kinds, values[1:])
+        rows = [builder.gep(out.data, [I32(row * LANES)]) for row in range(TURNED_ROWS)]
+        starts = [across(builder, offsets.data, row) for row in range(TURNED_ROWS)]
+        totals = [[cgutils.alloca_once_value(builder, start) for _ in SIDES] for start in starts]
+        add = partial(add_block, builder, sides, right.dtype.signed, depth.literal_value)
+        add(cgutils.intp_t(0), totals)  # often the only one, and then the totals need no registers meanwhile
+        blocks = builder.extract_value(sides[2].shape, 0)
+        with cgutils.for_range(builder, blocks, start=cgutils.intp_t(1)) as loop:
+            add(loop.index, totals)
+        store_tile(builder, totals, rows)
+
+    return types.void(depth, *kinds), generate

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats, Ints, Weights
 from wordclock.backends.cpu import depthwise, pointwise
-from wordclock.backends.cpu.attention import self_attention
+from wordclock.backends.cpu.attention import PART, self_attention
 from wordclock.backends.cpu.buffers import recycled
-from wordclock.backends.cpu.int8_attention import PART, int8_attention
-from wordclock.backends.cpu.int8_matrix import Int8Matrix, multiply_int8
+from wordclock.backends.cpu.int8_attention import Distances, int8_attention
+from wordclock.backends.cpu.int8_matrix import Int8Matrix, add_product, multiply_int8, quantized
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
 from wordclock.backends.cpu.pointwise import f32
-from wordclock.backends.cpu.relative_attention import relative_attention
 from wordclock.backends.packed import Sequences
+
+Packed = Matrix | Int8Matrix | Distances
 
 
 def as_rows(x: NDArray[Any]) -> Floats:
@@ -40,7 +41,7 @@ def flat_weight(weights: Weights, name: str) -> tuple[Floats, list[int]]:
     return np.array(np.moveaxis(weight, 1, -1), f32, order="C").reshape(len(weight), -1), list(weight.shape)
 
 
-def layer_tensors(name: str, matrix: Matrix | Int8Matrix, shape: list[int]) -> dict[str, NDArray[Any]]:
+def layer_tensors(name: str, matrix: Packed, shape: list[int]) -> dict[str, NDArray[Any]]:
     return {
         f"{name}.{part}": values for part, values in {**matrix._asdict(), "shape": np.array(shape)}.items()
     }
@@ -71,7 +72,8 @@ class CpuOps:
         if name not in self.layers:
             ready = f"{name}.shape" in self.weights
             packed = self.weights if ready else packed_layer(self.weights, name, self.dtype)
-            kind = Int8Matrix if f"{name}.words" in packed else Matrix
+            kinds: Any = get_args(Packed)
+            kind = next(kind for kind in kinds if f"{name}.{kind._fields[0]}" in packed)
             matrix = kind(*(packed[f"{name}.{part}"] for part in kind._fields))
             self.layers[name] = matrix, packed[f"{name}.shape"].tolist()
         return self.layers[name]
@@ -119,13 +121,23 @@ class CpuOps:
         return rows.reshape(x.shape)
 
     def add_linear(self, residual: Floats, x: Floats, name: str) -> Floats:
+        matrix, shape = self.layer(name)
+        if isinstance(matrix, Int8Matrix) and shape[0] == len(matrix.offsets):
+            self.before_layer()
+            add_product(quantized(as_rows(x), matrix), matrix, rows := as_rows(residual))
+            return rows.reshape(residual.shape)
         residual += self.linear(x, name)
         return residual
 
     def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
         distances, qkv = self.layer(name)[0], as_rows(qkv)
-        attend: Any = int8_attention if isinstance(distances, Int8Matrix) else relative_attention
-        parts = [attend(qkv[slice(*own)], heads, distances=distances) for own in pairwise(sequences.bounds)]
+
+        def attend(own: Floats) -> Floats:
+            if isinstance(distances, Distances):
+                return int8_attention(own, heads, distances=distances)
+            return self_attention(own[None], heads, self.dtype, distances=distances)[0]
+
+        parts = [attend(qkv[first:stop]) for first, stop in pairwise(sequences.bounds)]
         return np.concatenate(parts) if parts[1:] else parts[0]
 
     def gated_conv(self, x: Floats, name: str, sequences: Sequences) -> Floats:

@@ -1,15 +1,11 @@
-"""Runs a kernel's tasks on all threads.
-
-Numba compiles the body of a `prange` three times over, so there is only one, which calls a pointer.
-Threads take tasks as they come free, so a slow or busy core holds up little.
-"""
+"""Runs a kernel's tasks on the pool's threads, which take them as they come free."""
 
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 
+from wordclock.backends.cpu.pool import INT, WORKER, launch
 from wordclock.backends.cpu.vectors import intrinsic
 from wordclock.backends.numba_internals import (
     call_compiled,
@@ -18,27 +14,7 @@ from wordclock.backends.numba_internals import (
     raise_in_kernel,
 )
 
-INT = cgutils.intp_t
-WORKER = ir.FunctionType(ir.VoidType(), [INT])  # takes the address of what the threads share
-NEXT, COUNT, SHARE, FAILED, ARGUMENTS = range(5)
-MOST_THREADS = 64
-
-
-@intrinsic
-def work_at(_, worker, shared):  # type: ignore[no-untyped-def]
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.call(builder.inttoptr(values[0], WORKER.as_pointer()), values[1:])
-
-    return types.void(types.intp, types.intp), generate
-
-
-@numba.njit(parallel=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
-def launch(worker: int, shared: int, count: int, share: int) -> None:
-    if count <= share:
-        work_at(worker, shared)
-        return
-    for _ in numba.prange(min(count // share + 1, MOST_THREADS)):
-        work_at(worker, shared)
+FUNCTION, NEXT, COUNT, SHARE, FAILED, ARGUMENTS = range(6)  # the fields of a job
 
 
 def borrowed(builder: Any, kind: Any, value: Any) -> Any:
@@ -81,16 +57,16 @@ def worker_of(context: Any, module: Any, task: Any, shared_type: Any) -> Any:
 def in_parallel(_, kernel, count, share, arguments):  # type: ignore[no-untyped-def]
     """Call `kernel(task, *arguments)` for each task below `count`. A thread takes `share` at a time."""
     task = compiled_for(kernel.dispatcher, types.void(types.intp, *arguments))
-    launcher = compiled_for(launch, types.void(*[types.intp] * 4))
+    launcher = compiled_for(launch, types.void(*[types.intp] * 3))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = [INT(0), *values[1:3], INT(0), borrowed(builder, arguments, values[3])]
+        start = [INT(0), INT(0), *values[1:3], INT(0), borrowed(builder, arguments, values[3])]
         shared = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, start))
         worker = worker_of(context, builder.module, task, shared.type.pointee)
-        addresses = [builder.ptrtoint(pointer, INT) for pointer in (worker, shared)]
-        aborted = call_compiled(context, builder, launcher, [*addresses, *values[1:3]])
+        builder.store(builder.ptrtoint(worker, INT), cgutils.gep_inbounds(builder, shared, 0, FUNCTION))
+        call_compiled(context, builder, launcher, [builder.ptrtoint(shared, INT), *values[1:3]])
         failed = builder.load(cgutils.gep_inbounds(builder, shared, 0, FAILED))
-        with cgutils.if_unlikely(builder, builder.or_(aborted, cgutils.is_true(builder, failed))):
+        with cgutils.if_unlikely(builder, cgutils.is_true(builder, failed)):
             raise_in_kernel(context, builder, MemoryError, "a kernel could not get its memory")
 
     return types.void(kernel, types.intp, types.intp, arguments), generate

@@ -65,14 +65,18 @@ def softmax(x: Floats, scale: f32, out: Floats) -> None:
 
 
 @kernel
-def norm_row(row: int, rows: Floats, gain: Floats, bias: Floats, results: Floats) -> None:
-    x, out = rows[row], results[row]
+def normalize(x: Floats, gain: Floats, bias: Floats, out: Floats) -> None:
     mean = total(x) / f32(len(x))
     for i in range(len(x)):
         out[i] = x[i] - mean
     scale = f32(1) / np.sqrt(dot(out, out) / f32(len(x)) + f32(1e-5))
     for i in range(len(x)):
         out[i] = fma(out[i] * scale, gain[i], bias[i])
+
+
+@kernel
+def norm_row(row: int, rows: Floats, gain: Floats, bias: Floats, results: Floats) -> None:
+    normalize(rows[row], gain, bias, results[row])
 
 
 @entry

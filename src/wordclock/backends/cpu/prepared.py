@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
-from wordclock.backends.cpu.int8_tile import HAS_INT8, VNNI
+from wordclock.backends.cpu.int8_tile import HAS_INT8, instructions
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.tensor_files import made_once, map_tensors, write_tensors
@@ -41,6 +41,6 @@ def kernel_weights(
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}{'-bytes' * HAS_INT8}{'-vnni' * VNNI}.v3"
+    path = folder / f"panels-{LANES}-{instructions.NAME or 'int16'}.v4"
     data = made_once(path, lambda scratch: write_tensors(tensors(), scratch))
     return dict(tensors()) if data is None else map_tensors(data)

@@ -4,6 +4,7 @@ Encoding is bound by arithmetic, and decoding by memory and by Python. Side by s
 other, whereas a second core speeds up decoding by only a quarter.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,21 +12,36 @@ from weakref import ref
 
 import numba
 
-from wordclock.backends.cpu.threads import usable, use_threads
+from wordclock.backends.cpu.pool import MOST_THREADS, workers
+from wordclock.cpu_quota import within_quota
+
+
+def usable(count: int) -> int:
+    """Limit a thread count to the cores, where 0 means all that the process may keep busy."""
+    most: int = min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS)  # type: ignore[attr-defined]
+    return min(count, most) or within_quota(most)
 
 
 class Streams:
     def __init__(self, threads: int) -> None:
-        use_threads(threads)
         self.threads = usable(threads)
-        # Numba's other pools cannot be shared by two callers, or would spin beside each other.
-        self.two = self.threads > 1 and numba.threading_layer() == "tbb"
-        self.helper = ThreadPoolExecutor(1, "wordclock-stream")
+        self.two = self.threads > 1
+        self.begin()
+        self.take_share()
+
+    def begin(self) -> None:
+        self.process, self._helper = os.getpid(), ThreadPoolExecutor(1, "wordclock-stream")
         self.helping, self.caller_waits = False, False
+
+    @property
+    def helper(self) -> ThreadPoolExecutor:
+        if self.process != os.getpid():  # its thread stayed behind in a fork
+            self.begin()
+        return self._helper
 
     def take_share(self) -> None:
         """Set this stream's thread count. Called before each layer, so it soon takes over idle threads."""
-        use_threads((self.threads + 1) // 2 if self.helping and not self.caller_waits else self.threads)
+        workers.set_limit((self.threads + 1) // 2 if self.helping and not self.caller_waits else self.threads)
 
     def help(self, wanted: "ref[Work]", place: int) -> Any:
         """Do one item on the helper thread. A strong reference would keep a finished batch in memory."""

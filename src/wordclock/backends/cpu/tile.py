@@ -24,11 +24,12 @@ from wordclock.backends.cpu.vectors import (
     times,
 )
 from wordclock.backends.numba_internals import (
+    IS_ARM,
     cgutils,
 )
 
 # A tile is two registers wide, and as tall as the remaining registers allow.
-LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 4)
+LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 3 if IS_ARM else 4)
 AHEAD = 4096  # bytes of a panel to ask for early; the CPU by itself stops at the end of each page
 
 
@@ -39,8 +40,11 @@ def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
         return multiply_add(builder, left, right, total)
     wide = ir.VectorType(I32, 2 * LANES)
     products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-    evens, odds = (shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1))
-    return builder.add(total, builder.add(evens, odds))
+    return builder.add(total, products if total.type == wide else add_pairs(builder, products))
+
+
+def add_pairs(builder: Any, vector: Any) -> Any:
+    return builder.add(*(shuffle(builder, vector, range(first, 2 * LANES, 2)) for first in (0, 1)))
 
 
 @intrinsic(prefer_literal=True)
@@ -55,7 +59,7 @@ def tile(  # type: ignore[no-untyped-def]
     arguments = height, left, left_scales, row, panels, scales, offsets, panel, depth, out
     rows = range(height.literal_value)
     number, n = (F32, 1) if left.dtype == types.float32 else (I32, 2)
-    sums_type = ir.VectorType(number, LANES)
+    sums_type = ir.VectorType(number, n * LANES if IS_ARM else LANES)  # Arm multiplies and adds no pairs
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def side(of: Any, axis: int) -> Any:
@@ -83,7 +87,7 @@ def tile(  # type: ignore[no-untyped-def]
         place = builder.select(builder.icmp_signed("<", column, last), column, last)
         for index, total in zip(indices, map(builder.load, sums), strict=True):
             if number == I32:
-                total = builder.sitofp(total, scale.type)
+                total = builder.sitofp(add_pairs(builder, total) if IS_ARM else total, scale.type)
             row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
             result = multiply_add(builder, builder.fmul(total, row_scale), scale, offset)
             store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), place))

@@ -174,3 +174,54 @@ def peak(_, x):  # type: ignore[no-untyped-def]
     return types.float32(x), reduction(
         1e-20, lambda b, x, top: larger(b, on_floats(b, "fabs", x), top), larger
     )
+
+
+@intrinsic
+def scaled_sum(_, x, gain, y, out):  # type: ignore[no-untyped-def]
+    """Fill `out`, a multiple of 16 long, with x * gain + y. The compiler leaves so short a loop scalar."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first, second, target = arrays(context, builder, (x, y, out), (values[0], *values[2:]))
+        length = target.nitems
+        with cgutils.for_range_slice(builder, length.type(0), length, length.type(16)) as (place, _):
+            a, b = (load(builder, each.data, place, 16) for each in (first, second))
+            store(builder, multiply_add(builder, a, spread(builder, values[1], 16), b), target.data, place)
+
+    return types.void(x, types.float32, y, out), generate
+
+
+def zipped(builder: Any, a: Any, b: Any, run: int = 1) -> list[Any]:
+    """Take `run` elements from each of two vectors in turn, and return the two halves of the result."""
+    count = a.type.count
+    places = [side + first + i for first in range(0, count, run) for side in (0, count) for i in range(run)]
+    return halves(builder, builder.shuffle_vector(a, b, ir.VectorType(I32, 2 * count)(places)))
+
+
+def row_of(builder: Any, array: Any, index: Any) -> Any:
+    """Point to a row of an array whose rows may lie apart."""
+    index = cgutils.intp_t(index) if isinstance(index, int) else index
+    return cgutils.pointer_add(
+        builder, array.data, builder.mul(builder.extract_value(array.strides, 0), index)
+    )
+
+
+@intrinsic
+def transpose(_, x, out):  # type: ignore[no-untyped-def]
+    """Write x.T to the corner of `out`. Both sides of x are multiples of 8, and all rows are contiguous."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, target = arrays(context, builder, (x, out), values)
+        (height, width), number = cgutils.unpack_tuple(builder, source.shape), cgutils.intp_t
+        with (
+            cgutils.for_range_slice(builder, number(0), height, number(8)) as (top, _),
+            cgutils.for_range_slice(builder, number(0), width, number(8)) as (left, _),
+        ):
+            rows = [
+                load(builder, row_of(builder, source, builder.add(top, number(i))), left, 8) for i in range(8)
+            ]
+            for _ in range(3):
+                rows = [half for i in range(4) for half in zipped(builder, rows[i], rows[i + 4])]
+            for i, row in enumerate(rows):
+                store(builder, row, row_of(builder, target, builder.add(left, number(i))), top)
+
+    return types.void(x, out), generate
