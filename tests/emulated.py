@@ -23,7 +23,11 @@ MOST_APART = 0.010  # seconds
 
 
 def run(*command: str | Path, **variables: str) -> None:
-    subprocess.run(command, check=True, cwd=ROOT, env=os.environ | variables, stdin=subprocess.DEVNULL)
+    # Through pipes, since Python under Wine cannot take every kind of file as a standard stream.
+    pipes = {"input": b"", "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, **pipes)
+    print(done.stdout.decode(errors="replace"), end="", flush=True)
+    done.check_returncode()
 
 
 def install(prefix: Path, platform: str, wheels: str, packages: str, *extra: str) -> None:
@@ -63,7 +67,7 @@ def windows_python(work: Path) -> list[str | Path]:
     prefix = work / "win"
     install(prefix, "win-64", "x86_64-pc-windows-msvc", "Lib/site-packages")
     # Wine 8 lacks some of the C runtime that NumPy calls, and the library of Rust's random numbers.
-    settings = f"WINEPREFIX={work / 'wine'}", "WINEDEBUG=-all", "WINEDLLOVERRIDES=ucrtbase=n;winedbg.exe=d"
+    settings = f"WINEPREFIX={work / 'wine'}", "WINEDEBUG=-all", "WINEDLLOVERRIDES=ucrtbase=n,b;winedbg.exe=d"
     exports = work / "bcryptprimitives.def"
     exports.write_text("LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
     run("ld", "-m", "i386pep", "--shared", "--entry", "0", exports, "-o", prefix / "bcryptprimitives.dll")

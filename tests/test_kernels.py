@@ -238,6 +238,21 @@ def test_thinning_keeps_every_frame_with_sound_and_accounts_for_the_rest(soundin
     assert len(thinning.sizes) <= whole + 35 + (1500 - whole) / 10
 
 
+@pytest.mark.parametrize(
+    ("voice_db", "faint_db", "thinned"), [(40, 0, True), (40, 15, False), (15, 0, False)]
+)
+def test_only_the_middle_of_a_long_clear_pause_is_thinned(voice_db, faint_db, thinned):
+    decibels = normal(3000, 80)
+    for first, stop in (0, 600), (690, 1000), (2000, 3000):
+        decibels[first:stop] += voice_db
+    decibels[1000:2000:80, 20:40] += 2 * faint_db  # a faint sound now and then, in some bands
+    thinning = Thinning.of(decibels / 40, np.array([700]), pauses=True)
+    grouped = np.flatnonzero(thinning.sizes[thinning.stand_ins] > 1)
+    assert thinning.sizes.sum() == 1500 and 700 not in grouped
+    assert len(grouped) > 400 if thinned else not len(grouped)
+    assert ((grouped >= 525) & (grouped < 975)).all()
+
+
 def test_memory_is_used_again_only_when_no_view_of_it_is_left():
     first = recycled((1000, 1000), np.float32)
     address, corner = first.ctypes.data, first[:2, :2].T.view(np.int32)

@@ -1,4 +1,4 @@
-"""Spend less on the padding that fills a window up to 30 s.
+"""Spend less on the padding that fills a window up to 30 s, and on long pauses.
 
 Cutting it off makes the decoder loop: it needs that silence to know where the speech ends. But the frames of
 the padding are much alike, so one can stand for several if attention counts it that many times. The
@@ -11,16 +11,20 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from wordclock.backends.base import Array, Floats, Ints
 from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.storage import remembered
 
 # In encoder frames of 20 ms.
-MARGIN = 25  # kept whole after the sound
+MARGIN = 25  # kept whole beside the sound; with 10 in pauses, turbo drops punctuation
 GROUP = 10
 RESTING = 80
 NEIGHBOURS = 15  # to each side
+PAUSE_GROUP = 5
+PAUSE_DB = 10  # the most that a pause lies above the window's floor, in each quarter of the bands
+CLEAR_DB = 25  # the least that the sound rises above that floor; in louder noise, a pause can hide speech
 
 Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each layer's keys and values
 
@@ -59,6 +63,18 @@ def group_starts(xp: Any, mel: Array, resting: Array) -> Array:
     return (frames < whole) | ((frames - whole) % GROUP == 0) | beside_resting
 
 
+def deep_in_pauses(mel: Floats) -> NDArray[np.bool_]:
+    """Mark the encoder frames of one window that lie in a pause, away from its ends."""
+    levels = 40 * mel.reshape(len(mel) // 2, 2, 4, -1).mean(axis=(1, 3))  # in decibels
+    sounding = np.flatnonzero(levels.max(axis=1) > levels.min() + 1)
+    if len(sounding) < 2 * MARGIN:
+        return np.zeros(len(levels), bool)
+    ordered = np.sort(levels[sounding], axis=0)
+    floor, top = ordered[len(ordered) // 20], ordered[-len(ordered) // 20]
+    is_loud = (levels > floor + PAUSE_DB).any(axis=1) | ((top - floor).max() < CLEAR_DB)
+    return np.convolve(is_loud, np.ones(2 * MARGIN + 1), "same") == 0
+
+
 @dataclass(frozen=True)
 class Thinning:
     sizes: Ints  # of the groups of frames, in order
@@ -68,9 +84,13 @@ class Thinning:
         return cls(np.ones(frames, np.int64))
 
     @classmethod
-    def of(cls, mel: Floats, resting: Ints) -> "Thinning":
-        """Group the frames of one window's mel, (frames, bands)."""
+    def of(cls, mel: Floats, resting: Ints, pauses: bool = False) -> "Thinning":
+        """Group the padding of one window's mel, (frames, bands), and perhaps its pauses."""
         [starts] = group_starts(np, mel[None], resting)
+        if pauses:
+            is_idle = deep_in_pauses(mel) & starts & np.append(starts[1:], True)  # and not yet in a group
+            is_idle[resting] = False
+            starts[1:] &= ~(is_idle[1:] & is_idle[:-1] & (np.arange(1, len(starts)) % PAUSE_GROUP > 0))
         return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
 
     def middles(self, x: Floats) -> Floats:

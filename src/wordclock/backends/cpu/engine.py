@@ -100,7 +100,7 @@ class CpuEngine:
         )
         for_kernels = {}
         for slot, window in enumerate(mel):
-            thinning = whole if self.exact else Thinning.of(window, self.resting)
+            thinning = whole if self.exact else Thinning.of(window, self.resting, pauses=True)
             if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
                 cross.fill(slot, whole, self.graph(window[None]))
             else:

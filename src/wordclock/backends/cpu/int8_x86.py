@@ -13,7 +13,7 @@ SIDES = 0, WORDS  # of a panel
 VNNI = bool(CPU_FEATURES & ({"avx512vnni"} if WORDS == 16 else {"avxvnni"}))
 NAME = "vnni" if VNNI else "avx2" if "avx2" in CPU_FEATURES else ""
 WIDE_SUMS, ZERO = VNNI, 128
-ROWS, TURNED_ROWS = 6, WORDS // 2
+ROWS, TURNED_ROWS = (8, 8) if WORDS == 16 else (6, 4)  # AVX-512 has 32 registers, and AVX2 has 16
 
 INT8_DOT = f"llvm.x86.avx512.vpdpbusd.{32 * WORDS}"
 ADD_BYTE_PAIRS, ADD_SHORT_PAIRS = {
