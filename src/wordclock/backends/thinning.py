@@ -66,10 +66,8 @@ def group_starts(xp: Any, mel: Array, resting: Array) -> Array:
 def deep_in_pauses(mel: Floats) -> NDArray[np.bool_]:
     """Mark the encoder frames of one window that lie in a pause, away from its ends."""
     levels = 40 * mel.reshape(len(mel) // 2, 2, 4, -1).mean(axis=(1, 3))  # in decibels
-    sounding = np.flatnonzero(levels.max(axis=1) > levels.min() + 1)
-    if len(sounding) < 2 * MARGIN:
-        return np.zeros(len(levels), bool)
-    ordered = np.sort(levels[sounding], axis=0)
+    unpadded = np.flatnonzero(mel.max(axis=1) > mel.min()).max(initial=0) // 2 + 1
+    ordered = np.sort(levels[:unpadded], axis=0)
     floor, top = ordered[len(ordered) // 20], ordered[-len(ordered) // 20]
     is_loud = (levels > floor + PAUSE_DB).any(axis=1) | ((top - floor).max() < CLEAR_DB)
     return np.convolve(is_loud, np.ones(2 * MARGIN + 1), "same") == 0

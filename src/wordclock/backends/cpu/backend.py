@@ -16,8 +16,8 @@ from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, graph_is_faster, prepared_ops
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
+from wordclock.backends.cpu.prepared import ARITHMETIC
 from wordclock.backends.cpu.streams import Streams, Work
-from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.encoder_decoder import Network
 
 FIXED_MATRICES = 16  # that `product` keeps packed; a job uses three
@@ -58,7 +58,7 @@ class CpuBackend:
 
     @property
     def arithmetic(self) -> str:
-        return f"{np.dtype(self.dtype)} {sorted(CPU_FEATURES)} {graph_is_faster()}"
+        return f"{np.dtype(self.dtype)} {ARITHMETIC} {graph_is_faster()}"
 
     def array(self, values: NDArray[Any]) -> NDArray[Any]:
         return values

@@ -15,9 +15,9 @@ from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
 from wordclock.backends.cpu.fusing import FusingOps, can_fuse
 from wordclock.backends.cpu.ops import CpuOps
-from wordclock.backends.cpu.prepared import kernel_weights
+from wordclock.backends.cpu.prepared import ARITHMETIC, kernel_weights
 from wordclock.backends.cpu.streams import Streams, Work
-from wordclock.backends.cpu.vectors import CPU_FEATURES, graph_features
+from wordclock.backends.cpu.vectors import graph_features
 from wordclock.backends.encoder_decoder import KVCache, Network
 from wordclock.backends.thinning import Thinning, resting_frames
 from wordclock.errors import ModelError
@@ -88,9 +88,7 @@ class CpuEngine:
 
     @cached_property
     def resting(self) -> Ints:
-        return resting_frames(
-            self.network, partial(self.network.encoder, self.ops), str(sorted(CPU_FEATURES))
-        )
+        return resting_frames(self.network, partial(self.network.encoder, self.ops), ARITHMETIC)
 
     def encode(self, mel: Floats) -> Encoding:
         self.streams.take_share()

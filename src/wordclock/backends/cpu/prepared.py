@@ -12,7 +12,11 @@ from wordclock.backends.base import Weights
 from wordclock.backends.cpu.int8_tile import HAS_INT8, instructions
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
+from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.tensor_files import made_once, map_tensors, write_tensors
+
+REVISION = 4  # of the layouts and the arithmetic; what was cached under another one is made again
+ARITHMETIC = f"{REVISION} {sorted(CPU_FEATURES)}"
 
 
 def kernel_tensors(weights: Weights, dtype: Any, ready: Weights) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -41,6 +45,6 @@ def kernel_weights(
 
     if folder is None or dtype != np.int8:
         return dict(tensors())
-    path = folder / f"panels-{LANES}-{instructions.NAME or 'int16'}.v4"
+    path = folder / f"panels-{LANES}-{instructions.NAME or 'int16'}.v{REVISION}"
     data = made_once(path, lambda scratch: write_tensors(tensors(), scratch))
     return dict(tensors()) if data is None else map_tensors(data)
