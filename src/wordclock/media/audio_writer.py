@@ -60,13 +60,17 @@ class AudioTrack:
         return self._written / self._rate
 
     def write(self, block: Floats) -> None:
+        self._container.mux(self.encode(block))
+
+    def encode(self, block: Floats) -> list[av.Packet]:
+        """Return a block's packets. It leaves the container alone, so any thread can call it."""
         if not block.shape[1]:
-            return
+            return []
         # Interleaved, because PyAV cannot handle eight planes or more.
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.T).reshape(1, -1), "flt", self._layout)
         frame.rate, frame.time_base, frame.pts = self._rate, Fraction(1, self._rate), self._written
         self._written += block.shape[1]
-        self._container.mux(self.stream.encode(frame))
+        return self.stream.encode(frame)
 
     def finish(self) -> None:
         self._container.mux(self.stream.encode(None))

@@ -1,11 +1,12 @@
 """Write a recording without its cuts, in one pass and in level memory."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from heapq import merge
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -27,6 +28,7 @@ from wordclock.options import EncoderOptions
 from wordclock.outputs import writing_output
 from wordclock.terminal import log
 
+T = TypeVar("T")
 Steps = Generator[float, None, None]  # yields the time of what it will write next
 
 MUXER_OPTIONS = {
@@ -35,6 +37,7 @@ MUXER_OPTIONS = {
     "mp3": {"id3v2_version": "3"},  # which every podcast player reads
 }
 BRANDS = {".m4a": {"brand": "M4A "}, ".m4b": {"brand": "M4B "}}
+BLOCKS_AHEAD = 4
 REPORT_EVERY = 0.5  # seconds of the recording
 
 
@@ -112,23 +115,31 @@ def _sound_tracks(
         sound, encoder = recording.track(number), audio_encoder(stream, output.format.name)
         track = AudioTrack(output, encoder.codec, sound.rate, sound.layout, *encoder[1:])
         label_like(track.stream, stream)
-        yield _sound_steps(track, spliced(full_quality_blocks(sound), edits, sound.rate, sound.channels))
+        blocks = spliced(full_quality_blocks(sound), edits, sound.rate, sound.channels)
+        yield _sound_steps(track, output, blocks)
 
 
-def _sound_steps(track: AudioTrack, blocks: Iterator[Floats]) -> Steps:
-    for block in _read_ahead(blocks):
-        yield track.seconds
-        track.write(block)
+def _sound_steps(track: AudioTrack, output: OutputContainer, blocks: Iterator[Floats]) -> Steps:
+    """Sound is decoded on one thread and encoded on another, so that it never holds up the picture."""
+    decoded = _ahead(blocks)
+    encoded = _ahead((track.seconds, track.encode(block)) for block in decoded)
+    with closing(decoded), closing(encoded):
+        for time, packets in encoded:
+            yield time
+            output.mux(packets)
     track.finish()
 
 
-def _read_ahead(blocks: Iterator[Floats]) -> Iterator[Floats]:
-    """Decode each block on a thread while the one before it is encoded."""
-    with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(next, blocks, None)
-        while (block := following.result()) is not None:
-            following = pool.submit(next, blocks, None)
-            yield block
+def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Make the next few items on a thread while one is in use."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(BLOCKS_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _copied_steps(

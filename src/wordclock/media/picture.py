@@ -18,6 +18,7 @@ from wordclock.media.timecode import frame_rate, picture_of
 
 HDR_TRANSFERS = {16: "pq", 18: "hlg"}  # by their codes in ITU-T H.273
 FINE_TICK = Fraction(1, 90_000)  # for a variable rate, as in MPEG
+WORTH_THREADS = 160 * 120  # pixels; handing a smaller frame to a thread costs more than coding it
 USUAL_RATE = Fraction(30)  # of a stream that states none, as a browser's recording does
 FASTEST_RATE = 240  # a higher one is the tick of a clock, and no frame rate
 
@@ -53,6 +54,11 @@ class Picture:
         """The unit of time for encoding it: a frame, if the frames lie a whole number of those from 0."""
         phase = self.start * self.rate
         return 1 / self.rate if self.is_steady and abs(phase - round(phase)) < 0.03 else FINE_TICK
+
+    @property
+    def threads(self) -> int:
+        """How many threads a codec should use on it, where 0 is one for each core."""
+        return int(self.width * self.height < WORTH_THREADS)
 
     @property
     def is_rgb(self) -> bool:

@@ -21,7 +21,7 @@ class VideoTrack:
         # Colour is stored for pairs of pixels, so an odd last row or column has to go.
         codec.width, codec.height = (max(side - side % 2, 2) for side in (picture.width, picture.height))
         codec.pix_fmt, codec.sample_aspect_ratio = encoder.pixel_format, picture.pixel_aspect
-        codec.thread_type, codec.thread_count = "AUTO", 0
+        codec.thread_type, codec.thread_count = "AUTO", picture.threads
         as_video = {"colorspace": Colorspace.ITU709, "color_range": ColorRange.MPEG} if picture.is_rgb else {}
         for name, value in (picture.colours | as_video).items():
             setattr(codec, name, value)
