@@ -11,7 +11,7 @@ import pytest
 from footage import errors, frames_of, record, save_transcript, sound_of, words_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recordings import ffmpeg
+from recordings import ffmpeg, overwrite
 from speech import RATE, say, silence, write_wav
 
 import wordclock
@@ -155,6 +155,16 @@ def test_every_track_is_cut_at_the_same_places(tmp_path, extension, codec):
     assert np.array_equal(sound_of(media, 1), sound_of(media, "fr"))
     cues = ffmpeg(tmp_path, f"-copyts -i {media} back.srt").read_text()
     assert "Gone" not in cues and "00:00:02,0" in cues.partition("Stays")[0]
+
+
+def test_damage_and_a_new_clock_leave_the_rest_in_step(tmp_path):
+    source = record(tmp_path, "air.ts", "-c:v libx264 -g 25 -c:a aac -ar 48000")
+    whole = source.read_bytes()
+    source.write_bytes(overwrite(source).read_bytes() + whole)
+    save_transcript(source, [("a", 0, 1), ("b", 1, 2, STRUCK), ("c", 2, 13), ("d", 13, 14, STRUCK)], 16)
+    times, numbers = frames_of(wordclock.cut(source).media)
+    shown = [numbers[np.argmin(abs(times - time))] for time in (6, 10, 13)]
+    assert shown == pytest.approx([7 * 25, 3 * 25, 7 * 25], abs=1)
 
 
 def test_an_excerpt_is_found_by_seeking(tmp_path):

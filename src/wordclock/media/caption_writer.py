@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,8 +12,9 @@ from av.container import InputContainer
 
 from wordclock.media.encoders import VideoEncoder, audio_encoder, video_encoder
 from wordclock.media.ffmpeg_program import run_ffmpeg
-from wordclock.media.picture import Picture
+from wordclock.media.picture import USUAL_RATE, Picture
 from wordclock.media.recording import Recording
+from wordclock.media.timecode import STANDARD_RATES
 from wordclock.options import EncoderOptions
 
 PLAYS_IN_MP4 = ("aac", "mp3", "ac3", "eac3", "alac")  # on phones and in the apps
@@ -20,6 +22,8 @@ FITS_IN_MP4 = (
     *("h264", "hevc", "av1", "vp9", "mpeg4", "mpeg2video", "mjpeg", "png", "mp2", "opus", "flac"),
     *(*PLAYS_IN_MP4, "mov_text"),
 )
+SLOWEST_RATE = 10  # frames a second at which a short word still gets a frame
+LONGEST_BARE_END = 0.2  # seconds of sound after the last frame; in a longer time there can be a word
 MUXERS = {"mp4": "mp4", "mov": "mov", "mkv": "matroska"}
 
 Progress = Callable[[float], Any]  # seconds written
@@ -51,9 +55,9 @@ def write_burnt(
         if font_file:
             shutil.copyfile(font_file, folder / "fonts" / "given")
         (folder / "captions.ass").write_bytes(script.encode(errors="replace"))
-        encoder = video_encoder(picture, "mp4", options)
+        encoder, seconds = video_encoder(picture, "mp4", options), _sound_length(recording, source)
         arguments = [*_input(recording, source), "-map", f"0:{picture.index}"]
-        arguments += "-vf", ",".join(_filters(picture, encoder)), *_video_arguments(picture, encoder)
+        arguments += "-vf", ",".join(_filters(picture, encoder, seconds)), *_video_arguments(encoder)
         arguments += *_sound_arguments(recording, source), *_output(path, "mp4")
         run_ffmpeg(arguments, folder, progress, watch)
 
@@ -83,6 +87,11 @@ def write_soft(
         run_ffmpeg(arguments, Path(name), progress, lambda message: None)
 
 
+def _sound_length(recording: Recording, source: InputContainer) -> float:
+    track = source.streams[recording.index]
+    return float((track.duration or 0) * (track.time_base or 0))
+
+
 def _flags(flag: str, values: Iterable[str]) -> list[str]:
     return [word for value in values for word in (flag, value)]
 
@@ -108,7 +117,7 @@ def _output(path: Path, extension: str) -> list[str]:
     return [*quick_start, "-f", MUXERS[extension], "-y", f"file:{path.absolute()}"]
 
 
-def _filters(picture: Picture, encoder: VideoEncoder) -> Iterator[str]:
+def _filters(picture: Picture, encoder: VideoEncoder, seconds: float) -> Iterator[str]:
     if picture.is_interlaced:
         yield "bwdif=mode=send_frame"
     if picture.pixel_aspect != 1:  # or the letters would be stretched, and some apps ignore it
@@ -118,11 +127,21 @@ def _filters(picture: Picture, encoder: VideoEncoder) -> Iterator[str]:
     if picture.is_rgb:
         yield "scale=out_color_matrix=bt709:out_range=tv,setparams=colorspace=bt709"
     yield f"format={encoder.pixel_format}"
+    # Captions change only with a frame, and a screen recording or a still has none for seconds on end.
+    yield f"fps={_steady_rate(picture)}:start_time=0"
+    if picture.seconds and (missing := seconds - picture.start - picture.seconds) > LONGEST_BARE_END:
+        yield f"tpad=stop_mode=clone:stop_duration={missing:.3f}"
     yield "ass=captions.ass:fontsdir=fonts:shaping=complex"
 
 
-def _video_arguments(picture: Picture, encoder: VideoEncoder) -> Iterator[str]:
-    yield from ("-c:v", encoder.codec, "-fps_mode", "vfr", "-enc_time_base:v", str(picture.output_tick))
+def _steady_rate(picture: Picture) -> Fraction:
+    if picture.rate in STANDARD_RATES or (picture.is_steady and picture.rate >= SLOWEST_RATE):
+        return picture.rate
+    return USUAL_RATE * (2 if picture.rate > 1.2 * USUAL_RATE else 1)
+
+
+def _video_arguments(encoder: VideoEncoder) -> Iterator[str]:
+    yield from ("-c:v", encoder.codec)
     for name, value in (encoder.options | ({"tag": encoder.tag} if encoder.tag else {})).items():
         yield from (f"-{name}:v", value)
 

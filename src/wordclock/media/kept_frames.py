@@ -1,13 +1,15 @@
 """The frames that are left after a recording's cuts, each with its time on the new timeline."""
 
+from collections import deque
 from collections.abc import Iterator
-from math import ceil, inf
+from itertools import islice
+from math import ceil, inf, isfinite
 
 from av import VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from wordclock.media.clock import LONGEST_OVERLAP
+from wordclock.media.clock import CONFIRMING_FRAMES, LONGEST_OVERLAP
 from wordclock.media.edit_list import EditList, Stretch
 from wordclock.media.picture import Picture, decoded_frames
 from wordclock.media.recording import Recording
@@ -24,34 +26,32 @@ class _Playhead:
         video = container.streams[picture.index]
         assert isinstance(video, VideoStream)
         video.thread_type, video.thread_count = "AUTO", picture.threads
-        self._container, self._video, self._frames = container, video, decoded_frames(container, video)
+        self._container, self._video = container, video
         self._tick, self._period = float(picture.tick), float(1 / picture.rate)
         self._origin, self._longest_gap = recording.origin(), recording.longest_gap
-        self._has_times = container.format.name != "avi"
-        self._first = picture.start
+        self._first = picture.start + self._origin
         self.frame: VideoFrame | None = None
-        self.time = -inf
+        self._start()
+
+    def _start(self) -> None:
+        self._frames, self.time = _without_strays(self._stamped()), -inf
         self.advance()
 
-    def advance(self) -> None:
-        self.frame, before = next(self._frames, None), self.time
-        expected = self._first if before == -inf else before + self._period
-        if self.frame is None:
-            self.time = inf
-        elif (ticks := self._ticks(self.frame)) is None:
-            self.time = expected
-        else:
-            self.time = ticks * self._tick - self._origin
-            # The sound does not follow such a jump either.
-            if before > -inf and not -LONGEST_OVERLAP <= self.time - before <= self._longest_gap:
-                self._origin += self.time - expected
-                self.time = expected
-
-    def _ticks(self, frame: VideoFrame) -> int | None:
+    def _stamped(self) -> Iterator[Timed]:
         """AVI only numbers its packets, and a frame comes out of the decoder some packets after its own."""
-        if self._has_times or frame.dts is None:
-            return frame.pts if self._has_times else None
-        return frame.dts - self._video.codec_context.reorder_depth
+        has_times, time = self._container.format.name != "avi", self._first - self._period
+        for frame in decoded_frames(self._container, self._video):
+            ticks = frame.pts if has_times else frame.dts
+            delay = 0 if has_times else self._video.codec_context.reorder_depth
+            time = time + self._period if ticks is None else (ticks - delay) * self._tick
+            yield frame, time
+
+    def advance(self) -> None:
+        self.frame, stamp = next(self._frames, (None, inf))
+        step = stamp - self._origin - self.time
+        if isfinite(step) and not -LONGEST_OVERLAP <= step <= self._longest_gap:
+            self._origin += step - self._period  # the sound does not follow such a jump either
+        self.time = stamp - self._origin
 
     def skip_towards(self, time: float) -> None:
         """Seek to the last key frame before a time, if the file has an index and that saves work."""
@@ -65,8 +65,19 @@ class _Playhead:
         key_time = entries[found].timestamp * self._tick - self._origin if found >= 0 else -inf
         if key_time > self.time + WORTH_SEEKING / 2:
             self._container.seek(target, stream=self._video)
-            self._frames, self.time = decoded_frames(self._container, self._video), -inf
-            self.advance()
+            self._start()
+
+
+def _without_strays(frames: Iterator[Timed]) -> Iterator[Timed]:
+    """Leave out a frame whose time jumps while the next ones carry on from before it, as after damage."""
+    waiting, last = deque(islice(frames, 1)), None
+    while waiting:
+        frame, time = waiting.popleft()
+        jumps = last is not None and abs(time - last) > LONGEST_OVERLAP
+        waiting.extend(islice(frames, max((CONFIRMING_FRAMES if jumps else 1) - len(waiting), 0)))
+        if last is None or not jumps or not any(0 < later - last < abs(time - last) for _, later in waiting):
+            last = time
+            yield frame, time
 
 
 def kept_frames(recording: Recording, picture: Picture, edits: EditList) -> Iterator[Timed]:

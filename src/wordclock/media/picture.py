@@ -100,8 +100,14 @@ def read_picture(recording: Recording) -> Picture | None:
             is_steady=abs((video.average_rate or 0) / rate - 1) < 1e-4,
             tick=tick,
             start=float(first * tick) - recording.origin(),
-            seconds=float((video.duration or 0) * tick) or (container.duration or 0) / av.time_base,
+            seconds=float((video.duration or 0) * tick) or _whole_length(container),
         )
+
+
+def _whole_length(container: InputContainer) -> float:
+    """Matroska states the time of its end, wherever its clock starts."""
+    start = container.start_time or 0 if container.format.name.startswith("matroska") else 0
+    return max((container.duration or 0) - max(start, 0), 0) / av.time_base
 
 
 def decoded_frames(container: InputContainer, video: VideoStream) -> Iterator[av.VideoFrame]:

@@ -92,6 +92,8 @@ def timeline_of(
     length = round((picture.seconds if picture else recording.expected_duration or 0) * rate) or kept[-1].stop
     if not picture:  # its header may only guess
         length = max(length, kept[-1].stop) if not edits.keeps_end else kept[-1].stop
+    if edits.keeps_end:
+        kept[-1] = range(kept[-1].start, length)
     return Timeline(
         media=Path(recording.name),
         rate=rate,
