@@ -108,8 +108,10 @@ def main() -> None:
             "WORDCLOCK_CACHE": str(work / "cache" / system),
             "HF_HUB_CACHE": HF_HUB_CACHE,  # which the run on this machine has filled
         }
+        # QEMU runs one program, which cannot start another.
+        tests = [*TESTS, "tests/test_systems.py"] if system == "windows" else TESTS
         compare(system, sample_words(python, **variables), expected)
-        run(*python, "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", *TESTS, **variables)
+        run(*python, "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", *tests, **variables)
 
 
 if __name__ == "__main__":

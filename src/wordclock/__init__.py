@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from wordclock.batch.cutting import cut
     from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
     from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
+    from wordclock.compat.model import ModelDimensions
     from wordclock.editing.corrections import correct
     from wordclock.formats import get_writer
 
@@ -22,6 +23,7 @@ _NAMES = {
     "batch.captioning": ("burn",),
     "batch.clip_job": ("clips",),
     "batch.cutting": ("cut",),
+    "compat.model": ("ModelDimensions",),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
     "editing.corrections": ("correct",),
     "formats": ("get_writer",),
@@ -36,6 +38,7 @@ __all__ = [
     "DecodingResult",
     "InputError",
     "Model",
+    "ModelDimensions",
     "ModelError",
     "OutputError",
     "Segment",

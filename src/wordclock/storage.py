@@ -31,10 +31,14 @@ def cache_folder(name: str, private: bool = True) -> Path:
     return folder
 
 
+def scratch_in(folder: Path) -> Path:
+    return folder / f".wordclock-{secrets.token_hex(8)}.part"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has finished without an error."""
-    scratch = path.with_name(f".wordclock-{secrets.token_hex(8)}.part")
+    scratch = scratch_in(path.parent)
     try:
         yield scratch
         scratch.replace(path)

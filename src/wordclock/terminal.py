@@ -46,9 +46,11 @@ class _Messages(logging.Handler):
 @contextmanager
 def messages_shown() -> Iterator[None]:
     """Print what the library logs. Letters that the terminal's encoding lacks come out as escapes."""
+    # Windows would give a file or a pipe its old code page, though its console takes any letter.
+    encoding = "utf-8" if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING") else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     handler, level = _Messages(), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)

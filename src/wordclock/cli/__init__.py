@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from wordclock.errors import UsageError, WordclockError
+from wordclock.pipes import closed_pipes_as_broken
 from wordclock.terminal import log, messages_shown, silence_output
 
 COMMANDS = ("align", "format", "check", "serve", "live", "cut", "burn", "clips")
@@ -39,8 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "transcribe"
     with messages_shown():
         try:
-            status: int = import_module(f"wordclock.cli.{command}").main(arguments)
-            sys.stdout.flush()
+            with closed_pipes_as_broken():
+                status: int = import_module(f"wordclock.cli.{command}").main(arguments)
+                sys.stdout.flush()
             return status
         except WordclockError as error:
             log.error("%s", error)

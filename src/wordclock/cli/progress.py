@@ -11,6 +11,7 @@ from wordclock.batch.naming import Entry
 from wordclock.batch.report import Report
 from wordclock.formats.stamps import stamped_line
 from wordclock.outputs import tidying
+from wordclock.pipes import closed_pipes_as_broken
 from wordclock.terminal import clock, log, printable, progress_bar, silence_output
 
 
@@ -95,7 +96,8 @@ class _Echo:
             self._source = source
             lines.insert(0, source)
         try:
-            sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
-            sys.stdout.flush()
+            with closed_pipes_as_broken():
+                sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+                sys.stdout.flush()
         except BrokenPipeError:  # a reader such as `head` has seen enough, but the files are still wanted
             silence_output()

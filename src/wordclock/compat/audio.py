@@ -15,6 +15,7 @@ from wordclock.transcript import SAMPLE_RATE
 
 N_FFT, HOP_LENGTH, FRAMES_PER_SECOND = mel.FFT_SIZE, mel.HOP, mel.FRAME_RATE
 CHUNK_LENGTH, N_SAMPLES, N_FRAMES = mel.WINDOW_SECONDS, mel.WINDOW_SAMPLES, mel.WINDOW_FRAMES
+N_SAMPLES_PER_TOKEN, TOKENS_PER_SECOND = 2 * HOP_LENGTH, FRAMES_PER_SECOND // 2
 
 _NUMPY = cast(Backend, SimpleNamespace(xp=np, device="cpu", product=np.matmul))  # all that a mel needs
 
@@ -53,6 +54,11 @@ def pad_or_trim(array: Any, length: int = N_SAMPLES, *, axis: int = -1) -> Any:
     fitted = np.zeros_like(given, shape=(length, *given.shape[1:]))
     fitted[: len(given)] = given[:length]
     return np.moveaxis(fitted, 0, axis)
+
+
+def mel_filters(device: Any, n_mels: int) -> Tensor:
+    """Return the filters that `log_mel_spectrogram` applies: (bands, bins)."""
+    return mel.mel_filters(n_mels).T.copy().view(Tensor)
 
 
 def log_mel_spectrogram(audio: Any, n_mels: int = 80, padding: int = 0, device: Any = None) -> Tensor:

@@ -13,6 +13,9 @@ from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.compat import decoding
 from wordclock.errors import UsageError
 
+ModelDimensions = Dims
+TOKENS_BESIDE_LANGUAGES = 51765  # in an English-only vocabulary; a multilingual one has one more
+
 
 class Device(str):
     """Such as "cpu" or "cuda:0". PyTorch takes it wherever it takes a device."""
@@ -42,6 +45,11 @@ class WhisperMembers:
     @property
     def is_multilingual(self) -> bool:
         return len(self.recognizer.languages) > 1
+
+    @property
+    def num_languages(self) -> int:
+        """Count the vocabulary's language tokens, which an English-only model has too."""
+        return self.dims.n_vocab - TOKENS_BESIDE_LANGUAGES - self.is_multilingual
 
     def set_alignment_heads(self, dump: Any) -> None:
         """Set the classic aligner's heads: (layer, head) pairs, or openai-whisper's packed mask."""

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError, WordclockError
 from wordclock.media.audio import Audio
+from wordclock.pipes import closed_pipes_as_broken
 from wordclock.transcript import SAMPLE_RATE
 
 IN_ONE_TURN = 16  # windows
@@ -101,7 +102,7 @@ class ReaderProcesses:
         return None
 
     def _retire(self, process: subprocess.Popen) -> None:
-        with suppress(BrokenPipeError), process:
+        with suppress(BrokenPipeError), closed_pipes_as_broken(), process:
             process.kill()
         self._room.release()
 
@@ -118,6 +119,7 @@ def _start() -> subprocess.Popen:
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
     if sys.platform == "linux" and process.stdout:
         import fcntl
@@ -163,7 +165,7 @@ def _once(work: Callable[[], T]) -> Iterator[T | Ending]:
 def serve() -> None:
     if hasattr(os, "nice"):
         os.nice(NICENESS)
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError), closed_pipes_as_broken():
         while True:
             _answer(pickle.load(sys.stdin.buffer))
     os._exit(0)  # the command has gone, so there is nobody to flush to
