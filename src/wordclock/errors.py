@@ -17,6 +17,10 @@ class ModelError(WordclockError):
     """A model that cannot be fetched or loaded, or a device that cannot run it."""
 
 
+class DeviceFullError(ModelError):
+    """A model for which a device has too little free memory."""
+
+
 class OutputError(WordclockError):
     """A result that cannot be written."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Array, Backend, Floats
-from wordclock.errors import ModelError
+from wordclock.errors import DeviceFullError, ModelError
 from wordclock.options import Options
 from wordclock.transcript import Notice
 
@@ -127,4 +127,6 @@ class TextScorer(Protocol):
 
 
 def too_large(name: str, device: str) -> ModelError:
-    return ModelError(f"{name}: too little memory is free on {device}; use a smaller model or another device")
+    return DeviceFullError(
+        f"{name}: too little memory is free on {device}; use a smaller model or another device"
+    )

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from math import ceil
@@ -19,7 +19,7 @@ from wordclock.asr.base import too_large
 from wordclock.asr.loading import load_recognizer
 from wordclock.backends import open_backend
 from wordclock.backends.base import passes
-from wordclock.errors import CancelledError
+from wordclock.errors import CancelledError, DeviceFullError
 from wordclock.media.loader import Loader
 from wordclock.options import ModelOptions
 from wordclock.pipeline.base import Job, Models, Route, Started
@@ -299,6 +299,17 @@ def _failing_alone(job: Job) -> Iterator[None]:
 def load_scheduler(options: ModelOptions, loader: Loader | None = None) -> Scheduler:
     """Load the models. A `loader` may already be reading the first recording."""
     backend = open_backend(options)
-    recognizer, vad = load_recognizer(options, backend), load_vad(backend, options.model_dir)
-    models = Models(recognizer, vad, SpeakerModel(backend, options))
+    try:
+        recognizer = load_recognizer(options, backend)
+    except DeviceFullError:
+        if options.device != "auto" or backend.device == "cpu":
+            raise
+        recognizer = None
+    if recognizer is None:  # only now has the error let go of what was on the card
+        log.warning(
+            "using the CPU, since %s has too little free memory for %s", backend.device, options.model
+        )
+        backend.free_memory()
+        return load_scheduler(replace(options, device="cpu"), loader)
+    models = Models(recognizer, load_vad(backend, options.model_dir), SpeakerModel(backend, options))
     return Scheduler(models, loader or Loader(backend.device), options.batch_size)

@@ -19,6 +19,7 @@ from wordclock.backends.base import Weights
 from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.backends.gpu import prepared as prepared_weights
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
+from wordclock.backends.gpu.cards import cause_of, is_before_ampere, is_hopper, is_out_of_memory
 from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
 from wordclock.backends.gpu.engine import (
@@ -67,7 +68,7 @@ class TorchBackend:
 
     def do_without_triton(self, error: Exception) -> None:
         self.triton = False
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        cause = cause_of(error)
         log.warning("Triton cannot run here, so word times are found on the CPU, which is slower (%s)", cause)
 
     @property
@@ -135,18 +136,33 @@ class TorchBackend:
 
     def load(self, network: Network) -> TorchEngine:
         shape, ops = network.shape, self.ops(network.weights, exact=False)
-        cache_type = TorchCrossAttentionCache
-        if self.compact:
-            from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache as cache_type
-        new_cache = partial(cache_type, sizes=shape, dtype=self.dtype, device=self.device, upload=self.array)
+        new_cache, stored_size = self.cache_maker(shape)
         free = torch.cuda.mem_get_info(self.device)[0] if self.on_gpu else 0
         parts = ops, self.bound_encoder(network, ops), new_cache
         if not self.on_gpu:
             return TorchEngine(*parts)
         size = self.dtype.itemsize
         free -= size * weight_count(shape)
-        batch_size = fitting_batch(shape, free, 1 if self.compact else size, size)
+        batch_size = fitting_batch(shape, free, stored_size, size)
         return CudaEngine(*parts, self.device, batch_size)
+
+    def cache_maker(self, shape: Shape) -> tuple[Callable[[int], TorchCrossAttentionCache], int]:
+        """Return what makes a cross-attention cache of so many slots, and the bytes of a number in it."""
+        settings: Any = {"sizes": shape, "dtype": self.dtype, "device": self.device, "upload": self.array}
+        if self.compact and not is_before_ampere(self.device):
+            from wordclock.backends.gpu.triton_ops import Int8CrossAttentionCache, try_caches
+
+            try:
+                if self.on_gpu and not is_hopper(self.device):  # there the kernels are known to run
+                    try_caches(Int8CrossAttentionCache(1, **settings))
+                return partial(Int8CrossAttentionCache, **settings), 1
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise MemoryError(str(error)) from error
+                log.warning(
+                    "attention runs in PyTorch, since its kernels cannot run here (%s)", cause_of(error)
+                )
+        return partial(TorchCrossAttentionCache, **settings), self.dtype.itemsize
 
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
         if not self.suits_float8(network.shape):
@@ -173,8 +189,7 @@ class TorchBackend:
 
     def suits_float8(self, shape: Shape) -> bool:
         """Return whether to encode in float8. A small model has less precision to spare, and gains little."""
-        hopper = self.on_gpu and torch.cuda.get_device_capability(self.device)[0] == 9
-        return hopper and self.compact and shape.width >= 1024 and shape.width % 128 == 0
+        return is_hopper(self.device) and self.compact and shape.width >= 1024 and shape.width % 128 == 0
 
     def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> TorchOps:
         self.restore_weights(prepared, ops := self.ops(weights, exact=False))
@@ -251,8 +266,3 @@ def spare_cores() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """Recognise a full device by the message, since the driver's and libraries' errors have no class."""
-    return any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"))

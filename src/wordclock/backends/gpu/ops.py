@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wordclock.backends.base import Weights
+from wordclock.backends.gpu.cards import is_before_ampere
 from wordclock.backends.packed import Sequences
 
 ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and a vocabulary may be odd
@@ -48,6 +49,20 @@ def plain_sweeps(inputs: Tensor, recurrent: Tensor) -> Tensor:
     return torch.cat([forward, backward.flip(1)], dim=2)
 
 
+def library_lstm(weight: Tensor, bias: Tensor, recurrent: Tensor) -> torch.nn.LSTM:
+    """Return the layer as PyTorch's own, which cuDNN runs in one call."""
+    sizes = weight.shape[1], recurrent.shape[2]
+    layer = torch.nn.LSTM(
+        *sizes, batch_first=True, bidirectional=True, device=weight.device, dtype=weight.dtype
+    )
+    for own, *given in zip(
+        layer.requires_grad_(False).eval().all_weights, weight.chunk(2), recurrent, bias.chunk(2), strict=True
+    ):
+        for target, source in zip(own, [*given, torch.zeros_like(given[2])], strict=True):
+            settled(target.copy_(source))
+    return layer
+
+
 def settled(tensor: Tensor) -> Tensor:
     """Wait until a tensor is computed, so that any stream may read it."""
     if tensor.is_cuda:
@@ -58,11 +73,10 @@ def settled(tensor: Tensor) -> Tensor:
 class TorchOps:
     """Each weight goes to the device when it is first used."""
 
-    sweeps = staticmethod(plain_sweeps)
-
     def __init__(self, weights: Weights, device: str, dtype: torch.dtype) -> None:
         self.weights, self.device, self.dtype = weights, device, dtype
         self.tensors: dict[str, Tensor] = {}
+        self.lstms: dict[str, torch.nn.LSTM] = {}
         self.layers: dict[str, tuple[Tensor, Tensor | None, tuple[int, ...]]] = {}
 
     def read(self, key: str) -> Tensor:
@@ -121,8 +135,14 @@ class TorchOps:
         return functional.embedding(ids, self.tensor(f"{name}.weight"))
 
     def lstm(self, x: Tensor, name: str) -> Tensor:
-        recurrent = torch.stack([self.tensor(f"{name}.{way}.weight") for way in ("forward", "backward")])
-        return self.sweeps(self.linear(x, f"{name}.input"), recurrent)
+        if not is_before_ampere(self.device):  # on later cards, cuDNN would round float32 to ten bits
+            return plain_sweeps(self.linear(x, f"{name}.input"), self.recurrent(name))
+        if name not in self.lstms:
+            self.lstms[name] = library_lstm(*self.unpacked(f"{name}.input"), self.recurrent(name))
+        return self.lstms[name](x.to(self.dtype))[0]
+
+    def recurrent(self, name: str) -> Tensor:
+        return torch.stack([self.tensor(f"{name}.{way}.weight") for way in ("forward", "backward")])
 
     def attention(self, qkv: Tensor, heads: int) -> Tensor:
         return attend(*split_heads(qkv, 3 * heads).chunk(3, dim=1))
