@@ -6,14 +6,13 @@ import logging
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from wordclock.errors import OutputError
-from wordclock.storage import cache_folder, replacing
+from wordclock.storage import cache_folder, replacing, scratch_in
 
 log = logging.getLogger("wordclock")
 
@@ -51,7 +50,9 @@ def check_folder(folder: Path) -> None:
     """Make the folder, and fail now if no file can be written in it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # Not with tempfile, which on Windows tries name after name in a folder that it may not write.
+        (probe := scratch_in(folder)).touch(exist_ok=False)
+        probe.unlink(missing_ok=True)
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise OutputError(f"cannot write in the folder {folder}: {cause}") from error
