@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -58,6 +59,7 @@ def command_seconds(command: list[str], files: Mp3s, count: int, seconds: int) -
         for index in range(count):
             Path(folder, f"{index}.mp3").write_bytes(files.new(seconds))
         command = [*command, folder, "-o", folder, "-f", "srt", "-f", "json"]
+        os.sync()  # or the outputs would wait for the disk to take these inputs
         began = time.perf_counter()
         if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
             raise SystemExit(done.stderr)

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator
 from functools import partial
-from math import inf
+from math import ceil, inf
 from threading import Condition, Event, Lock, Thread, current_thread
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet, finalize
@@ -17,8 +17,8 @@ from wordclock.media.audio import Audio, Samples
 from wordclock.media.reader_processes import Cut, ReaderProcesses, counted_blocks
 from wordclock.transcript import SAMPLE_RATE
 
-MOST_READERS = 14  # each reads MP3 at 450 times real time on a busy server
-SHARED_DEPTH = 3  # batches that are read ahead, of all recordings together
+MOST_READERS = 8
+SHARED_DEPTH = 4  # batches that are read ahead, of all recordings together
 LEAST_DEPTH = 12  # windows
 MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
 SPARE_CORES = 2  # for the reader, and the process that feeds the GPU
@@ -31,7 +31,7 @@ def reader_count(device: str) -> int:
     """Return how many recordings to decode side by side. This is known seconds before a GPU is ready."""
     if device == "cpu" or not nvidia_cards():
         return 1
-    return min(max(within_quota(os.cpu_count() or 1) - SPARE_CORES, 1), MOST_READERS)
+    return min(max(within_quota(os.cpu_count() or 1) // 2, 1), MOST_READERS)
 
 
 class Changes:
@@ -175,7 +175,7 @@ class Loader:
     def _share_of(self, audio: Audio) -> int:
         """Return how many processes are to decode a recording: many for one that is alone or very long."""
         beside = min(1 + self._depths.unfinished(), self.readers)
-        return min(max(self._cores // beside, round((audio.expected_duration or 0) / 3600)), self._cores)
+        return min(max(ceil(self._cores / beside), round((audio.expected_duration or 0) / 3600)), self._cores)
 
     def elsewhere(self, work: Callable[[], T]) -> T:
         """Do picklable work in one of the processes, so that it leaves the GIL to the GPU's threads."""
