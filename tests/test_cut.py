@@ -191,6 +191,12 @@ def test_pauses_are_shortened_but_speech_without_words_is_not_one():
     assert (moved["start"], moved["end"], result.transcript["duration"]) == pytest.approx((2.7, 4.7, 6.4))
 
 
+def test_what_was_never_transcribed_is_no_pause():
+    provenance = {"provenance": {"options": {"clip_timestamps": "0,4"}}}
+    result = planned([("a", 0, 1), ("b", 3, 4)], more=provenance, max_pause=1, transcript="talk.json")
+    assert result.transcript["duration"] == pytest.approx(9)
+
+
 def test_music_between_two_fillers_stays():
     result = planned(
         [("a", 0, 1), ("um", 1, 1.3, FILLER), ("uh", 8, 8.3, FILLER), ("b", 8.3, 9)], fillers=True

@@ -1,5 +1,7 @@
 """`burn`: a video with captions in its picture, or with a subtitle track."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -17,6 +19,7 @@ from wordclock.media.fonts import FONT_FILES, FontWatch, font_family
 from wordclock.media.picture import Picture
 from wordclock.options import WriterOptions
 from wordclock.outputs import writing_output
+from wordclock.subtitles.broadcast import for_recording
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.pieces import written_language
 from wordclock.text.languages import three_letter_code
@@ -47,7 +50,8 @@ def caption_footage(footage: Footage, soft: bool) -> Path:
         raise InputError(f"{footage.path}: it has no picture to put captions on")
     # Whatever is missing is said before the time of a transcription is spent.
     find_ffmpeg()
-    options = footage.settings.writer
+    # A timecode would move the captions off the picture that they are drawn on.
+    options = for_recording(replace(footage.settings.writer, start_timecode=None), footage.path)
     font_file = Path(options.font) if options.font.lower().endswith(FONT_FILES) else None
     options = replace(options, font=font_family(font_file)) if font_file else options
     transcript = footage.transcript()
@@ -58,23 +62,25 @@ def caption_footage(footage: Footage, soft: bool) -> Path:
     def progress(seconds: float) -> None:
         report(min(seconds, total), total)
 
-    recording = footage.recording
-    extension = soft_extension(recording, footage.path.suffix[1:]) if soft else "mp4"
-    with writing_output(path := footage.output(f"captioned.{extension}")) as scratch:
-        if soft:
-            language = three_letter_code(
-                written_language(transcript)({**transcript["segments"][0], "language": ""})
-            )
-            write_soft(
-                recording, str(render("srt", transcript, options)), language, scratch, extension, progress
-            )
-        else:
-            script = _script(transcript, options, picture)
-            watch = FontWatch(None if font_file or options.font == WriterOptions.font else options.font)
-            write_burnt(
-                recording, picture, script, font_file, scratch, footage.settings.encoder, progress, watch
-            )
+    if soft:
+        path = _add_track(footage, transcript, options, progress)
+    else:
+        watch = FontWatch(None if font_file or options.font == WriterOptions.font else options.font)
+        script, encoder = _script(transcript, options, picture), footage.settings.encoder
+        with writing_output(path := footage.output("captioned.mp4")) as scratch:
+            write_burnt(footage.recording, picture, script, font_file, scratch, encoder, progress, watch)
     progress(total)
+    return path
+
+
+def _add_track(
+    footage: Footage, transcript: Transcript, options: WriterOptions, progress: Callable[[float], None]
+) -> Path:
+    languages = Counter(map(written_language(transcript), transcript["segments"]))
+    language, subtitles = three_letter_code(languages.most_common()[0][0]), render("srt", transcript, options)
+    extension = soft_extension(footage.recording, footage.path.suffix[1:])
+    with writing_output(path := footage.output(f"captioned.{extension}")) as scratch:
+        write_soft(footage.recording, str(subtitles), language, scratch, extension, progress)
     return path
 
 

@@ -108,6 +108,8 @@ def cut_footage(footage: Footage, request: CutRequest) -> CutResult:
     tokens = tokens_of(transcript)
     reasons = _chosen(footage, transcript, tokens, request)
     cuts = planned_cuts(transcript, tokens, reasons, request.options.max_pause, _frames(footage, request))
+    if request.options.max_pause is not None:
+        _warn_of_other_tracks(footage)
     edits = EditList([(each["start"], each["end"]) for each in cuts], transcript["duration"])
     if not edits.stretches:
         raise InputError(f"{footage.path}: nothing would be left of it")
@@ -153,6 +155,16 @@ def _chosen(
     for token in spared:
         del reasons[token]
     return reasons
+
+
+def _warn_of_other_tracks(footage: Footage) -> None:
+    with footage.recording.container() as container:
+        tracks = [track.index for track in container.streams.audio if track.codec_context]
+    if tracks[1:]:
+        log.warning(
+            "%s: pauses are those of audio track %d alone, so speech that is only on another track can be cut",
+            *(footage.path, tracks.index(footage.recording.index) + 1),
+        )
 
 
 def _frames(footage: Footage, request: CutRequest) -> Frames | None:

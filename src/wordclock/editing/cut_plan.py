@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from wordclock.editing.cut_edges import Frames, Room, cut_edges, on_frames
 from wordclock.editing.draft import Token
+from wordclock.options import Options
 from wordclock.subtitles.text import one_line
-from wordclock.transcript import SHORTEST_WORD, Cut, Transcript
+from wordclock.transcript import SHORTEST_WORD, Cut, Transcript, made_with
 
 SHORTEST_PAUSE = 0.1  # seconds that a shortened pause always keeps, for the consonants on either side
 LEAST_SAVING = 0.02  # seconds; a pause that is over its limit by less is not worth a join
@@ -58,6 +59,8 @@ def planned_cuts(
     holes = [notice for notice in transcript["warnings"] if notice["kind"] in ("hole", "unscripted")]
     going = _merged(passage[:2] for passage in passages)
     sounds = [(span["start"], span["end"]) for span in (*holes, *transcript["untranscribed"])]
+    clips = Options.pick({"clip_timestamps": made_with(transcript).get("clip_timestamps", "0")}).clips
+    sounds += _outside((0.0, length), _merged(clips))  # which was never transcribed
     staying = [part for sound in sounds for part in _outside(sound, going)]
     staying += [_interval(token) for token in spoken if token not in reasons]
     middles = [(passage.start + passage.end) / 2 for passage in passages]
