@@ -162,7 +162,7 @@ def _warn_of_other_tracks(footage: Footage) -> None:
         tracks = [track.index for track in container.streams.audio if track.codec_context]
     if tracks[1:]:
         log.warning(
-            "%s: pauses are those of audio track %d alone, so speech that is only on another track can be cut",
+            "%s: pauses are those of audio track %d alone, so speech on another track can be cut",
             *(footage.path, tracks.index(footage.recording.index) + 1),
         )
 
@@ -192,7 +192,9 @@ def _write(footage: Footage, request: CutRequest, edits: EditList, result: CutRe
         sha256 = Source(result.media).sha256()
     if "provenance" in result.transcript:  # it is the new file's transcript now
         result.transcript["provenance"] = {**result.transcript["provenance"], "audio_sha256": sha256}
-    render = renderer(result.transcript, settings.writer, result.media or footage.path)
+    # The original has the right picture and frame rate, but a page must not play it.
+    media = result.media or (None if "html" in request.formats else footage.path)
+    render = renderer(result.transcript, settings.writer, media)
     for format in request.formats[len(request.timelines) :]:
         path = footage.output(f"cut.{format}")
         _save(path, render(format, path), result)

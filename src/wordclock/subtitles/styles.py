@@ -84,7 +84,7 @@ def house_style(options: WriterOptions, language: str) -> Style:
         style = replace(style, characters_a_second=READING_SPEEDS[code])
     elif code in SCRIPTS and options.style == "social":
         # Their words are a syllable or two, so the width alone limits a cue.
-        style = replace(style, most_words=None, line_width=14)
+        style = replace(style, most_words=None, line_width=16)
     elif code in SCRIPTS and options.style != "default":
         script = SCRIPTS[code]
         fitting = style.line_width * script.wide // style.wide
