@@ -3,6 +3,7 @@ import signal
 
 import pytest
 import speaker_model
+from browsers import driver, loudspeaker, page  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 import wordclock

@@ -14,7 +14,7 @@ MODULES = {
 # A folder may import from those before it.
 LAYERS = (
     "backends text media asr vad windows subtitles formats timing verify verbatim speakers pipeline "
-    "editing batch server cli"
+    "editing batch web server cli"
 )
 
 

@@ -1,185 +1,256 @@
-"""The html page and WebVTT files, in Chromium."""
+"""The saved page and WebVTT files, in Chromium and Firefox."""
 
-import shutil
+import base64
+import json
+from io import BytesIO
 from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
-from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 from speech import silence, write_wav
 from transcripts import HOSTILE, PROSE, seeded, segment, transcript, transcripts, words_of, written
 
 from wordclock.formats import get_writer
+from wordclock.media.source import Source
 
-PATIENCE = 120_000  # ms: every wait is for a state, and this only ends one that never comes
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-PARSE_VTT = """async (text) => {
-  const video = document.createElement("video"), track = video.appendChild(document.createElement("track"));
-  track.src = URL.createObjectURL(new Blob([text], {type: "text/vtt"}));
-  track.track.mode = "hidden";
-  await new Promise((done, failed) => { track.onload = done; track.onerror = failed; });
-  return [...track.track.cues].map((cue) => {
-    const content = cue.getCueAsHTML();
-    const underlined = [...content.querySelectorAll("u")].map((u) => u.textContent);
-    return [cue.startTime, cue.endTime, content.textContent, underlined];
-  });
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-def new_page(browser):
-    page = browser.new_page()
-    page.set_default_timeout(PATIENCE)
-    return page
-
-
-@pytest.fixture(scope="module")
-def blank(browser):
-    return new_page(browser)
+PARSE_VTT = """
+const video = document.createElement("video"), track = video.appendChild(document.createElement("track"));
+track.src = URL.createObjectURL(new Blob([arguments[0]], {type: "text/vtt"}));
+track.track.mode = "hidden";
+await new Promise((done, failed) => { track.onload = done; track.onerror = failed; });
+return [...track.track.cues].map((cue) => {
+  const content = cue.getCueAsHTML();
+  const underlined = [...content.querySelectorAll("u")].map((u) => u.textContent);
+  return [cue.startTime, cue.endTime, content.textContent, underlined];
+});
+"""
+PARSE_PAGE = """
+const main = new DOMParser().parseFromString(arguments[0], "text/html").querySelector("main");
+const texts = (selector) => [...main.querySelectorAll(selector)].map((each) => each.textContent);
+return [texts("p span"), texts("time b"), texts(":not(article, time, b, p, span)")];
+"""
+CURRENT_IS_SEEN = "!settling && isVisible($('.current'))"
 
 
 @pytest.fixture
-def opened(browser, tmp_path, monkeypatch):
-    """Opens a transcript's page as a double click does. Nothing may fail, and only local files may load."""
-    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path / "cache"))
-    page, faults, requests = new_page(browser), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: requests.append(request.url))
+def opened(page, tmp_path):
+    """Opens a transcript's page as a double click does."""
 
-    def open_page(result, seconds=30):
+    def open_page(result, seconds=30, **size):
         media = tmp_path / "a talk #1 é.wav"
         if seconds:
             write_wav(media, silence(seconds))
         get_writer("html", tmp_path / "out")(result, media)
-        page.goto((tmp_path / "out" / f"{media.stem}.html").as_uri())
+        page.open((tmp_path / "out" / f"{media.stem}.html").as_uri(), **size)
         if seconds:
-            until(page, "player.readyState > 0")
+            page.until("player.readyState > 0")
         return page
 
-    yield open_page
-    page.close()
-    assert not faults and all(url.startswith(("file:", "blob:", "data:")) for url in requests)
-
-
-def until(page, condition):
-    """The page forbids `eval`, which Playwright's own wait needs."""
-    wait = f"if (n > {PATIENCE // 20}) throw 'timed out'; await new Promise((go) => setTimeout(go, 20));"
-    page.evaluate(f"async () => {{ for (let n = 0; !({condition}); n++) {{ {wait} }} }}")
+    return open_page
 
 
 def talk():
     said = segment(PROSE, 1)
-    said["words"][6]["probability"] = 0.2
-    hole = {"kind": "hole", "start": 26, "end": 28, "message": "speech <b>lost</b>"}
+    for place in 6, 20:
+        said["words"][place]["probability"] = 0.2
+    hole = {"kind": "hole", "start": 26, "end": 26.3, "message": "speech <b>lost</b>"}
     return transcript(
         said, segment("Café closed.", 28.5), warnings=[hole], untranscribed=[{"start": 0.3, "end": 0.8}]
     )
 
 
+def long_talk(sentences=200):
+    return transcript(
+        *(segment(PROSE[:85], 5.4 * at) for at in range(sentences)), segment("Finis.", 5.4 * sentences)
+    )
+
+
 def test_it_plays_and_follows_the_words(opened):
     page = opened(talk())
-    page.get_by_text("harbour").click()
-    assert page.evaluate("player.currentTime") == pytest.approx(1.32)
-    expect(page.locator(".current")).to_have_text("harbour")
-    page.keyboard.press("Space")
-    until(page, "player.currentTime > 2.4")
-    page.keyboard.press("Space")
-    until(page, "Math.abs(current[0]?.start + 0.16 - player.currentTime) <= 0.162")
-    assert page.evaluate("player.paused") and page.locator(".current").inner_text() != "harbour"
+    page.click(page.word("harbour"))
+    page.shows(".current", "harbour")
+    page.press("Space")
+    page.until("player.currentTime > 1.8")
+    page.press("Space")
+    page.until("player.paused && Math.abs(current[0]?.start + 0.16 - player.currentTime) <= 0.162")
+    assert (
+        page.texts(".current") != ["harbour"] and page("performance.getEntriesByType('resource').length") < 3
+    )
 
 
 def test_the_keyboard_reaches_everything(opened):
     page = opened(talk())
-    current = page.locator(".current")
-    expect(page.locator(".warning p")).to_have_text("speech <b>lost</b>")
-    page.keyboard.press("ArrowRight")
-    expect(current).to_have_class("untranscribed current")
-    for key, word in [("ArrowRight", "The"), ("d", "Lindqvist"), ("ArrowLeft", "Dr."), ("ArrowDown", "Café")]:
-        page.keyboard.press(key)
-        expect(current).to_have_text(word)
-    page.keyboard.press("Enter")
-    until(page, "player.paused && player.played.length")
-    expect(current).to_have_text("Café")
-    page.keyboard.press("w")
-    assert page.evaluate("player.currentTime") == 26
+    page.press("Right")
+    assert page("$('.current').matches('.untranscribed')")
+    for key, word in [
+        ("Right", "The"),
+        ("d", "Lindqvist"),
+        ("Left", "Dr."),
+        ("Down", "Lindqvist"),
+        ("Down", "She"),
+    ]:
+        page.press(key)
+        page.shows(".current", word)
+    page.press("Enter")
+    page.until("player.paused && player.played.length")
+    page.shows(".current", "She")
+
+
+def test_the_keys_work_after_a_click_on_any_control(opened):
+    page = opened(talk())
+    for control in "#play", "#play", "#seek", "#speed":
+        page.click(control)
+        page.press("/")
+        assert page("document.activeElement === search")
+        page.press("Escape")
+    page.click("#seek")
+    page.press("d")
+    page.shows(".current", "Lindqvist")
+    page.click("#seek")
+    page.press("Right")
+    assert page(
+        "player.currentTime === current[0].start || Math.abs(player.currentTime - current[0].start) < 0.002"
+    )
+    page.click("#next-doubt")
+    page.press("Space")
+    page.until("!player.paused")
+    assert page("player.currentTime") < 6
+
+
+def test_a_warning_is_marked_and_heard(opened):
+    page = opened(talk())
+    page.click(page.word("harbour"))
+    page.press("w", "Enter")
+    page.until("player.paused && player.played.length")
+    page.shows(".aimed", "speech <b>lost</b>")
+    assert page("player.played.start(player.played.length - 1)") == pytest.approx(26, abs=0.05)
 
 
 @pytest.mark.parametrize(("word", "start"), [("Café", 1), ("closed.", 1.5)], ids=["inside", "at the end"])
 def test_a_word_is_heard_alone_on_a_page_that_gets_no_frames(opened, word, start):
-    page = opened(transcript(segment("Café closed.", 1, 0.5)), seconds=2)
-    page.get_by_text(word).click()
-    page.evaluate("() => { window.requestAnimationFrame = () => 0; }")
-    page.keyboard.press("Enter")
-    until(page, "player.paused && !alone")
-    assert page.evaluate("[player.currentTime, heard.element.textContent]") == [start, word]
+    page = opened(transcript(segment("Café closed.", 1, 0.5), duration=2), seconds=2)
+    page.click(page.word(word))
+    page("void (window.requestAnimationFrame = () => 0)")
+    page.press("Enter")
+    page.until("player.played.length && player.paused && stopAt === null")
+    assert page("player.currentTime") == start and page.texts(".current") == [word]
 
 
-def test_the_view_ends_on_the_later_of_two_quick_jumps(opened):
-    page = opened(transcript(*(segment(PROSE[:85], 5.4 * at) for at in range(200))), seconds=0)
-    page.evaluate("jump(words.at(-1)); jump(words[1500]); jump(words[1501])")
-    until(page, "!settling")
-    assert page.evaluate("isVisible(words[1501].element)")
+def test_the_text_comes_back_after_a_seek_even_into_a_pause(opened):
+    page = opened(long_talk(), seconds=0)
+    page("jump(words.at(-1)), jump(words[1500]), jump(words[1501])")
+    page.until(CURRENT_IS_SEEN)
+    page("main.scrollTop = 0, seekBar.value = 815.2, void seekBar.dispatchEvent(new Event('input'))")
+    page.until("!settling && !current.length && isVisible(wordHere().element)")
+    page("main.scrollTop = 0, show(816), show(817)")
+    assert page("main.scrollTop") == 0
 
 
-def test_search_finds_phrases_without_case_accents_or_punctuation(opened):
-    page = opened(talk())
-    page.keyboard.press("/")
-    page.keyboard.type("ARRIVED and")
-    expect(page.locator(".match")).to_have_text(["arrived,", "and"])
-    page.fill("#search", "cafe")
-    page.keyboard.press("Enter")
-    expect(page.locator("#found")).to_have_text("1 of 1")
-    assert page.evaluate("player.currentTime") == 28.5
+def test_search_finds_what_was_meant_from_the_present_place(opened):
+    page = opened(
+        transcript(
+            segment("No way, said MS-13 at the Café.", 1, speaker="Ann"),
+            segment("The wordclock is", 4, speaker="Ann"),
+            segment("Yes.", 4.96, speaker="Bob"),
+            segment("here. It is MS-13. We did it.", 5.28, speaker="Ann"),
+            segment("Really.", 8, speaker="Bob"),
+            segment("Together.", 9, speaker="Ann"),
+            segment("ذَهَبَ الطَّالِبُ إِلَى", 11, speaker="Cy"),
+        )
+    )
+    assert page.texts("main p")[:2] == [
+        "No way, said MS-13 at the Café. The wordclock is here. It is MS-13. We did it.",
+        "Yes.",
+    ]
+    for query, found in {
+        "SAID ms 13": "said MS-13",
+        "cafe the word clock": "Café. The wordclock",
+        "it yes": "it. Yes.",
+        "did it together": "did it. Together.",
+        "الطالب الى": "الطَّالِبُ إِلَى",
+        "now": "",
+    }.items():
+        page.press("/")
+        page.type(query)
+        page.shows(".match", *found.split())
+        page.press("Escape")
+    page.click(page.word("wordclock"))
+    page.press("/")
+    page.type("ms13")
+    page.press("Enter")
+    page.shows("#found", "2 of 2")
+    for button, found in [("#next-match", "1 of 2"), ("#previous-match", "2 of 2")]:
+        page.click(button)
+        page.shows("#found", found)
+    assert page("player.currentTime") == pytest.approx(6.24, abs=0.002)
 
 
-def test_a_missing_recording_can_be_chosen(opened, tmp_path):
-    page = opened(talk(), seconds=0)
-    expect(page.locator("#chooser")).to_be_visible()
-    page.set_input_files("#chooser input", write_wav(tmp_path / "moved.wav", silence(3)))
-    until(page, "player.duration === 3")
-    expect(page.locator("#chooser")).to_be_hidden()
+def test_a_missing_recording_is_named_and_the_chosen_one_checked(opened, tmp_path):
+    right = write_wav(tmp_path / "moved.wav", silence(31))
+    page = opened({**talk(), "provenance": {"audio_sha256": Source(right).sha256()}}, seconds=0)
+    page.until("!chooser.hidden && chooser.textContent.includes('a talk #1 é.wav was not found')")
+    for path, outcome in [
+        (
+            write_wav(tmp_path / "short.wav", silence(3)),
+            "chooser.textContent.includes('short.wav lasts 00:03')",
+        ),
+        (
+            write_wav(tmp_path / "other.wav", silence(31) + 0.01),
+            "$('#notices').textContent.includes('not the very')",
+        ),
+        (right, "chooser.hidden && !$('#notices').textContent && player.duration === 31"),
+    ]:
+        page("chooser.hidden = false")
+        page.find("#chooser input").send_keys(str(path))
+        page.until(outcome)
+
+
+def test_all_of_it_is_printed(opened):
+    pages = PdfReader(BytesIO(base64.b64decode(opened(long_talk(), seconds=0).driver.print_page()))).pages
+    assert "".join(each.extract_text() for each in pages).count("Lindqvist") == 200 and len(pages) > 3
+
+
+@pytest.mark.parametrize("size", [(844, 390), (500, 844)], ids=["landscape", "portrait"])
+def test_the_text_has_most_of_a_phones_screen(opened, size):
+    page = opened(talk(), width=size[0], height=size[1])
+    assert page("main.clientHeight / innerHeight") > 0.7
+    assert page("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_three_hours_are_laid_out_only_where_they_are_seen(opened):
-    sentences = [segment(PROSE[:85], 5.4 * at) for at in range(2000)]
-    page = opened(transcript(*sentences, segment("Finis.", 10_800)), seconds=0)
-    page.fill("#search", "finis")
-    page.keyboard.press("Enter")
-    expect(page.locator(".current")).to_be_in_viewport()
+    page = opened(long_talk(2000), seconds=0)
+    page.press("/")
+    page.type("finis")
+    page.press("Enter")
+    page.until(CURRENT_IS_SEEN)
     drawn = "words.filter((word) => word.element.checkVisibility({contentVisibilityAuto: true})).length"
-    until(page, f"{drawn} < words.length / 20")
+    page.until(f"{drawn} < words.length / 20")
 
 
 @settings(seeded, max_examples=15)
 @given(result=transcripts(vocabulary=[*HOSTILE, "<img/src=x/onerror=alert(1)>"], speakers=("<i>A", '"B"')))
-def test_any_text_stays_text_in_the_page(blank, result):
-    blank.set_content(written("html", result))
-    assert blank.locator("p span").all_text_contents() == words_of(result)
-    assert blank.locator("time b").all_text_contents() == [each["speaker"] for each in result["segments"]]
-    assert blank.locator("main :not(section, article, time, b, p, span)").count() == 0
-    blank.goto("about:blank")
+def test_any_text_stays_text_in_the_page(driver, result):
+    words, names, others = driver.execute_script(PARSE_PAGE, written("html", result))
+    assert sorted(words) == sorted(words_of(result)) and not others
+    assert set(names) == {each["speaker"] for each in result["segments"]}
 
 
-@settings(seeded, max_examples=25)
+def test_names_stay_text(page, tmp_path):
+    name = "<img src=x onerror=alert(1)> \"{0}\" 'a'"
+    get_writer("html", tmp_path)(talk(), tmp_path / f"{name}.wav")
+    page.open((tmp_path / f"{name}.html").as_uri())
+    page.until(f"chooser.textContent.includes({json.dumps(name)}) && !document.images.length")
+    page.shows("h1", name)
+
+
+@settings(seeded, max_examples=15)
 @given(result=transcripts(vocabulary=HOSTILE, speakers=("A-->--",)))
-def test_chromium_reads_any_text_from_webvtt(blank, result):
+def test_browsers_read_any_text_from_webvtt(driver, result):
     for options in ({}, {"inline_timestamps": True}, {"highlight_words": True}):
-        cues = blank.evaluate(PARSE_VTT, written("vtt", result, **options))
+        cues = driver.execute_script(
+            f"return (async () => {{{PARSE_VTT}}})()", written("vtt", result, **options)
+        )
         shown = [cue[3][0] for cue in cues if cue[3]] or " ".join(cue[2] for cue in cues).split()
         assert shown == words_of(result)
         assert all(cue[0] < cue[1] for cue in cues) and all(a[1] <= b[0] for a, b in pairwise(cues))

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
+from browsers import QUIET
 from openai.types.realtime import RealtimeServerEvent
 from playwright.sync_api import expect, sync_playwright
 from pydantic import TypeAdapter
 from recordings import SENTENCES, ffmpeg, passage
 from speech import RATE, silence, write_wav
-from test_page import PATIENCE, QUIET
 from test_server import running
 from waiting import until
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -189,7 +189,7 @@ def test_the_page_captions_a_browsers_microphone(base, tmp_path):
     with running(base, api_key="a (key)") as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET + flags)
         page, faults = browser.new_page(), []
-        expect.set_options(timeout=PATIENCE)
+        expect.set_options(timeout=120_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(f"http://127.0.0.1:{server.port}/")
         page.get_by_label("Language").fill("en")

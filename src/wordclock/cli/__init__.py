@@ -12,7 +12,7 @@ from wordclock.errors import UsageError, WordclockError
 from wordclock.pipes import closed_pipes_as_broken
 from wordclock.terminal import log, messages_shown, silence_output
 
-COMMANDS = ("align", "format", "check", "serve", "live", "cut", "burn", "clips")
+COMMANDS = ("align", "format", "check", "serve", "live", "cut", "burn", "clips", "edit")
 
 
 def program() -> int:

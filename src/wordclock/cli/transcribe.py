@@ -33,6 +33,7 @@ Other commands, each with its own --help:
 
   wordclock align talk.mp4 script.txt       time a given text, or re-time subtitles
   wordclock format talk.json -f srt         lay out a saved transcript again
+  wordclock edit talk.json                  correct a transcript in the browser
   wordclock check talk.srt                  report on the quality of subtitles
   wordclock cut talk.mp4 --fillers          remove fillers, pauses or unwanted words
   wordclock burn talk.mp4 --style social    put captions in the picture

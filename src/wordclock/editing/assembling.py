@@ -1,7 +1,7 @@
 """Make a transcript again of a draft's words."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 
 from wordclock.editing.draft import Token, by_segment
@@ -13,14 +13,21 @@ from wordclock.turns import Turn, channels_of_speakers, joined_turns, turns_in, 
 log = logging.getLogger("wordclock")
 
 
-def assembled(transcript: Transcript, tokens: list[Token]) -> Transcript:
-    """Return the transcript that the tokens were made of, with their text and speakers."""
+def assembled(
+    transcript: Transcript, tokens: list[Token], retime: Callable[[list[Token]], None] | None = None
+) -> Transcript:
+    """Return the transcript that the tokens were made of, with their text and speakers.
+
+    `retime` can improve on the estimated times of the new words.
+    """
     old, grouped = transcript["segments"], by_segment(tokens)
     ordered = [token for own in grouped.values() for token in own]
     holes = [notice for notice in transcript["warnings"] if notice["kind"] == "hole"]
     sounds = sorted([*transcript["untranscribed"], *holes], key=lambda sound: sound["start"])
     neighbours = time_new_words(ordered, sounds, transcript["duration"])
-    if shortened := [token.word for token in neighbours if "words" in old[token.segment]]:
+    if retime:
+        retime(ordered)
+    elif shortened := [token.word for token in neighbours if "words" in old[token.segment]]:
         log.warning(
             "added words had no pause to go in, so %r at %.2f s was shortened (%d in all); "
             "wordclock align times them from the recording",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.editing.assembling import assembled
-from wordclock.editing.draft import Retyping, Token, tokens_of, with_edits
+from wordclock.editing.draft import Retyping, Token, tokens_of, with_edits, with_paragraphs_of
 from wordclock.editing.fixed_text import with_text
 from wordclock.editing.replacing import replacement_edits
 from wordclock.errors import UsageError
@@ -72,7 +72,8 @@ def as_replacements(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
 
 def edited(transcript: Transcript, edits: Iterable[Retyping]) -> Transcript:
     """Return a copy with stretches retyped. An edit counts the words that `tokens_of` gives."""
-    return assembled(transcript, with_edits(tokens_of(transcript), edits, transcript["language"]))
+    old = tokens_of(transcript)
+    return assembled(transcript, with_paragraphs_of(old, with_edits(old, edits, transcript["language"])))
 
 
 def replaced(transcript: Transcript, replacements: Mapping[str, str]) -> Transcript:
@@ -81,7 +82,8 @@ def replaced(transcript: Transcript, replacements: Mapping[str, str]) -> Transcr
 
 
 def with_fixed_text(transcript: Transcript, text: str) -> Transcript:
-    tokens = with_text(tokens_of(transcript), text, transcript["language"])
+    old = tokens_of(transcript)
+    tokens = with_paragraphs_of(old, with_text(old, text, transcript["language"]))
     names = _new_names(transcript, tokens)
     for token in tokens:
         if (speaker := token.word.get("speaker", "")) in names:

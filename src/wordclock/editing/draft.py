@@ -17,7 +17,7 @@ from wordclock.text.words import split_text
 from wordclock.transcript import Transcript, Word
 
 # What a retyped word takes over. The rest, such as a score, was measured on the word that it replaces.
-INHERITED = ("word", "start", "end", "speaker", "spoken", "role")
+INHERITED = ("word", "start", "end", "speaker", "spoken", "role", "struck")
 LEAST_ROOM = 0.0099  # seconds a word; with less it would vanish from formats that count centiseconds
 SPACING = re.compile(r"(\s*)(.*?)(\s*)", re.DOTALL)
 
@@ -67,6 +67,18 @@ def with_edits(tokens: list[Token], edits: Iterable[Retyping], language: str) ->
         result += [replace(token, is_in_edit=True) for token in retyped(tokens, range(first, stop), texts)]
         position = stop
     return result + tokens[position:]
+
+
+def with_paragraphs_of(old: list[Token], new: list[Token]) -> list[Token]:
+    """Begin each paragraph that a user chose at its old first word, or at what now stands in its place."""
+    order = {segment: place for place, segment in enumerate(dict.fromkeys(token.segment for token in old))}
+    starts = [(order[token.segment], token.word["start"]) for token in old if token.word.get("paragraph")]
+    for token in new if starts else ():
+        token.word.pop("paragraph", None)
+        while starts and starts[0] <= (order[token.segment], token.word["start"]):
+            token.word["paragraph"] = True
+            del starts[0]
+    return new
 
 
 def retyped(tokens: list[Token], stretch: range, texts: list[str]) -> list[Token]:

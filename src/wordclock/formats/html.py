@@ -1,128 +1,105 @@
 """One page that plays the recording and follows it word by word. It asks for nothing but the recording."""
 
+import json
+import logging
 import os
 from base64 import b64encode
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from hashlib import sha256
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
+from wordclock.errors import InputError
+from wordclock.formats.page_paragraphs import article, page_paragraphs
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import seconds_stamp, vtt_stamp
-from wordclock.subtitles.pieces import milliseconds, written_language
-from wordclock.subtitles.text import BLANKS, one_line
-from wordclock.transcript import Notice, Segment, Span, Word
+from wordclock.subtitles.text import one_line
+from wordclock.transcript import Transcript
+
+log = logging.getLogger("wordclock")
 
 ASSETS = Path(__file__).with_name("page")
-DOUBTFUL = 0.5  # a word less probable than this is marked
-SECTION = 20  # paragraphs that the browser lays out together
+# In the order in which they run. They share one scope.
+SCRIPTS = ("text", "following", "playing", "recording", "picture", "matching", "searching", "keys")
 
 
-def _safe(text: str) -> str:
-    return escape(one_line(text))
+class PageMedia(NamedTuple):
+    name: str = ""  # of the recording
+    sound: str = ""  # the address of what is played
+    picture: str = ""  # the recording's address, if it is shown beside a copy of its sound
+    codec: str = ""  # of the picture
+    is_copy: bool = False
 
 
-def _times(span: Span) -> str:
-    start = milliseconds(span["start"])
-    end = max(milliseconds(span["end"]), start + 1)
-    return f'data-start="{seconds_stamp(start)}" data-end="{seconds_stamp(end)}"'
+class PageExtras(NamedTuple):
+    """What the editor adds to the page."""
+
+    markup: str = ""
+    files: Sequence[Path] = ()  # style sheets and scripts
+    policy: str = ""
 
 
-def _certainty(word: Word) -> float:
-    return word.get("score", word["probability"])
-
-
-def _is_doubtful(word: Word) -> bool:
-    return word.get("spoken", True) and _certainty(word) < DOUBTFUL
-
-
-def _word(word: Word) -> str:
-    written = BLANKS.sub(" ", word["word"])
-    lead, trail, text = " " * written.startswith(" "), " " * written.endswith(" "), escape(written.strip(" "))
-    if not word.get("spoken", True):
-        return f'{lead}<del title="in the script, but not spoken">{text}</del>{trail}'
-    attributes = f'{_times(word)} data-sure="{100 * _certainty(word):.0f}"'
-    mark = ' class="doubtful"' if _is_doubtful(word) else ""
-    return f"{lead}<span {attributes}{mark}>{text}</span>{trail}"
-
-
-def _sounds_before(time: float, sounds: deque[Span]) -> Iterator[str]:
-    while sounds and sounds[0]["start"] < time:
-        yield f' <i class="untranscribed" {_times(sounds.popleft())} title="not transcribed"></i>'
-
-
-def _article(span: Span, label: str, content: str, attributes: str = "") -> str:
-    clock = vtt_stamp(milliseconds(span["start"]))[:-4]
-    name = f"<b>{_safe(label)}</b>" if label else ""
-    inside = f'<time>{clock}{name}</time><p dir="auto">{content}</p>'
-    return f"<article {_times(span)}{attributes}>{inside}</article>\n"
-
-
-def _segment(segment: Segment, language: str, sounds: deque[Span], until: float) -> str:
-    parts: list[str] = []
-    for word in segment.get("words") or ():
-        parts += *_sounds_before(word["start"], sounds), _word(word)
-    parts = parts or [f"<span {_times(segment)}>{_safe(segment['text'])}</span>"]
-    parts += _sounds_before(until, sounds)
-    return _article(segment, segment.get("speaker", ""), "".join(parts), f' lang="{_safe(language)}"')
-
-
-def _warning(notice: Notice) -> str:
-    return _article(notice, "", _safe(str(notice["message"] or notice["kind"])), ' class="warning" lang="en"')
-
-
-def _paragraphs(request: RenderInput) -> list[str]:
-    transcript = request.transcript
-    segments, language_of = transcript["segments"], written_language(transcript)
-    sounds = deque(sorted(transcript["untranscribed"], key=lambda sound: sound["start"]))
-    notices = deque(sorted(transcript["warnings"], key=lambda notice: notice["start"]))
-    paragraphs = []
-    for number, segment in enumerate(segments, 1):
-        while notices and notices[0]["start"] <= segment["start"]:
-            paragraphs.append(_warning(notices.popleft()))
-        # A sound between two segments goes with the nearer one.
-        until = (segment["end"] + segments[number]["start"]) / 2 if number < len(segments) else float("inf")
-        paragraphs.append(_segment(segment, language_of(segment), sounds, until))
-    if sounds:
-        paragraphs.append(_article(sounds[0], "", "".join(_sounds_before(float("inf"), sounds))))
-    return paragraphs + [_warning(notice) for notice in notices]
-
-
-def _source(media: Path | None, output: Path | None) -> str:
-    """The way from the page to the recording, so that the two can move together."""
-    if media is None:
-        return ""
-    try:
-        way = (
-            os.path.relpath(media.parent.resolve() / media.name, output.parent.resolve())
-            if output
-            else media.name
+def page(title: str, transcript: Transcript, media: PageMedia, paragraphs: str, extras: PageExtras) -> str:
+    files = [ASSETS / "page.css", *(ASSETS / f"{name}.js" for name in SCRIPTS), *extras.files]
+    style, script = (
+        "\n".join(path.read_text("utf-8") for path in files if path.suffix == kind)
+        for kind in (".css", ".js")
+    )
+    script = f'"use strict";\n{script}'
+    digest = transcript["provenance"].get("audio_sha256") if "provenance" in transcript else None
+    facts = {**media._asdict(), "duration": round(transcript["duration"], 3), "sha256": digest}
+    return (
+        (ASSETS / "page.html")
+        .read_text("utf-8")
+        .format(
+            title=escape(one_line(title)),
+            source=f' src="{media.sound}"' if media.sound else "",
+            recording=escape(json.dumps(facts)),
+            paragraphs=paragraphs,
+            extras=extras.markup,
+            policy=extras.policy,
+            style=style,
+            style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         )
+    )
+
+
+def _address(media: Path, output: Path | None) -> str:
+    """Return the way from the page to a file, so that the two can move together."""
+    if output is None:
+        return quote(os.fsencode(media.name))
+    try:
+        way = os.path.relpath(media.parent.resolve() / media.name, output.parent.resolve())
     except ValueError:  # on Windows, another drive
-        return f' src="{media.resolve().as_uri()}"'
-    return f' src="{quote(os.fsencode(Path(way).as_posix()))}"'
+        return media.resolve().as_uri()
+    return quote(os.fsencode(Path(way).as_posix()))
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def _media(transcript: Transcript, recording: Path, output: Path | None, is_draft: bool) -> PageMedia:
+    """Return what the page plays. If that has to be a copy of the sound, write it beside the page."""
+    from wordclock.media.playable import browser_support, playable_copy
+
+    address = _address(recording, output)
+    support = None if is_draft else browser_support(recording, transcript)
+    plain = PageMedia(recording.name, address, codec=support.picture if support else "")
+    if not support or support.is_exact or output is None:
+        return plain
+    try:
+        copy = playable_copy(recording, transcript, output.with_suffix(""))
+    except InputError as error:
+        log.warning("%s; the page may not play it in step with the text", error)
+        return plain
+    log.info("browsers cannot play %s exactly, so the page plays its sound from %s", recording.name, copy)
+    return plain._replace(sound=_address(copy, output), picture=plain.codec and address, is_copy=True)
 
 
 def render(request: RenderInput) -> str:
-    page, style, script = ((ASSETS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
-    paragraphs, source = _paragraphs(request), request.media or request.output
-    sections = ("".join(paragraphs[first : first + SECTION]) for first in range(0, len(paragraphs), SECTION))
-    words = (word for segment in request.transcript["segments"] for word in segment.get("words") or ())
-    return page.format(
-        title=_safe(source.stem if source else "Transcript"),
-        source=_source(request.media, request.output),
-        doubts=_counted(sum(map(_is_doubtful, words)), "doubtful word"),
-        warnings=_counted(len(request.transcript["warnings"]), "warning"),
-        paragraphs="".join(f"<section>\n{section}</section>\n" for section in sections)
-        or "<p>No speech.</p>\n",
-        style=style,
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    transcript, source = request.transcript, request.media or request.output
+    media = (
+        _media(transcript, request.media, request.output, request.is_draft) if request.media else PageMedia()
     )
+    paragraphs = "".join(f"{article(paragraph)}\n" for paragraph in page_paragraphs(transcript))
+    return page(source.stem if source else "Transcript", transcript, media, paragraphs, PageExtras())

@@ -1,7 +1,7 @@
 """A transcript as the paragraphs of a document, which begin at turns and pauses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from wordclock.subtitles.pieces import milliseconds, transcript_text, written_la
 from wordclock.subtitles.text import one_line, space_between
 from wordclock.text.hyphens import unbroken
 from wordclock.text.sentence_ends import ends_sentence
-from wordclock.transcript import Segment, Transcript
+from wordclock.transcript import Segment, Transcript, Word
 
 # These four are editorial choices, not fitted values.
 PARAGRAPH_PAUSE = 2.0  # seconds of silence that end a paragraph after a sentence
@@ -32,13 +32,15 @@ class Paragraph(NamedTuple):
     is_heading: bool
 
 
-class _Passage(NamedTuple):
+class Passage(NamedTuple):
     """Text that no paragraph begins inside."""
 
     text: str  # with the space before it
     start: float
     end: float
     segment: Segment
+    word: Word | None
+    opens: bool  # whether its user chose to begin a paragraph here
 
 
 def paragraphs(transcript: Transcript, options: WriterOptions) -> Iterator[Paragraph]:
@@ -67,19 +69,42 @@ def _stamp(seconds: float, options: WriterOptions) -> str:
     return clock_stamp(ms)[:-4]
 
 
-def _passages(segment: Segment) -> Iterator[_Passage]:
+def paragraph_passages(transcript: Transcript) -> Iterator[list[Passage]]:
+    """Yield each paragraph's passages, with every word: also a script's labels, which a document omits."""
+    segments = whole_sentences(transcript["segments"])
+    return _grouped([passage for segment in segments for passage in _all_words(segment)])
+
+
+def _all_words(segment: Segment) -> Iterable[Passage]:
+    return [
+        Passage(word["word"], word["start"], word["end"], segment, word, bool(word.get("paragraph")))
+        for word in segment.get("words", ())
+        if word["word"].strip()
+    ] or _whole_text(segment)
+
+
+def _passages(segment: Segment) -> Iterator[Passage]:
     """Yield a segment's words, or all of its text if they do not spell it."""
-    words = segment.get("words", [])
-    if "".join(word["word"] for word in words) == segment["text"]:
-        for word in words:
-            role, text = word.get("role"), one_line(word["word"])
-            if text and role not in ("label", "repeat") and not (role and OLD_MARK.fullmatch(text)):
-                yield _Passage(word["word"], word["start"], word["end"], segment)
-    elif text := transcript_text(segment):
-        yield _Passage(" " * segment["text"][0].isspace() + text, segment["start"], segment["end"], segment)
+    words, opens = segment.get("words", []), False
+    if "".join(word["word"] for word in words) != segment["text"]:
+        yield from _whole_text(segment)
+        return
+    for word in words:
+        role, text = word.get("role"), one_line(word["word"])
+        opens = opens or bool(word.get("paragraph"))
+        if text and role not in ("label", "repeat") and not (role and OLD_MARK.fullmatch(text)):
+            yield Passage(word["word"], word["start"], word["end"], segment, word, opens)
+            opens = False
 
 
-def _text(passages: list[_Passage]) -> str:
+def _whole_text(segment: Segment) -> Iterator[Passage]:
+    if text := transcript_text(segment):
+        opens = any(word.get("paragraph") for word in segment.get("words", ()))
+        text = " " * segment["text"][0].isspace() + text
+        yield Passage(text, segment["start"], segment["end"], segment, None, opens)
+
+
+def _text(passages: list[Passage]) -> str:
     parts = [passages[0].text]
     for before, passage in pairwise(passages):
         if passage.segment is not before.segment:
@@ -88,10 +113,12 @@ def _text(passages: list[_Passage]) -> str:
     return one_line(unbroken("".join(parts)))
 
 
-def _grouped(passages: list[_Passage]) -> Iterator[list[_Passage]]:
-    """Yield each paragraph's passages. A script that has paragraphs keeps them, and gets no more."""
+def _grouped(passages: list[Passage]) -> Iterator[list[Passage]]:
+    """Yield each paragraph's passages. Paragraphs that were chosen or written are kept, and get no more."""
     places = range(1, len(passages))
-    written = {place for place in places if _opens_written_paragraph(passages[place - 1], passages[place])}
+    written = {place for place, passage in enumerate(passages) if passage.opens} or {
+        place for place in places if _opens_written_paragraph(passages[place - 1], passages[place])
+    }
     starts = [
         place
         for place, (before, passage) in enumerate(pairwise(passages), 1)
@@ -101,33 +128,35 @@ def _grouped(passages: list[_Passage]) -> Iterator[list[_Passage]]:
         yield from [passages[first:stop]] if written else _shortened(passages[first:stop])
 
 
-def _opens_written_paragraph(before: _Passage, passage: _Passage) -> bool:
+def _opens_written_paragraph(before: Passage, passage: Passage) -> bool:
     if passage.segment is before.segment or passage.segment.get("cue"):
         return False
     text = passage.segment["text"]
     return text.count("\n", 0, len(text) - len(text.lstrip())) > 1
 
 
-def _stands_apart(before: _Passage, passage: _Passage) -> bool:
+def _stands_apart(before: Passage, passage: Passage) -> bool:
     one, other = before.segment, passage.segment
     return one is not other and bool(
         one.get("speaker") != other.get("speaker") or one.get("one_cue") or other.get("one_cue")
     )
 
 
-def _is_pause(before: _Passage, passage: _Passage) -> bool:
+def _is_pause(before: Passage, passage: Passage) -> bool:
     pause = passage.start - before.end
-    return pause >= LONG_PAUSE or (pause >= PARAGRAPH_PAUSE and _ends_thought(before, passage))
+    if pause < PARAGRAPH_PAUSE or (before.word and before.word.get("role") == "label"):
+        return False
+    return pause >= LONG_PAUSE or _ends_thought(before, passage)
 
 
-def _ends_thought(before: _Passage, passage: _Passage) -> bool:
+def _ends_thought(before: Passage, passage: Passage) -> bool:
     """Return whether a sentence ends here. Inside a segment, a short word with a dot may be "Dr."."""
     word = before.text.strip()
     is_title = passage.segment is before.segment and len(word) <= 5 and word[0].isupper() and word[-1] == "."
     return ends_sentence(word) and not is_title and not passage.text.lstrip()[0].islower()
 
 
-def _shortened(passages: list[_Passage]) -> Iterator[list[_Passage]]:
+def _shortened(passages: list[Passage]) -> Iterator[list[Passage]]:
     """Cut a long stretch, each time at the best place within reach: the longest pause after a sentence."""
     edges = list(accumulate((len(passage.text) for passage in passages), initial=0))
 

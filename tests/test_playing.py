@@ -1,0 +1,90 @@
+"""A jump plays its word, judged by the sound that comes out of the browser, in the page and the editor."""
+
+import os
+
+import pytest
+from editing import save, serving
+from loudspeaker import noise
+from recordings import ffmpeg
+from speech import write_wav
+from transcripts import segment, transcript
+
+from wordclock.batch.naming import find_recordings
+from wordclock.cli import main
+
+SECONDS = 90
+WORDS = {"early": 11.3, "late": 71.7}
+# The picture is red, and green for a second from the start of "late".
+PICTURE = f"-f lavfi -i color=red:s=64x48:r=5:d={SECONDS},drawbox=c=lime:t=fill:enable='between(t,71.5,72.5)'"
+H264 = "-c:v libx264 -preset ultrafast -pix_fmt yuv420p"
+# By file: how it is made, and the track that is transcribed.
+RECORDINGS = {
+    "variable.mp3": ("-i noise.wav -ar 44100 -q:a 4", None),
+    "plain.mp4": (f"-i noise.wav {PICTURE} {H264} -aac_coder fast", None),
+    "late-clock.mkv": (f"-i noise.wav {PICTURE} {H264} -c:a ac3 -ar 48000 -output_ts_offset 10", None),
+    "two-tracks.mp4": (f"-i other.wav -i noise.wav {PICTURE} -map 0 -map 1 -map 2 {H264} -aac_coder fast", 2),
+    "prores.mov": (f"-i noise.wav {PICTURE} -c:v prores -c:a pcm_s16le", None),
+}
+GREEN = """(() => {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.drawImage($("#side video:not([hidden])"), 0, 0);
+  return pen.getImageData(9, 9, 1, 1).data[1] > 128;
+})()"""
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """Each recording, with its transcript and its page."""
+    made = tmp_path_factory.mktemp("recordings")
+    write_wav(made / "noise.wav", noise(SECONDS))
+    write_wav(made / "other.wav", noise(SECONDS, seed=1))
+    for name, (arguments, track) in RECORDINGS.items():
+        said = transcript(*(segment(*word, pace=0.4) for word in WORDS.items()))
+        result = {**said, "duration": SECONDS, "provenance": {"options": {"track": track}}}
+        path = save(ffmpeg(made, f"{arguments} {name}").with_suffix(".json"), result)
+        assert main(["format", str(path), "-f", "html", "-o", str(made)]) == 0
+    return made
+
+
+def assert_heard(page, loudspeaker, key):
+    page.until("player.readyState > 0 && words.length")
+    for word, start in reversed(WORDS.items()):
+        page.click(page.word(word))
+        page.until("!player.seeking")
+        assert loudspeaker.first_heard(lambda: page.press(key), noise(SECONDS)) == pytest.approx(
+            start, abs=0.05
+        )
+        page.until("player.paused")
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_the_saved_page_plays_the_word(page, loudspeaker, folder, name):
+    page.open((folder / name).with_suffix(".html").as_uri())
+    assert_heard(page, loudspeaker, "Enter")
+    assert page("chooser.hidden")
+    if name == "prores.mov":
+        page.until("/PRORES.*The sound plays/.test($('#notices').textContent)")
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDINGS if name != "prores.mov"])
+def test_the_editor_plays_and_shows_the_word(page, loudspeaker, folder, name):
+    with serving((folder / name).with_suffix(".json"), folder / name) as address:
+        page.open(address)
+        assert_heard(page, loudspeaker, "Shift+Tab")
+        for word in WORDS if name != "variable.mp3" else ():
+            page.click(page.word(word))
+            page.until(f"$('#side video:not([hidden])') && {GREEN} === {str(word == 'late').lower()}")
+        assert not page.texts("#notices *")
+
+
+def test_a_copy_is_made_only_where_needed_and_only_once(folder, tmp_path):
+    copies = {path.name.removesuffix(".playable.webm") for path in folder.glob("*.playable.webm")}
+    assert copies == {"variable", "late-clock", "two-tracks", "prores"}
+    assert not any("playable" in path.name for path in find_recordings([folder])[0])
+    (tmp_path / "variable.playable.webm").write_text("mine")
+    command, times = ["format", str(folder / "variable.json"), "-f", "html", "-o", str(tmp_path)], set()
+    for _ in range(2):
+        assert main(command) == 0
+        times.add(os.stat(tmp_path / "variable.new.playable.webm").st_mtime_ns)
+    assert len(times) == 1 and (tmp_path / "variable.playable.webm").read_text() == "mine"
+    assert 'src="variable.new.playable.webm"' in (tmp_path / "variable.html").read_text()
