@@ -1,7 +1,7 @@
 """A batch of windows on its way through the encoder and the search."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class ParakeetBatch:
             partial(encode_pass, config, backend, ops),
             packed_passes(config, windows, backend.rows_at_once),
         )
+        self._results: tuple[EncodedPass, list[TdtHypothesis]] | None = None
         self.queued: Callable[[], list[tuple[EncodedPass, TdtSearch]]] | None = None
         if backend.queues_work:  # then the search is queued too, and the host need not wait for its steps
             self.queued = backend.start(lambda groups: self.searched(list(map(work, groups))), [passes])
@@ -47,10 +48,12 @@ class ParakeetBatch:
             search.advance(int(STEPS_PER_FRAME * np.diff(self.spans).max()))
         return whole, search
 
-    @cached_property
+    @property  # Python 3.11's cached_property would make other batches wait, and keep their turn
     def results(self) -> tuple[EncodedPass, list[TdtHypothesis]]:
-        whole, search = self.queued()[0] if self.queued else self.searched(self.passes())
-        return whole, search.finish()
+        if not self._results:
+            whole, search = self.queued()[0] if self.queued else self.searched(self.passes())
+            self._results = whole, search.finish()
+        return self._results
 
     @property
     def frames(self) -> Array:

@@ -97,7 +97,7 @@ class TdtSearch:
 
     def finish(self) -> list[TdtHypothesis]:
         backend, step = self.backend, self.backend.repeated(self.step)
-        while self.active.any():
+        while backend.host(self.active).any():
             for _ in range(backend.check_every):
                 step()
         emitted, logprobs = backend.host(self.emitted), np.log(backend.host(self.probabilities) + 1e-30)

@@ -44,6 +44,9 @@ class WhisperRecognizer(Whisper):
         self.name, self.revision = checkpoint.name, checkpoint.revision
         self.languages, self.default_language = list(self.tokenizer.languages), checkpoint.language
         self.batch_size, self.overlaps = self.engine.batch_size, self.engine.overlaps
+        if backend.device != "cpu":  # later, a second batch would keep its turn while it waited for them
+            with backend.working():
+                chosen_heads(self)
 
     def check_options(self, options: Options) -> None:
         layers, heads = self.dims.n_text_layer, self.dims.n_text_head

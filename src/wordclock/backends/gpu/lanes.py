@@ -2,6 +2,7 @@
 
 A thread in a lane has a stream and graph memory to itself. The threads take turns with the host: one runs
 until it has to wait. Left to the GIL, they would change places at every call of PyTorch.
+A thread must hold no other lock while it waits, or the next one could block on it and keep the turn.
 """
 
 from collections.abc import Iterator
