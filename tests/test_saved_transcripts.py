@@ -46,6 +46,8 @@ def test_a_corrected_transcript_wins_over_a_newer_one(talk, transcriber):
     talk.with_suffix(".new.json").write_text(json.dumps(corrected), "utf-16")
     out.with_suffix(".json").write_bytes(made.path.read_bytes())
     assert "door" in find_transcript(talk, out).transcript["text"]
+    made.path.unlink()
+    assert "door" in find_transcript(talk, out).transcript["text"]
 
 
 def test_another_file_of_that_name_stays_and_a_broken_transcript_is_an_error(talk, transcriber):

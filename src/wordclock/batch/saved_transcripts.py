@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, takewhile
+from itertools import count, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -41,7 +41,7 @@ def find_transcript(recording: Path, stem: Path, track: str | int | None = None)
     error, since it may hold somebody's corrections.
     """
     stems = recording.with_suffix(""), stem
-    paths = {path.resolve(): path for each in stems for path in takewhile(os.path.lexists, _names(each))}
+    paths = {path.resolve(): path for each in stems for path in _existing(each)}
     contents = {path: content for path in paths.values() if b'"audio_sha256"' in (content := _bytes(path))}
     if not contents:
         return None
@@ -66,6 +66,15 @@ def free_name(stem: Path) -> Path:
 def _names(stem: Path) -> Iterator[Path]:
     """Yield talk.json, then talk.new.json and so on, which is where `format` puts a corrected copy."""
     return (Path(f"{stem}{'.new' * number}.json") for number in count())
+
+
+def _existing(stem: Path) -> Iterator[Path]:
+    """A corrected copy also counts if the file that it was made of has been deleted."""
+    for path, following in pairwise(_names(stem)):
+        if os.path.lexists(path):
+            yield path
+        elif not os.path.lexists(following):
+            return
 
 
 def _bytes(path: Path) -> bytes:
