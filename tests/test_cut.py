@@ -16,6 +16,7 @@ from speech import RATE, say, silence, write_wav
 
 import wordclock
 from wordclock.cli import main
+from wordclock.text.word_diff import word_key
 
 STRUCK, FILLER = {"struck": True}, {"filler": True}
 
@@ -288,7 +289,7 @@ def test_the_command_transcribes_first_and_the_cut_has_the_kept_words(base, caps
     assert main(command) == 0 and "removed 4 left-out words" in capsys.readouterr().out
     stated = words_of(json.loads(Path("out/it's {a} b.cut.json").read_text()))
     heard = words_of(base.transcribe("out/it's {a} b.cut.wav"))
-    assert [word["word"].strip(" .,") for word in heard] == [word["word"].strip(" .,") for word in stated]
+    assert [word_key(word["word"]) for word in heard] == [word_key(word["word"]) for word in stated]
     edges = [abs(a[edge] - b[edge]) for a, b in zip(heard, stated, strict=True) for edge in ("start", "end")]
     assert np.mean(edges) < 0.025 and "important" not in Path("out/it's {a} b.cut.srt").read_text()
 
