@@ -140,7 +140,7 @@ def measure(material: Material, work: Path, hours: float) -> dict[str, int]:
         own_speed(name, model, two_hours)
     clip_time(name, model, clip)
     if material.data:
-        own_speed(f"{name}, meetings", model, material.speech(hours * 3600, ("meetings",)))
+        own_speed(f"{name}, meetings", model, material.speech(2 * 3600, ("meetings",)))
     else:
         del model
         torch.cuda.empty_cache()
