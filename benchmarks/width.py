@@ -33,6 +33,8 @@ OPENAI_FORMATS = ("txt", "vtt", "srt", "tsv", "json")
 class Feature:
     options: dict[str, Any] = field(default_factory=dict)
     script_given: bool = False
+    model: str | None = None  # in place of the one that is asked for
+    has_peer: bool = True  # among those of `systems.py`; the others' peers have benchmarks of their own
 
     def flags(self, *left_out: str) -> list[str]:
         return [f"--{name}={value}" for name, value in self.options.items() if name not in left_out]
@@ -45,6 +47,10 @@ FEATURES = {
     "translate": Feature({"task": "translate"}),
     "classic": Feature({"aligner": "classic"}),
     "align": Feature(script_given=True),
+    "speakers": Feature({"diarize": True}, has_peer=False),
+    "verbatim": Feature({"verbatim": True}, has_peer=False),
+    "phones": Feature({"phones": True}, has_peer=False),
+    "parakeet": Feature(model="parakeet", has_peer=False),
 }
 
 
@@ -85,11 +91,19 @@ def in_python(model: str, feature: Feature, recording: Recording, warm_up: Recor
 def served(model: str, feature: Feature, recording: Recording, warm_up: Recording) -> float | None:
     if feature.script_given:
         return None
-    flags = ["--model", model, "--language", "en", "--max_upload_mb", "400", *feature.flags("task")]
+    flags = [
+        "--model",
+        model,
+        "--language",
+        "en",
+        "--max_upload_mb",
+        "400",
+        *feature.flags("task", "diarize"),
+    ]
     with serving(flags) as server:
         audio = server.client.with_options(timeout=None).audio
         create = (audio.translations if "task" in feature.options else audio.transcriptions).create
-        words = {"timestamp_granularities[]": "word"}
+        words = {"timestamp_granularities[]": "word", "diarize": "diarize" in feature.options}
         ask = partial(create, model="whisper-1", response_format="verbose_json", extra_body=words)
         ask(file=warm_up.path)
         return clocked(lambda: ask(file=recording.path))
@@ -97,6 +111,9 @@ def served(model: str, feature: Feature, recording: Recording, warm_up: Recordin
 
 def seconds(interface: str, model: str, feature: Feature, length: str, given: argparse.Namespace) -> Any:
     recording, warm_up = (joined(LENGTHS[name], given.data, given.work) for name in (length, "5s"))
+    model = feature.model or model
+    if interface == "peer" and not feature.has_peer:
+        return None
     if interface in ("python", "server"):
         return (in_python if interface == "python" else served)(model, feature, recording, warm_up)
     run = Run("wordclock", model, [recording], [*feature.flags(), *given.flags], feature.script_given)
