@@ -308,3 +308,7 @@ def test_three_hours_are_edited_at_their_end(opened, path):
     page.type(" Finis.")
     assert document(page, path)[-1].endswith("out. Finis.")
     assert page("first.isConnected && !settling && isVisible(words.at(-1).element)")
+    page("main.scrollTop = 0")
+    page.until("!main.lastChild.previousSibling.firstChild.checkVisibility({contentVisibilityAuto: true})")
+    page.press(*["Up"] * 12)
+    assert 1 < page("main.children.length - selected().start.at") < 14

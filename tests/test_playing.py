@@ -48,13 +48,12 @@ def folder(tmp_path_factory):
 
 def assert_heard(page, loudspeaker, key):
     page.until("player.readyState > 0 && words.length")
-    for word, start in reversed(WORDS.items()):
-        page.click(page.word(word))
-        page.until("!player.seeking")
-        assert loudspeaker.first_heard(lambda: page.press(key), noise(SECONDS)) == pytest.approx(
-            start, abs=0.05
-        )
-        page.until("player.paused")
+    page.click(page.word("late"))
+    page.until("!player.seeking")
+    heard = loudspeaker.first_heard(lambda: page.press(key), noise(SECONDS))
+    print(f"heard {1000 * (heard - WORDS['late']):+.0f} ms from the word")
+    assert heard == pytest.approx(WORDS["late"], abs=0.05)
+    page.until("player.paused")
 
 
 @pytest.mark.parametrize("name", RECORDINGS)

@@ -32,7 +32,8 @@ class EditorApp:
         if recording:
             transcript = session.revision.transcript
             self.sound = DecodedSound(recording, transcript)
-            session.retime = BackgroundRetimer(self.sound)
+            if "provenance" not in transcript or transcript["provenance"].get("task") != "translate":
+                session.retime = BackgroundRetimer(self.sound)  # a translation's words were never spoken
             is_exact, codec = browser_support(recording, transcript) or (False, "")
             picture = "recording" if codec and not is_exact else ""
             self._media = PageMedia(recording.name, "recording" if is_exact else "sound.wav", picture, codec)

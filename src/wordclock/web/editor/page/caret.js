@@ -6,6 +6,7 @@ const placeAmong = (element) => Array.prototype.indexOf.call(element.parentNode.
 const isSamePlace = (a, b) => a?.at === b?.at && a?.offset === b?.offset;
 const isSameSpan = (a, b) => isSamePlace(a?.start, b?.start) && isSamePlace(a?.end, b?.end);
 const isEmptySpan = ({ start, end }) => isSamePlace(start, end);
+const PAGE_REACH = 40; // paragraphs, which fill any screen
 const BEGINNING = { at: 0, offset: 0 };
 
 let kept = { start: BEGINNING, end: BEGINNING }; // the selection, also while the keyboard is elsewhere
@@ -116,7 +117,15 @@ function goToEnd(place, extend) {
   reveal(wordElements(main.children[place.at]).at(place.offset ? -1 : 0) ?? main.children[place.at]);
 }
 
-// A browser's own keys do not reach into paragraphs that it has not laid out.
+// A browser's own keys leap over paragraphs that it has not laid out. So those near the caret always are,
+// and the keys that go further are handled here.
+main.addEventListener("keydown", ({ key }) => {
+  const { focusNode, focusOffset } = getSelection(), reach = key.startsWith("Page") ? PAGE_REACH : 1;
+  if (!/^(Arrow|Page|Home|End)/.test(key) || !main.contains(focusNode) || !main.children.length) return;
+  const { at } = placeOf(focusNode, focusOffset), near = [...main.children].slice(Math.max(0, at - reach), at + reach + 1);
+  for (const article of main.querySelectorAll(":scope > .near")) article.classList.toggle("near", near.includes(article));
+  for (const article of near) article.classList.add("near");
+});
 keyTables.push([(target) => target === main && main.children.length, {
   "ctrl+a": () => select(BEGINNING, ending()),
   ...Object.fromEntries(["ctrl+", "ctrl+shift+"].flatMap((held) => [
