@@ -1,5 +1,6 @@
 """The recordings on which word times are scored, built from the data folder."""
 
+import subprocess
 import wave
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,11 +12,13 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 from recordings import Recording, TimedWord, load_set
+from scipy.signal import butter, sosfiltfilt
 
 from wordclock.storage import replacing
 
 RATE = 16_000
 NOISE_BELOW_SPEECH_DB = 10
+TELEPHONE_BAND = 300, 3400  # Hz
 
 Samples = NDArray[np.float32]
 
@@ -68,6 +71,17 @@ def noisy_timit(noise_name: str, data: Path) -> Passage:
     return replace(clean, samples=clean.samples + gain * noise)
 
 
+def telephone_timit(codec: str, data: Path) -> Passage:
+    """Send TIMIT through a telephone's band, 300 to 3,400 Hz, and a codec. Neither delays it."""
+    clean = timit(data)
+    band = sosfiltfilt(butter(4, TELEPHONE_BAND, "bandpass", fs=RATE, output="sos"), clean.samples)
+    raw, coded = f"-f f32le -ar {RATE} -ac 1", f"-f {'gsm' if codec == 'libgsm' else 'mulaw'} -ar 8000"
+    sound = (band * 0.5 / np.abs(band).max()).astype(np.float32).tobytes()
+    for step in f"{raw} -i - -c:a {codec} {coded}", f"{coded} -i - {raw}":
+        sound = subprocess.check_output(f"ffmpeg -v error {step} -".split(), input=sound)
+    return replace(clean, samples=np.frombuffer(sound, np.float32))
+
+
 def edited_timit(data: Path) -> Passage:
     """Return TIMIT with a script that lacks the third speaker and has a paragraph that nobody says."""
     passage = timit(data)
@@ -81,9 +95,12 @@ CASES: dict[str, Callable[[Path], Passage]] = {
     "ljspeech": partial(joined, "ljspeech", "*"),
     "timit-jazz": partial(noisy_timit, "music_jazz"),
     "timit-cafe": partial(noisy_timit, "noise_coffee-shop"),
+    "timit-g711": partial(telephone_timit, "pcm_mulaw"),
+    "timit-gsm": partial(telephone_timit, "libgsm"),
     "timit-edited": edited_timit,
     "mandarin": partial(joined, "languages/zh", "thchs_*"),
     "song": partial(joined, "song", "*"),
+    **{name: partial(joined, "singing", f"{name}.*") for name in ("de-bonne-humeur", "miedo", "seculaire")},
 }
 
 
@@ -95,8 +112,11 @@ def write_wav(path: Path, samples: Samples) -> None:
 
 
 def build_case(name: str, data: Path, work: Path) -> Recording:
+    return written_case(name, CASES[name](data), work)
+
+
+def written_case(name: str, passage: Passage, work: Path) -> Recording:
     """Write the case as a WAV file. The result's `text` is the script and its `words` are the truth."""
-    passage = CASES[name](data)
     path = work / "cases" / f"{name}.wav"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_wav(path, passage.samples)

@@ -102,7 +102,8 @@ def matching_places(found: Sequence[str], true: Sequence[str]) -> dict[int, int]
 def boundary_errors(recording: Recording, words: Sequence[TimedWord]) -> BoundaryErrors:
     """Score the words that match the reference.
 
-    Without spaces the reference times each character, and a word is scored at its outer edges.
+    Without spaces the reference times each character, and a word is scored at its outer edges. An edge that
+    the reference does not know is NaN there.
     """
     true = recording.words
     spellings = [units(bare(word["word"]), recording.language) for word in words]
@@ -117,4 +118,5 @@ def boundary_errors(recording: Recording, words: Sequence[TimedWord]) -> Boundar
             matched += len(parts)
         elif parts:
             extra += 1
-    return BoundaryErrors(1000 * np.array(starts), 1000 * np.array(ends), matched, len(true), extra)
+    known = (1000 * side[~np.isnan(side)] for side in map(np.array, (starts, ends)))
+    return BoundaryErrors(*known, matched, len(true), extra)

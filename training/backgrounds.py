@@ -27,10 +27,10 @@ def backgrounds(data: Path, speech: Floats, random: np.random.Generator, count: 
     pieces += [_music(random) for _ in range(count * 3 // 2)]
     pieces += [_crowd(speech, random) for _ in range(count // 2)]
     pieces += [_noise(random) for _ in range(count)]
-    return np.stack([_unit(piece) for piece in pieces]).astype(np.float32)
+    return np.stack([unit_power(piece) for piece in pieces]).astype(np.float32)
 
 
-def _unit(sound: Floats) -> Floats:
+def unit_power(sound: Floats) -> Floats:
     return sound / (sound.std() + 1e-9)
 
 
@@ -41,16 +41,18 @@ def _replayed(clip: Floats, random: np.random.Generator) -> Floats:
 
 def _crowd(speech: Floats, random: np.random.Generator) -> Floats:
     starts = random.integers(len(speech) - PIECE, size=random.integers(5, 16))
-    return _in_a_hall(sum(_unit(speech[start : start + PIECE]) for start in starts), random) + _knocks(random)
+    return in_a_hall(sum(unit_power(speech[start : start + PIECE]) for start in starts), random) + _knocks(
+        random
+    )
 
 
-def _in_a_hall(sound: Floats, random: np.random.Generator) -> Floats:
+def in_a_hall(sound: Floats, random: np.random.Generator) -> Floats:
     echo = random.normal(size=8000) * np.exp(-np.arange(8000) / random.uniform(200, 2000))
-    return _unit(fftconvolve(sound, echo)[:PIECE])
+    return unit_power(fftconvolve(sound, echo)[:PIECE])
 
 
 def _coloured(length: int, random: np.random.Generator) -> Floats:
-    return _unit(lfilter([1], [1, -random.uniform(-0.6, 0.99)], random.normal(size=length)))
+    return unit_power(lfilter([1], [1, -random.uniform(-0.6, 0.99)], random.normal(size=length)))
 
 
 def _noise(random: np.random.Generator) -> Floats:
@@ -78,13 +80,13 @@ def _hit(random: np.random.Generator) -> Floats:
 def _music(random: np.random.Generator) -> Floats:
     beat, key = int(random.uniform(0.11, 0.35) * SAMPLE_RATE), random.integers(12)
     sound = sum(
-        _unit(_part(beat, key, random)) * random.uniform(0.2, 1) for _ in range(random.integers(1, 6))
+        unit_power(_part(beat, key, random)) * random.uniform(0.2, 1) for _ in range(random.integers(1, 6))
     )
     for _ in range(random.integers(4)):
         hit, bar = _hit(random) * random.uniform(0.5, 5), random.uniform(size=8) < 0.45
         for step, start in enumerate(range(0, PIECE - len(hit), beat)):
             sound[start : start + len(hit)] += hit * bar[step % 8]
-    return _unit(sound) + _in_a_hall(sound, random) * random.uniform()
+    return unit_power(sound) + in_a_hall(sound, random) * random.uniform()
 
 
 def _part(beat: int, key: int, random: np.random.Generator) -> Floats:

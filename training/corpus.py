@@ -1,19 +1,18 @@
 """Every training recording end to end, as it is and through a poor codec, with one table of labels."""
 
 import io
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
-from scipy.signal import resample_poly
+from scipy.signal import butter, resample_poly, sosfiltfilt
 
-from training.ipa import ARPABET
 from training.recordings import Recording, read_sound, stretch
 from wordclock.backends.base import Floats, Ints
-from wordclock.timing.forced.phones import PAUSE
+from wordclock.timing.forced.phones import PAUSE, PHONES
 from wordclock.transcript import SAMPLE_RATE
 
 CODECS = [
@@ -21,46 +20,59 @@ CODECS = [
     (SAMPLE_RATE // 2, {"format": "WAV", "subtype": "GSM610"}),
     (SAMPLE_RATE // 2, {"format": "WAV", "subtype": "ULAW"}),
 ]
+Sounds = Mapping[tuple[str, float], NDArray[np.float16]]  # by path and start: (2, samples), clean and coded
 
 
 @dataclass
 class Corpus:
-    sounds: Floats  # (2, samples): clean and coded
+    sounds: NDArray[np.float16]  # (2, samples): clean and coded
     starts: NDArray[np.float64]  # in samples, of every phone and pause; each lasts until the next
     phones: Ints
     words: Ints  # a number of its own for each word; -1 in pauses
+    spans: dict[str, tuple[int, int]]  # the samples of each kind of recording
 
 
-def assemble(recordings: list[Recording], data: Path, work: Path, random: np.random.Generator) -> Corpus:
-    paths = {r.path: (work if r.speaker == "synthetic" else data) / r.path for r in recordings}
-    recordings = [recordings[index] for index in random.permutation(len(recordings))]
-    with ThreadPoolExecutor() as pool:
-        sounds = dict(zip(paths, pool.map(read_sound, paths.values()), strict=True))
-        clean = [_levelled(stretch(sounds[r.path], r.start, r.end), random) for r in recordings]
-        coded = list(pool.map(_coded, clean, random.integers(len(CODECS), size=len(clean))))
-    rows, offset = [(0.0, PAUSE, -1)], 0
-    for recording, sound in zip(recordings, clean, strict=True):
-        first_word = len(rows)
-        for phone in recording.phones:
-            start = offset + phone.start * SAMPLE_RATE
-            if start < rows[-1][0] + 1:
-                start = rows.pop()[0]
-            rows.append((start, ARPABET.index(phone.name), first_word + phone.word))
-            rows.append((max(offset + phone.end * SAMPLE_RATE, start + 1), PAUSE, -1))
-        offset += len(sound)
-    starts, phones, words = map(np.array, zip(*rows, (offset + 1e9, PAUSE, -1), strict=True))
-    return Corpus(np.stack([np.concatenate(clean), np.concatenate(coded)]), starts, phones, words)
+def load_sounds(folder: Path, recordings: Sequence[Recording], seed: int) -> Sounds:
+    """Load the recordings of one file, at about the common level."""
+    random, whole, sounds = np.random.default_rng(seed), read_sound(folder / recordings[0].path), {}
+    for recording in recordings:
+        sound = stretch(whole, recording.start, recording.end)
+        sound = sound * np.float32(0.04 * 2 ** random.uniform(-1, 1) / (sound.std() + 1e-9))
+        sounds[recording.path, recording.start] = np.stack([sound, _coded(sound, random)]).astype(np.float16)
+    return sounds
 
 
-def _levelled(sound: Floats, random: np.random.Generator) -> Floats:
-    """Scale the sound to about the common level, and now and then add digital silence after it."""
-    silence = int(random.choice([0.02, 0.02, 0.3, 1.5]) * SAMPLE_RATE)
-    return np.pad(sound * np.float32(0.04 * 2 ** random.uniform(-1, 1) / sound.std()), (0, silence))
+def assemble(kinds: Mapping[str, list[Recording]], sounds: Sounds, random: np.random.Generator) -> Corpus:
+    rows, pieces, spans, offset = [(-1.0, PAUSE, -1)], [], {}, 0
+    for kind, recordings in kinds.items():
+        first = offset
+        for recording in (recordings[index] for index in random.permutation(len(recordings))):
+            _add_rows(rows, recording, offset)
+            silence = np.zeros((2, int(random.choice([0.02, 0.02, 0.3, 1.5]) * SAMPLE_RATE)), np.float16)
+            pieces += [sound := sounds[recording.path, recording.start], silence]
+            offset += sound.shape[1] + silence.shape[1]
+        spans[kind] = first, offset
+    starts, phones, words = map(np.array, zip(*rows, (offset + 1e6, PAUSE, -1), strict=True))
+    return Corpus(np.concatenate(pieces, axis=1), starts, phones, words, spans)
 
 
-def _coded(sound: Floats, codec: int) -> Floats:
-    rate, settings = CODECS[codec]
-    file = io.BytesIO()
-    soundfile.write(file, resample_poly(sound, rate, SAMPLE_RATE).clip(-1, 1), rate, **settings)
+def _add_rows(rows: list[tuple[float, int, int]], recording: Recording, offset: int) -> None:
+    first_word = len(rows)
+    for phone in recording.phones:
+        start = offset + phone.start * SAMPLE_RATE
+        if start < rows[-1][0] + 1:
+            start = rows.pop()[0]
+        rows.append((start, PHONES.index(phone.name), first_word + phone.word))
+        rows.append((max(offset + phone.end * SAMPLE_RATE, start + 1), PAUSE, -1))
+
+
+def _coded(sound: Floats, random: np.random.Generator) -> Floats:
+    rate, settings = CODECS[random.integers(len(CODECS))]
+    sent, file = resample_poly(sound, rate, SAMPLE_RATE), io.BytesIO()
+    if rate < SAMPLE_RATE and random.uniform() < 0.7:  # a telephone's band
+        band = random.uniform(150, 350), random.uniform(3200, 3800)
+        sent = sosfiltfilt(butter(4, band, "bandpass", fs=rate, output="sos"), sent)
+    soundfile.write(file, sent.clip(-1, 1), rate, **settings)
     file.seek(0)
-    return resample_poly(soundfile.read(file, dtype="float32")[0], SAMPLE_RATE, rate)[: len(sound)]
+    received = resample_poly(soundfile.read(file, dtype="float32")[0], SAMPLE_RATE, rate)
+    return np.pad(received, (0, len(sound)))[: len(sound)]

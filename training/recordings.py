@@ -14,7 +14,7 @@ from wordclock.transcript import SAMPLE_RATE
 
 
 class Phone(NamedTuple):
-    name: str  # ARPAbet
+    name: str  # one of `PHONES`
     word: int  # index into the recording's words
     start: float
     end: float

@@ -1,26 +1,26 @@
 """Speech from eSpeak NG in many voices and accents, with the phone times that it reports."""
 
 import ctypes
-import ctypes.util
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from scipy.signal import resample_poly
 
+from training.espeak import VOICES, library
 from training.ipa import nearest_phones
 from training.landmarks import STOPS
 from training.recordings import Phone, Recording
 from wordclock.backends.base import Floats
 from wordclock.transcript import SAMPLE_RATE
 
-# The other languages read the English sentences by their own rules, which gives words of their sounds.
-LANGUAGES = ["en-us"] * 4 + ["en-gb"] * 2 + ["es", "it", "pt", "fi", "pl", "cs", "tr", "id", "hu", "sw", "ro"]
+# Those with phones that English lacks come more often, since the first round has no other speech in them.
+LANGUAGES = "en en en en fr fr fr de de es es ru ru pl pl it pt tr fi cs sv nl hi ro hu id el".split()  # noqa: SIM905
+COMMON_WORDS, SENTENCE_WORDS = 3000, 12
 VARIANTS = ["", "", "", *(f"+m{n}" for n in range(1, 8)), *(f"+f{n}" for n in range(1, 5)), "+whisper"]
 WORD_EVENT, PHONE_EVENT = 1, 7
 RATE_SETTING, PITCH_SETTING = 1, 3
-SYNCHRONOUS, IPA_EVENTS = 2, 3
 
 
 class Event(ctypes.Structure):
@@ -34,13 +34,19 @@ class Event(ctypes.Structure):
 Listener = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.POINTER(Event))
 
 
-def synthesise(texts: list[list[str]], work: Path, random: np.random.Generator) -> Iterator[Recording]:
-    espeak = ctypes.CDLL(ctypes.util.find_library("espeak-ng"))
-    rate = espeak.espeak_Initialize(SYNCHRONOUS, 0, None, IPA_EVENTS)
+def synthesise(
+    dictionaries: Mapping[str, Mapping[str, str]], count: int, work: Path, random: np.random.Generator
+) -> Iterator[Recording]:
+    """Say sentences of random common words."""
+    espeak, rate = library()
     ctypes.CDLL(None).srand(int(random.integers(2**31)))  # it seeds its breath noise from the clock
     (work / "synthetic").mkdir(exist_ok=True)
-    for index, words in enumerate(texts):
-        espeak.espeak_SetVoiceByName((random.choice(LANGUAGES) + random.choice(VARIANTS)).encode())
+    common = {language: list(dictionaries[language])[:COMMON_WORDS] for language in LANGUAGES}
+    for index, language in enumerate(random.choice(LANGUAGES, count).tolist()):
+        words = [
+            common[language][int(COMMON_WORDS**luck) - 1] for luck in random.uniform(0.2, 1, SENTENCE_WORDS)
+        ]
+        espeak.espeak_SetVoiceByName((VOICES.get(language, language) + random.choice(VARIANTS)).encode())
         espeak.espeak_SetParameter(RATE_SETTING, int(random.integers(120, 210)), 0)
         espeak.espeak_SetParameter(PITCH_SETTING, int(random.integers(25, 90)), 0)
         marks = random.choice(["", ",", "."], len(words), p=[0.86, 0.08, 0.06])
@@ -50,7 +56,8 @@ def synthesise(texts: list[list[str]], work: Path, random: np.random.Generator) 
         samples = resample_poly(samples, SAMPLE_RATE, rate)
         path = f"synthetic/{index}.opus"
         soundfile.write(work / path, samples, SAMPLE_RATE, "OPUS", format="OGG", compression_level=0.9)
-        yield Recording(path, "synthetic", 0, len(samples) / SAMPLE_RATE, [], _phones(samples, events))
+        phones = _phones(samples, events, language)
+        yield Recording(path, "synthetic", 0, len(samples) / SAMPLE_RATE, [], phones)
 
 
 def _speak(espeak: ctypes.CDLL, text: str) -> tuple[Floats, list[tuple[int, float, str]]]:
@@ -72,7 +79,7 @@ def _speak(espeak: ctypes.CDLL, text: str) -> tuple[Floats, list[tuple[int, floa
     return np.array(samples, np.float32) / 32768, events
 
 
-def _phones(samples: Floats, events: list[tuple[int, float, str]]) -> list[Phone]:
+def _phones(samples: Floats, events: list[tuple[int, float, str]], language: str) -> list[Phone]:
     sounding = np.flatnonzero(np.abs(samples) > 0.003) / SAMPLE_RATE
     reported = [event for event in events if event[0] == PHONE_EVENT]
     ends = iter([time for _, time, _ in reported[1:]] + [len(samples) / SAMPLE_RATE])
@@ -83,7 +90,7 @@ def _phones(samples: Floats, events: list[tuple[int, float, str]]) -> list[Phone
         if kind != PHONE_EVENT:
             continue
         audible = sounding[slice(*np.searchsorted(sounding, [start, next(ends)]))]
-        if not (names := nearest_phones(ipa)) or len(audible) < 2:
+        if not (names := nearest_phones(ipa, language)) or len(audible) < 2:
             continue
         start = audible[0]
         # It reports a stop at its burst; within a phrase the closure belongs to the stop.

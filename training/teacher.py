@@ -1,18 +1,18 @@
 """Phone times for real speech, model-labelled by PocketSphinx."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from pocketsphinx import Decoder
 
-from training.ipa import nearest_phones
-from training.landmarks import sharpen
+from training.espeak import in_ipa
+from training.ipa import FROM_ARPABET, nearest_phones
 from training.recordings import Phone, Recording, read_sound, stretch
 from wordclock.backends.base import Floats
 
+TO_ARPABET = {phone: name for name, phone in FROM_ARPABET.items()}
 FOLDERS = ("many-speakers", "chapters")
 # Its frame t covers 25.6 ms from t * 10 ms, so the border between two frames' centres lies this much later.
 FRAME_BORDER = 0.0256 / 2 - 0.005
@@ -27,7 +27,7 @@ def label_speech(data: Path) -> Iterator[Recording]:
             words = plain_words(part["text"])
             speech = stretch(samples, part["start"], part["end"])
             if phones := align_phones(decoder, speech, words):
-                path, phones = str(sound.relative_to(data)), sharpen(speech, phones)
+                path = str(sound.relative_to(data))
                 yield Recording(path, facts["speaker"], part["start"], part["end"], words, phones)
 
 
@@ -40,8 +40,8 @@ def align_phones(decoder: Decoder, samples: Floats, words: list[str]) -> list[Ph
     """Return the words' timed phones, or none if the text does not fit the sound."""
     for word in words:
         if decoder.lookup_word(word) is None:
-            ipa = subprocess.check_output(["espeak-ng", "-q", "--ipa", "-v", "en-us", word], text=True)
-            decoder.add_word(word, " ".join(nearest_phones(ipa)))
+            names = nearest_phones(in_ipa([word], "en")[0], "en")
+            decoder.add_word(word, " ".join(TO_ARPABET[name] for name in names if name in TO_ARPABET))
     pcm = (samples / np.abs(samples).max() * 20_000).astype(np.int16).tobytes()
     try:
         decoder.set_align_text(" ".join(words))
@@ -57,7 +57,7 @@ def align_phones(decoder: Decoder, samples: Floats, words: list[str]) -> list[Ph
                 start, end = (
                     frame / 100 + FRAME_BORDER for frame in (phone.start, phone.start + phone.duration)
                 )
-                phones.append(Phone(phone.name, count, round(start, 4), round(end, 4)))
+                phones.append(Phone(FROM_ARPABET[phone.name], count, round(start, 4), round(end, 4)))
             count += 1
     return phones if count == len(words) else []
 

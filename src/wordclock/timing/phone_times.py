@@ -9,8 +9,7 @@ from wordclock.asr.passage import Passage
 from wordclock.backends.base import Backend, Ints
 from wordclock.media.mel import FRAME_RATE
 from wordclock.timing.forced.edges import Edges, refined_frames
-from wordclock.timing.forced.g2p import NEAREST_PHONE
-from wordclock.timing.forced.phones import PAUSE, PHONES, UNKNOWN
+from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, PHONES, UNKNOWN
 from wordclock.timing.forced.search import Acoustics, Path, shipped_ops
 from wordclock.transcript import Phone, Word, settle_times
 

@@ -10,9 +10,10 @@ from safetensors.numpy import load
 from wordclock.backends.base import Array, Ops, Weights
 
 BANDS = 80
-DILATIONS = (1, 2, 4, 8, 16, 1, 2)  # of the layers that run at half the frame rate
-FINE_DILATIONS = (1, 2)
-CONTEXT = 2 * sum(DILATIONS) + sum(FINE_DILATIONS) + 6  # frames to each side that a frame's result depends on
+# Each level runs at half the frame rate of the one before, so the wide layers with most weights are cheap.
+DILATIONS = {"fine": (1, 2), "middle_down": (1, 2), "coarse": (1, 2, 4, 8, 1, 2, 4), "middle_up": (1, 2)}
+STRIDE = 4  # frames to a step of the coarsest level
+CONTEXT = 112  # frames to each side that a frame's result depends on, rounded up
 EDGE_REACH = 12  # frames to each side of an edge that the refiner weighs
 
 
@@ -31,15 +32,23 @@ def shipped_weights() -> Weights:
 
 
 def acoustic_model(ops: Ops, xp: Any, mel: Array) -> Emissions:
-    """Run the network. `mel` is (batch, an even number of frames, BANDS), and each item peaks at 1."""
-    fine = xp.clip(ops.conv(mel, "acoustic.first"), 0, None)
-    coarse = ops.conv(fine, "acoustic.down", stride=2)
-    for index, dilation in enumerate(DILATIONS):
-        coarse = coarse + ops.conv(xp.clip(coarse, 0, None), f"acoustic.coarse.{index}", dilation=dilation)
-    fine = fine + ops.linear(xp.clip(coarse, 0, None), "acoustic.up").reshape(fine.shape)
-    for index, dilation in enumerate(FINE_DILATIONS):
-        fine = fine + ops.conv(xp.clip(fine, 0, None), f"acoustic.fine.{index}", dilation=dilation)
-    fine = xp.clip(fine, 0, None)
+    """Run the network. `mel` is (batch, a multiple of STRIDE frames, BANDS), and each item peaks at 1."""
+
+    def relu(x: Array) -> Array:
+        return xp.clip(x, 0, None)
+
+    def residual(x: Array, level: str) -> Array:
+        for index, dilation in enumerate(DILATIONS[level]):
+            x = x + ops.conv(relu(x), f"acoustic.{level}.{index}", dilation=dilation)
+        return x
+
+    fine = relu(ops.conv(mel, "acoustic.first"))
+    middle = residual(ops.conv(fine, "acoustic.to_middle", stride=2), "middle_down")
+    coarse = residual(ops.conv(relu(middle), "acoustic.to_coarse", stride=2), "coarse")
+    middle = residual(
+        middle + ops.linear(relu(coarse), "acoustic.from_coarse").reshape(middle.shape), "middle_up"
+    )
+    fine = relu(residual(fine + ops.linear(relu(middle), "acoustic.from_middle").reshape(fine.shape), "fine"))
     return Emissions(ops.linear(fine, "acoustic.halves"), ops.linear(fine, "acoustic.borders"), fine)
 
 

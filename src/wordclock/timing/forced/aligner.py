@@ -20,6 +20,7 @@ from wordclock.timing.phone_times import fill_in_phones
 from wordclock.transcript import Span, settle_times
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
+SPILL = 3  # frames beside a word in which its own sound may still pass for speech
 LONGEST_BREATH = 30  # frames of pause within one untranscribed stretch
 
 FEWEST_COPIES = 3  # of a phrase, from which a recogniser can no longer tell which one it is reading
@@ -102,7 +103,7 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
         if line.words and passage.options.aligner == "precise":  # the classic one needs the model's own
             line.start, line.end = line.words[0]["start"], line.words[-1]["end"]
     firsts, stops = np.minimum(np.ceil(word_times(words) * FRAME_RATE).astype(int), len(speech))
-    passage.untranscribed = _untranscribed(speech, firsts, stops)
+    passage.untranscribed = _untranscribed(speech, firsts - SPILL, stops + SPILL)
 
 
 def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:

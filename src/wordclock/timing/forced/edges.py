@@ -7,8 +7,7 @@ import numpy as np
 
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
 from wordclock.timing.forced.acoustic_model import EDGE_REACH, edge_logits
-from wordclock.timing.forced.g2p import NEAREST_PHONE
-from wordclock.timing.forced.phones import PAUSE, UNKNOWN
+from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, UNKNOWN
 
 SPREAD = 4.5  # frames: how far the path is usually off
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from wordclock.backends.base import Floats, Ints
-from wordclock.timing.forced.g2p import NEAREST_PHONE
-from wordclock.timing.forced.phones import PAUSE, UNKNOWN
+from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, UNKNOWN
 from wordclock.timing.forced.search import Acoustics, Path
 
 EVIDENCE = (

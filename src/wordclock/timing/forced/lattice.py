@@ -6,8 +6,17 @@ import numpy as np
 
 from wordclock.backends.base import Array, Backend, Floats, Ints
 from wordclock.timing.forced.acoustic_model import shipped_weights
-from wordclock.timing.forced.g2p import NEAREST_PHONE, READ_OUT, likenesses
-from wordclock.timing.forced.phones import HALVES, PAUSE, UNKNOWN
+from wordclock.timing.forced.phones import (
+    BEFORE_REST,
+    HALVES,
+    NEAREST_PHONE,
+    PAUSE,
+    PHONES,
+    READ_OUT,
+    UNKNOWN,
+    VOWELS,
+    likenesses,
+)
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY
 
 # The table's columns. Sound s has 2s and 2s + 1: its two halves, or for PAUSE these two.
@@ -19,17 +28,19 @@ PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
 # For a sound's first and second state: within a word, at its start, and in a pause.
 ENTRIES = np.array([(PHONE_BORDER, NO_BORDER), (WORD_START, WORD_START), (WORD_END, ASIDE_START)])
 
-# The constants were chosen on speakers held out of training: clean, in noise, sung, and with words left out.
+# The constants are round values from broad optima over the cases of benchmarks/timing.py.
 # For each gain above, the weights of the three borders' log probabilities, and a fixed part.
-GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 3.5, 0], [0, 0, 2], [0, 0, 0], [0, 0, 0]], np.float32).T
-FIXED_GAINS = np.array([0, 0, -3, 0, -15], np.float32)
+GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 5, 0], [0, 0, 2], [0, 0, 0], [0, 0, 0]], np.float32).T
+FIXED_GAINS = np.array([0, 0, 0, 0, -15], np.float32)
 BORDER_FLOOR = 0.01
 SOUND_WEIGHT = 1.4  # against the attention's 1
-TRUSTED = 0.55  # the clarity under which that weight falls
+TRUSTED = 0.65  # the clarity under which that weight falls
 GAP_BONUS = 0.25  # in place of the attention that a word has
-MISREAD = 0.01  # the share of an English phone's frames that may sound like any speech
-LOOSENESS = 0.5  # the same for a letter of another language
+CONSONANT_COST = 0.5  # a frame; without it, a sung word begins in the music before it
+MISREAD = 0.01  # the share of a phone's frames that may sound like any speech
+LOOSENESS = 0.5  # the same for a loose letter
 WITHOUT_SPEECH = 0.01  # the likelihood of a sound where there is no speech
+IN_REST = 30  # the same for the end of a sound that a rest may follow: nearly a pause's
 # The likelihoods, without and with speech, of the states that stand for no particular phone.
 FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
 
@@ -55,22 +66,37 @@ def sound_weights(clarities: Floats) -> Floats:
 def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
     """Turn the phones' probabilities and the borders' logits into scores: (passages, frames, columns)."""
     xp = backend.xp
-    sounds = xp.log(backend.product(halves, _likelihoods()))
+    sounds = xp.log(backend.product(halves, _shipped_likelihoods()))
     sounds *= backend.array(sound_weights(clarities))[:, None, None]
-    sounds[:, :, : ASIDE + 1] += GAP_BONUS
+    sounds += backend.array(stay_gains())
     probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
     gains = xp.log(probabilities + BORDER_FLOOR) @ backend.array(GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
     return xp.concatenate([sounds, gains], axis=2)
 
 
 @cache
-def _likelihoods() -> Floats:
-    """How much likelier than speech in general a state makes each class: (classes, 2 * sounds)."""
-    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shipped_weights()["acoustic.shares"][1:]
+def stay_gains() -> Floats:
+    """Return what each state gains in every frame. Vowels and pauses can last, and consonants seldom do."""
+    is_brief = [0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE]
+    gains = np.repeat(-CONSONANT_COST * np.array(is_brief), 2)
+    gains[: ASIDE + 1] = GAP_BONUS
+    return gains.astype(np.float32)
+
+
+@cache
+def _shipped_likelihoods() -> Floats:
+    return likelihoods(shipped_weights()["acoustic.shares"])
+
+
+def likelihoods(shares: Floats) -> Floats:
+    """How much likelier than its share of speech a state makes each class: (classes, 2 * sounds)."""
+    alike = np.kron(likenesses()[:, 1:], np.eye(2)) / shares[1:]
     sounds = np.repeat(np.arange(len(NEAREST_PHONE)), 2)
-    anything = np.select([sounds < UNKNOWN, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
+    resting = np.isin(sounds, list(BEFORE_REST.values()))
+    anything = np.select([(sounds < UNKNOWN) | resting, sounds == UNKNOWN], [MISREAD, 1], LOOSENESS)
     ratios = np.full((HALVES, len(sounds)), WITHOUT_SPEECH, np.float32)
     ratios[1:] = alike.T * (1 - anything) + anything
+    ratios[PAUSE, np.flatnonzero(resting)[1::2]] = IN_REST
     for column, (silent, spoken) in FLAT.items():
         ratios[PAUSE, column], ratios[1:, column] = silent, spoken
     return ratios

@@ -1,32 +1,58 @@
-"""The phones that the precise aligner knows, and a network that reads English words as phones."""
-
-from collections.abc import Mapping
-from typing import Any
+"""The phones that the precise aligner knows, and the looser sounds that stand in for them."""
 
 import numpy as np
 
-from wordclock.backends.base import Array, Ints
+from wordclock.backends.base import Floats
 
+# Broad IPA. ʌ includes schwa and r the tap. Length, tone, aspiration and palatalisation are not told apart.
 _ENGLISH = "ɑ æ ʌ ɔ aʊ aɪ b tʃ d ð ɛ ɝ eɪ f ɡ h ɪ i dʒ k l m n ŋ oʊ ɔɪ p ɹ s ʃ t θ ʊ u v w j z ʒ"
-PHONES = ["-", *_ENGLISH.split()]  # in IPA; ʌ includes schwa
+_OTHERS = "a e o y ø ɨ ɑ̃ ɛ̃ ɔ̃ r ʁ x ɲ ts ɕ tɕ"
+PHONES = ["-", *_ENGLISH.split(), *_OTHERS.split()]
+VOWELS = [phone for phone in PHONES if phone[0] in "ɑæʌɔaɛɝeɪioʊuyøɨ"]
 PAUSE = 0
 UNKNOWN = len(PHONES)  # some speech sound
 HALVES = 2 * len(PHONES) - 1  # phone p's halves are the classes 2p - 1 and 2p; a pause has only class 0
 
-LETTERS = " 'abcdefghijklmnopqrstuvwxyz"
-LETTER_REACH = 4
-PHONES_PER_LETTER = 2  # x has two
+
+def phone_table(rows: str) -> dict[str, list[int]]:
+    """Read rows such as "x k s | y j", each some letters and their phones."""
+    return {row.split()[0]: list(map(PHONES.index, row.split()[1:])) for row in rows.split("|")}
 
 
-def letter_contexts(word: str) -> Ints:
-    """Each letter among its neighbours, as rows of `g2p.letters`: (letters, 2 * LETTER_REACH + 1)."""
-    codes = np.array([LETTERS.index(letter) for letter in word.center(len(word) + 2 * LETTER_REACH)])
-    places = np.arange(2 * LETTER_REACH + 1)
-    return codes[np.arange(len(word))[:, None] + places] + places * len(LETTERS)
+# The phones that a Latin letter may resemble in some language, the likeliest first. * is a wordless vowel.
+LOOSE = phone_table("""
+    a a ɑ æ ʌ | b b p v | c k s ts tʃ | d d t ð | e e ɛ ɪ ʌ ø | f f v | g ɡ k dʒ ŋ x | h h x ʁ | i i ɪ j ɨ
+    | j dʒ j ʒ x tɕ | k k ɡ | l l j | m m n | n n ŋ ɲ m | o o ɔ oʊ u ʌ | p p b f | q k tɕ ʁ | r r ɹ ʁ ɝ l
+    | s s z ʃ | t t d θ ts | u u ʊ w ɨ y o | v v f b | w w v u | x ʃ s k x ɕ | y j i ɪ ɨ | z z s ts ð
+    | ch tʃ tɕ ʃ k x | sh ʃ ɕ s | zh ʒ dʒ tʃ | ng ŋ n | th t θ ð | ph f p | kh x k | * u o a oʊ ɑ ʌ ɔ m
+""")
+# A sound is a phone, UNKNOWN, or one of these.
+READ_OUT = UNKNOWN + 1  # a digit, sign or initial, which may stand for whole words with pauses between
+LOOSE_SOUNDS = {letters: READ_OUT + 1 + index for index, letters in enumerate(LOOSE)}
+# Or it is the last phone of a Mandarin syllable that a rest may follow, since "words" there are guesses.
+_FINALS = list(
+    map(PHONES.index, ("a", "o", "ʌ", "i", "u", "y", "ɨ", "ɛ", "aɪ", "eɪ", "aʊ", "oʊ", "n", "ŋ", "ɹ"))
+)
+BEFORE_REST = {phone: READ_OUT + 1 + len(LOOSE) + index for index, phone in enumerate(_FINALS)}
+NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS])
+
+# Phones that accents, stress and misreading turn into each other, by the share of frames where they do.
+KIN = {
+    0.25: "a ɑ | e ɛ | o ɔ | ɪ ɨ | r ɹ | x h | ʃ ɕ | tʃ tɕ",
+    0.2: """ɑ æ ʌ ɔ aʊ aɪ ɛ ɝ eɪ ɪ i oʊ ɔɪ ʊ u a e o y ø ɨ ɑ̃ ɛ̃ ɔ̃ | s z ts | t d | ʃ ʒ tʃ dʒ ɕ tɕ | m n ŋ ɲ
+        | θ ð f v | k ɡ | p b | ʁ x r""",
+}
 
 
-def phone_logits(weights: Mapping[str, Array], xp: Any, contexts: Array) -> Array:
-    """(..., letters, context) -> (..., letters * PHONES_PER_LETTER, phones), where PAUSE means none."""
-    hidden = xp.clip(weights["g2p.letters"][contexts].sum(axis=-2), 0, None)
-    hidden = xp.clip(hidden @ weights["g2p.hidden"], 0, None)
-    return (hidden @ weights["g2p.phones"]).reshape(*contexts.shape[:-2], -1, len(PHONES))
+def likenesses() -> Floats:
+    """Return how each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
+    shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
+    shares[list(BEFORE_REST.values()), _FINALS] = 1
+    for letters, phones in LOOSE.items():
+        weights = 1 / np.arange(2, len(phones) + 2)
+        shares[LOOSE_SOUNDS[letters], phones] = weights / weights.sum()
+    for share, groups in KIN.items():
+        for group in groups.split("|"):
+            kin = list(map(PHONES.index, group.split()))
+            shares[:, kin] += share * (shares[:, kin].mean(axis=1, keepdims=True) - shares[:, kin])
+    return shares

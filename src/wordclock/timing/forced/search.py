@@ -9,7 +9,7 @@ import numpy as np
 from wordclock.asr.base import Encoded
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, rectangle
 from wordclock.media.mel import FRAME_RATE, log_mel
-from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, acoustic_model, shipped_weights
+from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, STRIDE, acoustic_model, shipped_weights
 from wordclock.timing.forced.lattice import score_table, sound_weights, states_of
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
@@ -22,7 +22,7 @@ class Acoustics(NamedTuple):
     features: Array  # for refining edges
     speech: list[Floats]  # each frame's speech probability
     certainty: list[Floats]  # the probability of each frame's likeliest phone
-    clarities: Floats  # each window's certainty in speech: about 0.65 for a clean voice, under 0.4 for song
+    clarities: Floats  # each window's certainty in speech: about 0.75 in clean English, 0.3 in song
 
     def taken(self, windows: list[int]) -> "Acoustics":
         """Return that of some windows, which may come several times, without the features."""
@@ -49,7 +49,7 @@ def shipped_ops(backend: Backend) -> Ops:
 def acoustics_of(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustics:
     xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
-    mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // 2 * 2], BANDS)
+    mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE], BANDS)
     emissions = acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
     halves = backend.softmax(emissions.halves)
     both = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)]))

@@ -1,0 +1,97 @@
+"""G2P by way of Latin letters: by rule for Mandarin and Japanese, and loosely for any other writing."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from wordclock.timing.forced.g2p_network import Sound, lexicon
+from wordclock.timing.forced.phones import BEFORE_REST, LOOSE_SOUNDS, READ_OUT, UNKNOWN, phone_table
+
+_UNSPELLED = {"?": [UNKNOWN], "#": [READ_OUT]}
+_RULES: Mapping[str, Mapping[str, list[int]]] = {
+    "loose": {letters: [sound] for letters, sound in LOOSE_SOUNDS.items()} | _UNSPELLED,
+    "pinyin": phone_table("""
+        b p | p p | m m | f f | d t | t t | n n | l l | g k | k k | h x | j tɕ | q tɕ | x ɕ | zh tʃ | ch tʃ
+        | sh ʃ | r ɹ | z ts | c ts | s s | y j | w w | ng ŋ | zhi tʃ ɨ | chi tʃ ɨ | shi ʃ ɨ | ri ɹ ɨ | zi ts ɨ
+        | ci ts ɨ | si s ɨ | ju tɕ y | qu tɕ y | xu ɕ y | yu y | jue tɕ y ɛ | que tɕ y ɛ | xue ɕ y ɛ | yue y ɛ
+        | juan tɕ y ɛ n | quan tɕ y ɛ n | xuan ɕ y ɛ n | yuan y ɛ n | yi i | wu u | ye j ɛ | yan j ɛ n
+        | yang j a ŋ | a a | o o | e ʌ | i i | u u | v y | ai aɪ | ei eɪ | ao aʊ | ou oʊ | er ʌ ɹ | ong ʊ ŋ
+        | ia j a | ian j ɛ n | iang j a ŋ | iao j aʊ | ie j ɛ | iu j oʊ | iong j ʊ ŋ | ua w a | uai w aɪ
+        | uo w o | ui w eɪ | un w ʌ n | ue y ɛ
+    """),
+    "romaji": phone_table("""
+        a a | i i | u ɨ | e e | o o | ou o | ei e | k k | g ɡ | s s | sh ɕ | z z | j dʒ | t t | ch tɕ | ts ts
+        | d d | n n | h h | f f | b b | p p | m m | y j | r r | w w | v v | wo o | ny ɲ | shy ɕ | chy tɕ
+        | jy dʒ | hi ɕ i
+    """)
+    | _UNSPELLED,
+}
+_VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
+_HAN = re.compile("[\u3400-\u9fff々]")
+_KANA = re.compile("[\u3041-\u30ff]")
+_SMALL_KANA = "ゃゅょぁぃぅぇぉャュョァィゥェォ"  # each replaces the vowel before it
+_LENGTH_MARKS = "っッー"
+_TOPIC = re.compile("(?<=.)は$")  # the particle, which is said as わ
+LONGEST_KANJI_WORD = 4  # characters
+
+
+def romanized_sounds(characters: str, language: str) -> Iterator[Sound]:
+    if language == "ja" and all(_HAN.match(each) or _KANA.match(each) for each in characters):
+        yield from _by_rules("romaji", _in_romaji(_TOPIC.sub("わ", characters)))
+    elif language == "zh" and all(map(_HAN.match, characters)):
+        for place, character in enumerate(characters):
+            sounds = [sound for sound, _ in _by_rules("pinyin", [_in_latin(character, language)])] or [
+                UNKNOWN
+            ]
+            if place + 1 < len(characters):
+                sounds[-1] = BEFORE_REST.get(sounds[-1], sounds[-1])
+            yield from ((sound, place) for sound in sounds)
+    else:
+        yield from _by_rules("loose", [_in_latin(character, language) for character in characters])
+
+
+def has_rules(character: str, language: str) -> bool:
+    return language in ("zh", "ja") and bool(_HAN.match(character) or _KANA.match(character))
+
+
+def _by_rules(name: str, spellings: Sequence[str]) -> Iterator[Sound]:
+    """Read the Latin letters of each character by the longest rules that match. Doubled ones count once."""
+    places = [place for place, letters in enumerate(spellings) for _ in letters]
+    for match in _pattern(name).finditer("".join(spellings)):
+        yield from ((sound, places[match.start()]) for sound in _RULES[name][match[1] or match[0]])
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    letters = sorted(filter(str.isalpha, _RULES[name]), key=len, reverse=True)
+    return re.compile("(" + "|".join(letters) + r")\1*" + "|[?#]" * ("?" in _RULES[name]))
+
+
+def _in_romaji(characters: str) -> list[str]:
+    spellings: list[str] = []
+    while rest := characters[len(spellings) :][:LONGEST_KANJI_WORD]:
+        word = next((rest[:n] for n in range(len(rest), 0, -1) if rest[:n] in lexicon("ja")), rest[0])
+        kana = lexicon("ja").get(word, word)
+        spellings += [""] * len(word)
+        for index, sign in enumerate(kana):
+            place = len(spellings) - len(word) + index * len(word) // len(kana)
+            if sign in _SMALL_KANA and (spellings[place] or place):
+                before = place if spellings[place] else place - 1
+                spellings[before] = spellings[before][:-1]
+            spellings[place] += "" if sign in _LENGTH_MARKS else _in_latin(sign, "ja")
+    return spellings
+
+
+def _in_latin(character: str, language: str) -> str:
+    """Transliterate, with ? for a sound that the writing does not give away, and # for what is read out."""
+    kind = unicodedata.category(character)
+    if character == "'" or "a" <= character <= "z":
+        return character
+    if kind[0] not in "LM":
+        return "#"
+    if language in ("ja", "yue") and _HAN.match(character):
+        return "??"  # the transliteration would be Mandarin
+    from anyascii import anyascii
+
+    return anyascii(character).lower() + "?" * (kind == "Lo" and ord(character) in _VOWELLESS)
