@@ -25,12 +25,15 @@ KINDS = "changed", "dropped", "added"
 THRESHOLDS = 0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95
 
 
-def books(data: Path, is_tuning: bool) -> list[Recording]:
-    """The score and its default threshold were chosen on five speakers. The figures are of eight others."""
+def books(data: Path, which: str) -> list[Recording]:
+    """The score and its default threshold were chosen on five speakers. The figures are of others."""
+    if which == "languages":
+        readings = [each for code in ("de", "es", "fr", "ru") for each in load_set(data / "languages" / code)]
+        return [each for each in readings if len(each.text.split()) >= 8]
     chapters, hard = load_set(data / "chapters"), load_set(data / "hard")
-    return (
-        [*chapters[:2], *hard[:4]] if is_tuning else [*chapters[2:], *hard[4:], *load_set(data / "ljspeech")]
-    )
+    if which == "tuning":
+        return [*chapters[:2], *hard[:4]]
+    return [*chapters[2:], *hard[4:], *load_set(data / "ljspeech")]
 
 
 def spoiled(text: str, seed: str) -> str:
@@ -44,7 +47,7 @@ def spoiled(text: str, seed: str) -> str:
 
 def aligned(model: wordclock.Model, book: Recording, seed: int | None, work: Path) -> Transcript:
     """Align the true text, or with a seed a spoiled one."""
-    if not (path := work / f"{book.path.stem}-{seed}.json").exists():
+    if not (path := work / f"{book.language}-{book.path.stem}-{seed}.json").exists():
         text = book.text if seed is None else spoiled(book.text, f"{book.path.stem} {seed}")
         path.write_text(json.dumps(model.align(book.path, text, language=book.language)))
     return json.loads(path.read_text())
@@ -64,11 +67,11 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="for one model's transcripts, which later runs reuse")
     parser.add_argument("--model", default="base")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--tuning", action="store_true", help="use the books that the score was chosen on")
+    parser.add_argument("--books", choices=("english", "languages", "tuning"), default="english")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     model, clips, clean, seconds = wordclock.load_model(arguments.model), [], [], 0.0
-    for book in books(arguments.data, arguments.tuning):
+    for book in books(arguments.data, arguments.books):
         truth = aligned(model, book, None, arguments.work)
         clean += judged(truth, truth)
         seconds += truth["duration"]

@@ -6,11 +6,16 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from training.fit.examples import UNSURE, Example
+from training.fit.examples import Example
+from training.fit.texts import UNSURE
 from wordclock.backends.base import Floats, Ints, Weights
-from wordclock.verify.fit import ABSENT, COLUMN, RIGHT, class_logits, features
+from wordclock.verify.fit import ABSENT, COLUMN, PHONETIC, RIGHT, class_logits, features
 
 HIDDEN = 32
+EDITED_COPIES = 3  # a lone wrong word among right ones is otherwise so rare that its neighbours outvote it
+# The acoustic model was trained on most of the Common Voice clips. On its held-out speakers, a word's phone
+# fit and worst phone fit are lower by this much.
+UNSEEN_VOICE = np.array([0.3, 0.55], np.float32)
 
 
 def variations(examples: Sequence[Example], random: np.random.Generator) -> Iterator[tuple[Floats, Ints]]:
@@ -37,12 +42,15 @@ def variations(examples: Sequence[Example], random: np.random.Generator) -> Iter
             setting = setting._replace(no_speech_prob=0.0, language_prob=1.0)
         if example.text == "wrong" and random.random() < 0.5 or random.random() < 0.05:
             setting = setting._replace(is_translated=True, is_given=False)
+        if setting.has_phones and not setting.is_english:
+            measured[np.ix_(classes == RIGHT, PHONETIC)] -= random.uniform(0, 2) * UNSEEN_VOICE
         measured[:, COLUMN["anchor"]] *= random.uniform(0.7, 1.2)
         yield features(measured, setting)[classes != UNSURE], classes[classes != UNSURE]
 
 
-def fit_network(examples: Sequence[Example], seed: int, steps: int = 8000) -> Weights:
+def fit_network(examples: Sequence[Example], seed: int, steps: int = 16_000) -> Weights:
     random = np.random.default_rng(seed)
+    examples = [each for each in examples for _ in range(EDITED_COPIES if each.text == "edited" else 1)]
     windows = [pair for _ in range(4) for pair in variations(examples, random) if len(pair[1])]
     x, y = (np.concatenate(part) for part in zip(*windows, strict=True))
     # The hard decisions are about short texts, which would otherwise be few among the words.

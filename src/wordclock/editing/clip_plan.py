@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import ceil, floor
 from typing import NamedTuple
 
-from wordclock.editing.clip_words import LONGEST_INSIDE, ClipWord, Intervals, clip_runs
+from wordclock.editing.clip_words import ClipWord, Intervals, clip_runs
 from wordclock.options import ClipOptions
 from wordclock.subtitles.text import one_line
 from wordclock.text.hyphens import unbroken
@@ -16,6 +16,7 @@ MARGIN = 0.15  # seconds of a pause that a clip keeps at each end, for breath an
 WIDEST_MARGIN = 0.5  # for a clip that would be too short
 CLEAR_PAUSE = 0.25  # seconds; a shorter one may be the closure of a stop consonant
 LONG_PAUSE = 0.6  # seconds; it is as good as a comma, or as a full stop in a text that has none
+SURELY_A_WORD = 0.5  # seconds of a voiced sound; on the tuning books, none of over 0.3 s was anything else
 # What a cut costs, where leaving out a word costs 1. These are editorial choices.
 NO_PAUSE, MID_CLAUSE, MID_SENTENCE, SENTENCE_END = 0.4, 0.6, 0.2, -0.04
 
@@ -58,9 +59,9 @@ def _word_score(each: ClipWord) -> float:
 
 
 def _sound_score(sound: Span) -> float:
-    """Return how likely it is to be no word. Most sounds of under 0.2 s are breaths and clicks."""
+    """Return how likely it is to be no word. The briefest are mostly breaths and clicks."""
     recognised = score if isinstance(score := sound.get("score"), int | float) else 0.0
-    return max(1 - max(recognised, (sound["end"] - sound["start"]) / LONGEST_INSIDE), 0.0)
+    return max(1 - max(recognised, (sound["end"] - sound["start"]) / SURELY_A_WORD), 0.0)
 
 
 def _parts(run: Sequence[ClipWord], options: ClipOptions) -> Iterator[Sequence[ClipWord]]:

@@ -79,8 +79,6 @@ def with_best_text(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
     rivals = [*open_to_doubt, *time_and_score(models, batch, others)]
     passages = recounted(models.recognizer, batch, [d.passage for d in rivals], list(map(miscounts, rivals)))
     counted = dict(zip(rivals, passages, strict=True))
-    # The fit score is lenient with a given text, so a draft with too many copies would win.
-    rivals = [d for d in rivals if not (d.task.script and counted[d])]
     rivals += time_and_score(
         models, batch, [replace(d, passage=passage) for d, passage in counted.items() if passage]
     )

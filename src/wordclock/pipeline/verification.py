@@ -20,6 +20,7 @@ from wordclock.pipeline.window import (
     with_passages,
 )
 from wordclock.timing.aligners import force_align
+from wordclock.timing.forced.g2p import has_phones
 from wordclock.transcript import Notice
 from wordclock.vad.speech_track import SpeechTrack, fill_in
 from wordclock.verify import doubts, missed_speech
@@ -60,9 +61,8 @@ def fill_in_scores(
 ) -> Floats:
     """Write each word's score into a timed passage, and return its classes. `odds` are for being absent."""
     is_translated = passage.options.task == "translate" and passage.language != "en"
-    setting = Setting(
-        passage.language == "en", is_given, is_translated, found.no_speech_prob, found.probabilities.max()
-    )
+    language = passage.language == "en", has_phones(passage.language)
+    setting = Setting(*language, is_given, is_translated, found.no_speech_prob, found.probabilities.max())
     classes = classify(measures(passage, seconds, speech.probability), setting, odds)
     for word, score in zip(passage.words, classes[:, RIGHT].astype(float).round(3).tolist(), strict=True):
         word["score"] = score

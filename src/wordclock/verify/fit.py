@@ -32,13 +32,15 @@ PHONETIC = [COLUMN[name] for name in ("phone_fit", "worst_phone_fit")]
 _SHARED = "phone_fit", "anchor", "speech", "certainty", "log_frames_a_sound", "log_probability", "vad"
 SHARED = [COLUMN[name] for name in _SHARED]
 NEIGHBOURS = 2  # words to each side
+WORST_FIT = -8.0  # a path that cannot exist scores thousands less, which would swamp every mean
 LONGEST_PAUSE = 150  # frames; a longer one says no more
 
 
 class Setting(NamedTuple):
     """What the words of a window have in common."""
 
-    is_english: bool  # only then are the phones exact
+    is_english: bool  # the acoustic model knows it best
+    has_phones: bool  # in other languages, letters stand for loose sounds
     is_given: bool  # the text is a user's, so the recogniser may find it unlikely though it is right
     is_translated: bool = False  # so its phones say nothing
     no_speech_prob: float = 0.0
@@ -72,7 +74,7 @@ def features(measured: Floats, setting: Setting) -> Floats:
     """Return the network's input for the words of one window."""
     own, has_vad = np.nan_to_num(measured, nan=0.5), ~np.isnan(measured[:, COLUMN["vad"]])
     own[:, COLUMN["vad"]] = -np.log(1.005 - own[:, COLUMN["vad"]])  # speech gets 0.99, and a howl 0.9
-    own[:, PHONETIC] *= not setting.is_translated
+    own[:, PHONETIC] = np.maximum(own[:, PHONETIC], WORST_FIT) * (not setting.is_translated)
     totals, places = np.cumsum(np.pad(own[:, SHARED], [(1, 0), (0, 0)]), axis=0), np.arange(len(own))
     firsts, stops = np.maximum(places - NEIGHBOURS, 0), np.minimum(places + NEIGHBOURS + 1, len(own))
     near = (totals[stops] - totals[firsts]) / (stops - firsts)[:, None]
