@@ -1,6 +1,7 @@
 """Whole-process time and peak memory of wordclock beside its peers, with word times on."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,14 @@ from scoring import timed_words, total_errors
 from systems import Measurement, Run, measure
 
 PEERS = ("faster-whisper", "genai")
+# For wordclock's kernels, CTranslate2's, and the libraries that the peers multiply with.
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c,+bmi,+bmi2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def chapter(data: Path) -> list[Recording]:
@@ -66,7 +75,9 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=["long"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--repeats", type=int, default=1, help="report the fastest of this many runs (1)")
+    parser.add_argument("--avx2", action="store_true", help="hold every system to AVX2")
     arguments = parse(parser)
+    os.environ.update(AVX2_ONLY if arguments.avx2 else {})
     print("Ratios are to wordclock: above 1, the system takes longer or needs more memory")
     figures = ["Seconds", "Ratio", "Peak MB", "Ratio", "Word errors %", "Timed words"]
     print_header("Case", "Audio s", "Model", "System", *figures)

@@ -17,7 +17,9 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from wordclock.storage import cache_folder
 
 ROOT = Path(__file__).parent.parent
-TESTS = "tests/test_kernels.py", "tests/test_pool.py"
+TESTS = "tests/test_kernels.py", "tests/test_pool.py", "tests/test_systems.py"
+# QEMU's one program cannot start another, and QEMU 7 itself aborts when a forked child starts a thread.
+QEMU_TESTS = *TESTS[:2], "-k", "not forked"
 ARM_CORES = {"sdot": "neoverse-n1", "smmla": "max,sve=off,pauth=off", "armv8": "cortex-a72"}
 MOST_APART = 0.010  # seconds
 
@@ -108,8 +110,7 @@ def main() -> None:
             "WORDCLOCK_CACHE": str(work / "cache" / system),
             "HF_HUB_CACHE": HF_HUB_CACHE,  # which the run on this machine has filled
         }
-        # QEMU runs one program, which cannot start another.
-        tests = [*TESTS, "tests/test_systems.py"] if system == "windows" else TESTS
+        tests = TESTS if system == "windows" else QEMU_TESTS
         compare(system, sample_words(python, **variables), expected)
         run(*python, "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", *tests, **variables)
 

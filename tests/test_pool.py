@@ -69,6 +69,7 @@ def test_a_forked_child_transcribes_with_its_parents_model_and_threads_of_its_ow
 
     child = context.Process(target=transcribe, daemon=True)
     child.start()
+    theirs.close()  # so that a child that dies is noticed at once
     assert ours.poll(300)
     text, names = ours.recv()
     child.join()
