@@ -7,9 +7,10 @@ ENV HF_HOME=/opt/cache/hub NUMBA_CACHE_DIR=/opt/cache/kernels WORDCLOCK_CACHE=/o
 
 RUN --mount=target=/source pip install --no-cache-dir "/source[$EXTRAS]"
 
-# One run fetches and prepares the model, and compiles the kernels. Of its other traces, none is kept.
+# These fetch and prepare the model, and compile the kernels. Of their other traces, none is kept.
 RUN --mount=target=/source \
     wordclock /source/samples/hello.opus --model "$MODEL" --device cpu -o /tmp/warm \
+    && wordclock /source/samples/hello.opus --model "$MODEL" --device cpu -o /tmp/warm --aligner classic \
     && python -m wordclock.backends.cpu.compiling \
     && rm -r /tmp/warm \
     && find "$WORDCLOCK_CACHE" -mindepth 1 -maxdepth 1 ! -name models -exec rm -r {} + \

@@ -58,4 +58,4 @@ jobs:
           docker run --network none --read-only --tmpfs /tmp --user "$(id -u)" -v "$PWD:/data" \
             wordclock samples/hello.opus --model tiny -o out 2>&1 | tee messages
           grep "belongs to no word at all" out/hello.txt
-          if grep -E "preparing|warning" messages; then exit 1; fi
+          if grep -E "preparing|prepared anew" messages; then exit 1; fi

@@ -21,7 +21,7 @@ from wordclock.backends.cpu.matrix import (
 )
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, exp, f32, kernel
-from wordclock.backends.cpu.tile import LANES
+from wordclock.backends.cpu.tile import INT16_MAX, LANES
 from wordclock.backends.cpu.vectors import largest, prefetch, scaled_sum, total, transpose
 
 QUERY_BLOCK = 8  # queries whose scores are in the cache together
@@ -166,7 +166,7 @@ def weigh(scores: Floats, shares: Floats, out: Numbers) -> f32:
         scores[i] *= shares[i]
     for i in range(len(scores), len(out)):
         out[i] = 0
-    return store_scaled(scores, min(f32(32767), f32(ROW_BUDGET) / mass), out) / mass
+    return store_scaled(scores, min(f32(INT16_MAX), f32(ROW_BUDGET) / mass), out) / mass
 
 
 @kernel

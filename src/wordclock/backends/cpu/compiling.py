@@ -16,6 +16,7 @@ import numpy as np
 from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.int8_matrix import gelu_product, quantized
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps, by_rows
@@ -58,6 +59,9 @@ def use_every_kernel() -> None:
     ops = CpuOps(weights | {"norm.weight": x[0, 0], "norm.bias": x[0, 0]}, np.int8)
     ops.lstm(x, "lstm")
     CpuOps(weights).linear(x, "plain")
+    for dtype in np.float32, np.int8:  # the VAD's first layers, and its others
+        CpuConvNetOps({"a.weight": np.ones((WIDTH, WIDTH, 1), np.float32)}, dtype).conv(x, "a")
+    pointwise.top(x[0], np.full((STEPS, 1), -np.inf, np.float32), np.empty((STEPS, 1), np.int64))
     ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
     if HAS_INT8:
         balancing = Balancing(weights)

@@ -19,6 +19,7 @@ from wordclock.backends.cpu.matrix import (
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel
+from wordclock.backends.cpu.tile import INT16_MAX
 from wordclock.backends.cpu.vectors import (
     I16,
     I32,
@@ -61,7 +62,7 @@ def gather_steps(x: Floats, step: int, taps: Numbers) -> f32:
     largest = f32(1e-20)
     for source in range(max(step - 1, 0), min(step + 2, len(x))):
         largest = max(largest, peak(x[source]))
-    factor = f32(1) if taps.itemsize == 4 else min(f32(32767), f32(ROW_BUDGET / (9 * channels))) / largest
+    factor = f32(1) if taps.itemsize == 4 else min(f32(INT16_MAX), f32(ROW_BUDGET / (9 * channels))) / largest
     for tap in range(3):
         source = step + tap - 1
         gain = factor if 0 <= source < len(x) else f32(0)

@@ -13,7 +13,7 @@ from wordclock.backends.base import Floats
 from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import entry, f32, kernel, rows_at_once
-from wordclock.backends.cpu.tile import LANES, TILE_ROWS, tile
+from wordclock.backends.cpu.tile import INT16_MAX, LANES, TILE_ROWS, tile
 from wordclock.backends.cpu.vectors import dot, peak
 
 Numbers = NDArray[Any]  # whole numbers with a scale, or float32 with a scale of 1
@@ -57,8 +57,8 @@ def store_scaled(x: Floats, factor: f32, out: Numbers) -> f32:
 
 @kernel
 def quantize_row(x: Floats, out: Numbers) -> f32:
-    factor = f32(INT8_MAX if out.itemsize == 1 else 32767) / peak(x)
-    if len(x) * 32767 > ROW_BUDGET and out.itemsize == 2:
+    factor = f32(INT8_MAX if out.itemsize == 1 else INT16_MAX) / peak(x)
+    if len(x) * INT16_MAX > ROW_BUDGET and out.itemsize == 2:
         factor = min(factor, f32(ROW_BUDGET) / np.sqrt(dot(x, x) * f32(len(x))))
     return store_scaled(x, factor, out)
 

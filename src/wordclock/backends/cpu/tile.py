@@ -10,6 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from wordclock.backends.cpu import int8_arm
 from wordclock.backends.cpu.vectors import (
     CPU_FEATURES,
     F32,
@@ -30,6 +31,8 @@ from wordclock.backends.numba_internals import (
 
 # A tile is two registers wide, and as tall as the remaining registers allow.
 LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 3 if IS_ARM else 4)
+SPLITS = bool(int8_arm.NAME)
+INT16_MAX = int8_arm.LARGEST_SPLIT if SPLITS else 32767
 AHEAD = 4096  # bytes of a panel to ask for early; the CPU by itself stops at the end of each page
 
 
@@ -40,11 +43,8 @@ def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
         return multiply_add(builder, left, right, total)
     wide = ir.VectorType(I32, 2 * LANES)
     products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-    return builder.add(total, products if total.type == wide else add_pairs(builder, products))
-
-
-def add_pairs(builder: Any, vector: Any) -> Any:
-    return builder.add(*(shuffle(builder, vector, range(first, 2 * LANES, 2)) for first in (0, 1)))
+    evens, odds = (shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1))
+    return builder.add(total, builder.add(evens, odds))
 
 
 @intrinsic(prefer_literal=True)
@@ -59,7 +59,7 @@ def tile(  # type: ignore[no-untyped-def]
     arguments = height, left, left_scales, row, panels, scales, offsets, panel, depth, out
     rows = range(height.literal_value)
     number, n = (F32, 1) if left.dtype == types.float32 else (I32, 2)
-    sums_type = ir.VectorType(number, n * LANES if IS_ARM else LANES)  # Arm multiplies and adds no pairs
+    sums_type = ir.VectorType(number, LANES)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def side(of: Any, axis: int) -> Any:
@@ -73,8 +73,15 @@ def tile(  # type: ignore[no-untyped-def]
         column = times(builder, panel, LANES)
         first = builder.gep(panels.data, [builder.mul(column, times(builder, side(panels, 1), n))])
 
-        sums = [cgutils.alloca_once_value(builder, sums_type(None)) for _ in rows]
-        with cgutils.for_range(builder, builder.udiv(depth, depth.type(n))) as loop:
+        begun, done = [sums_type(None) for _ in rows], depth.type(0)
+        if SPLITS and number == I32:
+            runs = builder.udiv(depth, depth.type(int8_arm.SPLIT_DEPTH))
+            begun, done = (
+                int8_arm.split_sums(builder, starts, first, runs),
+                times(builder, runs, int8_arm.SPLIT_DEPTH // n),
+            )
+        sums = [cgutils.alloca_once_value(builder, each) for each in begun]
+        with cgutils.for_range(builder, builder.udiv(depth, depth.type(n)), start=done) as loop:
             step = builder.gep(first, [times(builder, loop.index, n * LANES)])
             fetch(builder, cgutils.pointer_add(builder, step, AHEAD))
             right = load(builder, step, 0, n * LANES)
@@ -87,7 +94,7 @@ def tile(  # type: ignore[no-untyped-def]
         place = builder.select(builder.icmp_signed("<", column, last), column, last)
         for index, total in zip(indices, map(builder.load, sums), strict=True):
             if number == I32:
-                total = builder.sitofp(add_pairs(builder, total) if IS_ARM else total, scale.type)
+                total = builder.sitofp(total, scale.type)
             row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
             result = multiply_add(builder, builder.fmul(total, row_scale), scale, offset)
             store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), place))
