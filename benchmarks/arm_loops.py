@@ -11,9 +11,10 @@ from console import print_header, print_row
 
 from wordclock.storage import cache_folder
 
-MULTIPLY_ADDS = {"smmla": 32, "sdot": 16, "smlal": 4, "smull": 4}  # of one instruction
+MULTIPLY_ADDS = {"smmla": 32, "sdot": 16}  # of one instruction
 CORES = {"neoverse-n1": ["sdot"], "neoverse-v1": ["sdot", "smmla"], "neoverse-v2": ["sdot", "smmla"]}
 KERNELS = {"int8": "int8_matrix.multiply_groups", "int16": "matrix.multiply_blocks"}
+BYTES = {"int8": 1, "int16": 2}  # each is multiplied by itself
 ITERATIONS = 200
 
 
@@ -40,13 +41,14 @@ def loops(cached: Path, llvm: str) -> list[list[str]]:
 
 
 def multiply_adds(loop: list[str]) -> int:
-    return sum(MULTIPLY_ADDS.get(line.split()[0].removesuffix("2"), 0) for line in loop)
+    return sum(MULTIPLY_ADDS.get(line.split()[0], 0) for line in loop)
 
 
 def rate(folder: Path, kernel: str, core: str, llvm: str) -> float:
     """Return the multiply-adds a cycle of the kernel's largest loop."""
     loop = max(
-        (each for path in folder.rglob(f"{kernel}-*.nbc") for each in loops(path, llvm)), key=multiply_adds
+        (each for path in folder.rglob(f"{KERNELS[kernel]}-*.nbc") for each in loops(path, llvm)),
+        key=multiply_adds,
     )
     report = output_of(
         f"llvm-mca{llvm}",
@@ -55,7 +57,9 @@ def rate(folder: Path, kernel: str, core: str, llvm: str) -> float:
         f"-iterations={ITERATIONS}",
         given="\n".join(loop),
     )
-    return multiply_adds(loop) * ITERATIONS / int(re.findall(r"Total Cycles: *(\d+)", report)[0])
+    return (
+        multiply_adds(loop) / BYTES[kernel] * ITERATIONS / int(re.findall(r"Total Cycles: *(\d+)", report)[0])
+    )
 
 
 def main() -> None:
@@ -70,7 +74,7 @@ def main() -> None:
             print_row(
                 core,
                 name,
-                *(f"{rate(kernels / name, each, core, arguments.llvm):.0f}" for each in KERNELS.values()),
+                *(f"{rate(kernels / name, each, core, arguments.llvm):.0f}" for each in KERNELS),
             )
 
 

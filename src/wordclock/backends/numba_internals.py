@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import platform
 import re
 import sys
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Any
 from zlib import crc32
 
 import numba
+from llvmlite import binding
 from numba.core import caching, cgutils
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -30,7 +30,8 @@ __all__ = [
     "raise_in_kernel",
 ]
 
-IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+# Not `platform.machine`, which gives the CPU even where Windows emulates an x64 Python on it.
+IS_ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
 
 
 @cache
@@ -46,6 +47,8 @@ def arm_features() -> set[str]:
         capabilities = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
         places = {"dotprod": (16, 20), "i8mm": (26, 13)}  # AT_HWCAP or AT_HWCAP2, and the bit
         return {name for name, (word, bit) in places.items() if capabilities(word) >> bit & 1}
+    if sys.platform == "win32":  # PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE
+        return {"dotprod"} if ctypes.windll.kernel32.IsProcessorFeaturePresent(43) else set()
     return {"dotprod"} if sys.platform == "darwin" else set()  # all of Apple's chips have it
 
 
