@@ -12,6 +12,9 @@ function offerChooser(reason) {
 }
 
 function reportMissing() {
+  if (player.readyState) {
+    return tell("recording", `The browser stopped playing the sound. It says: ${player.error.message}`);
+  }
   const name = recording.is_copy ? decodeURIComponent(recording.sound.split("/").at(-1)) : recording.name;
   if (chosenFile) offerChooser(`This browser cannot play ${chosenFile.name}. The page needs ${name || "the recording"}.`);
   else offerChooser(`${name || "The recording"} was not found, or this browser cannot play it.`);

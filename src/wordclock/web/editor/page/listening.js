@@ -73,6 +73,14 @@ on("text", () => {
   stopAt = word ? until : null;
 });
 
+// A player that lost the server does not try again by itself.
+on("return", () => {
+  if (!player.error) return;
+  const time = position;
+  player.load();
+  goToTime(time, false);
+});
+
 player.addEventListener("play", () => (hasCaretMoved = false));
 main.addEventListener("beforeinput", () => (hasCaretMoved = true));
 main.addEventListener("click", () => (hasCaretMoved = false));

@@ -33,6 +33,7 @@ async function exchange(edit) {
   const answer = await ask("edit", { tab: TAB, version, edit }), before = savedRows(), isFirst = !version;
   saved = [...saved.slice(0, answer.head), ...answer.articles.map(savedParagraph), ...saved.slice(saved.length - answer.tail)];
   version = answer.version;
+  if (hasFailed) announce("return");
   hasFailed = false;
   announce("answer", answer);
   if (isFirst) draw(saved);
