@@ -11,15 +11,14 @@ from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Array, Backend, Floats
 from wordclock.editing.draft import Token
-from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES, WINDOW_SECONDS, power_spectrum
+from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES, WINDOW_SAMPLES, WINDOW_SECONDS, power_spectrum
 from wordclock.options import Options
 from wordclock.timing.forced.aligner import UNANCHORED, align
-from wordclock.transcript import SAMPLE_RATE, SHORTEST_WORD, Word, settle_times
+from wordclock.transcript import SHORTEST_WORD, Word, settle_times
 
 CONTEXT_WORDS = 2  # on each side; they hold the path in place
 MARGIN = 0.3  # seconds of sound around all the words, and that a retyped word may move
 NEAR = 1.0  # seconds; a word further away is no context
-PADDING = 1.0  # seconds of silence after the sound, which is more than the acoustic model sees
 STRAYING = -1.5  # what a sound gains in each frame outside the stretch where its word is expected
 EDGE_ERROR = 0.03  # seconds; twice the aligner's mean
 # Seconds of a new word that must lie in a neighbour's time for the neighbour to be shortened. In
@@ -82,7 +81,7 @@ class Retimer(NamedTuple):
         before, after = earlier[-CONTEXT_WORDS:], later[:CONTEXT_WORDS]
         room = before[-1]["end"] if before else 0.0, after[0]["start"] if after else duration
         # Added words can be anywhere in their pause, as far as one window reaches.
-        reach = (WINDOW_SECONDS - PADDING - (end - start)) / 2 - 2 * NEAR - MARGIN
+        reach = (WINDOW_SECONDS - (end - start)) / 2 - 2 * NEAR - 2 * MARGIN
         if reach < MARGIN:
             return False
         reach = reach if any(token.is_added for token in run) else MARGIN
@@ -114,7 +113,7 @@ class Retimer(NamedTuple):
         timed = [Word(word=word["word"], start=0.0, end=0.0, probability=1.0) for word in words]
         anchors = _KnownTimes(self.backend, [(low - start, high - start) for low, high in stretches])
         with self.backend.working():
-            padded = np.pad(samples, (0, round(PADDING * SAMPLE_RATE)))
+            padded = np.pad(samples, (0, WINDOW_SAMPLES - len(samples)))
             clip = _Clip([end - start], power_spectrum(self.backend, padded[None]))
             passage = Passage(0, language, Options(), [Line([], 0.0, end - start, timed)])
             align(cast(Any, anchors), cast(Any, clip), [passage])
