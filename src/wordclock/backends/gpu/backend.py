@@ -36,7 +36,6 @@ from wordclock.errors import WordclockError
 log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
-COPYING_THREADS = 8
 COPIED_BY_ONE_THREAD = 32768  # numbers; PyTorch's grain size
 LONG_ROW = 1024  # from which Triton's softmax is the faster one
 TWINS = {"best_paths": "viterbi", "dtw_batch": "dtw", "median_filter_batch": "median"}
@@ -86,7 +85,7 @@ class TorchBackend:
         if not self.on_gpu:
             return tensor.clone()
         # From pinned memory the host need not wait for the device.
-        with spare_cores() if tensor.numel() > COPIED_BY_ONE_THREAD else nullcontext():
+        with one_thread() if tensor.numel() > COPIED_BY_ONE_THREAD else nullcontext():
             return tensor.pin_memory().to(self.device, non_blocking=True)
 
     def host(self, values: Tensor) -> NDArray[Any]:
@@ -257,11 +256,11 @@ def weight_count(shape: Shape) -> int:
 
 
 @contextmanager
-def spare_cores() -> Iterator[None]:
-    """Limit PyTorch's threads. It copies a window to pinned memory on all of them and waits for the last,
-    which takes milliseconds if that one shares its core with a thread that reads or hashes."""
+def one_thread() -> Iterator[None]:
+    """Keep PyTorch from copying a window on all its threads. It would wait for the last of them, which takes
+    milliseconds while other processes decode on every core."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(min(max(threads // 2, 1), COPYING_THREADS))
+    torch.set_num_threads(1)
     try:
         yield
     finally:
