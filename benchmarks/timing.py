@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from cases import CASES, build_case
+from cases import CASES, build_case, written_case
 from console import new_parser, parse, print_header, print_row
+from known_edges import KNOWN_EDGES
 from recordings import Recording
 from scoring import BoundaryErrors, boundary_errors, timed_words
 from systems import Run, transcripts
@@ -34,23 +35,35 @@ def runs(case: str, recording: Recording, arguments: argparse.Namespace) -> Iter
 def error_cells(errors: BoundaryErrors) -> list[str]:
     counts = [f"{errors.matched}/{errors.expected}", str(errors.extra)]
     if not errors.matched:
-        return ["-"] * 5 + counts
+        return ["-"] * 7 + counts
     shares = [f"{errors.percent_within(limit):.1f}%" for limit in (20, 50)]
     sides = [f"{np.abs(side).mean():.1f} ({np.median(side):+.0f})" for side in (errors.starts, errors.ends)]
-    return [f"{errors.mean:.1f}", *shares, *sides, *counts]
+    prompt = 100 * (np.abs(errors.starts) <= 300).mean()
+    return [
+        f"{errors.mean:.1f}",
+        *shares,
+        *sides,
+        f"{prompt:.1f}%",
+        f"{np.abs(errors.edges).max():.0f}",
+        *counts,
+    ]
 
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=[*CASES, *KNOWN_EDGES], default=list(CASES))
+    parser.add_argument("--known-edges", action="store_const", dest="cases", const=list(KNOWN_EDGES))
     parser.add_argument("--texts", nargs="+", choices=TEXTS, default=TEXTS)
     parser.add_argument("--systems", nargs="+", choices=ALIGNERS + PEERS, default=ALIGNERS)
     arguments = parse(parser)
     print("Mean absolute error in ms; in brackets the median signed error, which is positive when late")
-    figures = ["Mean", "Within 20 ms", "Within 50 ms", "Starts", "Ends", "Matched", "Other words"]
-    print_header("Case", "Model", "Text", "System", *figures)
+    figures = ["Mean", "Within 20 ms", "Within 50 ms", "Starts", "Ends", "Starts within 300 ms", "Worst"]
+    print_header("Case", "Model", "Text", "System", *figures, "Matched", "Other words")
     for case in arguments.cases:
-        recording = build_case(case, arguments.data, arguments.work)
+        if case in KNOWN_EDGES:
+            recording = written_case(case, KNOWN_EDGES[case](), arguments.work)
+        else:
+            recording = build_case(case, arguments.data, arguments.work)
         for label, run in runs(case, recording, arguments):
             [result] = transcripts(run, arguments.work)
             errors = boundary_errors(recording, timed_words(result))

@@ -21,7 +21,7 @@ from wordclock.text.words import split_text
 from wordclock.timing.forced import aligner as precise
 from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.timing.forced.g2p import pronounce, said_characters, sounds_of
-from wordclock.timing.forced.phones import PHONES
+from wordclock.timing.forced.phones import NEAREST_PHONE, PHONES, READ_OUT
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
 
 SENTENCES = [
@@ -210,9 +210,48 @@ def test_english_words_are_read_as_phones(word, phones):
     assert [PHONES[sound] for sound in sounds_of(said_characters(word), "en")[0]] == phones.split()
 
 
+@pytest.mark.parametrize(
+    ("language", "word", "phones"),
+    [
+        ("fr", "l'enfant", "l ɑ̃ f ɑ̃"),
+        ("de", "Straße", "ʃ t ʁ a s ʌ"),
+        ("es", "mañana", "m a ɲ a n a"),
+        ("es", "12", "d o s e"),
+        ("ru", "часы", "tʃ a s ɨ"),
+        ("ko", "사람", "s a r a m"),
+        ("zh", "学生", "ɕ y ɛ ʃ ʌ ŋ"),
+        ("zh", "3年", "s a n n j ɛ n"),
+        ("ja", "東京は", "t o k j o w a"),
+    ],
+)
+def test_other_languages_are_read_as_phones(language, word, phones):
+    sounds, places = sounds_of(said_characters(word), language)
+    assert [PHONES[NEAREST_PHONE[sound]] for sound in sounds] == phones.split()
+    assert list(places) == sorted(places) and places[-1] < len(word)
+
+
+@pytest.mark.parametrize(
+    ("language", "word"), [("en", "3.5"), ("de", "12:30"), ("fr", "007"), ("en", "1984")]
+)
+def test_a_number_that_is_said_in_several_ways_matches_any_speech(language, word):
+    sounds, _ = pronounce(passage_of([word], language), 1.0)
+    assert set(sounds[1:-1]) == {READ_OUT}
+
+
+def test_a_mandarin_word_may_hold_a_pause():
+    samples, spans = scene(
+        0.5, say("ni3 hao3", "cmn-latn-pinyin"), 0.6, say("peng2 you3", "cmn-latn-pinyin"), 0.5
+    )
+    line = Line([], 0.0, 0.0, [{"word": "你好朋友", "start": 0.0, "end": 0.0, "probability": 1.0}])
+    passage = Passage(0, "zh", Options(), [line])
+    precise.align(tiny(), tiny().encode([samples]), [passage])
+    assert times(passage)[0] == pytest.approx([spans[0, 0], spans[1, 1]], abs=0.08)
+
+
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
-    st.lists(st.text(min_size=1, max_size=70), min_size=1, max_size=20), st.sampled_from(["en", "zh", "ja"])
+    st.lists(st.text(min_size=1, max_size=70), min_size=1, max_size=20),
+    st.sampled_from(["en", "zh", "ja", "ko", "de", "ar"]),
 )
 def test_any_text_is_spelled_within_the_decoder(words, language):
     line = Line([], 0, 0, [{"word": word} for word in words])

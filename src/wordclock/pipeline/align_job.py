@@ -3,19 +3,25 @@
 1. Transcribe, with the script's words put into each window (`TRANSCRIPTION`).
 2. Lay the whole script over the result, in order (`Placement`).
 3. Search the gaps in which they still differ (`REALIGNMENT`).
+
+A song that still lacks a line is then aligned as a whole (`LYRICS`), and timed anew window by window.
 """
 
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from wordclock.asr.base import Recognizer, TextScorer
 from wordclock.errors import UsageError
 from wordclock.formats.given import GivenScript, GivenText
 from wordclock.pipeline.base import Checkpoints, Route
-from wordclock.pipeline.realignment import REALIGNMENT
-from wordclock.pipeline.second_pass import SecondPass
+from wordclock.pipeline.realignment import LYRICS, REALIGNMENT
+from wordclock.pipeline.second_pass import SecondPass, pieces_of
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.timing.retime.cue_script import CueScript
 from wordclock.timing.script.gaps import Gaps
+from wordclock.timing.script.lyrics import LyricGaps, Song, may_lack_lyrics
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.plain_script import PlainScript
@@ -27,6 +33,7 @@ class AlignJob(TranscribeJob):
     """For subtitles, its transcript has a segment for each cue, in the order of their times."""
 
     script: Script
+    _gaps: Gaps
 
     def __init__(
         self, recognizer: Recognizer, source: Input, given: GivenText, saved: Checkpoints | None = None
@@ -43,6 +50,7 @@ class AlignJob(TranscribeJob):
         )
         self.script = self._text.script
         self._second_pass: SecondPass | None = None
+        self._has_tried_lyrics = self._awaits_lyrics = False
         super().__init__(recognizer, source, saved)
 
     def tasks_left(self) -> float:
@@ -53,12 +61,33 @@ class AlignJob(TranscribeJob):
             return window
         if self._second_pass and (task := self._second_pass.next_task()):
             return REALIGNMENT, task
-        if self._second_pass and self._second_pass.is_finished:
+        if self._second_pass and self._second_pass.is_finished and not self._awaits_lyrics:
+            if song := self._song():
+                self._has_tried_lyrics = self._awaits_lyrics = True
+                return LYRICS, song
             self.close()
         return None
 
+    def _song(self) -> Song | None:
+        placement, seconds = self._gaps.placement, self._gaps.transcript["duration"]
+        if self._has_tried_lyrics or not may_lack_lyrics(placement, seconds):
+            return None
+        assert self._second_pass
+        self._second_pass.pieces.close()
+        pieces = self.source.loader.load(self.source.audio, partial(pieces_of, spans=[(0.0, seconds)]))
+        try:
+            samples = np.concatenate([piece for _, piece in iter(pieces.take, None)])
+        finally:
+            pieces.close()
+        return Song(samples, self._gaps.transcript["language"], self.script.words, placement.found)
+
     def accept(self, task: Any, result: Any) -> None:
-        if self._second_pass:
+        if isinstance(task, Song):
+            self._awaits_lyrics = False
+            if result:
+                self._gaps = LyricGaps(self._gaps.placement, self._gaps.transcript, result)
+                self._second_pass = SecondPass(self._gaps, self.source, self.saved)
+        elif self._second_pass:
             self._second_pass.accept(task, result)
         else:
             super().accept(task, result)

@@ -11,6 +11,7 @@ from wordclock.backends.base import Floats
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.verification import fill_in_scores, frames_in_doubt
 from wordclock.timing.script.gaps import Found
+from wordclock.timing.script.lyrics import LyricWindow, Song, lyric_windows
 from wordclock.timing.script.realigning import ExcerptTask, Realigner
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.vad.loudness import Loudness
@@ -42,6 +43,13 @@ def finish(models: Models, started: Started) -> dict[ExcerptTask, Found]:
 
 
 REALIGNMENT = Route(start, finish)
+
+
+def find_lyrics(models: Models, started: Started) -> dict[Song, list[LyricWindow]]:
+    return {song: lyric_windows(models.recognizer.backend, song) for song in started.inputs}
+
+
+LYRICS = Route(lambda models, songs: Started(list(songs), None), find_lyrics)
 
 
 def with_fit_scores(
