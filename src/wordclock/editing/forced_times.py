@@ -21,8 +21,8 @@ MARGIN = 0.3  # seconds of sound around all the words, and that a retyped word m
 NEAR = 1.0  # seconds; a word further away is no context
 STRAYING = -1.5  # what a sound gains in each frame outside the stretch where its word is expected
 EDGE_ERROR = 0.03  # seconds; twice the aligner's mean
-# Seconds of a new word that must lie in a neighbour's time for the neighbour to be shortened. In
-# benchmarks/editor_times.py, this moves one in 7% of replacements, and takes a quarter off their error.
+# Seconds of a new word that must lie in a neighbour's time for the neighbour to be shortened. It was chosen
+# with benchmarks/editor_times.py: EDGE_ERROR here moves over twice as many neighbours, and gains under 2 ms.
 LEAST_TAKEN = 0.08
 MOST_RUNS = 100  # in one edit; with more, as when a common word is replaced everywhere, times are estimated
 ROUNDING = 0.001
