@@ -3,14 +3,19 @@
 import argparse
 import os
 import pty
+import re
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from speech import silence, write_wav
 
-from wordclock.cli import main
+import wordclock
+from wordclock.cli import COMMANDS, live, main
 from wordclock.cli.transcribe import build_parser
+from wordclock.errors import UsageError
+from wordclock.option_hints import RENAMED
 
 
 def parsed(line):
@@ -65,6 +70,12 @@ def test_files_and_flags_mix_freely():
     [
         ("", 2, "required: FILE"),
         ("a.wav --nonsense", 2, "--nonsense"),
+        ("a.wav --langauge de", 2, "--langauge: did you mean --language?"),
+        ("a.wav --vad-filter=True", 2, "--vad-filter: leave it out"),
+        ("a.wav --no_align", 2, "use --word_timestamps False"),
+        ("a.wav --align a.txt", 2, "run wordclock align"),
+        ("a.wav -osrt", 2, "-osrt: use --output_format srt"),
+        ("-l de --karaoke -f a.wav", 2, "-l: use --language; --karaoke: use --highlight_words ("),
         ("a.wav -f doc", 2, "unknown format"),
         ("a.wav --beam_size 0", 2, "at least 1"),
         ("a.wav --max_initial_timestamp inf", 2, "finite"),
@@ -99,6 +110,45 @@ def test_fp16_false_means_float32_on_a_gpu_only(tmp_path, monkeypatch, device, p
     monkeypatch.setattr("wordclock.batch.runner.run_files", lambda recipe, *_: recipes.append(recipe) or [])
     main([str(write_wav(tmp_path / "a.wav", silence(1))), "-o", str(tmp_path), "--fp16", "False"])
     assert recipes[0].model_options.precision == precision
+
+
+@pytest.mark.parametrize("command", ["transcribe", *COMMANDS])
+def test_help_begins_with_the_everyday_options(command, capsys):
+    parser = import_module(f"wordclock.cli.{command}").build_parser()
+    listed = {}
+    for flag in "-h", "--help":
+        with pytest.raises(SystemExit):
+            parser.parse([flag])
+        listed[flag] = re.findall(r"^  (?:-\w, )?--(\w+)", capsys.readouterr().out, re.MULTILINE)
+    assert 3 <= len(parser.everyday) <= 12
+    assert listed["-h"] == listed["--help"][: len(parser.everyday)] == list(parser.everyday)
+    assert sorted(listed["--help"]) == sorted(flags_of(parser))
+
+
+def flags_of(parser):
+    return [flag[2:] for flag in parser._option_string_actions if flag.startswith("--")]
+
+
+def test_every_hint_names_a_flag_that_works():
+    for ours, theirs in RENAMED.items():
+        name, *value = ours.split()
+        parser, files = (live.build_parser(), []) if name == "microphone" else (build_parser(), ["a.wav"])
+        parser.parse([*files, f"--{name}", *value] if value else files)
+        for other in set(theirs.split()) - set(flags_of(parser)):
+            with pytest.raises(UsageError, match=f"use --{name}"):
+                parser.parse([*files, other if other[0] == "-" else f"--{other}"])
+
+
+def test_abbreviations_and_attached_values_get_no_hint():
+    values = parsed("a.wav --languag de -oout -fsrt --initial_prompt=-l")
+    assert (values["language"], values["output_dir"].name, values["output_format"]) == ("de", "out", ["srt"])
+
+
+def test_python_hints_at_keywords(tiny):
+    with pytest.raises(UsageError, match=r'cpu_threads \(use threads\), device_index \(use device="cuda:N"'):
+        wordclock.load_model("tiny", cpu_threads=4, device_index=1)
+    with pytest.raises(UsageError, match=r"no_align \(use word_timestamps=False\), vad_filter \(leave it"):
+        tiny.transcribe(silence(1), vad_filter=True, no_align=True)
 
 
 def test_help_imports_nothing_heavy_and_suits_any_terminal():

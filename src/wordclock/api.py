@@ -18,6 +18,7 @@ from wordclock.errors import InputError, UsageError
 from wordclock.formats.stamps import stamped_line
 from wordclock.media import open_audio
 from wordclock.media.feed import Feed
+from wordclock.option_hints import with_hint
 from wordclock.options import LIVE_OPTIONS, ModelOptions, OptionGroup, Options
 from wordclock.pipeline.live_job import LiveJob
 from wordclock.pipeline.live_results import LiveEvent, live_events
@@ -239,8 +240,9 @@ def load_model(
 
 
 def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
-    if unknown := options.keys() - {entry.name for entry in fields(group)}:
-        raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+    known = {entry.name for entry in fields(group)}
+    if unknown := sorted(options.keys() - known):
+        raise UsageError(f"unknown option: {', '.join(with_hint(name, known) for name in unknown)}")
 
 
 def _options(keywords: dict[str, Any]) -> Options:

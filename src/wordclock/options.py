@@ -97,7 +97,9 @@ class ModelOptions(OptionGroup):
     """Which model runs, and where."""
 
     model: str = option(
-        "turbo", "a size name, parakeet, a Hugging Face id[@revision], a folder or a .pt file"
+        "turbo",
+        "tiny, base, small, turbo, large-v3 or another size; parakeet; a Hugging Face id[@revision]; "
+        "a folder; or a .pt file",
     )
     model_dir: str | None = option(None, "where models are kept, instead of the user's cache")
     device: str = option("auto", "auto, cpu, cuda or cuda:N")
@@ -115,8 +117,12 @@ class ModelOptions(OptionGroup):
 class Options(OptionGroup):
     """How a recording is transcribed and timed."""
 
-    task: Literal["transcribe", "translate"] = option("transcribe", "translate gives English text")
-    language: str | None = option(None, "a code, locale or name, or several with commas; detected by default")
+    task: Literal["transcribe", "translate"] = option(
+        "transcribe", "translate gives English text; turbo cannot"
+    )
+    language: str | None = option(
+        None, "such as de, de-AT or German, or several with commas; detected by default"
+    )
     track: str | int | None = option(None, "the audio track, by number from 1 or by language")
     split_channels: bool = option(False, "take each channel as one speaker")
     clip_timestamps: str | tuple[float, ...] = option(
@@ -127,7 +133,7 @@ class Options(OptionGroup):
         None, "seconds of context at the left and right of a fixed window; a sixth of it by default"
     )
 
-    diarize: bool = option(False, "find who speaks when; the next five options imply it")
+    diarize: bool = option(False, "find who speaks when; a number of speakers, or voices, implies it")
     num_speakers: int | None = option(None, "how many people speak; found by default", least=1)
     min_speakers: int | None = option(None, "the fewest people who speak", least=1)
     max_speakers: int | None = option(None, "the most people who speak", least=1)
@@ -317,7 +323,9 @@ class WriterOptions(OptionGroup):
     highlight_color: str = option("gold", "of the word that is being spoken")
     outline_color: str = option("black", "of the line around the letters")
     position: Literal["bottom", "middle", "top"] = option("bottom", "where in the picture captions stand")
-    margin: int | None = option(None, "their distance from the bottom or the top, in those pixels", least=0)
+    margin: int | None = option(
+        None, "the captions' distance from the bottom or the top, in the pixels of font_size", least=0
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -34,6 +34,7 @@ Time a text that you already have. It is kept letter for letter, and need not ma
   wordclock align talk.mp4 late.srt -o fixed   re-time subtitles; cues and styling stay
   wordclock align recordings/ -o out           each recording's text is the file of the same stem
 """
+EVERYDAY = ("output_dir", "output_format", "model", "language", "keep_lines", "encoding", "style")
 OPTIONS = (
     "language",
     "track",
@@ -50,7 +51,9 @@ Round = dict[Path, tuple[Path, GivenText]]  # for each recording, a text's file 
 
 
 def build_parser() -> Parser:
-    parser = Parser("align", DESCRIPTION, usage="wordclock align (FILE TEXT | FOLDER ...) [options]")
+    parser = Parser(
+        "align", DESCRIPTION, EVERYDAY, usage="wordclock align (FILE TEXT | FOLDER ...) [options]"
+    )
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="FILE", help="a recording and its text, or folders"
     )
@@ -59,7 +62,7 @@ def build_parser() -> Parser:
     parser.add_argument(
         "--keep_lines",
         default=False,
-        help="make each line of a script one cue (default: False)",
+        help="make each line of a script one cue",
         **flag_keywords(bool),
     )
     parser.add_options(ModelOptions)

@@ -15,14 +15,15 @@ Put captions in a video's picture. The result is STEM.captioned.mp4.
 
 It uses the recording's JSON transcript, beside it or in -o, and makes one if there is none.
 """
+EVERYDAY = ("style", "soft", "transcript", "output_dir", "font", "font_size", "position", "model", "language")
 
 
 def build_parser() -> Parser:
-    parser = edit_parser("burn", DESCRIPTION)
+    parser = edit_parser("burn", DESCRIPTION, EVERYDAY)
     parser.add_argument(
         "--soft",
         default=False,
-        help="add a subtitle track, and leave the picture as it is (default: False)",
+        help="add a subtitle track, and leave the picture as it is",
         **flag_keywords(bool),
     )
     add_shared_options(parser)

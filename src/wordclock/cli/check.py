@@ -20,6 +20,12 @@ from wordclock.terminal import log, printable
 from wordclock.text.languages import CODES
 from wordclock.transcript import Transcript
 
+DESCRIPTION = """\
+Report what is wrong with subtitles or a transcript. The exit status is 1 if there is an error.
+
+  wordclock check talk.srt --style netflix
+"""
+EVERYDAY = ("style", "language", "json")
 LIMITS = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line")
 UNSTATED_IN_LRC = ("gap", "long")  # its lines have no end but the next one's start
 
@@ -112,8 +118,8 @@ def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
     return errors
 
 
-def main(argv: Sequence[str]) -> int:
-    parser = Parser("check", "Report what is wrong with subtitles or a transcript. Exits with 1 on an error.")
+def build_parser() -> Parser:
+    parser = Parser("check", DESCRIPTION, EVERYDAY, usage="wordclock check FILE [FILE ...] [options]")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="subtitles or a saved transcript")
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
     parser.add_argument(
@@ -121,7 +127,11 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_encoding("the files")
     parser.add_options(WriterOptions, only=LIMITS)
-    arguments = parser.parse(argv)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse(argv)
     options = WriterOptions.pick(vars(arguments)).without_recording()
     language = CODES.get(arguments.language.lower(), arguments.language)
     failed = False

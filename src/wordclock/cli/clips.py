@@ -19,10 +19,11 @@ Cut recordings into clips of one speaker, each with exactly its text, for traini
 It uses a recording's JSON transcript, beside it or in -o. Without one, it aligns the text of the same stem,
 or else transcribes. Hugging Face's audiofolder loads the result. Run it again to resume, or to change limits.
 """
+EVERYDAY = ("output_dir", "min_seconds", "max_seconds", "min_score", "sample_rate", "model", "language")
 
 
 def build_parser() -> Parser:
-    parser = Parser("clips", DESCRIPTION, usage="wordclock clips FILE [FILE ...] [options]")
+    parser = Parser("clips", DESCRIPTION, EVERYDAY, usage="wordclock clips FILE [FILE ...] [options]")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording or a folder")
     parser.add_argument(
         "-o", "--output_dir", type=Path, default="clips", metavar="DIR", help="the data set (default: clips)"

@@ -23,11 +23,12 @@ Remove fillers, long pauses, words struck out in the editor, and whatever a text
 
 It uses the recording's JSON transcript, beside it or in -o, and makes one if there is none.
 """
+EVERYDAY = ("fillers", "max_pause", "text", "dry_run", "output_dir", "output_format", "model", "language")
 NOUNS = {"filler": "filler", "struck": "struck word", "text": "left-out word", "pause": "long pause"}
 
 
 def build_parser() -> Parser:
-    parser = edit_parser("cut", DESCRIPTION)
+    parser = edit_parser("cut", DESCRIPTION, EVERYDAY)
     parser.add_argument(
         "-f",
         "--output_format",

@@ -23,11 +23,12 @@ Correct a transcript in the browser, beside its sound. Every change is saved at 
   wordclock edit talk.json                  the original is kept as talk.original.json
   wordclock edit talk.mp4 --diarize         transcribe it first, unless talk.json is its transcript
 """
+EVERYDAY = ("media", "model", "language", "diarize", "port", "browser")
 OPTIONS = ("language", "track", "initial_prompt", "hotwords", "verbatim", "split_channels", *SPEAKER_OPTIONS)
 
 
 def build_parser() -> Parser:
-    parser = Parser("edit", DESCRIPTION, usage="wordclock edit FILE [options]")
+    parser = Parser("edit", DESCRIPTION, EVERYDAY, usage="wordclock edit FILE [options]")
     parser.add_argument("file", type=Path, metavar="FILE", help="a JSON transcript, or a recording")
     parser.add_argument(
         "--media", type=Path, metavar="FILE", help="the transcript's recording (default: the one beside it)"

@@ -1,7 +1,7 @@
 """What `cut` and `burn` share on the command line: their flags, and the way through several recordings."""
 
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,8 +20,8 @@ LAYOUT = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_lin
 LOOK = ("font", "font_size", "color", "highlight_color", "outline_color", "position", "margin")
 
 
-def edit_parser(command: str, description: str) -> Parser:
-    parser = Parser(command, description, usage=f"wordclock {command} FILE [FILE ...] [options]")
+def edit_parser(command: str, description: str, everyday: Sequence[str]) -> Parser:
+    parser = Parser(command, description, everyday, usage=f"wordclock {command} FILE [FILE ...] [options]")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording or a folder")
     parser.add_argument(
         "-o", "--output_dir", type=Path, default=Path(), metavar="DIR", help="where to write (default: here)"

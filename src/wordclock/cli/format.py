@@ -16,6 +16,15 @@ from wordclock.outputs import STANDARD_OUTPUT, write_output
 from wordclock.terminal import log
 from wordclock.transcript import Transcript
 
+DESCRIPTION = """\
+Correct a transcript or subtitles, and write any format. It loads no model.
+
+  wordclock format talk.json -f srt --style netflix     lay out again
+  wordclock format talk.srt -f vtt                      convert subtitles
+  wordclock format talk.json --text fixed.txt -f docx   take the words of a corrected copy
+"""
+EVERYDAY = ("output_format", "output_dir", "style", "max_line_width", "replace", "text", "speaker_names")
+
 
 def _refuse_clashes(files: list[Path]) -> None:
     owners: dict[str, Path] = {}
@@ -64,7 +73,9 @@ def _write(
 
 
 def build_parser() -> Parser:
-    parser = Parser("format", "Correct a transcript or subtitles, and write any format. Loads no model.")
+    parser = Parser(
+        "format", DESCRIPTION, EVERYDAY, usage="wordclock format FILE [FILE ...] -f FORMAT [options]"
+    )
     parser.add_argument(
         "files", nargs="+", type=Path, metavar="FILE", help="subtitles, or a transcript such as our JSON"
     )

@@ -31,11 +31,12 @@ Caption speech as it is spoken, with an exact start and end for every word. Ctrl
   wordclock live meeting.mkv                      a file that is still being written
   ffmpeg -re -i talk.mp4 -f s16le -ar 16000 -ac 1 - | wordclock live - --pcm 16000 --json
 """
+EVERYDAY = ("model", "language", "microphone", "list_microphones", "record", "output_format", "json")
 CPU_MODEL = "base"  # the largest that keeps words under a second late on two cores
 
 
 def build_parser() -> Parser:
-    parser = Parser("live", DESCRIPTION, usage="wordclock live [SOURCE] [options]")
+    parser = Parser("live", DESCRIPTION, EVERYDAY, usage="wordclock live [SOURCE] [options]")
     add, switch = parser.add_argument, flag_keywords(bool)
     add(
         "source",

@@ -19,6 +19,7 @@ It also offers Realtime transcription sessions, and a page of live captions at i
   wordclock serve --model small --port 8000
   curl localhost:8000/v1/audio/transcriptions -F file=@talk.mp4 -F response_format=srt
 """
+EVERYDAY = ("model", "host", "port", "api_key", "allow_origin", "language", "device")
 OPTIONS = (
     *("language", "initial_prompt", "carry_initial_prompt", "hotwords", "condition_on_previous_text"),
     *("beam_size", "patience", "length_penalty", "best_of", "seed", "aligner", "verbatim", "phones"),
@@ -27,7 +28,7 @@ OPTIONS = (
 
 
 def build_parser() -> Parser:
-    parser = Parser("serve", DESCRIPTION, usage="wordclock serve [options]")
+    parser = Parser("serve", DESCRIPTION, EVERYDAY, usage="wordclock serve [options]")
     parser.add_options(ServerOptions)
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=OPTIONS)

@@ -40,9 +40,11 @@ Other commands, each with its own --help:
   wordclock clips book/ -o set              cut recordings into a data set
   wordclock live                            caption the microphone, or a stream
   wordclock serve                           offer the OpenAI audio API
-
-Hyphens work for underscores, a switch alone means True, and None turns a setting off.
 """
+EVERYDAY = (
+    *("output_dir", "output_format", "model", "language", "task", "hotwords"),
+    *("diarize", "speaker_names", "verbatim", "style", "beside", "device"),
+)
 LIBRARY_SWITCHES = {
     "--beside": "write Film.en.srt next to each recording, and replace nobody's subtitles",
     "--skip_subtitled": "pass over recordings that have subtitles in that language, beside or inside them",
@@ -50,13 +52,13 @@ LIBRARY_SWITCHES = {
 
 
 def build_parser() -> Parser:
-    parser = Parser("", DESCRIPTION, usage="wordclock FILE [FILE ...] [options]")
+    parser = Parser("", DESCRIPTION, EVERYDAY, usage="wordclock FILE [FILE ...] [options]")
     parser.add_argument(
         "audio", nargs="+", type=Path, metavar="FILE", help="a recording, a folder, or - for standard input"
     )
     parser.add_outputs(default="all; with --beside, srt")
     for name, help in LIBRARY_SWITCHES.items():
-        parser.add_argument(name, default=False, help=f"{help} (default: False)", **flag_keywords(bool))
+        parser.add_argument(name, default=False, help=help, **flag_keywords(bool))
     parser.add_argument(
         "--verbose",
         default=True,
