@@ -56,9 +56,9 @@ def main(argv: Sequence[str]) -> int:
             show(f"cutting, {done} of {len(job.sources)} files", sum(seconds.values()), None)
     if job.sources:
         log.info(
-            "%s clips (%s) are in %s; %s more (%s) score under %g, and are listed in rejected.jsonl",
-            *(f"{clips[True]:,}", clock(seconds[True]), arguments.output_dir / "metadata.jsonl"),
-            *(f"{clips[False]:,}", clock(seconds[False]), job.options.min_score),
+            "clips in %s: %s (%s); rejected for a score under %g: %s (%s)",
+            *(arguments.output_dir / "metadata.jsonl", f"{clips[True]:,}", clock(seconds[True])),
+            *(job.options.min_score, f"{clips[False]:,}", clock(seconds[False])),
         )
     return int(bool(_report_failures(job.failures) or status))
 
