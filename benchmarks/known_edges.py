@@ -30,7 +30,9 @@ FESTIVAL_VOICES = {
 }
 SAY = """(set! said (SynthText "{text}")) (utt.save.wave said "{path}" 'riff)
     (mapcar (lambda (word) (if (item.daughters (item.relation word 'SylStructure))
-        (format t "word %f %f\\n" (item.feat word "word_start") (item.feat word "word_end"))))
+        (format t "word %f %l\\n" (item.feat word "word_start")
+            (mapcar (lambda (phone) (item.feat phone "end"))
+                (apply append (mapcar item.daughters (item.relation.daughters word 'SylStructure)))))))
         (utt.relation.items said 'Word))"""
 STAMPS = Path("/usr/share/tuxpaint/stamps")
 SPLICED_LANGUAGES = "bg", "el", "es", "fr", "ro"  # its Danish texts have articles that are not said
@@ -54,8 +56,9 @@ def synthesised(language: str) -> Passage:
             )
             offset = sum(map(len, pieces)) / RATE
             pieces += [read_samples(path), np.zeros(RATE // 4, np.float32)]
-        for word, times in zip(line.split(), re.findall(rb"word (\S+) (\S+)", printed), strict=True):
-            words.append(TimedWord(word=word, start=offset + float(times[0]), end=offset + float(times[1])))
+        for word, times in zip(line.split(), re.findall(rb"word (\S+) \((.*)\)", printed), strict=True):
+            start, *borders, end = (offset + float(time) for time in b" ".join(times).split())
+            words.append(TimedWord(word=word, start=start, end=end, borders=borders))
     return Passage(np.concatenate(pieces), [("\n".join(lines), words)], language)
 
 

@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class TimedWord(TypedDict):
     word: str
     start: float
     end: float
+    borders: NotRequired[list[float]]  # between its phones
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from wordclock.errors import UsageError
 from wordclock.options import Options, WriterOptions
 from wordclock.server.app import create_app
 from wordclock.server.settings import ServerOptions
+from wordclock.text.fillers import filler_flags
 from wordclock.transcript import spoken_words
-from wordclock.verbatim.fillers import filler_flags
 from wordclock.verbatim.merging import with_disfluencies, with_fillers
 from wordclock.verbatim.proposals import proposals_from
 
@@ -115,7 +115,7 @@ def test_fillers_are_timed_words_and_the_rest_is_unchanged(base):
 
 def test_plain_speech_gains_nothing(base):
     sound = say("Please open the window and close the door. Thank you very much for a cup of coffee.")
-    assert base.transcribe(sound, language="en", verbatim=True)["text"] == base.transcribe(sound)["text"]
+    assert base.transcribe(sound, verbatim=True)["text"] == base.transcribe(sound)["text"]
 
 
 def test_a_script_that_lacks_its_fillers_leaves_their_time_to_no_word(base):
@@ -135,6 +135,14 @@ def test_align_puts_fillers_into_a_script(base, tmp_path):
     assert np.array(filler_times(result)) == pytest.approx(np.array(true), abs=0.08)
     assert unrestored(result) == ["ANNA:", *SCRIPT.split()]
     assert {word["speaker"] for word in spoken_words(result["segments"])} == {"ANNA"}
+    assert_sound(result)
+
+
+def test_align_puts_back_a_repeat(base):
+    parts = ["Please send me", "send me some more information."]
+    sound = np.concatenate([piece for part in parts for piece in (silence(0.2), say(part))])
+    result = base.align(sound, "Please send me some more information.", language="en", verbatim=True)
+    assert words_of(result) == " ".join(parts).split()
     assert_sound(result)
 
 

@@ -66,6 +66,7 @@ def _labelled(recording: Recording, halves: Floats, borders: Floats, likelihoods
     states = lattice.states_of(
         np.array([PHONES.index(row.name) if row else PAUSE for row in rows]), len(halves)
     )
+    states[STAY, states[STAY] == lattice.FILLED] = lattice.ASIDE
     if states.shape[1] > len(halves):
         return None
     fits = np.log(halves @ likelihoods)

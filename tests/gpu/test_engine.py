@@ -216,3 +216,11 @@ def test_samples_in_memory_are_not_copied_for_each_window():
         np.testing.assert_array_equal(found, given[1000:140_000])
         assert np.shares_memory(found, samples) == shared
     np.testing.assert_array_equal(Tape([samples[5:9], samples[:3]]).samples(2, 6), [7, 8, 0, 1])
+
+
+def test_fillers_and_phones_agree_with_the_cpu_backend(model):
+    sound = np.concatenate([SPEECH, np.zeros(4000, np.float32), SPEECH[: len(SPEECH) // 3]])
+    results = [each.transcribe(sound, verbatim=True, phones=True) for each in (model, on_cpu())]
+    found, true = ([p for s in r["segments"] for w in s["words"] for p in w["phones"]] for r in results)
+    assert [phone["phone"] for phone in found] == [phone["phone"] for phone in true]
+    assert [phone["start"] for phone in found] == pytest.approx([phone["start"] for phone in true], abs=0.02)

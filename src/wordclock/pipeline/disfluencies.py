@@ -2,26 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage
+from wordclock.backends.base import passes
 from wordclock.pipeline.base import Models
 from wordclock.pipeline.drafting import request
 from wordclock.pipeline.verification import score_words
 from wordclock.pipeline.window import Draft, with_passages
+from wordclock.text.fillers import mark_fillers
 from wordclock.timing.aligners import force_align
-from wordclock.verbatim.fillers import mark_fillers
+from wordclock.timing.forced.search import acoustics_of
+from wordclock.verbatim.by_sound import echoed_words, held_fillers
+from wordclock.verbatim.extents import fit_fillers
+from wordclock.verbatim.held_sounds import Voice, held_sounds, voice_of
 from wordclock.verbatim.insertion import with_proposals
-from wordclock.verbatim.proposals import Proposal, filler_list, hesitant_text, proposals_from
+from wordclock.verbatim.proposals import Proposal, hesitant_text, proposals_from
 from wordclock.verbatim.support import supported
 
 
 def restore_disfluencies(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
+    """Ask the model for what it left out, and then look for more in the sound."""
     wanted = [d for d in drafts if d.task.options.verbatim and d.passage.words]
     if not wanted:
         return list(drafts)
-    done = with_passages(wanted, [_marked(draft.passage) for draft in wanted])
-    done = _with_supported(models, batch, done, _by_decoding(models.recognizer, batch, done))
+    marked = with_passages(wanted, [_marked(draft.passage) for draft in wanted])
+    voices = [voice_of(draft.clip.samples) for draft in wanted]
+    written = _with_supported(models, batch, marked, _by_decoding(models.recognizer, batch, marked), voices)
+    groups = passes(list(zip(written, voices, strict=True)), models.recognizer.backend.pass_size)
+    done = [draft for group in map(partial(_by_sound, models, batch), groups) for draft in group]
     changed = dict(zip(wanted, done, strict=True))
     return [changed.get(draft, draft) for draft in drafts]
 
@@ -33,8 +43,7 @@ def _marked(passage: Passage) -> Passage:
 
 
 def _by_decoding(recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]) -> list[list[Proposal]]:
-    """Decode again with a hesitant prompt, or with fillers as hotwords, and compare the two texts."""
-    hint = hesitant_text if recognizer.has_other_texts else filler_list
+    """Decode again after a hesitant prompt, and compare the two texts."""
     requests = {
         draft: replace(
             request(draft),
@@ -42,7 +51,7 @@ def _by_decoding(recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]
             options=replace(draft.task.options, temperature=(0.0,), beam_size=None, patience=None),
         )
         for draft in drafts
-        if (text := hint(draft.passage.language))
+        if recognizer.has_other_texts and (text := hesitant_text(draft.passage.language))
     }
     texts = {
         draft: [word for line in found.lines for word in line.words]
@@ -51,20 +60,41 @@ def _by_decoding(recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]
     return [list(proposals_from(d.passage.words, texts.get(d, []), d.passage.language)) for d in drafts]
 
 
+def _by_sound(models: Models, batch: Encoded, windows: Sequence[tuple[Draft, Voice]]) -> list[Draft]:
+    backend, (drafts, voices) = models.recognizer.backend, zip(*windows, strict=True)
+    acoustics = acoustics_of(backend, batch, [draft.slot for draft in drafts])
+    held = list(map(held_sounds, voices, backend.host(acoustics.halves)))
+    proposals = [
+        sorted(
+            [*held_fillers(draft.passage, held[at]), *echoed_words(backend, acoustics, at, draft.passage)],
+            key=lambda proposal: proposal.place,
+        )
+        for at, draft in enumerate(drafts)
+    ]
+    done = _with_supported(models, batch, drafts, proposals, voices)
+    for draft, sounds in zip(done, held, strict=True):
+        fit_fillers(draft.passage, sounds)
+    return done
+
+
 def _with_supported(
-    models: Models, batch: Encoded, drafts: Sequence[Draft], proposals: Sequence[list[Proposal]]
+    models: Models,
+    batch: Encoded,
+    drafts: Sequence[Draft],
+    proposals: Sequence[list[Proposal]],
+    voices: Sequence[Voice],
 ) -> list[Draft]:
     """Time each text with its proposals, and take out those that have no sound, until all have."""
-    waiting, done = {draft: own for draft, own in zip(drafts, proposals, strict=True) if own}, {}
+    done, waiting = list(drafts), {at: own for at, own in enumerate(proposals) if own}
     while waiting:
-        texts = [with_proposals(d.passage, own, models.recognizer.tokenize) for d, own in waiting.items()]
-        timed = score_words(
-            models, with_passages(list(waiting), force_align(models.recognizer, batch, texts))
-        )
-        for (draft, own), tried in zip(list(waiting.items()), timed, strict=True):
-            waiting[draft] = kept = supported(own, draft.passage, tried.passage, tried.classes)
-            if len(kept) == len(own):
-                done[draft] = tried
-            if len(kept) in (0, len(own)):
-                del waiting[draft]
-    return [done.get(draft, draft) for draft in drafts]
+        texts = [
+            with_proposals(drafts[at].passage, own, models.recognizer.tokenize) for at, own in waiting.items()
+        ]
+        timed = with_passages([drafts[at] for at in waiting], force_align(models.recognizer, batch, texts))
+        for (at, own), tried in zip(list(waiting.items()), score_words(models, timed), strict=True):
+            waiting[at] = kept = supported(own, tried.passage, tried.classes, voices[at])
+            if kept == own:
+                done[at] = tried
+            if kept in ([], own):
+                del waiting[at]
+    return done

@@ -8,7 +8,6 @@ from wordclock.asr.language_choice import LanguageChoice
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.choosing import in_best_language, with_best_text
 from wordclock.pipeline.diarization import segment_windows, with_voices
-from wordclock.pipeline.disfluencies import restore_disfluencies
 from wordclock.pipeline.drafting import decode, time_and_score
 from wordclock.pipeline.retries import parts_by_language
 from wordclock.pipeline.verification import drop_hallucinations, report
@@ -66,7 +65,10 @@ def finish(models: Models, started: Started) -> Results:
     drafts = in_best_language(models, batch, drafts)
     drafts = with_best_text(models, batch, drafts)
     drafts = drop_hallucinations(models, batch, drafts)
-    drafts = restore_disfluencies(models, batch, drafts)
+    if any(draft.task.options.verbatim for draft in drafts):
+        from wordclock.pipeline.disfluencies import restore_disfluencies
+
+        drafts = restore_disfluencies(models, batch, drafts)
     drafts = with_passages(drafts, with_classic_times(models.recognizer, batch, [d.passage for d in drafts]))
     return with_voices(models, started.inputs, bilingual | report(models, drafts))
 

@@ -51,7 +51,7 @@ def with_proposals(passage: Passage, proposals: Sequence[Proposal], tokenize: En
     """Return the passage with the proposals, which are in order. Between lines, they open the second."""
     lines = [list(line.words) for line in passage.lines]
     firsts = list(accumulate(map(len, lines[:-1]), initial=0))
-    for place, words in reversed(proposals):
+    for place, words, _ in reversed(proposals):
         number = bisect_right(firsts, place) - 1
         lines[number] = with_words_at(lines[number], place - firsts[number], words)
     return replace(

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+from wordclock.text.fillers import mark_fillers
 from wordclock.text.word_diff import word_key
 from wordclock.text.words import bare_word
 from wordclock.transcript import Encode, Segment, Transcript, Word, settle_phones, spoken_words
 from wordclock.turns import channels_of_speakers
-from wordclock.verbatim.fillers import mark_fillers
 from wordclock.verbatim.insertion import with_words_at
+from wordclock.verbatim.proposals import shared_time
 from wordclock.verbatim.restarts import LONGEST_RESTART, is_restart
 from wordclock.verify.untranscribed import outside_words
+from wordclock.windows.merge import middle
 
 LEAST_KEPT = 0.06  # seconds that a word keeps when a filler is cut from it: two short phones
 LONGEST_LEAD = 1.0  # seconds of pause from which a filler goes with the words before it, if those are nearer
@@ -45,7 +47,7 @@ def with_fillers(transcript: Transcript, verbatim: Transcript, encode: Encode) -
 def with_disfluencies(transcript: Transcript, spare: Iterable[Word], encode: Encode) -> Transcript:
     """Return a script's transcript with those of some unscripted words that are fillers or repeats."""
     result = marked(transcript)
-    _add(result["segments"], sorted(spare, key=_middle), encode)
+    _add(result["segments"], sorted(spare, key=middle), encode)
     return _finished(result)
 
 
@@ -66,17 +68,13 @@ def _by_channel(transcript: Transcript) -> dict[int, list[Segment]]:
     return groups
 
 
-def _middle(word: Word) -> float:
-    return (word["start"] + word["end"]) / 2
-
-
 def _add(segments: Sequence[Segment], found: Sequence[Word], encode: Encode) -> None:
     """Put words, which are in order, between those of the segments. Subtitles' cues keep their text."""
-    placed = sorted(((w, s) for s in segments for w in spoken_words([s])), key=lambda pair: _middle(pair[0]))
+    placed = sorted(((w, s) for s in segments for w in spoken_words([s])), key=lambda pair: middle(pair[0]))
     words, groups = [word for word, _ in placed], dict[int, list[Word]]()
-    middles = list(map(_middle, words))
+    middles = list(map(middle, words))
     for word in found if words else ():
-        groups.setdefault(bisect_left(middles, _middle(word)), []).append(word)
+        groups.setdefault(bisect_left(middles, middle(word)), []).append(word)
     # Inserting copies the word after the place, so every time is settled first.
     fitted = {place: _fitted(group, words, place) for place, group in groups.items()}
     indices = {id(word): index for segment in segments for index, word in enumerate(segment.get("words", ()))}
@@ -117,7 +115,7 @@ def _has_room(word: Word, before: Word | None, after: Word | None) -> bool:
     """Return whether the neighbours can do without the word's time. One that lies on it is that word."""
 
     def can_spare(neighbour: Word, kept: float) -> bool:
-        shared = min(word["end"], neighbour["end"]) - max(word["start"], neighbour["start"])
+        shared = shared_time(word, neighbour)
         is_same = shared > (word["end"] - word["start"]) / 2 and (
             neighbour.get("filler") or not word.get("filler")
         )

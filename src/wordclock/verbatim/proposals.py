@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from wordclock.text.fillers import filler_flags
 from wordclock.text.word_diff import SharedRun, shared_runs, word_key
 from wordclock.text.words import bare_word
 from wordclock.transcript import Word
-from wordclock.verbatim.fillers import filler_flags, written_fillers
 from wordclock.verbatim.restarts import is_restart
 
 # A model that is given such a text to follow goes on in its manner.
@@ -28,15 +28,17 @@ _EXAMPLES = {
 class Proposal(NamedTuple):
     place: int  # of the word that they would come before
     words: list[Word]  # with bare texts
+    is_written: bool = True  # by the model; if not, only the sound speaks for them
+
+
+def shared_time(one: Word, other: Word) -> float:
+    """Return the seconds by which two words overlap, which are negative if they lie apart."""
+    return min(one["end"], other["end"]) - max(one["start"], other["start"])
 
 
 def hesitant_text(language: str) -> str | None:
     """Return a prompt that is full of fillers and repeats, if there is one in the language."""
     return _EXAMPLES.get(language)
-
-
-def filler_list(language: str) -> str:
-    return ", ".join(written_fillers(language))
 
 
 def proposals_from(words: Sequence[Word], other: Sequence[Word], language: str) -> Iterator[Proposal]:

@@ -2,23 +2,60 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Floats
-from wordclock.verbatim.proposals import Proposal
+from wordclock.timing.forced.evidence import EVIDENCE
+from wordclock.transcript import Word
+from wordclock.vad.loudness import frame_at
+from wordclock.verbatim.held_sounds import Voice
+from wordclock.verbatim.proposals import Proposal, shared_time
 from wordclock.verify.fit import ABSENT
 
+# These were chosen on the development sets of benchmarks/fillers.py.
 SHORTEST_FILLER = 0.1  # seconds
+CLEAR_FILLER = 0.2  # seconds, from which one that the model wrote is believed whatever the voice
+LEAST_VOICED = 0.35  # of its frames; a creaky one has few
+RESTLESS = 4.2  # decibels, see `Voice.change`
+LIKELY_ABSENT = 0.5  # probability
+WRITTEN_FIT = 1.0  # the least phone fit of a repeat that the model wrote
+ECHO_FIT = 2.5  # the same for both copies, if only the sound speaks for it
 
 
-def supported(
-    proposals: Sequence[Proposal], before: Passage, after: Passage, classes: Floats
-) -> list[Proposal]:
-    """Return the proposals that the sound supports. `after` is `before` with all of them, timed."""
-    kept, added, words = [], 0, after.words
+def supported(proposals: Sequence[Proposal], timed: Passage, classes: Floats, voice: Voice) -> list[Proposal]:
+    """Return what the sound supports of the proposals. `timed` is the text with all of them."""
+    assert timed.evidence is not None
+    kept, added, words, fits = [], 0, timed.words, timed.evidence[:, EVIDENCE.index("phone_fit")]
     for proposal in proposals:
-        own = slice(proposal.place + added, proposal.place + added + len(proposal.words))
-        added += len(proposal.words)
-        lengths = [word["end"] - word["start"] for word in words[own] if word.get("filler")]
-        if min(lengths, default=1) >= SHORTEST_FILLER and classes[own, ABSENT].mean() < 0.5:
-            kept.append(proposal)
+        first, count = proposal.place + added, len(proposal.words)
+        own, added = range(first, first + count), added + count
+        repeated = [place for place in own if not words[place].get("filler")]
+        is_repeat = bool(repeated) and classes[repeated, ABSENT].mean() < LIKELY_ABSENT
+        if is_repeat and proposal.is_written:
+            is_repeat = fits[repeated].mean() >= WRITTEN_FIT
+        elif is_repeat:
+            is_repeat = min(fits[own].mean(), fits[own.stop :][:count].mean()) >= ECHO_FIT
+        said = [
+            word
+            for word, place in zip(proposal.words, own, strict=True)
+            if (is_repeat if place in repeated else classes[place, ABSENT] < LIKELY_ABSENT)
+            if place in repeated or _is_filler(words[place], None if proposal.is_written else word, voice)
+        ]
+        if said:
+            kept.append(proposal._replace(words=said))
     return kept
+
+
+def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:
+    """`sound` is the held sound that it was proposed for, unless the model wrote it."""
+    length, frames = word["end"] - word["start"], slice(frame_at(word["start"]), frame_at(word["end"]) + 1)
+    if sound:
+        length = shared_time(word, sound)
+    elif length >= CLEAR_FILLER:
+        return True
+    return bool(
+        length >= SHORTEST_FILLER
+        and voice.is_voiced[frames].mean() >= LEAST_VOICED
+        and np.median(voice.change[frames]) < RESTLESS
+    )

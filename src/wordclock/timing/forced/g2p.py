@@ -11,15 +11,17 @@ import numpy as np
 from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Ints
+from wordclock.text.fillers import is_always_filler
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
 from wordclock.timing.forced.numbers import number_words
-from wordclock.timing.forced.phones import LOOSE_SOUNDS, PAUSE, UNKNOWN
+from wordclock.timing.forced.phones import LOOSE_SOUNDS, NEAREST_PHONE, PAUSE, PHONES, UNKNOWN, VOWELS
 from wordclock.timing.forced.romanized import has_rules, romanized_sounds
 
 _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
 _PARTED_DIGITS = re.compile(r"\d\W\d")  # 3.5, 12:30
 _VOCALISE = re.compile("h?(?:ooh+|uu+h*|aa+h+|ooo+|aaa+)")  # sung on whichever vowel
 _COMMAS_BELOW = str.maketrans("şţ", "șț")  # Romanian is often typed with cedillas
+_HUMS = {"m", "n", "ŋ"}
 _SAID_SIGNS = "%‰&#@°+=×÷"
 
 LONGEST_WORD = 48  # characters: even at four tokens each, one word fits in half of a decoder
@@ -46,10 +48,22 @@ def _pronounced(word: str, language: str, clear: bool) -> tuple[tuple[int, ...],
     characters = said_characters(word)[:LONGEST_WORD] or "_"
     is_read_out = is_short_form(word) or _PARTED_DIGITS.search(word)
     sounds, places = sounds_of("#" * len(characters) if is_read_out else characters, language)
+    if is_always_filler(word, language) and not _VOCALISE.fullmatch(characters):
+        sounds, places = _filler_sounds(characters, language) or (sounds, places)
     text = " " * word[:1].isspace() + characters
     return (*sounds, PAUSE), Pronunciation(
         text, places, clear and max(sounds) < UNKNOWN and not characters.isdigit()
     )
+
+
+def _filler_sounds(characters: str, language: str) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """However "uh", "um" or "hmm" is spelled, it is some neutral vowel, a hum, or both."""
+    phones = NEAREST_PHONE[list(sounds_of(characters, language)[0])]
+    names = {PHONES[phone] for phone in phones if phone < UNKNOWN}
+    if names - {*VOWELS, *_HUMS, "h", "x", "j"}:  # it has syllables, as えーと does
+        return None
+    signs = "@" * bool(names & {*VOWELS} or not names & _HUMS) + "~" * bool(names & _HUMS)
+    return tuple(map(LOOSE_SOUNDS.__getitem__, signs)), (0, len(characters) - 1)[: len(signs)]
 
 
 def said_characters(word: str) -> str:

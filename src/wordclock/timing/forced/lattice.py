@@ -8,7 +8,9 @@ from wordclock.backends.base import Array, Backend, Floats, Ints
 from wordclock.timing.forced.acoustic_model import shipped_weights
 from wordclock.timing.forced.phones import (
     BEFORE_REST,
+    FILLED_PAUSE,
     HALVES,
+    LOOSE_SOUNDS,
     NEAREST_PHONE,
     PAUSE,
     PHONES,
@@ -21,6 +23,7 @@ from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY
 
 # The table's columns. Sound s has 2s and 2s + 1: its two halves, or for PAUSE these two.
 SILENCE, ASIDE = 0, 1  # an aside is whatever the text leaves out, with the pauses in it
+FILLED = 2 * FILLED_PAUSE  # an aside that expects a filler
 # Then come the gains for entering a state.
 PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
     2 * len(NEAREST_PHONE), 2 * len(NEAREST_PHONE) + 5
@@ -43,6 +46,10 @@ WITHOUT_SPEECH = 0.01  # the likelihood of a sound where there is no speech
 IN_REST = 30  # the same for the end of a sound that a rest may follow: nearly a pause's
 # The likelihoods, without and with speech, of the states that stand for no particular phone.
 FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
+FLAT[FILLED] = FLAT[ASIDE]
+# An aside is often a filler, so it explains those phones about as well as a word's own sound does, and a
+# written filler does the same. At twice this likelihood, asides took long notes from sung words.
+IN_FILLER, FILLER_PHONES = 30, {"@": ("ʌ", "ɛ", "ɝ", "ø"), "~": ("m",)}
 
 
 def states_of(sounds: Ints, frames: int) -> Ints:
@@ -54,6 +61,9 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     first_of_word = np.append(False, gap[:-1]) & ~gap
     states = np.empty((4, len(rows)), np.int64)
     states[STAY], states[MAP], states[JUMP] = 2 * sounds[rows] + second, rows, first_of_word
+    # Beside a sound that is only loosely known, an aside that expects a filler would take that sound's time.
+    is_known = np.concatenate([[True], sounds < UNKNOWN, [True]])
+    states[STAY, gap & second & (is_known[:-2] & is_known[2:])[rows]] = FILLED
     states[ENTER] = ENTRIES[2 * gap + first_of_word, 1 * second]
     return states
 
@@ -79,7 +89,7 @@ def stay_gains() -> Floats:
     """Return what each state gains in every frame. Vowels and pauses can last, and consonants seldom do."""
     is_brief = [0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE]
     gains = np.repeat(-CONSONANT_COST * np.array(is_brief), 2)
-    gains[: ASIDE + 1] = GAP_BONUS
+    gains[[SILENCE, ASIDE, FILLED]] = GAP_BONUS
     return gains.astype(np.float32)
 
 
@@ -99,4 +109,7 @@ def likelihoods(shares: Floats) -> Floats:
     ratios[PAUSE, np.flatnonzero(resting)[1::2]] = IN_REST
     for column, (silent, spoken) in FLAT.items():
         ratios[PAUSE, column], ratios[1:, column] = silent, spoken
+    for sign, phones in FILLER_PHONES.items():
+        classes = [2 * PHONES.index(phone) - half for phone in phones for half in (0, 1)]
+        ratios[np.ix_(classes, [FILLED, 2 * LOOSE_SOUNDS[sign], 2 * LOOSE_SOUNDS[sign] + 1])] = IN_FILLER
     return ratios

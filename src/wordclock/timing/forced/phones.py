@@ -19,12 +19,14 @@ def phone_table(rows: str) -> dict[str, list[int]]:
     return {row.split()[0]: list(map(PHONES.index, row.split()[1:])) for row in rows.split("|")}
 
 
-# The phones that a Latin letter may resemble in some language, the likeliest first. * is a wordless vowel.
+# The phones that a Latin letter may resemble in some language, the likeliest first. * is a wordless vowel,
+# @ the vowel of a filler and ~ its hum.
 LOOSE = phone_table("""
     a a ɑ æ ʌ | b b p v | c k s ts tʃ | d d t ð | e e ɛ ɪ ʌ ø | f f v | g ɡ k dʒ ŋ x | h h x ʁ | i i ɪ j ɨ
     | j dʒ j ʒ x tɕ | k k ɡ | l l j | m m n | n n ŋ ɲ m | o o ɔ oʊ u ʌ | p p b f | q k tɕ ʁ | r r ɹ ʁ ɝ l
     | s s z ʃ | t t d θ ts | u u ʊ w ɨ y o | v v f b | w w v u | x ʃ s k x ɕ | y j i ɪ ɨ | z z s ts ð
     | ch tʃ tɕ ʃ k x | sh ʃ ɕ s | zh ʒ dʒ tʃ | ng ŋ n | th t θ ð | ph f p | kh x k | * u o a oʊ ɑ ʌ ɔ m
+    | @ ʌ ɛ ɝ ø a æ ɑ | ~ m n
 """)
 # A sound is a phone, UNKNOWN, or one of these.
 READ_OUT = UNKNOWN + 1  # a digit, sign or initial, which may stand for whole words with pauses between
@@ -34,7 +36,10 @@ _FINALS = list(
     map(PHONES.index, ("a", "o", "ʌ", "i", "u", "y", "ɨ", "ɛ", "aɪ", "eɪ", "aʊ", "oʊ", "n", "ŋ", "ɹ"))
 )
 BEFORE_REST = {phone: READ_OUT + 1 + len(LOOSE) + index for index, phone in enumerate(_FINALS)}
-NEAREST_PHONE = np.array([*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS])
+FILLED_PAUSE = READ_OUT + 1 + len(LOOSE) + len(_FINALS)  # in no text; it has a column of the search's table
+NEAREST_PHONE = np.array(
+    [*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS, PAUSE]
+)
 
 # Phones that accents, stress and misreading turn into each other, by the share of frames where they do.
 KIN = {

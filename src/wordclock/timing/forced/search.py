@@ -23,6 +23,7 @@ class Acoustics(NamedTuple):
     speech: list[Floats]  # each frame's speech probability
     certainty: list[Floats]  # the probability of each frame's likeliest phone
     clarities: Floats  # each window's certainty in speech: about 0.75 in clean English, 0.3 in song
+    halves: Array = None  # the probabilities that the table was made of: (windows, frames, classes)
 
     def taken(self, windows: list[int]) -> "Acoustics":
         """Return that of some windows, which may come several times, without the features."""
@@ -57,7 +58,7 @@ def acoustics_of(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustic
     speech, certainty = ([row[:length] for row, length in zip(rows, frames, strict=True)] for rows in both)
     clarities = np.array([best.sum() / (own.sum() + 1) for own, best in zip(speech, certainty, strict=True)])
     table = score_table(backend, halves, emissions.borders, clarities)
-    return Acoustics(table, emissions.features, speech, certainty, clarities)
+    return Acoustics(table, emissions.features, speech, certainty, clarities, halves)
 
 
 def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence[Ints]) -> list[Path]:

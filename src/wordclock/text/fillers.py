@@ -21,14 +21,16 @@ _SPELLINGS = """
 SPELLINGS = {row.split()[0]: row.split()[1:] for row in _SPELLINGS.split("|")}
 DEFAULT = ["uh", "uhm"]
 ANYWHERE = ("uhm", "ehm", "umm", "uhh", "hm", "mm", "хм", "мм")  # these are words in no language
+HUMS = dict.fromkeys(["en", "de", "fr", "es", "it", "pt", "nl"], "hmm")  # with no vowel before it
 UNITS = ("mm", "мм", "hm", "em")
 REPLY = re.compile(r"(?i)\b(?:uh[ -](?:huh|oh)|uh-uh|m+[ -]h+m+|m+-m+)\b")
 LONGEST_SPELLING = 16  # letters
 
 
-def written_fillers(language: str) -> list[str]:
-    """Return how the language writes "uh" and "um"."""
-    return SPELLINGS.get(language, DEFAULT)[:2]
+def written_filler(language: str, has_vowel: bool, has_hum: bool) -> str:
+    """Return how the language writes "uh", "um" or "hmm"."""
+    vowel, closed = SPELLINGS.get(language, DEFAULT)[:2]
+    return HUMS.get(language, closed) if not has_vowel else closed if has_hum else vowel
 
 
 @cache
@@ -42,14 +44,24 @@ def _pattern(language: str) -> re.Pattern[str]:
 
 def filler_flags(texts: Sequence[str], language: str) -> list[bool]:
     """Return which of some words in a row are fillers."""
-    pattern, padded, has_case = _pattern(language), ["", *texts, ""], not "".join(texts).isupper()
+    padded, has_case = ["", *texts, ""], not "".join(texts).isupper()
     return [
-        len(key := word_key(text)) <= LONGEST_SPELLING
-        and pattern.fullmatch(key) is not None
+        _is_spelled_so(key := word_key(text), language)
         and not (has_case and len(key) > 1 and text.isupper())  # a short form, such as ER
         and not _means_something(before, text, after)
         for before, text, after in zip(padded, texts, padded[2:], strict=False)
     ]
+
+
+def is_always_filler(text: str, language: str) -> bool:
+    """Return whether a word is a filler after any other, even a number."""
+    key = word_key(text)
+    is_short_form = len(key) > 1 and text.isupper()
+    return _is_spelled_so(key, language) and key not in UNITS and not is_short_form and not REPLY.search(text)
+
+
+def _is_spelled_so(key: str, language: str) -> bool:
+    return len(key) <= LONGEST_SPELLING and _pattern(language).fullmatch(key) is not None
 
 
 def _means_something(before: str, text: str, after: str) -> bool:
