@@ -9,7 +9,7 @@ import torch
 from wordclock import ModelError, UsageError, backends
 from wordclock.asr.whisper.dims import Dims
 from wordclock.backends import chosen_device
-from wordclock.backends.gpu.backend import one_thread as copying_thread
+from wordclock.backends.gpu.backend import one_thread
 from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch
 
 
@@ -86,7 +86,7 @@ def test_chunks_cover_a_batch_in_powers_of_two():
 @pytest.mark.parametrize("threads", [1, 4])
 def test_cores_are_left_for_the_reader_and_given_back(threads):
     torch.set_num_threads(threads)
-    with copying_thread():
+    with one_thread():
         assert torch.get_num_threads() == 1
     assert torch.get_num_threads() == threads
     torch.set_num_threads(1)

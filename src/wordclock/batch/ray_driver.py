@@ -31,6 +31,7 @@ ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": 
 # Only messages pass through the object store, which would otherwise claim 30% of the memory.
 LOCAL_SETTINGS: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 1 << 28}
 MOST_FALSE_STARTS = 3
+LOCAL_TOKEN = secrets.token_hex()  # for every local cluster, since Ray keeps the first that a process used
 
 
 class Share(NamedTuple):
@@ -102,8 +103,8 @@ def _on_loopback_alone() -> Iterator[None]:
     from ray._private import node, ray_constants
 
     with (
-        # A token for this run alone, or Ray would save one in the user's home.
-        environment_set(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_TOKEN=secrets.token_hex()),
+        # A token for this process alone, or Ray would save one in the user's home.
+        environment_set(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_TOKEN=LOCAL_TOKEN),
         attribute_set(ray_constants, "ENABLE_RAY_CLUSTER", False),
         attribute_set(node.Node, "start_api_server", lambda *_, **__: None),
     ):
