@@ -22,6 +22,12 @@ def announce() -> None:
     log.info("preparing the model for this machine; this happens once")
 
 
+def mapped(path: Path) -> NDArray[np.uint8]:
+    """Map a sealed file's content."""
+    # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+    return np.memmap(path, mode="c")[: -SEAL.size]
+
+
 def made_once(path: Path, make: Callable[[Path], None]) -> NDArray[np.uint8] | None:
     """Map a cached file, after making it if it is missing or damaged. Return None if it cannot be kept.
 
@@ -35,8 +41,7 @@ def made_once(path: Path, make: Callable[[Path], None]) -> NDArray[np.uint8] | N
             with FileLock(path.parent / "lock"):
                 if not is_intact(path):
                     _make(path, make)
-        # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
-        return np.memmap(path, mode="c")[: -SEAL.size]
+        return mapped(path)
     except OSError as error:
         log.warning("the model is prepared anew on every run, as it cannot be kept: %s", error)
         return None

@@ -36,6 +36,10 @@ def demuxed(
             errors += 1
 
 
+def track_at(container: InputContainer, index: int) -> AudioStream:
+    return next(stream for stream in container.streams.audio if stream.index == index)
+
+
 def read_only(container: InputContainer, track: AudioStream) -> None:
     for stream in container.streams:
         if stream.index != track.index:

@@ -23,7 +23,7 @@ from wordclock.media.audio import BLOCK_SECONDS
 from wordclock.media.clock import TOLERANCE
 from wordclock.media.downmix import Downmix, Mixed
 from wordclock.media.losses import SYNC_BYTES, TAGS
-from wordclock.media.packets import Decoder, check_strictly, is_part_of_a_frame, read_only
+from wordclock.media.packets import Decoder, check_strictly, is_part_of_a_frame, read_only, track_at
 from wordclock.media.resampling import Resampler, as_floats, joined_frames
 from wordclock.transcript import SAMPLE_RATE
 
@@ -79,7 +79,7 @@ class RangeReader:
 
     def __init__(self, container: InputContainer, index: int, head: Head) -> None:
         self._container, self._head = container, head
-        self._track = next(stream for stream in container.streams.audio if stream.index == index)
+        self._track = track_at(container, index)
         self._tick = float(self._track.time_base or 0)
         read_only(container, self._track)
 

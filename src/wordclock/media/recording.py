@@ -20,7 +20,7 @@ from wordclock.media.byte_range import ByteRange, FileBytes, FilePart
 from wordclock.media.clock import Clock
 from wordclock.media.crosstalk import without_crosstalk
 from wordclock.media.losses import mp3_correction
-from wordclock.media.packets import Decoder
+from wordclock.media.packets import Decoder, track_at
 from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
 from wordclock.media.range_joining import joined_ranges
@@ -87,7 +87,7 @@ class Recording(Audio):
     def origin(self) -> float:
         """Return the timestamp of the transcript's time 0, in seconds."""
         with self.container() as container, self._file() as file:
-            track = next(stream for stream in container.streams.audio if stream.index == self.index)
+            track = track_at(container, self.index)
             decoder = Decoder(ByteRange(file, self._parts[0]), container, track)
             next(iter(decoder), None)
             return decoder.origin
@@ -124,7 +124,7 @@ class Recording(Audio):
         if others or part.is_cut or (self.expected_duration or 0) < FEWEST_RANGES * RANGE_SECONDS:
             return
         with self.container() as container, self._file() as file:
-            track = next(stream for stream in container.streams.audio if stream.index == self.index)
+            track = track_at(container, self.index)
             if not suits_ranges(container, track):
                 return
             decoder, warnings = Decoder(ByteRange(file, part), container, track), list[Notice]()

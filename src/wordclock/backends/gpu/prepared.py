@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.tensor_files import made_once, map_tensors, write_tensors
-from wordclock.storage import SEAL, is_intact
+from wordclock.backends.tensor_files import made_once, map_tensors, mapped, write_tensors
+from wordclock.storage import is_intact
 
 Caches = dict[str, dict[str, Any]]  # each entry is a tensor, or a tuple of tensors and plain values
 
@@ -20,7 +20,7 @@ def restore(path: Path, caches: Caches, device: str) -> bool:
     """Fill the caches from a file. Return False if it is missing or damaged."""
     if not is_intact(path):
         return False
-    data = np.memmap(path, mode="c")[: -SEAL.size]
+    data = mapped(path)
     stored, uploaded = map_tensors(data), torch.from_numpy(data).to(device)
 
     def built(node: Any) -> Any:

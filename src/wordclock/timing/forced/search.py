@@ -30,9 +30,6 @@ class Acoustics(NamedTuple):
         speech, certainty = ([own[window] for window in windows] for own in (self.speech, self.certainty))
         return Acoustics(self.table[windows], None, speech, certainty, self.clarities[windows])
 
-    def repeated(self, count: int) -> "Acoustics":
-        return self.taken([0] * count)
-
 
 class Path(NamedTuple):
     entries: Ints  # the frame at which each sound begins

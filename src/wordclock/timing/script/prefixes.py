@@ -31,7 +31,7 @@ def words_held(recognizer: Recognizer, batch: Encoded, passage: Passage, known: 
         totals: list[float] = []
         for some in passes(counts, PATHS_AT_ONCE):
             texts = [sounds[: stops[count]] for count in some]
-            paths = search(backend, acoustics.repeated(len(some)), maps[[0] * len(some)], texts)
+            paths = search(backend, acoustics.taken([0] * len(some)), maps[[0] * len(some)], texts)
             totals += [path.total for path in paths]
         return counts[int(np.argmax(totals))]
 
