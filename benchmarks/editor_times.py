@@ -15,7 +15,7 @@ from systems import Run, transcripts
 
 from wordclock.editing.operations import Retime, Typed, rewritten
 from wordclock.editing.revision import Revision, editable
-from wordclock.formats.foreign import as_transcript
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.web.editor.aligning import BackgroundRetimer
 from wordclock.web.editor.sound import DecodedSound
 

@@ -10,7 +10,7 @@ from transcripts import PROSE, segment, transcript, written
 
 from wordclock.cli import main
 from wordclock.formats import FORMATS
-from wordclock.formats.stamps import srt_stamp
+from wordclock.formats.timestamps import srt_stamp
 
 WINDOWS = [
     {"start": 0, "end": 30, "overlap": 0, "valid_start": 0, "valid_end": 28},

@@ -10,13 +10,12 @@ import pytest
 from recordings import passage
 from speech import RATE, silence, write_wav
 
-from wordclock.batch import coordinator
-from wordclock.batch import ray_driver as cluster
-from wordclock.batch import ray_worker as worker
-from wordclock.batch.coordinator import Coordinator
-from wordclock.batch.dispatch import Dispatch
+from wordclock.batch.cluster import coordinator, worker
+from wordclock.batch.cluster import driver as cluster
+from wordclock.batch.cluster.coordinator import Coordinator
+from wordclock.batch.cluster.dispatch import Dispatch
+from wordclock.batch.cluster.driver import Share, shares
 from wordclock.batch.naming import Entry
-from wordclock.batch.ray_driver import Share, shares
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.report import Report
 from wordclock.cli import main

@@ -16,7 +16,7 @@ from transcripts import segment, transcript
 from waiting import until
 
 from wordclock.cli import main
-from wordclock.formats.table import FORMATS
+from wordclock.formats.registry import FORMATS
 from wordclock.media import open_audio
 
 LOOK = {"tab": "a", "version": ""}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from transcripts import HOSTILE, seeded, segment, transcripts, words_of, written
 
 from wordclock.errors import InputError, UsageError
-from wordclock.formats.foreign import as_transcript
 from wordclock.formats.given import given_text
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.formats.reading import PARSERS, read_text, read_timed, read_transcript
 
 SRT = """\

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import aligned, seeded, transcript, written
 
-from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.reading import PARSERS
-from wordclock.formats.stamps import srt_stamp
+from wordclock.formats.subtitle_document import SubtitleDocument
+from wordclock.formats.timestamps import srt_stamp
 from wordclock.timing.retime import moving
 from wordclock.timing.retime.cue_script import retimed
 from wordclock.timing.retime.cue_speech import Speech

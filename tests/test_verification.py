@@ -11,7 +11,7 @@ from speech import RATE, say
 from test_coverage import assert_sound, plain, share_found, spoken
 
 from wordclock.asr.passage import Line
-from wordclock.formats.foreign import as_transcript
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.text.repeats import find_repeats
 from wordclock.text.words import split_text
 from wordclock.timing.script.scoring import untimed

@@ -4,8 +4,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from wordclock.formats import render
-from wordclock.formats.foreign import as_transcript
 from wordclock.formats.given import GivenScript
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.options import Options, WriterOptions
 from wordclock.timing.retime.cue_script import CueScript
 from wordclock.timing.script.placing import Placement

@@ -9,9 +9,9 @@ from wordclock.version import __version__
 
 if TYPE_CHECKING:
     from wordclock.api import Model, Whisper, available_models, load_model, transcribe
-    from wordclock.batch.captioning import burn
+    from wordclock.batch.burn_job import burn
     from wordclock.batch.clip_job import clips
-    from wordclock.batch.cutting import cut
+    from wordclock.batch.cut_job import cut
     from wordclock.compat.audio import load_audio, log_mel_spectrogram, pad_or_trim
     from wordclock.compat.decoding import DecodingOptions, DecodingResult, decode, detect_language
     from wordclock.compat.model import ModelDimensions
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "audio": ("load_audio", "log_mel_spectrogram", "pad_or_trim"),
-    "batch.captioning": ("burn",),
+    "batch.burn_job": ("burn",),
     "batch.clip_job": ("clips",),
-    "batch.cutting": ("cut",),
+    "batch.cut_job": ("cut",),
     "compat.model": ("ModelDimensions",),
     "decoding": ("DecodingOptions", "DecodingResult", "decode", "detect_language"),
     "editing.corrections": ("correct",),

@@ -15,7 +15,7 @@ from wordclock.batch.voices_folder import read_voices
 from wordclock.compat.audio import on_host
 from wordclock.compat.model import WhisperMembers
 from wordclock.errors import InputError, UsageError
-from wordclock.formats.stamps import stamped_line
+from wordclock.formats.timestamps import stamped_line
 from wordclock.media import open_audio
 from wordclock.media.feed import Feed
 from wordclock.option_hints import with_hint

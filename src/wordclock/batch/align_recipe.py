@@ -9,8 +9,8 @@ from wordclock.asr.base import Recognizer
 from wordclock.batch.naming import Entry
 from wordclock.batch.recipe import Recipe
 from wordclock.formats import Render
-from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, identity
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import WriterOptions
 from wordclock.pipeline.align_job import AlignJob
 from wordclock.pipeline.base import Checkpoints

@@ -7,7 +7,7 @@ from threading import Event
 from wordclock.batch.clip_folder import ClipFolder, ClipRow, SourceRecord
 from wordclock.batch.resume import fingerprint
 from wordclock.batch.saved_transcripts import transcribed_track
-from wordclock.editing.clip_plan import Clip, plan_clips
+from wordclock.editing.clip_plan import PlannedClip, plan_clips
 from wordclock.errors import CancelledError, InputError
 from wordclock.formats.reading import read_transcript
 from wordclock.media.audio_writer import write_audio
@@ -65,7 +65,7 @@ def _transcript(source: ClipSource) -> Transcript:
     return label_speakers(transcript, as_turns(turns), lambda text: []) if turns else transcript
 
 
-def _row(clip: Clip, path: Path, stem: str, options: ClipOptions) -> ClipRow:
+def _row(clip: PlannedClip, path: Path, stem: str, options: ClipOptions) -> ClipRow:
     """A clip is named by its times, so the same name always holds the same sound."""
     name = f"{PurePosixPath(stem).name}_{round(clip.start * 1000):08}-{round(clip.end * 1000):08}"
     row = ClipRow(

@@ -158,7 +158,7 @@ class ClipJob:
         options = replace(self._transcribing, diarize=self._finds_speakers())
         recipe = AlignRecipe(self._model, options, WriterOptions(), texts=self._texts)
         if self._ray:
-            from wordclock.batch.ray_driver import run_on_cluster
+            from wordclock.batch.cluster.driver import run_on_cluster
 
             reports = run_on_cluster(recipe, self.entries, self._ray)
         else:

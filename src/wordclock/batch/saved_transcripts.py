@@ -13,8 +13,8 @@ from wordclock.batch.naming import Entry
 from wordclock.batch.resume import Journal
 from wordclock.batch.store import Store
 from wordclock.errors import InputError
-from wordclock.formats.foreign import as_transcript
 from wordclock.formats.given import GivenText
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.formats.reading import read_transcript
 from wordclock.media.recording import Recording
 from wordclock.media.source import Source

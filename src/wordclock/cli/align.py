@@ -20,8 +20,8 @@ from wordclock.cli.arguments import Parser, flag_keywords
 from wordclock.cli.progress import follow
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
-from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.given import GivenText, given_text
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import SPEAKER_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wordclock.cli.arguments import Parser, flag_keywords
-from wordclock.cli.edits import add_shared_options, edit_each, edit_parser
+from wordclock.cli.footage import add_shared_options, edit_each, edit_parser
 from wordclock.terminal import log
 
 DESCRIPTION = """\
@@ -33,7 +33,7 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse(argv)
 
-    from wordclock.batch.captioning import caption_footage
+    from wordclock.batch.burn_job import caption_footage
 
     return edit_each(
         arguments, "captioned", lambda footage: log.info("wrote %s", caption_footage(footage, arguments.soft))

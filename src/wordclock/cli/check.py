@@ -6,9 +6,9 @@ from pathlib import Path
 
 from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError
-from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.reading import read_timed
-from wordclock.formats.stamps import vtt_stamp
+from wordclock.formats.subtitle_document import SubtitleDocument
+from wordclock.formats.timestamps import vtt_stamp
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue_checks import Caption, Finding, check_cues
 from wordclock.subtitles.grammar import guess_language

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordclock.cli.arguments import Parser
-from wordclock.cli.edits import add_shared_options, edit_each, edit_parser
-from wordclock.formats.stamps import format_timestamp
+from wordclock.cli.footage import add_shared_options, edit_each, edit_parser
+from wordclock.formats.timestamps import format_timestamp
 from wordclock.options import CutOptions
 from wordclock.terminal import clock, log, printable
 
 if TYPE_CHECKING:
-    from wordclock.batch.cutting import CutResult
-    from wordclock.batch.edit_jobs import Footage
+    from wordclock.batch.cut_job import CutResult
+    from wordclock.batch.footage import Footage
 
 DESCRIPTION = """\
 Remove fillers, long pauses, words struck out in the editor, and whatever a text leaves out.
@@ -54,7 +54,7 @@ def main(argv: Sequence[str]) -> int:
     options = CutOptions.pick(vars(arguments))
     arguments.verbatim |= options.fillers
 
-    from wordclock.batch.cutting import CutRequest, cut_footage
+    from wordclock.batch.cut_job import CutRequest, cut_footage
 
     request = CutRequest.of(options, arguments.text, arguments.output_format, arguments.encoding)
 

@@ -9,7 +9,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from wordclock.formats.stamps import stamped_line
+from wordclock.formats.timestamps import stamped_line
 from wordclock.pipeline.live_job import LiveUpdate
 from wordclock.pipeline.live_results import WORTH_REPORTING, Events, LiveTranscript
 from wordclock.terminal import clock, log, printable

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wordclock.batch.naming import Entry
 from wordclock.batch.report import Report
-from wordclock.formats.stamps import stamped_line
+from wordclock.formats.timestamps import stamped_line
 from wordclock.outputs import tidying
 from wordclock.pipes import closed_pipes_as_broken
 from wordclock.terminal import clock, log, printable, progress_bar, silence_output

@@ -111,7 +111,7 @@ def main(argv: Sequence[str]) -> int:
 
     recipe = Recipe(*groups, turns)
     if arguments.ray:
-        from wordclock.batch.ray_driver import run_on_cluster
+        from wordclock.batch.cluster.driver import run_on_cluster
 
         reports = run_on_cluster(recipe, entries, arguments.ray)
     else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from wordclock.formats import get_writer
-from wordclock.formats.stamps import format_timestamp
+from wordclock.formats.timestamps import format_timestamp
 
 __all__ = [
     "ResultWriter",

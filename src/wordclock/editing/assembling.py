@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 
 from wordclock.editing.draft import Token, by_segment
-from wordclock.editing.new_times import time_new_words
-from wordclock.subtitles.text import space_between
+from wordclock.editing.estimated_times import time_new_words
+from wordclock.text.spacing import space_between
 from wordclock.transcript import Segment, Span, Transcript, Word, spoken_words
 from wordclock.turns import Turn, channels_of_speakers, joined_turns, turns_in, with_turns
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from wordclock.editing.clip_words import ClipWord, Intervals, clip_runs
 from wordclock.options import ClipOptions
-from wordclock.subtitles.text import one_line
 from wordclock.text.hyphens import unbroken
 from wordclock.text.sentence_ends import ends_clause
+from wordclock.text.spacing import one_line
 from wordclock.transcript import Span, Transcript
 
 MARGIN = 0.15  # seconds of a pause that a clip keeps at each end, for breath and echo
@@ -23,7 +23,7 @@ SURELY_A_WORD = (
 NO_PAUSE, MID_CLAUSE, MID_SENTENCE, SENTENCE_END = 0.4, 0.6, 0.2, -0.04
 
 
-class Clip(NamedTuple):
+class PlannedClip(NamedTuple):
     start: float  # whole milliseconds
     end: float
     text: str
@@ -32,12 +32,12 @@ class Clip(NamedTuple):
     language: str
 
 
-def plan_clips(transcript: Transcript, options: ClipOptions) -> list[Clip]:
+def plan_clips(transcript: Transcript, options: ClipOptions) -> list[PlannedClip]:
     """Return the clips in order, whatever their score."""
     sounds = {(each["start"], each["end"]): each for each in transcript["untranscribed"]}
     places = Intervals(sounds)
     return [
-        Clip(
+        PlannedClip(
             *span,
             one_line(unbroken("".join(word.text for word in words))),
             _score(words, (sounds[place] for place in places.within(*span))),

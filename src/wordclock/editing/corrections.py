@@ -13,14 +13,14 @@ from wordclock.editing.fixed_text import with_text
 from wordclock.editing.replacing import replacement_edits
 from wordclock.errors import UsageError
 from wordclock.formats.cue_segments import subtitle_transcript
-from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.foreign import as_transcript
 from wordclock.formats.hand_edits import reconcile_edits
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.formats.reading import read_content, read_transcript
-from wordclock.formats.table import render
+from wordclock.formats.registry import render
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import Options, WriterOptions
 from wordclock.speakers.names import renamed, with_names
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.transcript import Transcript
 
 

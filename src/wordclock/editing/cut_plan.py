@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wordclock.editing.cut_edges import Frames, Room, cut_edges, on_frames
 from wordclock.editing.draft import Token
 from wordclock.options import Options
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.transcript import SHORTEST_WORD, Cut, Transcript, made_with
 
 SHORTEST_PAUSE = 0.1  # seconds that a shortened pause always keeps, for the consonants on either side
@@ -19,7 +19,7 @@ LONGEST_HESITATION = 1.0  # seconds between fillers that go as one; a longer tim
 Interval = tuple[float, float]
 
 
-class Passage(NamedTuple):
+class Removal(NamedTuple):
     """Words in a row that go, with whatever lies between them."""
 
     start: float
@@ -55,19 +55,19 @@ def planned_cuts(
 ) -> list[Cut]:
     """Return the cuts in order. Speech that has no words, or a voiced sound, is never taken for a pause."""
     spoken, length = _in_time(tokens), transcript["duration"]
-    passages = list(_passages(spoken, reasons))
+    removals = list(_removals(spoken, reasons))
     holes = [notice for notice in transcript["warnings"] if notice["kind"] in ("hole", "unscripted")]
-    going = _merged(passage[:2] for passage in passages)
+    going = _merged(removal[:2] for removal in removals)
     sounds = [(span["start"], span["end"]) for span in (*holes, *transcript["untranscribed"])]
     clips = Options.pick({"clip_timestamps": made_with(transcript).get("clip_timestamps", "0")}).clips
     sounds += _outside((0.0, length), _merged(clips))  # which was never transcribed
     staying = [part for sound in sounds for part in _outside(sound, going)]
     staying += [_interval(token) for token in spoken if token not in reasons]
-    middles = [(passage.start + passage.end) / 2 for passage in passages]
+    middles = [(removal.start + removal.end) / 2 for removal in removals]
     longest_pause = inf if max_pause is None else max(max_pause, SHORTEST_PAUSE)
     cuts: list[Cut] = []
     for start, end in _outside((0.0, length), _merged(staying)):
-        inside = passages[bisect_left(middles, start) : bisect_right(middles, end)]
+        inside = removals[bisect_left(middles, start) : bisect_right(middles, end)]
         for room, going_here in _rooms(start, end, inside, longest_pause):
             first, last = _edges(room, length, frames)
             first = max(first, cuts[-1]["end"]) if cuts else first
@@ -76,14 +76,14 @@ def planned_cuts(
     return cuts
 
 
-def _passages(spoken: list[Token], reasons: Mapping[Token, str]) -> Iterator[Passage]:
+def _removals(spoken: list[Token], reasons: Mapping[Token, str]) -> Iterator[Removal]:
     run: list[Token] = []
     end = 0.0
     for token in [*spoken, None]:
         goes = token in reasons
         is_late = token and token.word["start"] - end > LONGEST_HESITATION
         if run and (not goes or (token and is_late and "filler" in (reasons[token], reasons[run[-1]]))):
-            yield Passage(run[0].word["start"], end, run)
+            yield Removal(run[0].word["start"], end, run)
             run = []
         if token and goes:
             end = max(token.word["end"], end if run else 0.0)
@@ -91,17 +91,17 @@ def _passages(spoken: list[Token], reasons: Mapping[Token, str]) -> Iterator[Pas
 
 
 def _rooms(
-    start: float, end: float, passages: list[Passage], longest_pause: float
+    start: float, end: float, removals: list[Removal], longest_pause: float
 ) -> Iterator[tuple[Room, list[Token]]]:
     """Yield the room for each cut between two sounds that stay, with the words that it removes."""
-    spans = [(max(passage.start, start), min(passage.end, end)) for passage in passages]
-    if end - start - sum(b - a for a, b in spans) > longest_pause + LEAST_SAVING * (not passages):
+    spans = [(max(removal.start, start), min(removal.end, end)) for removal in removals]
+    if end - start - sum(b - a for a, b in spans) > longest_pause + LEAST_SAVING * (not removals):
         first, last = (spans[0][0], spans[-1][1]) if spans else [(start + end) / 2] * 2
-        yield Room(start, first, last, end, longest_pause), [t for each in passages for t in each.tokens]
-    elif passages:
+        yield Room(start, first, last, end, longest_pause), [t for each in removals for t in each.tokens]
+    elif removals:
         borders = [start, *((before[1] + after[0]) / 2 for before, after in pairwise(spans)), end]
-        for passage, span, (a, b) in zip(passages, spans, pairwise(borders), strict=True):
-            yield Room(a, *span, b, longest_pause), passage.tokens
+        for removal, span, (a, b) in zip(removals, spans, pairwise(borders), strict=True):
+            yield Room(a, *span, b, longest_pause), removal.tokens
 
 
 def _edges(room: Room, length: float, frames: Frames | None) -> Interval:

@@ -8,10 +8,10 @@ from typing import NamedTuple, cast
 
 from wordclock.formats.sentences import reading_order
 from wordclock.options import Options
-from wordclock.subtitles.text import BLANKS
 from wordclock.text.hyphens import unbroken
 from wordclock.text.rewording import shared_out
 from wordclock.text.sentence_ends import ends_sentence
+from wordclock.text.spacing import BLANKS
 from wordclock.text.word_diff import shared_runs, split_like, word_key
 from wordclock.text.words import split_text
 from wordclock.transcript import Transcript, Word

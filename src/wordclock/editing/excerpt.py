@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from wordclock.editing.assembling import assembled
 from wordclock.editing.draft import Token
 from wordclock.errors import InputError
-from wordclock.formats.stamps import vtt_stamp
+from wordclock.formats.timestamps import vtt_stamp
 from wordclock.subtitles.cue_checks import Finding
 from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.transcript_checks import time_faults

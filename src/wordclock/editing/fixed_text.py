@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from wordclock.editing.draft import Token, retyped
 from wordclock.errors import InputError
-from wordclock.subtitles.text import one_line
 from wordclock.text.hyphens import unbroken
 from wordclock.text.labels import find_labels
 from wordclock.text.notes import TIME_RANGE, blanked
+from wordclock.text.spacing import one_line
 from wordclock.text.word_diff import SharedRun, shared_runs, split_like, word_key
 
 log = logging.getLogger("wordclock")

@@ -9,9 +9,9 @@ from wordclock.editing.draft import Token, retyped
 from wordclock.editing.excerpt import Excerpt, refuse_new_faults
 from wordclock.editing.revision import Revision, with_new_turns, with_starts
 from wordclock.errors import InputError
-from wordclock.formats.foreign import as_transcript
+from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.speakers.names import renamed
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.text.word_diff import split_like
 from wordclock.transcript import SHORTEST_WORD, Transcript, settle_phones
 from wordclock.turns import joined_turns, turns_in, with_turns

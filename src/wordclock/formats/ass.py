@@ -7,12 +7,12 @@ from wordclock.colours import rgb
 from wordclock.errors import InputError
 from wordclock.formats.ass_look import LANDSCAPE, PORTRAIT, Look, look_of
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import JOINER, ass_stamp, centiseconds
+from wordclock.formats.timestamps import JOINER, ass_stamp, centiseconds
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.layout import lay_out
-from wordclock.subtitles.text import one_line, uses
-from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
+from wordclock.text.spacing import one_line
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT, uses
 
 HEADER = """\
 [Script Info]

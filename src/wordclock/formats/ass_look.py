@@ -5,7 +5,7 @@ from unicodedata import east_asian_width
 
 from wordclock.options import WriterOptions
 from wordclock.subtitles.styles import HOUSES
-from wordclock.subtitles.text import graphemes
+from wordclock.text.spacing import graphemes
 
 SHORT_SIDE = 1080  # sizes and margins are pixels of a picture whose shorter side is this long
 LANDSCAPE, PORTRAIT = (1920, 1080), (1080, 1920)

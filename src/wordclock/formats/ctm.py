@@ -6,9 +6,9 @@ from unicodedata import category
 
 from wordclock.errors import OutputError
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import seconds_stamp
+from wordclock.formats.timestamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.turns import channels_of_speakers
 
 SAID_SIGNS = "%‰&#@"

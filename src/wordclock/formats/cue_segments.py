@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.foreign import as_transcript
-from wordclock.subtitles.repeats import find_repeats, time_order, without_repeat
+from wordclock.formats.readers.whisper_json import as_transcript
+from wordclock.formats.subtitle_document import SubtitleDocument
+from wordclock.subtitles.repeated_cues import find_repeats, time_order, without_repeat
 from wordclock.transcript import FORMAT_VERSION, Transcript
 
 

@@ -7,8 +7,7 @@ from html import escape
 
 from wordclock.formats.paragraphs import Paragraph, paragraphs
 from wordclock.formats.render_input import RenderInput
-from wordclock.subtitles.text import is_mostly, uses
-from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT, is_mostly, uses
 
 SCHEMAS = "http://schemas.openxmlformats.org"
 NAMESPACE = f'xmlns:w="{SCHEMAS}/wordprocessingml/2006/main"'

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from wordclock.errors import InputError
-from wordclock.formats.document import SubtitleDocument
 from wordclock.formats.reading import Content, read_content
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.transcript import Transcript
 
 

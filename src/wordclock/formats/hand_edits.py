@@ -6,7 +6,7 @@ from os.path import commonprefix
 from typing import Any
 
 from wordclock.errors import InputError
-from wordclock.formats.foreign import same_letters
+from wordclock.formats.readers.whisper_json import same_letters
 from wordclock.transcript import Segment, Transcript, Word, spoken_words
 
 MISTYPED = 1.0  # seconds by which a time must be out of order to be a slip rather than an overlap

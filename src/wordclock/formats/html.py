@@ -14,7 +14,7 @@ from urllib.parse import quote
 from wordclock.errors import InputError
 from wordclock.formats.page_paragraphs import article, page_paragraphs
 from wordclock.formats.render_input import RenderInput
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.transcript import Transcript
 
 log = logging.getLogger("wordclock")

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import JOINER, centiseconds, lrc_stamp
+from wordclock.formats.timestamps import JOINER, centiseconds, lrc_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.kept_cues import keeps_cues
 from wordclock.subtitles.layout import lay_out

@@ -8,11 +8,11 @@ from html import escape
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from wordclock.formats.paragraphs import Passage, paragraph_passages
-from wordclock.formats.stamps import seconds_stamp, vtt_stamp
+from wordclock.formats.paragraphs import Fragment, paragraph_fragments
+from wordclock.formats.timestamps import seconds_stamp, vtt_stamp
 from wordclock.subtitles.pieces import milliseconds, written_language
-from wordclock.subtitles.text import BLANKS, one_line, space_between
 from wordclock.text.hyphens import unbroken
+from wordclock.text.spacing import BLANKS, one_line, space_between
 from wordclock.transcript import Notice, Span, Transcript, Word
 
 DOUBTFUL = 0.5  # a word less probable than this is marked
@@ -36,13 +36,13 @@ class PageParagraph(NamedTuple):
 def page_paragraphs(transcript: Transcript) -> list[PageParagraph]:
     """Return at least one paragraph. It has no words if the transcript has none."""
     language_of, colours, paragraphs = written_language(transcript), dict[str, int](), []
-    for passages in paragraph_passages(transcript):
-        segment = passages[0].segment
+    for fragments in paragraph_fragments(transcript):
+        segment = fragments[0].segment
         speaker = segment.get("speaker", "")
         colour = colours.setdefault(speaker, len(colours) % COLOURS)
-        words = [passage.word or _as_word(passage) for passage in passages]
+        words = [fragment.word or _as_word(fragment) for fragment in fragments]
         paragraphs.append(
-            PageParagraph(words, _shown(passages), speaker, colour, language_of(segment), [], [])
+            PageParagraph(words, _shown(fragments), speaker, colour, language_of(segment), [], [])
         )
     paragraphs = paragraphs or [PageParagraph([], [], "", 0, transcript["language"], [], [])]
     # What lies between two paragraphs goes with the nearer one, and a warning always with the one before.
@@ -56,8 +56,8 @@ def page_paragraphs(transcript: Transcript) -> list[PageParagraph]:
     return paragraphs
 
 
-def _as_word(passage: Passage) -> Word:
-    return Word(word=passage.text, start=passage.start, end=passage.end, probability=-1.0)
+def _as_word(fragment: Fragment) -> Word:
+    return Word(word=fragment.text, start=fragment.start, end=fragment.end, probability=-1.0)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -67,14 +67,14 @@ def _parts(written: str) -> tuple[bool, str, bool]:
     return text.startswith(" "), text.strip(" "), text.endswith(" ")
 
 
-def _shown(passages: list[Passage]) -> list[str]:
-    texts, before, is_spaced = list[str](), passages[0], False
-    for passage in passages:
-        lead, text, trail = _parts(passage.text)
-        if passage.segment is not before.segment and space_between(before.text, passage.text):
+def _shown(fragments: list[Fragment]) -> list[str]:
+    texts, before, is_spaced = list[str](), fragments[0], False
+    for fragment in fragments:
+        lead, text, trail = _parts(fragment.text)
+        if fragment.segment is not before.segment and space_between(before.text, fragment.text):
             lead = True
         texts.append(f" {text}" if texts and (lead or is_spaced) else text)
-        before, is_spaced = passage, trail
+        before, is_spaced = fragment, trail
     return texts
 
 

@@ -6,13 +6,13 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from wordclock.formats.sentences import whole_sentences
-from wordclock.formats.stamps import clock_stamp
+from wordclock.formats.timestamps import clock_stamp
 from wordclock.options import WriterOptions
 from wordclock.smpte import Timecode
 from wordclock.subtitles.pieces import milliseconds, transcript_text, written_language
-from wordclock.subtitles.text import one_line, space_between
 from wordclock.text.hyphens import unbroken
 from wordclock.text.sentence_ends import ends_sentence
+from wordclock.text.spacing import one_line, space_between
 from wordclock.transcript import Segment, Transcript, Word
 
 # These four are editorial choices, not fitted values.
@@ -32,7 +32,7 @@ class Paragraph(NamedTuple):
     is_heading: bool
 
 
-class Passage(NamedTuple):
+class Fragment(NamedTuple):
     """Text that no paragraph begins inside."""
 
     text: str  # with the space before it
@@ -48,14 +48,14 @@ def paragraphs(transcript: Transcript, options: WriterOptions) -> Iterator[Parag
     segments = whole_sentences(transcript["segments"])
     has_kept_lines = all(segment.get("one_cue") for segment in segments)
     speaker = None
-    for passages in _grouped([passage for segment in segments for passage in _passages(segment)]):
-        first = passages[0]
+    for fragments in _grouped([fragment for segment in segments for fragment in _fragments(segment)]):
+        first = fragments[0]
         before, speaker = speaker, first.segment.get("speaker")
         is_named = speaker and speaker != before and options.speaker_labels is not False
         yield Paragraph(
             f"[{_stamp(first.start, options)}]" if options.timestamps else "",
             one_line(f"{speaker}:") if is_named else "",
-            _text(passages),
+            _text(fragments),
             language_of(first.segment),
             bool(first.segment.get("one_cue")) and not has_kept_lines,
         )
@@ -69,21 +69,21 @@ def _stamp(seconds: float, options: WriterOptions) -> str:
     return clock_stamp(ms)[:-4]
 
 
-def paragraph_passages(transcript: Transcript) -> Iterator[list[Passage]]:
-    """Yield each paragraph's passages, with every word: also a script's labels, which a document omits."""
+def paragraph_fragments(transcript: Transcript) -> Iterator[list[Fragment]]:
+    """Yield each paragraph's fragments, with every word: also a script's labels, which a document omits."""
     segments = whole_sentences(transcript["segments"])
-    return _grouped([passage for segment in segments for passage in _all_words(segment)])
+    return _grouped([fragment for segment in segments for fragment in _all_words(segment)])
 
 
-def _all_words(segment: Segment) -> Iterable[Passage]:
+def _all_words(segment: Segment) -> Iterable[Fragment]:
     return [
-        Passage(word["word"], word["start"], word["end"], segment, word, bool(word.get("paragraph")))
+        Fragment(word["word"], word["start"], word["end"], segment, word, bool(word.get("paragraph")))
         for word in segment.get("words", ())
         if word["word"].strip()
     ] or _whole_text(segment)
 
 
-def _passages(segment: Segment) -> Iterator[Passage]:
+def _fragments(segment: Segment) -> Iterator[Fragment]:
     """Yield a segment's words, or all of its text if they do not spell it."""
     words, opens = segment.get("words", []), False
     if "".join(word["word"] for word in words) != segment["text"]:
@@ -93,83 +93,85 @@ def _passages(segment: Segment) -> Iterator[Passage]:
         role, text = word.get("role"), one_line(word["word"])
         opens = opens or bool(word.get("paragraph"))
         if text and role not in ("label", "repeat") and not (role and OLD_MARK.fullmatch(text)):
-            yield Passage(word["word"], word["start"], word["end"], segment, word, opens)
+            yield Fragment(word["word"], word["start"], word["end"], segment, word, opens)
             opens = False
 
 
-def _whole_text(segment: Segment) -> Iterator[Passage]:
+def _whole_text(segment: Segment) -> Iterator[Fragment]:
     if text := transcript_text(segment):
         opens = any(word.get("paragraph") for word in segment.get("words", ()))
         text = " " * segment["text"][0].isspace() + text
-        yield Passage(text, segment["start"], segment["end"], segment, None, opens)
+        yield Fragment(text, segment["start"], segment["end"], segment, None, opens)
 
 
-def _text(passages: list[Passage]) -> str:
-    parts = [passages[0].text]
-    for before, passage in pairwise(passages):
-        if passage.segment is not before.segment:
-            parts.append(space_between(before.text, passage.text))
-        parts.append(passage.text)
+def _text(fragments: list[Fragment]) -> str:
+    parts = [fragments[0].text]
+    for before, fragment in pairwise(fragments):
+        if fragment.segment is not before.segment:
+            parts.append(space_between(before.text, fragment.text))
+        parts.append(fragment.text)
     return one_line(unbroken("".join(parts)))
 
 
-def _grouped(passages: list[Passage]) -> Iterator[list[Passage]]:
-    """Yield each paragraph's passages. Paragraphs that were chosen or written are kept, and get no more."""
-    places = range(1, len(passages))
-    written = {place for place, passage in enumerate(passages) if passage.opens} or {
-        place for place in places if _opens_written_paragraph(passages[place - 1], passages[place])
+def _grouped(fragments: list[Fragment]) -> Iterator[list[Fragment]]:
+    """Yield each paragraph's fragments. Paragraphs that were chosen or written are kept, and get no more."""
+    places = range(1, len(fragments))
+    written = {place for place, fragment in enumerate(fragments) if fragment.opens} or {
+        place for place in places if _opens_written_paragraph(fragments[place - 1], fragments[place])
     }
     starts = [
         place
-        for place, (before, passage) in enumerate(pairwise(passages), 1)
-        if place in written or _stands_apart(before, passage) or (not written and _is_pause(before, passage))
+        for place, (before, fragment) in enumerate(pairwise(fragments), 1)
+        if place in written
+        or _stands_apart(before, fragment)
+        or (not written and _is_pause(before, fragment))
     ]
-    for first, stop in pairwise([0, *starts, len(passages)] if passages else []):
-        yield from [passages[first:stop]] if written else _shortened(passages[first:stop])
+    for first, stop in pairwise([0, *starts, len(fragments)] if fragments else []):
+        yield from [fragments[first:stop]] if written else _shortened(fragments[first:stop])
 
 
-def _opens_written_paragraph(before: Passage, passage: Passage) -> bool:
-    if passage.segment is before.segment or passage.segment.get("cue"):
+def _opens_written_paragraph(before: Fragment, fragment: Fragment) -> bool:
+    if fragment.segment is before.segment or fragment.segment.get("cue"):
         return False
-    text = passage.segment["text"]
+    text = fragment.segment["text"]
     return text.count("\n", 0, len(text) - len(text.lstrip())) > 1
 
 
-def _stands_apart(before: Passage, passage: Passage) -> bool:
-    one, other = before.segment, passage.segment
+def _stands_apart(before: Fragment, fragment: Fragment) -> bool:
+    one, other = before.segment, fragment.segment
     return one is not other and bool(
         one.get("speaker") != other.get("speaker") or one.get("one_cue") or other.get("one_cue")
     )
 
 
-def _is_pause(before: Passage, passage: Passage) -> bool:
-    pause = passage.start - before.end
+def _is_pause(before: Fragment, fragment: Fragment) -> bool:
+    pause = fragment.start - before.end
     if pause < PARAGRAPH_PAUSE or (before.word and before.word.get("role") == "label"):
         return False
-    return pause >= LONG_PAUSE or _ends_thought(before, passage)
+    return pause >= LONG_PAUSE or _ends_thought(before, fragment)
 
 
-def _ends_thought(before: Passage, passage: Passage) -> bool:
+def _ends_thought(before: Fragment, fragment: Fragment) -> bool:
     """Return whether a sentence ends here. Inside a segment, a short word with a dot may be "Dr."."""
     word = before.text.strip()
-    is_title = passage.segment is before.segment and len(word) <= 5 and word[0].isupper() and word[-1] == "."
-    return ends_sentence(word) and not is_title and not passage.text.lstrip()[0].islower()
+    is_title = fragment.segment is before.segment and len(word) <= 5 and word[0].isupper() and word[-1] == "."
+    return ends_sentence(word) and not is_title and not fragment.text.lstrip()[0].islower()
 
 
-def _shortened(passages: list[Passage]) -> Iterator[list[Passage]]:
+def _shortened(fragments: list[Fragment]) -> Iterator[list[Fragment]]:
     """Cut a long stretch, each time at the best place within reach: the longest pause after a sentence."""
-    edges = list(accumulate((len(passage.text) for passage in passages), initial=0))
+    edges = list(accumulate((len(fragment.text) for fragment in fragments), initial=0))
 
     def merit(place: int) -> tuple[bool, float, int]:
-        before, passage = passages[place - 1 : place + 1]
-        return _ends_thought(before, passage), round(passage.start - before.end, 2), place
+        before, fragment = fragments[place - 1 : place + 1]
+        return _ends_thought(before, fragment), round(fragment.start - before.end, 2), place
 
     first, reachable = 0, list[int]()
-    for place in range(1, len(passages)):
+    for place in range(1, len(fragments)):
         if min(edges[place] - edges[first], edges[-1] - edges[place]) >= SHORTEST_PART:
             reachable.append(place)
         if reachable and edges[place + 1] - edges[first] > LONGEST_PARAGRAPH:
             cut = max(reachable, key=merit)
-            yield passages[first:cut]
+            yield fragments[first:cut]
             first, reachable = cut, [each for each in reachable if edges[each] - edges[cut] >= SHORTEST_PART]
-    yield passages[first:]
+    yield fragments[first:]

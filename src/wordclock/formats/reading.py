@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import md
 from wordclock.formats.cue_segments import subtitle_transcript
-from wordclock.formats.document import SubtitleDocument
-from wordclock.formats.foreign import as_transcript
 from wordclock.formats.hand_edits import reconcile_edits, refuse_mistyped_times
 from wordclock.formats.readers import tables
-from wordclock.formats.readers.cue_blocks import (
+from wordclock.formats.readers.ass import ass_cues
+from wordclock.formats.readers.lrc import is_lrc, lrc_cues
+from wordclock.formats.readers.srt_vtt import (
     LOOKS_TIMED,
     SBV_TIMING,
     has_cue_blocks,
@@ -24,8 +24,8 @@ from wordclock.formats.readers.cue_blocks import (
     srt_cues,
     vtt_cues,
 )
-from wordclock.formats.readers.cue_events import ass_cues
-from wordclock.formats.readers.lrc_lines import is_lrc, lrc_cues
+from wordclock.formats.readers.whisper_json import as_transcript
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.transcript import Transcript
 
 log = logging.getLogger("wordclock")
@@ -153,7 +153,7 @@ def _parsed(text: str, path: Path) -> Content:
     if kind == "json":
         return _json_content(text, path)
     if kind == "ttml":
-        from wordclock.formats.readers.ttml_paragraphs import ttml_document
+        from wordclock.formats.readers.ttml import ttml_document
 
         return ttml_document(text)
     if kind == "html":

@@ -3,7 +3,7 @@
 from wordclock.errors import OutputError
 from wordclock.formats.ctm import field
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import seconds_stamp
+from wordclock.formats.timestamps import seconds_stamp
 from wordclock.subtitles.pieces import milliseconds
 from wordclock.turns import turns_in
 

@@ -5,9 +5,8 @@ from unicodedata import bidirectional
 
 from wordclock.formats.highlight import screens
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import JOINER, RIGHT_TO_LEFT_END, RIGHT_TO_LEFT_START, srt_stamp
-from wordclock.subtitles.text import is_mostly
-from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
+from wordclock.formats.timestamps import JOINER, RIGHT_TO_LEFT_END, RIGHT_TO_LEFT_START, srt_stamp
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT, is_mostly
 
 # SubRip has no escapes. These would be read as a tag, an ASS code, an arrow or a time.
 MARKUP = re.compile(r"<(?! ?\d)|\\(?=[Nnh{}]|$)|--(?=>)|\d:(?=\d+:\d+[.,]\d)")

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import seconds_stamp
+from wordclock.formats.timestamps import seconds_stamp
 from wordclock.subtitles.cue import joined
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.transcript import Phone, Transcript, spoken_words
 
 Interval = tuple[int, int, str]

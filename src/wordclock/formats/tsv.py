@@ -4,7 +4,7 @@ from wordclock.formats.render_input import RenderInput
 from wordclock.formats.sentences import whole_sentences
 from wordclock.formats.speaker_labels import wants_labels
 from wordclock.subtitles.pieces import milliseconds, spoken_text
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 
 
 def _cell(text: str) -> str:

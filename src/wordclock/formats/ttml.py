@@ -4,11 +4,11 @@ from fractions import Fraction
 from html import escape
 
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import clock_stamp
+from wordclock.formats.timestamps import clock_stamp
 from wordclock.smpte import Timecode
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.text import is_mostly, one_line
-from wordclock.text.unicode_scripts import RIGHT_TO_LEFT
+from wordclock.text.spacing import one_line
+from wordclock.text.unicode_scripts import RIGHT_TO_LEFT, is_mostly
 
 DOCUMENT = """\
 <?xml version="1.0" encoding="UTF-8"?>

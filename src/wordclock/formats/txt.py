@@ -3,7 +3,7 @@
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.sentences import whole_sentences
 from wordclock.subtitles.pieces import transcript_text
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 
 
 def render(request: RenderInput) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wordclock.formats.highlight import Screen, screens
 from wordclock.formats.render_input import RenderInput
-from wordclock.formats.stamps import vtt_stamp
+from wordclock.formats.timestamps import vtt_stamp
 from wordclock.subtitles.cue import Cue
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 
 
 def escape(text: str) -> str:

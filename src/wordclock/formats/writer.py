@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from wordclock.errors import UsageError
-from wordclock.formats.table import Render, expand_formats, renderer
+from wordclock.formats.registry import Render, expand_formats, renderer
 from wordclock.options import WriterOptions
 from wordclock.transcript import Transcript
 
@@ -52,8 +52,8 @@ class Writer:
 
 
 def _result_renderer(result: Mapping[str, Any], options: WriterOptions, media: Path | None) -> Render:
-    from wordclock.formats.foreign import as_transcript
     from wordclock.formats.hand_edits import reconcile_edits
+    from wordclock.formats.readers.whisper_json import as_transcript
 
     # The json file is the result as it was given, with whatever its caller has added.
     given = renderer(cast(Transcript, result), options)

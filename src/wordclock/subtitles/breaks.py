@@ -4,8 +4,8 @@ from itertools import accumulate, groupby, pairwise
 
 from wordclock.subtitles.grammar import GRAMMARS, NO_GRAMMAR, TITLES, Grammar
 from wordclock.subtitles.pieces import Piece
-from wordclock.subtitles.text import UNSPACED, phrases, uses
-from wordclock.text.unicode_scripts import SENTENCE_MARKS
+from wordclock.text.spacing import UNSPACED, phrases
+from wordclock.text.unicode_scripts import SENTENCE_MARKS, uses
 
 SENTENCE = 0
 CLAUSE = 3

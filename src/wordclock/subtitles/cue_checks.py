@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import FrameGrid
 from wordclock.subtitles.styles import Style
-from wordclock.subtitles.text import UNSPACED
+from wordclock.text.spacing import UNSPACED
 
 UNREADABLE = 300  # ms; a cue shorter than this is a blink in any style
 LONG_GAP = 10_000

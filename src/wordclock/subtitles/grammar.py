@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from wordclock.subtitles.text import is_mostly, uses
-from wordclock.text.unicode_scripts import HAN, HANGUL, KANA, THAI
+from wordclock.text.unicode_scripts import HAN, HANGUL, KANA, THAI, is_mostly, uses
 
 
 class Grammar(NamedTuple):

@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 from math import inf
 
 from wordclock.subtitles.breaks import BOUND, CLAUSE, FORBIDDEN, SENTENCE, break_costs
-from wordclock.subtitles.lines import Ruler, Wrapping
 from wordclock.subtitles.pieces import Opening, Piece
 from wordclock.subtitles.schedule import EARLIEST_LEAD
 from wordclock.subtitles.styles import Style
+from wordclock.subtitles.wrapping import Ruler, Wrapping
 
 CUE = 5.0
 FEWEST_CUES = 200.0  # the price of a cue where the segments already say where cues end

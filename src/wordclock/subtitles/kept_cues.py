@@ -7,7 +7,7 @@ from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue, FrameGrid
 from wordclock.subtitles.pieces import Piece, milliseconds, written_language
 from wordclock.subtitles.styles import Style
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 from wordclock.transcript import Transcript
 
 

@@ -8,12 +8,12 @@ from wordclock.options import WriterOptions
 from wordclock.subtitles.broadcast import place_cues
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.grouping import grouped
+from wordclock.subtitles.interleaving import in_turns
 from wordclock.subtitles.kept_cues import keeps_cues, kept_cues
 from wordclock.subtitles.narrowing import narrowed
 from wordclock.subtitles.pieces import Piece, milliseconds, speaker_pieces
 from wordclock.subtitles.schedule import Schedule
 from wordclock.subtitles.styles import Style, house_style
-from wordclock.subtitles.turns import in_turns
 from wordclock.transcript import Segment, Transcript
 
 JAPANESE_MARKS = str.maketrans("、。､｡", " \u3000 \u3000")

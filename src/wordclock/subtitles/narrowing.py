@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from wordclock.subtitles.pieces import Opening, Piece, shares
 from wordclock.subtitles.styles import Style
-from wordclock.subtitles.text import UNSPACED, graphemes, phrases, uses
+from wordclock.text.spacing import UNSPACED, graphemes, phrases
+from wordclock.text.unicode_scripts import uses
 
 
 def _parts(text: str, language: str, style: Style) -> Iterator[str]:

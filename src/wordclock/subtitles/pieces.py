@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from wordclock.subtitles.grammar import guess_language
 from wordclock.subtitles.styles import SCRIPTS
-from wordclock.subtitles.text import BLANKS, one_line, space_between
 from wordclock.text.hyphens import unbroken
+from wordclock.text.spacing import BLANKS, one_line, space_between
 from wordclock.transcript import Segment, Transcript, Word, spoken_words
 
 SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds

@@ -7,7 +7,7 @@ from math import ceil
 from unicodedata import category, east_asian_width
 
 from wordclock.options import WriterOptions
-from wordclock.subtitles.text import graphemes
+from wordclock.text.spacing import graphemes
 
 FILM = Fraction(24000, 1001)  # the slowest common rate, so a gap in its frames is long enough at any
 

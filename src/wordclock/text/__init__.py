@@ -1,1 +1,1 @@
-"""Languages, Unicode scripts, and splitting text into words."""
+"""Languages, Unicode scripts, splitting and comparing words, and the markup of scripts."""

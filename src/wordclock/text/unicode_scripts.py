@@ -1,5 +1,6 @@
 """The world's scripts as character classes, and phrases in those that are written without spaces."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -17,6 +18,19 @@ SENTENCE_MARKS = ".?!…。？！｡؟।॥۔።។။"
 
 
 @cache
+def _any_of(script: str) -> re.Pattern[str]:
+    return re.compile(f"[{script}]")
+
+
+def uses(script: str, text: str) -> bool:
+    return not text.isascii() and _any_of(script).search(text) is not None
+
+
+def is_mostly(script: str, text: str) -> bool:
+    return uses(script, text) and 2 * len(_any_of(script).findall(text)) > sum(map(str.isalpha, text))
+
+
+@cache
 def phrase_parser(model: str) -> Callable[[str], list[str]]:
     """Return BudouX's phrase splitter for japanese, simplified_chinese, traditional_chinese or thai."""
     try:
@@ -24,3 +38,12 @@ def phrase_parser(model: str) -> Callable[[str], list[str]]:
     except ImportError:  # a bare GPU image; a word is then a character
         return list
     return getattr(budoux, f"load_default_{model}_parser")().parse
+
+
+def han_model(run: str, language: str) -> str:
+    """Return the name of the phrase model for Chinese or Japanese text."""
+    if language == "ja" or uses(KANA, run):
+        return "japanese"
+    # Each of these old encodings holds the characters of one way of writing Chinese.
+    traditional = len(run.encode("big5", "ignore")) > len(run.encode("gb2312", "ignore"))
+    return "traditional_chinese" if traditional else "simplified_chinese"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import accumulate
 
-from wordclock.text.unicode_scripts import BURMESE, HAN, KANA, KHMER, LAO, THAI, phrase_parser
+from wordclock.text.unicode_scripts import BURMESE, HAN, KANA, KHMER, LAO, THAI, han_model, phrase_parser
 
 ONE_SCRIPT = f"([{KANA}{HAN}]+)|([{THAI}]+)|[{LAO}]+|[{BURMESE}]+|[{KHMER}]+"
 # There is no phrase model for these three, but their spelling shows where a syllable begins.
@@ -27,7 +27,7 @@ def phrase_starts(run: str, language: str) -> list[int]:
     starts = {0}
     for part in re.finditer(ONE_SCRIPT, run):
         if part.lastindex:
-            model = "thai" if part[2] else _han_model(part[0], language)
+            model = "thai" if part[2] else han_model(part[0], language)
             inside = list(accumulate(map(len, phrase_parser(model)(part[0])[:-1])))
         else:
             inside = [syllable.start() for syllable in re.finditer(SYLLABLE, part[0])]
@@ -40,11 +40,3 @@ def _may_part(left: str, right: str) -> bool:
     if kind == "Nd":
         return not left.isdecimal()
     return kind == "Lo" and right not in NEVER_FIRST and left not in NEVER_LAST
-
-
-def _han_model(run: str, language: str) -> str:
-    if language == "ja" or re.search(f"[{KANA}]", run):
-        return "japanese"
-    # Each of these old encodings holds the characters of one way of writing Chinese.
-    traditional = len(run.encode("big5", "ignore")) > len(run.encode("gb2312", "ignore"))
-    return "traditional_chinese" if traditional else "simplified_chinese"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import accumulate
 
 from wordclock.asr.passage import Line, Passage
-from wordclock.subtitles.text import space_between, uses
 from wordclock.text.sentence_ends import ends_clause, ends_sentence
-from wordclock.text.unicode_scripts import THAI
+from wordclock.text.spacing import space_between
+from wordclock.text.unicode_scripts import THAI, uses
 from wordclock.transcript import Encode, Word
 from wordclock.verbatim.proposals import Proposal
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from wordclock.errors import InputError
-from wordclock.formats.document import TIME, numbered_lines, parse_time
-from wordclock.subtitles.text import space_between
+from wordclock.formats.subtitle_document import TIME, numbered_lines, parse_time
+from wordclock.text.spacing import space_between
 from wordclock.text.unicode_scripts import SENTENCE_MARKS
 
 Row = dict[str, Any]

@@ -12,7 +12,7 @@ from wordclock.media.edit_list import EditList
 from wordclock.media.picture import Picture
 from wordclock.media.recording import Recording
 from wordclock.media.timecode import Timecode, start_timecode
-from wordclock.subtitles.text import one_line
+from wordclock.text.spacing import one_line
 
 TIMELINE_FORMATS = {"edl": "edl", "fcpxml": "fcpxml", "xml": "xmeml", "otio": "otio"}  # and their modules
 SOUND_RATE = Fraction(30)  # frames a second for sound alone: the finest rate that every program takes

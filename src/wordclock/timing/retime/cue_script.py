@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.formats.document import SubtitleDocument
+from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import Options
-from wordclock.subtitles.repeats import find_repeats, time_order
+from wordclock.subtitles.repeated_cues import find_repeats, time_order
 from wordclock.text.asides import Aside, apart, find_asides
 from wordclock.timing.retime.new_times import Cues, new_times
 from wordclock.timing.retime.rhythm import Spans

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wordclock.subtitles.repeats import RepeatedText
+from wordclock.subtitles.repeated_cues import RepeatedText
 from wordclock.timing.retime.rhythm import Spans
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.wording import plain

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.subtitles.repeats import RepeatedText
+from wordclock.subtitles.repeated_cues import RepeatedText
 from wordclock.timing.retime.cue_speech import Speech, SpeechFinder
 from wordclock.timing.retime.drift import fit_drift, is_trusted
 from wordclock.timing.retime.echoes import find_echoes

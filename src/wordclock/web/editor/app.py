@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.formats.html import PageExtras, PageMedia, page
-from wordclock.formats.table import FORMATS
+from wordclock.formats.registry import FORMATS
 from wordclock.media.playable import browser_support
 from wordclock.options import WriterOptions
 from wordclock.subtitles.broadcast import for_recording

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from wordclock.formats.table import expand_formats, render
+from wordclock.formats.registry import expand_formats, render
 from wordclock.options import WriterOptions
 from wordclock.outputs import output_path, write_output
 from wordclock.subtitles.layout import lay_out

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from wordclock.formats.stamps import (
+from wordclock.formats.timestamps import (
     JOINER,
     RIGHT_TO_LEFT_END,
     RIGHT_TO_LEFT_START,

@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from wordclock.errors import InputError
-from wordclock.formats.document import TIME, SourceLine, SubtitleCue, cue_of, numbered_lines, stamp_of
+from wordclock.formats.subtitle_document import (
+    TIME,
+    SourceLine,
+    SubtitleCue,
+    cue_of,
+    numbered_lines,
+    stamp_of,
+)
 
 ASS_FORMAT = "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 PLAIN_FIELDS = ("layer", "style", "name", "actor")

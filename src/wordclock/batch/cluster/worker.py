@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from wordclock.batch.coordinator import Coordinator
+from wordclock.batch.cluster.coordinator import Coordinator
 from wordclock.batch.naming import Entry
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.resume import Journal

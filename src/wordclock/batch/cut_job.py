@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wordclock.batch import resume
-from wordclock.batch.edit_jobs import Footage, Settings
+from wordclock.batch.footage import Footage, FootageSettings
 from wordclock.batch.saved_transcripts import Progress
 from wordclock.editing.corrections import read_fixed_text
 from wordclock.editing.cut_edges import Frames
@@ -93,7 +93,7 @@ def cut(
     `text` is the text to keep, or the Path of a file that holds it. `options` are the command's other flags.
     """
     settings, path = (
-        Settings.of_call({"verbatim": fillers} | options | {"model": model}, progress),
+        FootageSettings.of_call({"verbatim": fillers} | options | {"model": model}, progress),
         Path(recording),
     )
     request = CutRequest.of(

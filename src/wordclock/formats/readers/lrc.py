@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from wordclock.formats.document import UNWRITTEN, Stamp, SubtitleCue, cue_of, numbered_lines, parse_time
+from wordclock.formats.subtitle_document import (
+    UNWRITTEN,
+    Stamp,
+    SubtitleCue,
+    cue_of,
+    numbered_lines,
+    parse_time,
+)
 
 TIME = r"-?\d{1,4}:\d\d(?:[.:]\d{1,3})?"
 LINE_TIMES = re.compile(rf"(?:\s*\[{TIME}\])+")

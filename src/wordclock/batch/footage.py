@@ -25,7 +25,7 @@ GROUPS = ModelOptions, Options, WriterOptions, EncoderOptions
 
 
 @dataclass(frozen=True)
-class Settings:
+class FootageSettings:
     """How every recording of a job is transcribed, laid out and encoded."""
 
     transcriber: Transcriber
@@ -36,7 +36,7 @@ class Settings:
     show: ShowProgress
 
     @classmethod
-    def pick(cls, values: Mapping[str, Any], show: ShowProgress) -> "Settings":
+    def pick(cls, values: Mapping[str, Any], show: ShowProgress) -> "FootageSettings":
         """`values["model"]` is a name, a loaded model, or None if the user has not chosen one."""
         model: Model | str | None = values.get("model")
         scheduler = getattr(model, "scheduler", None)
@@ -51,7 +51,7 @@ class Settings:
         return cls(transcriber, writer, encoder, given, values.get("encoding"), show)
 
     @classmethod
-    def of_call(cls, keywords: dict[str, Any], progress: Progress | None) -> "Settings":
+    def of_call(cls, keywords: dict[str, Any], progress: Progress | None) -> "FootageSettings":
         known = {entry.name for group in GROUPS for entry in fields(group)} | {"transcript", "encoding"}
         if unknown := keywords.keys() - known:
             raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
@@ -61,7 +61,9 @@ class Settings:
 class Footage:
     """A recording that is to be edited. `stem` is where its outputs go, without their extensions."""
 
-    def __init__(self, path: Path, stem: Path, settings: Settings, inputs: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, path: Path, stem: Path, settings: FootageSettings, inputs: Iterable[Path] = ()
+    ) -> None:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InputError(f"{path}: it is not a file")
         self.path, self.stem, self.settings = path, stem, settings

@@ -7,12 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wordclock.batch.edit_jobs import Footage, Settings
+from wordclock.batch.footage import Footage, FootageSettings
 from wordclock.batch.saved_transcripts import Progress
 from wordclock.colours import in_hdr
 from wordclock.errors import InputError
 from wordclock.formats import ass, render
-from wordclock.formats.stamps import ass_stamp
+from wordclock.formats.timestamps import ass_stamp
 from wordclock.media.caption_writer import soft_extension, write_burnt, write_soft
 from wordclock.media.ffmpeg_program import find_ffmpeg
 from wordclock.media.fonts import FONT_FILES, FontWatch, font_family
@@ -41,7 +41,7 @@ def burn(
     **options: Any,
 ) -> Path:
     """Caption a video, as `wordclock burn` does, and return the new file. `options` are its other flags."""
-    settings, path = Settings.of_call(options | {"model": model}, progress), Path(recording)
+    settings, path = FootageSettings.of_call(options | {"model": model}, progress), Path(recording)
     return caption_footage(Footage(path, Path(output_dir, path.stem), settings), soft)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from wordclock.errors import InputError
-from wordclock.formats.document import (
+from wordclock.formats.subtitle_document import (
     UNWRITTEN,
     Stamp,
     SubtitleCue,

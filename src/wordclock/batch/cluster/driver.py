@@ -1,4 +1,4 @@
-"""A job's files spread over a Ray cluster, with one model for each worker."""
+"""Join a Ray cluster, and keep a worker with a model of its own alive on each share of it."""
 
 import logging
 import os
@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from wordclock.batch.coordinator import Coordinator, NoWorkYet
-from wordclock.batch.dispatch import Dispatch
+from wordclock.batch.cluster.coordinator import Coordinator, NoWorkYet
+from wordclock.batch.cluster.dispatch import Dispatch
+from wordclock.batch.cluster.worker import Answer, Call, Worker
 from wordclock.batch.naming import STANDARD_INPUT, Entry
-from wordclock.batch.ray_worker import Answer, Call, Worker
 from wordclock.batch.recipe import Recipe
 from wordclock.batch.report import Report
 from wordclock.batch.resume import prune_journals

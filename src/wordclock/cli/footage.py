@@ -13,7 +13,7 @@ from wordclock.outputs import STANDARD_OUTPUT, tidying
 from wordclock.terminal import log, progress_bar
 
 if TYPE_CHECKING:
-    from wordclock.batch.edit_jobs import Footage
+    from wordclock.batch.footage import Footage
 
 OPTIONS = ("language", "track", "initial_prompt", "hotwords", "verbatim", *SPEAKER_OPTIONS)
 LAYOUT = ("style", "fps", "max_line_width", "max_line_count", "max_words_per_line", "highlight_words")
@@ -64,11 +64,11 @@ def edit_each(
     for failure in failures:
         log.error("%s", failure)
 
-    from wordclock.batch.edit_jobs import Footage, Settings
+    from wordclock.batch.footage import Footage, FootageSettings
 
     status = int(bool(failures))
     with tidying({arguments.output_dir / stem.parent for stem in stems.values()}), progress_bar() as show:
-        settings = Settings.pick(vars(arguments), show)
+        settings = FootageSettings.pick(vars(arguments), show)
         for path, stem in stems.items():
             try:
                 edit(Footage(path, arguments.output_dir / stem, settings, [*stems, *other_inputs]))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from html import unescape
 
 from wordclock.errors import InputError
-from wordclock.formats.document import (
+from wordclock.formats.subtitle_document import (
     HOUR,
     TIME,
     SourceLine,

@@ -8,7 +8,7 @@ from typing import Any, cast
 from wordclock.errors import InputError
 from wordclock.formats.readers.tables import segments_of
 from wordclock.subtitles.pieces import milliseconds, shares
-from wordclock.subtitles.text import space_between
+from wordclock.text.spacing import space_between
 from wordclock.transcript import FORMAT_VERSION, Segment, Transcript, Word, settle_phones
 
 LATEST = 1e8  # seconds; over three years, so anything past it is not a time

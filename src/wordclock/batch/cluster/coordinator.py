@@ -5,7 +5,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from wordclock.batch.dispatch import Dispatch
+from wordclock.batch.cluster.dispatch import Dispatch
 from wordclock.batch.naming import Entry
 from wordclock.batch.report import Report
 from wordclock.batch.resume import Journal

@@ -1,0 +1,1 @@
+"""A job's files spread over a Ray cluster."""
