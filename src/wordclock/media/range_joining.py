@@ -1,12 +1,13 @@
 """Joining a recording's ranges, which this process or several others decode."""
 
 import multiprocessing
+import pickle
 import sys
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from copy import deepcopy
 from itertools import count, cycle
-from multiprocessing.connection import Connection
+from socket import socket, socketpair
 from typing import Any
 
 import numpy as np
@@ -56,23 +57,26 @@ def _in_processes(open_reader: OpenReader, processes: int) -> Generator[Range | 
     Only a reader process calls this. It has one thread, so it can fork, which takes no time.
     """
     context: Any = multiprocessing.get_context("fork" if has_descriptor_paths() else "spawn")
-    with ExitStack() as stack, suppress(OSError, EOFError):
-        pipes: list[Connection] = []
+    with ExitStack() as stack, suppress(OSError, EOFError, pickle.UnpicklingError):
+        sockets: list[socket] = []
         for first in range(processes):
-            receiving, sending = context.Pipe(duplex=False)
-            pipes.append(stack.enter_context(receiving))
+            receiving, sending = socketpair()  # a Connection would copy each range four more times
+            sockets.append(stack.enter_context(receiving))
             with sending:
                 numbers = range(first, sys.maxsize, processes)
-                process = context.Process(target=_send, args=(open_reader, numbers, sending, pipes))
+                process = context.Process(target=_send, args=(open_reader, numbers, sending, sockets))
                 process.start()
             stack.callback(process.join)
             stack.callback(process.kill)
-        yield from (pipe.recv() for pipe in cycle(pipes))
+        yield from map(pickle.load, cycle([stack.enter_context(each.makefile("rb")) for each in sockets]))
 
 
-def _send(open_reader: OpenReader, numbers: range, pipe: Connection, inherited: list[Connection]) -> None:
-    for other in inherited:  # so that a pipe breaks when the reader is killed
+def _send(open_reader: OpenReader, numbers: range, sending: socket, inherited: list[socket]) -> None:
+    for other in inherited:  # so that sending fails when the reader is killed
         other.close()
-    with suppress(BrokenPipeError, InputError), open_reader() as reader:
+    with suppress(ConnectionError, InputError), open_reader() as reader, sending.makefile("wb") as file:
         for number in numbers:
-            pipe.send(reader.read(number))
+            pickle.dump(found := reader.read(number), file, pickle.HIGHEST_PROTOCOL)
+            file.flush()
+            if not found or found.end is not None:
+                return

@@ -26,6 +26,12 @@ IN_ONE_TURN = 16  # windows
 PROCESSES_A_TURN = 3
 NICENESS = 5  # so that the process that feeds the GPU never waits for a core
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
+# By default, glibc gives back the memory of each block, and every page of the next one faults.
+SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": "33554432",
+    "MALLOC_TRIM_THRESHOLD_": "67108864",
+}
 T = TypeVar("T")
 Cut = Callable[[Iterator[Floats]], Iterator[T]]  # turns a recording's blocks into items, such as windows
 Work = Callable[[], Iterator[Any]]  # it is picklable, and ends with an Ending
@@ -117,7 +123,7 @@ def _start() -> subprocess.Popen:
         [sys.executable, "-P", "-c", f"import {__name__} as readers; readers.serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | SETTINGS | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
