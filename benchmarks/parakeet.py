@@ -17,7 +17,6 @@ import wordclock
 from wordclock.asr.checkpoints import find_model
 from wordclock.asr.loading import MODELS
 from wordclock.asr.parakeet.features import features
-from wordclock.backends.base import stacked
 from wordclock.options import Options
 from wordclock.windows.plan import plan
 
@@ -60,7 +59,7 @@ def print_parity(inputs: PeerInputs) -> None:
     """Compare the first window with what transformers left, both in float32."""
     recognizer = wordclock.load_model("parakeet", "cpu", precision="full").recognizer
     expected, window = np.load(inputs.folder / "transformers.npz"), inputs.windows[0][0]
-    samples = stacked(recognizer.backend, [window], -(-len(window) // 160) * 160)
+    samples = recognizer.backend.stacked([window], -(-len(window) // 160) * 160)
     mel, valid = features(recognizer.backend, samples, [len(window)], recognizer.config.bands)
     batch = recognizer.encode([window])
     for name, found in ("features", mel[valid]), ("frames", batch.frames):

@@ -9,7 +9,6 @@ from speech import RATE, say, silence
 
 import wordclock
 from wordclock.asr.parakeet.features import features
-from wordclock.backends.base import stacked
 from wordclock.errors import ModelError, UsageError
 
 SENTENCES = "The train was late again this morning.", "We walked across the bridge and bought some bread."
@@ -40,7 +39,7 @@ def words_of(result):
 
 
 def test_features_are_those_of_transformers(exact):
-    samples, lengths = stacked(exact.backend, sounds(), 96_000), list(map(len, sounds()))
+    samples, lengths = exact.backend.stacked(sounds(), 96_000), list(map(len, sounds()))
     for n, (mel, valid) in enumerate(zip(*features(exact.backend, samples, lengths, BANDS), strict=True)):
         expected = np.load(RESULTS)[f"features{n}"]
         np.testing.assert_allclose(mel[valid][:: 1 + lengths[n] // 5000], expected, atol=1e-3)

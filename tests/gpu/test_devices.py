@@ -9,8 +9,8 @@ import torch
 from wordclock import ModelError, UsageError, backends
 from wordclock.asr.whisper.dims import Dims
 from wordclock.backends import chosen_device
-from wordclock.backends.gpu.backend import one_thread
 from wordclock.backends.gpu.engine import LARGEST_BATCH, chunks, fitting_batch
+from wordclock.backends.gpu.uploading import one_thread
 
 
 def with_cards(monkeypatch, count):

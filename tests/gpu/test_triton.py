@@ -146,6 +146,18 @@ def test_convolution(device, dtype, error, shape, stride, dilation):
     assert distance(found, TorchOps(weights, device, torch.float32).conv(x, "conv", stride, dilation)) < error
 
 
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 384, 40), (35, 60, 7), (900, 24, 1900)])
+def test_linear_layer_in_small_and_wide_tiles(device, rows, inputs, outputs):
+    rng = np.random.default_rng(0)
+    weights = {"x.weight": values(rng, (outputs, inputs), False), "x.bias": values(rng, outputs, False)}
+    x, ops = (
+        torch.tensor(values(rng, (2, rows, inputs), False), device=device),
+        TritonOps(weights, device, torch.float16),
+    )
+    assert distance(ops.linear(x, "x"), TorchOps(weights, device, torch.float32).linear(x, "x")) < 2e-3
+    assert not ops.left_to_pytorch
+
+
 def test_layer_norm(device):
     rng = np.random.default_rng(0)
     weights = {f"norm.{part}": values(rng, 384, False) for part in ("weight", "bias")}

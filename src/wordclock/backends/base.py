@@ -86,6 +86,9 @@ class Backend(Protocol):
     def array(self, values: NDArray[Any]) -> Array:
         """Copy an array to the device."""
 
+    def stacked(self, rows: Sequence[Floats], length: int) -> Array:
+        """Copy rows to the device, padded with zeros: (rows, length)."""
+
     def host(self, values: Array) -> NDArray[Any]: ...
 
     def ops(self, weights: Weights, exact: bool = True) -> Ops:
@@ -126,14 +129,6 @@ class Backend(Protocol):
 
     def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
         """Make `step` cheap to repeat. It must change its arrays in place and never wait for the device."""
-
-
-def stacked(backend: Backend, rows: Sequence[Floats], length: int) -> Array:
-    """Stack rows on the device, padded with zeros. Joining them on the host would copy them once more."""
-    stack = backend.xp.zeros((len(rows), length), dtype=backend.xp.float32, device=backend.device)
-    for place, row in zip(stack, rows, strict=True):
-        place[: len(row)] = backend.array(row)
-    return stack
 
 
 def rectangle(rows: Sequence[Sequence[int] | Ints]) -> Ints:

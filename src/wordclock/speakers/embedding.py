@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordclock.backends.base import Backend, Floats, Ints, Weights, passes, stacked
+from wordclock.backends.base import Backend, Floats, Ints, Weights, passes
 from wordclock.media.mel import HOP
 from wordclock.speakers.campplus import SIZE, CamPlusPlus
 from wordclock.speakers.filter_banks import FilterBanks
@@ -34,7 +34,7 @@ class SpeakerEncoder:
 
     def run_pass(self, items: Sequence[tuple[Floats, Ints]]) -> Floats:
         sounds = [sound for sound, _ in items]
-        banks = self.filter_banks(stacked(self.backend, sounds, max(map(len, sounds))))
+        banks = self.filter_banks(self.backend.stacked(sounds, max(map(len, sounds))))
         utterances = [
             np.arange(*span) + row * banks.shape[1] for row, (_, own) in enumerate(items) for span in own
         ]

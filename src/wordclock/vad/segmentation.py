@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, Weights, passes, stacked
+from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, Weights, passes
 from wordclock.errors import ModelError
 from wordclock.media.mel import HOP
 from wordclock.transcript import SAMPLE_RATE
@@ -93,7 +93,7 @@ class Vad:
     def run_pass(self, pieces: Sequence[Floats]) -> Floats:
         assert self.ops
         backend, lengths = self.backend, np.array([[max(len(piece), 1)] for piece in pieces])
-        samples = stacked(backend, pieces, PIECE)
+        samples = backend.stacked(pieces, PIECE)
         if (
             lengths.min() < PIECE
         ):  # silence after a short piece would skew its normalisation, so it is repeated

@@ -8,7 +8,7 @@ import numpy as np
 from wordclock.asr.parakeet import network
 from wordclock.asr.parakeet.config import ParakeetConfig
 from wordclock.asr.parakeet.features import features
-from wordclock.backends.base import Array, Floats, passes, stacked
+from wordclock.backends.base import Array, Floats, passes
 from wordclock.backends.packed import PackedBackend, PackedOps, Sequences
 from wordclock.media.mel import HOP, WINDOW_FRAMES, power_spectrum
 
@@ -55,7 +55,7 @@ def front_end(
     """Return the input of the encoder's layers, (rows, width), and the power spectrum for the aligner."""
     counts = [frame_count(config, window) for window in windows]
     room = max(counts) + -(-POWER_MARGIN // config.subsampling)  # the spare frames keep the windows apart
-    samples = stacked(backend, windows, room * config.subsampling * HOP)
+    samples = backend.stacked(windows, room * config.subsampling * HOP)
     mel, valid = features(backend, samples, list(map(len, windows)), config.bands)
     # Each window's own frames, and the first spare one after them.
     kept = np.concatenate([place * room + np.arange(count + 1) for place, count in enumerate(counts)])

@@ -11,7 +11,7 @@ from wordclock.asr.whisper import network
 from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.dims import Head
 from wordclock.asr.whisper.dither import DITHERED_SAMPLES, with_dither
-from wordclock.backends.base import Array, Floats, passes, rectangle, stacked
+from wordclock.backends.base import Array, Floats, passes, rectangle
 from wordclock.backends.encoder_decoder import CrossAttentionCache, EncoderDecoderBackend, KVCache, Network
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.transcript import SAMPLE_RATE
@@ -74,7 +74,7 @@ class Whisper:
     def spectra(self, windows: Sequence[Floats], dithered: Sequence[bool] = ()) -> tuple[Array, Array]:
         """Return the power spectrum and the log-mel."""
         backend = self.backend
-        power = power_spectrum(backend, stacked(backend, windows, WINDOW_SAMPLES))
+        power = power_spectrum(backend, backend.stacked(windows, WINDOW_SAMPLES))
         lengths = [len(window) * flag for window, flag in zip(windows, dithered, strict=False)]
         return power, log_mel(
             backend, with_dither(backend, power, lengths) if any(lengths) else power, self.dims.n_mels

@@ -63,6 +63,12 @@ class CpuBackend:
     def array(self, values: NDArray[Any]) -> NDArray[Any]:
         return values
 
+    def stacked(self, rows: Sequence[NDArray[Any]], length: int) -> NDArray[Any]:
+        stack = np.zeros((len(rows), length), np.float32)
+        for place, row in zip(stack, rows, strict=True):
+            place[: len(row)] = row
+        return stack
+
     def host(self, values: NDArray[Any]) -> NDArray[Any]:
         return values
 

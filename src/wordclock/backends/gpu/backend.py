@@ -4,18 +4,17 @@ import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.base import Weights
+from wordclock.backends.base import Floats, Weights
 from wordclock.backends.encoder_decoder import Network, Shape
 from wordclock.backends.gpu import prepared as prepared_weights
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
@@ -31,12 +30,12 @@ from wordclock.backends.gpu.engine import (
 )
 from wordclock.backends.gpu.lanes import BACKGROUND, CONCURRENT_BATCHES, Lanes
 from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.gpu.uploading import STAGED_AT_ONCE, uploaded, uploaded_rows
 from wordclock.errors import WordclockError
 
 log = logging.getLogger("wordclock")
 
 KERNELS = "wordclock.backends.gpu.kernels"
-COPIED_BY_ONE_THREAD = 32768  # numbers; PyTorch's grain size
 LONG_ROW = 1024  # from which Triton's softmax is the faster one
 TWINS = {"best_paths": "viterbi", "dtw_batch": "dtw", "median_filter_batch": "median"}
 
@@ -54,7 +53,7 @@ class TorchBackend:
         self.on_gpu = self.queues_work = device != "cpu"
         if self.on_gpu:
             torch.cuda.set_device(device)  # Triton launches on the current one
-            Thread(target=load_libraries, args=[device], name="wordclock-start").start()
+            Thread(target=load_common_kernels, args=[device], name="wordclock-start").start()
             self.background = torch.cuda.Stream(device, BACKGROUND)
             self.background_recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
         self.triton, self.lanes = triton, Lanes(device)
@@ -75,18 +74,21 @@ class TorchBackend:
         """Whether the networks use Triton kernels, most of which work in reduced precision."""
         return self.triton and self.dtype == torch.float16
 
+    @cached_property
+    def exact_ops(self) -> TorchOps:
+        return self.ops({})
+
     @property
     def arithmetic(self) -> str:
         card = torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
         return f"{card} {torch.__version__} {self.dtype} {self.triton}"
 
     def array(self, values: NDArray[Any]) -> Tensor:
-        tensor = torch.from_numpy(np.require(values, requirements=["C", "W"]))
-        if not self.on_gpu:
-            return tensor.clone()
-        # From pinned memory the host need not wait for the device.
-        with one_thread() if tensor.numel() > COPIED_BY_ONE_THREAD else nullcontext():
-            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return uploaded(values, self.device)
+
+    def stacked(self, rows: Sequence[Floats], length: int) -> Tensor:
+        with self.waiting() if sum(map(len, rows)) > STAGED_AT_ONCE else nullcontext():
+            return uploaded_rows(rows, length, self.device)
 
     def host(self, values: Tensor) -> NDArray[Any]:
         if self.on_gpu and not (stream := torch.cuda.current_stream(self.device)).query():
@@ -110,7 +112,7 @@ class TorchBackend:
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
-        return x @ self.array(matrix)
+        return self.exact_ops.multiply(x, self.array(matrix.T), None)
 
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
         if self.compact and x.shape[-1] >= LONG_ROW:
@@ -166,7 +168,8 @@ class TorchBackend:
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
         if not self.suits_float8(network.shape):
             self.restore_weights(network.prepared, ops)
-            return lambda mel: GpuEncoding(network.encoder(ops, mel))
+            large = ops.for_large_products()
+            return lambda mel: GpuEncoding(network.encoder(large, mel))
         from wordclock.backends.gpu.float8 import Float8Encoder
 
         layers: dict[str, Any] = {}
@@ -192,7 +195,7 @@ class TorchBackend:
 
     def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> TorchOps:
         self.restore_weights(prepared, ops := self.ops(weights, exact=False))
-        return ops
+        return ops.for_large_products()
 
     def windows_at_once(self, bytes_each: float) -> int:
         if not self.on_gpu:
@@ -241,11 +244,10 @@ class TorchBackend:
         return Repeated(step, self.background_recorder if in_background else recorder, self.lanes.turn)
 
 
-def load_libraries(device: str) -> None:
-    """Use cuBLAS and the commonest kernels once. They load in half a second, while the weights are read."""
+def load_common_kernels(device: str) -> None:
+    """Use PyTorch's commonest kernels once, so that they load while the weights are read."""
     with suppress(RuntimeError):  # it is met again in the first pass
         x = torch.ones((400, 400), device=device)
-        torch.nn.functional.linear((x @ x).half(), x.half(), x[0].half())
         torch.cat([x, x])[torch.arange(2, device=device)].clip(1).log10().amax(1).long().cumsum(0)
 
 
@@ -253,15 +255,3 @@ def weight_count(shape: Shape) -> int:
     """Estimate the weights: 12 square matrices an encoder layer, 16 a decoder layer, two vocabularies."""
     layers = 12 * shape.encoder_layers + 16 * shape.layers
     return shape.width * (layers * shape.width + 2 * shape.vocabulary)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep PyTorch from copying a window on all its threads. It would wait for the last of them, which takes
-    milliseconds while other processes decode on every core."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

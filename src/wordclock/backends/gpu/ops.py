@@ -1,6 +1,6 @@
 """Layers as PyTorch runs them, on any device."""
 
-from typing import Any
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wordclock.backends.base import Weights
 from wordclock.backends.gpu.cards import is_before_ampere
+from wordclock.backends.gpu.uploading import as_tensor
 from wordclock.backends.packed import Sequences
 
 ALIGNMENT = 8  # matrix units need rows of a multiple of 16 bytes, and a vocabulary may be odd
@@ -80,11 +81,7 @@ class TorchOps:
         self.layers: dict[str, tuple[Tensor, Tensor | None, tuple[int, ...]]] = {}
 
     def read(self, key: str) -> Tensor:
-        return (
-            torch.from_numpy(np.require(self.weights[key], requirements=["C", "W"]))
-            .to(self.device)
-            .to(self.dtype)
-        )
+        return as_tensor(self.weights[key]).to(self.device).to(self.dtype)
 
     def tensor(self, key: str) -> Tensor:
         if key not in self.tensors:
@@ -110,7 +107,14 @@ class TorchOps:
         x = x.to(self.dtype)
         if spare := matrix.shape[1] - x.shape[-1]:
             x = functional.pad(x, (0, spare))
-        return functional.linear(x, matrix, bias)[..., : shape[0]]
+        return self.multiply(x, matrix, bias)[..., : shape[0]]
+
+    def multiply(self, x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+        return functional.linear(x, matrix, bias)
+
+    def for_large_products(self) -> Self:
+        """Return the same layers for an encoder, whose time goes into matrix products."""
+        return self
 
     def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:
         # As a matrix product: cuDNN would plan anew for every length, and round float32 to ten bits.

@@ -3,8 +3,9 @@ which halves what a decoding step has to read."""
 
 import logging
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -30,13 +31,13 @@ def or_plain(needs_matrix_units: bool = False) -> Callable[[Method], Method]:
         @wraps(method)
         def run(self: "TritonOps", *arguments: Any, **options: Any) -> Tensor:
             name = method.__name__
-            if name not in self.failed and not (needs_matrix_units and self.before_ampere):
+            if name not in self.left_to_pytorch and not (needs_matrix_units and self.before_ampere):
                 try:
                     return method(self, *arguments, **options)
                 except (TritonError, RuntimeError) as error:
                     if is_out_of_memory(error):
                         raise
-                    self.failed.add(name)
+                    self.left_to_pytorch.add(name)
                     log.warning(
                         "%s runs in PyTorch, since its kernel cannot run here (%s)", name, cause_of(error)
                     )
@@ -50,7 +51,17 @@ def or_plain(needs_matrix_units: bool = False) -> Callable[[Method], Method]:
 class TritonOps(TorchOps):
     def __init__(self, weights: Weights, device: str, dtype: torch.dtype) -> None:
         super().__init__(weights, device, dtype)
-        self.before_ampere, self.failed = is_before_ampere(device), set[str]()
+        self.before_ampere, self.left_to_pytorch = is_before_ampere(device), set[str]()
+
+    @or_plain(needs_matrix_units=True)
+    def multiply(self, x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+        """Multiply without cuBLAS, which takes most of a second to start. It also loads other kernels for
+        other sizes, and holds up the host each time until the device has done all that is queued."""
+        return convolution.multiply(x, matrix, bias)
+
+    def for_large_products(self) -> Self:
+        (other := copy(self)).left_to_pytorch = {"multiply"}
+        return other
 
     @or_plain(needs_matrix_units=True)
     def conv(self, x: Tensor, name: str, stride: int = 1, dilation: int = 1) -> Tensor:

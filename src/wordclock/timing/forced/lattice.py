@@ -80,7 +80,7 @@ def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floa
     sounds *= backend.array(sound_weights(clarities))[:, None, None]
     sounds += backend.array(stay_gains())
     probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
-    gains = xp.log(probabilities + BORDER_FLOOR) @ backend.array(GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
+    gains = backend.product(xp.log(probabilities + BORDER_FLOOR), GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
     return xp.concatenate([sounds, gains], axis=2)
 
 

@@ -3,31 +3,58 @@
 # mypy: disable-error-code="no-untyped-def"
 
 from math import gcd
+from typing import NamedTuple
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-ROWS = 128  # of a tile
+
+class Tile(NamedTuple):
+    rows: int
+    columns: int
+    depth: int  # bytes
+    warps: int
+    stages: int
+
+
+WIDE, NARROW = Tile(128, 128, 128, 8, 3), Tile(128, 64, 128, 4, 3)
+SMALL = Tile(32, 32, 256, 4, 4)  # for a product that would make too few wide tiles to fill the card
+FEWEST_WIDE = 96
+
+
+def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+    """Return `x @ matrix.T + bias`, as a convolution with one tap."""
+    rows = x.reshape(1, -1, x.shape[-1])
+    is_small = matrix.itemsize == 2 and rows.shape[1] * len(matrix) < FEWEST_WIDE * WIDE.rows * WIDE.columns
+    out = convolve(rows, matrix, bias, (*matrix.shape, 1), 1, 1, SMALL if is_small else None)
+    return out.view(*x.shape[:-1], len(matrix))
 
 
 def convolve(
-    x: Tensor, matrix: Tensor, bias: Tensor | None, shape: tuple[int, ...], stride: int, dilation: int
+    x: Tensor,
+    matrix: Tensor,
+    bias: Tensor | None,
+    shape: tuple[int, ...],
+    stride: int,
+    dilation: int,
+    tile: Tile | None = None,
 ) -> Tensor:
     """Convolve (batch, time, channels) with a weight of `shape`, whose `matrix` has the taps side by side."""
     (batch, time, _), (outputs, channels, taps) = x.shape, shape
-    out = matrix.new_empty((batch, triton.cdiv(time, stride), outputs))
+    tile, steps = tile or (WIDE if outputs > 64 and matrix.itemsize == 2 else NARROW), -(-time // stride)
+    out = matrix.new_empty((batch, steps, outputs))
     runs = 1 if dilation == 1 else taps  # of inputs that lie together
-    columns, depth = 128 if outputs > 64 and matrix.itemsize == 2 else 64, 128 // matrix.itemsize
     lead, run = (taps - 1) * dilation // 2, taps // runs * channels
     # Sizes go in as multiples of a unit. Triton then knows how much it may load at once, without compiling
     # anew for every layer.
     unit, out_unit = gcd(channels, 8), gcd(outputs, 8)
-    _convolve[(batch * triton.cdiv(out.shape[1], ROWS) * triton.cdiv(outputs, columns),)](
-        *(x.contiguous(), matrix, bias, out, time, out.shape[1], stride, dilation, lead, runs),
+    _convolve[(batch * -(-steps // tile.rows) * -(-outputs // tile.columns),)](
+        *(x.contiguous(), matrix, bias, out, time, steps, stride, dilation, lead, runs),
         *(channels // unit, run // unit, matrix.shape[1] // unit, outputs // out_unit),
-        *(unit, out_unit, ROWS, columns, depth),
-        num_warps=columns // 16,
+        *(unit, out_unit, tile.rows, tile.columns, tile.depth // matrix.itemsize),
+        num_warps=tile.warps,
+        num_stages=tile.stages,
     )
     return out
 
