@@ -10,7 +10,7 @@ from scipy.signal import butter, correlate, sosfilt
 from speech import RATE, write_wav
 
 from wordclock.media import open_audio
-from wordclock.media.timecode import picture_of
+from wordclock.media.picture import picture_of
 
 BITS, BAR = 16, 4
 NUMBERED = f"format=gray,geq=lum=255*mod(floor(N/pow(2\\,floor(X/{BAR})))\\,2),format=yuv420p"

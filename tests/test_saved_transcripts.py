@@ -9,7 +9,6 @@ from speech import RATE, say, silence, write_wav
 
 import wordclock
 from wordclock.batch.saved_transcripts import Transcriber, find_transcript
-from wordclock.formats.given import given_text
 from wordclock.media import open_audio
 from wordclock.media.audio_writer import AUDIO_FILES, write_audio
 from wordclock.media.full_quality import full_quality_blocks
@@ -33,11 +32,9 @@ def test_a_transcript_is_made_once_and_then_needs_no_model(talk, transcriber):
     assert Transcriber(ModelOptions(model="no such model"), Options()).transcript(talk, stem) == made
 
 
-def test_a_text_is_aligned_and_a_dry_run_saves_nothing(talk, transcriber):
-    made = transcriber.transcript(
-        talk, talk.with_suffix(""), given_text("PLEASE open the window"), save=False
-    )
-    assert "PLEASE" in made.transcript["text"] and list(talk.parent.iterdir()) == [talk]
+def test_a_dry_run_saves_nothing(talk, transcriber):
+    made = transcriber.transcript(talk, talk.with_suffix(""), save=False)
+    assert "window" in made.transcript["text"] and list(talk.parent.iterdir()) == [talk]
 
 
 def test_a_corrected_transcript_wins_over_a_newer_one(talk, transcriber):

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transcripts import seeded
 
-from wordclock.media.timecode import STANDARD_RATES, frame_rate, start_timecode
+from wordclock.media.picture import STANDARD_RATES, frame_rate
+from wordclock.media.timecode import start_timecode
 from wordclock.smpte import Timecode
 
 FILM, NTSC = Fraction(24000, 1001), Fraction(30000, 1001)

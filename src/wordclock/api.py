@@ -1,9 +1,8 @@
 """The Python interface."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import fields
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
@@ -18,8 +17,8 @@ from wordclock.errors import InputError, UsageError
 from wordclock.formats.timestamps import stamped_line
 from wordclock.media import open_audio
 from wordclock.media.feed import Feed
-from wordclock.option_hints import with_hint
-from wordclock.options import LIVE_OPTIONS, ModelOptions, OptionGroup, Options
+from wordclock.option_hints import check_keywords
+from wordclock.options import LIVE_OPTIONS, ModelOptions, Options, option_names
 from wordclock.pipeline.live_job import LiveJob
 from wordclock.pipeline.live_results import LiveEvent, live_events
 from wordclock.pipeline.result import result_of
@@ -28,13 +27,11 @@ from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
 from wordclock.speakers.rttm import read_rttm, turns_of
 from wordclock.speakers.voices import KnownVoice
-from wordclock.terminal import log_warnings, progress_bar
+from wordclock.terminal import Progress, log_warnings, progress_bar
 from wordclock.transcript import SAMPLE_RATE, Segment, Transcript
 from wordclock.turns import Turn, as_turns
 
 __all__ = ["Model", "Whisper", "available_models", "load_model", "transcribe"]
-
-Progress = Callable[[float, float], Any]  # seconds done, seconds in all
 
 
 class Model(WhisperMembers):
@@ -233,16 +230,10 @@ def load_model(
     **options: Any,
 ) -> Model:
     """Load a model by size name, Hugging Face id, folder or `.pt` file. `options` are of `ModelOptions`."""
-    _check_names(ModelOptions, options)
+    check_keywords(options, option_names(ModelOptions))
     given = {"model": fspath(name), "device": str(device or ModelOptions.device)}
     given |= {"model_dir": fspath(download_root)} if download_root else {}
     return Model(load_scheduler(ModelOptions.pick(given | options)))
-
-
-def _check_names(group: type[OptionGroup], options: dict[str, Any]) -> None:
-    known = {entry.name for entry in fields(group)}
-    if unknown := sorted(options.keys() - known):
-        raise UsageError(f"unknown option: {', '.join(with_hint(name, known) for name in unknown)}")
 
 
 def _options(keywords: dict[str, Any]) -> Options:
@@ -257,5 +248,5 @@ def _options(keywords: dict[str, Any]) -> Options:
         raise UsageError("a prefix begins one window, so it is for decode(); try initial_prompt or hotwords")
     if "temperature" in options:
         options.setdefault("temperature_increment_on_fallback", None)
-    _check_names(Options, options)
+    check_keywords(options, option_names(Options))
     return Options(**options)

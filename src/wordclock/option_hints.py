@@ -6,6 +6,8 @@ The names are those of faster-whisper, WhisperX, stable-ts, whisper.cpp and whis
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from wordclock.errors import UsageError
+
 # Our option, with its value where that is settled, and their names for it. Short flags keep their dash.
 RENAMED = {
     "model": "-m model_directory model_size_or_path",
@@ -95,8 +97,13 @@ def spelling_hint(name: str, known: Collection[str], as_flag: bool) -> str | Non
     return f"did you mean {_written(close[0], '', as_flag)}?" if close else None
 
 
-def with_hint(keyword: str, known: Collection[str]) -> str:
-    """Return an unknown keyword of a Python call, with any hint after it."""
+def check_keywords(given: Collection[str], known: Collection[str]) -> None:
+    """Refuse the unknown keywords of a Python call, each with any hint."""
+    if unknown := sorted(set(given) - set(known)):
+        raise UsageError(f"unknown option: {', '.join(_with_hint(name, known) for name in unknown)}")
+
+
+def _with_hint(keyword: str, known: Collection[str]) -> str:
     hint = peer_hint(keyword, known, as_flag=False) or spelling_hint(keyword, known, as_flag=False)
     return f"{keyword} ({hint})" if hint else keyword
 

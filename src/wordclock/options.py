@@ -13,6 +13,7 @@ from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 from wordclock.colours import rgb
 from wordclock.errors import UsageError
 from wordclock.smpte import Timecode
+from wordclock.text.languages import language_codes
 
 T = TypeVar("T")
 
@@ -44,6 +45,10 @@ CLIP_TRANSCRIBING = (
 
 def option(default: Any, help: str, least: float | None = None) -> Any:
     return field(default=default, metadata={"help": help, "least": least})
+
+
+def option_names(*groups: type["OptionGroup"]) -> set[str]:
+    return {entry.name for group in groups for entry in fields(group)}
 
 
 def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
@@ -203,15 +208,12 @@ class Options(OptionGroup):
             raise UsageError("phones needs word_timestamps and the precise aligner")
         if self.length_penalty is not None and self.length_penalty > 1:
             raise UsageError(f"length_penalty must be between 0 and 1, not {self.length_penalty}")
-        if (
-            self.num_speakers
-            or self.min_speakers
-            or self.max_speakers
-            or self.voices
-            or self.speaker_embeddings
+        if any(
+            (self.num_speakers, self.min_speakers, self.max_speakers, self.voices, self.speaker_embeddings)
         ):
             object.__setattr__(self, "diarize", True)
-        # Reading these is what checks them.
+        # Reading these is what checks them, so that a slip never costs a download.
+        language_codes(self.language)
         _ = self.clips, self.fixed_windows, self.head_pairs, self.suppressed, self.speaker_bounds, self.names
 
     def check_speaker_sources(self, has_turns: bool = False) -> None:
@@ -332,7 +334,9 @@ class WriterOptions(OptionGroup):
         _ = (
             self.frame_rate,
             self.shot_times,
-            *map(rgb, (self.color, self.highlight_color, self.outline_color)),
+            rgb(self.color),
+            rgb(self.highlight_color),
+            rgb(self.outline_color),
         )
         if self.timecode and self.frame_rate:
             _ = self.start_ms

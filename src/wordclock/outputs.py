@@ -1,8 +1,6 @@
 """Where a result goes, and writing it so that nobody's edits are lost."""
 
 import hashlib
-import io
-import logging
 import os
 import shutil
 import sys
@@ -10,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from wordclock.errors import OutputError
-from wordclock.storage import cache_folder, replacing, scratch_in
-
-log = logging.getLogger("wordclock")
+from wordclock.storage import cache_folder, replacing, sampled_hash, scratch_in
+from wordclock.terminal import log
 
 STANDARD_OUTPUT = Path("-")
 COPY_ENDING = ".playable.webm"  # of the sound that a page plays, which is no recording to transcribe
@@ -68,37 +66,41 @@ def tidying(folders: Iterable[Path]) -> Iterator[None]:
             path.unlink()
 
 
+@contextmanager
+def output_errors(path: Path, other: type[Any] = OSError) -> Iterator[None]:
+    """Raise an OutputError that names the file, for an OSError or for another kind that has a `strerror`."""
+    try:
+        yield
+    except (OSError, other) as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+
+
 def write_output(path: Path, text: str | bytes) -> None:
     """Write a file atomically. An old one is kept as a `.bak` unless it is wordclock's own, unedited."""
     content = encoded(text)
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
         return
-    try:
+    with output_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         # First, so that a kill in between never leaves an output that is taken for somebody's edit.
-        _remember(content)
+        remember_output(content)
         with replacing(path) as scratch:
             scratch.write_bytes(content)
             if path.is_file():
                 shutil.copymode(path, scratch)
-                if (old := path.read_bytes()) != content and not _is_ours(old):
+                if (old := path.read_bytes()) != content and not is_ours(old):
                     keep_as_backup(path)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from error
 
 
 @contextmanager
 def writing_output(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file that is too large for `write_output`, and then save it likewise."""
-    try:
-        with replacing(path) as scratch:
-            yield scratch
-            _remember(scratch)
-            if path.is_file() and not _is_ours(path):
-                keep_as_backup(path)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+    with output_errors(path), replacing(path) as scratch:
+        yield scratch
+        remember_output(scratch)
+        if path.is_file() and not is_ours(path):
+            keep_as_backup(path)
 
 
 def forget_output(text: str | bytes) -> None:
@@ -111,20 +113,20 @@ def encoded(text: str | bytes) -> bytes:
     return text.encode(errors="replace") if isinstance(text, str) else text
 
 
-def _marker(content: bytes | Path) -> Path:
-    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-        return cache_folder("written") / hashlib.file_digest(file, "sha256").hexdigest()
+def _marker(content: bytes | Path, kind: str = "written") -> Path:
+    name = hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else sampled_hash(content)
+    return cache_folder(kind) / name
 
 
-def _remember(content: bytes | Path) -> None:
-    # Without a usable cache every file in the way counts as edited, which errs on the safe side.
+def remember_output(content: bytes | Path, kind: str = "written") -> None:
+    """Note that wordclock wrote this. Without a cache every file counts as edited, which is the safe side."""
     with suppress(OSError):
-        _marker(content).touch()
+        _marker(content, kind).touch()
 
 
-def _is_ours(content: bytes | Path) -> bool:
+def is_ours(content: bytes | Path, kind: str = "written") -> bool:
     with suppress(OSError):
-        return _marker(content).exists()
+        return _marker(content, kind).exists()
     return False
 
 

@@ -1,5 +1,6 @@
 """The cache folder, atomic writes, and cached files that show whether they are damaged."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -44,6 +45,15 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def sampled_hash(path: Path) -> str:
+    """Tell media files apart by their size, time and beginning, since a film takes long to read."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        return hashlib.sha256(
+            b"%d %d" % (status.st_size, status.st_mtime_ns) + file.read(1 << 20)
+        ).hexdigest()
 
 
 def seal(path: Path) -> None:
@@ -100,3 +110,12 @@ def remembered(folder: Path | None, name: str, depends_on: str, find: Callable[[
     found = find()
     write_cached(path, json.dumps(found).encode())
     return found
+
+
+def cached_fact(kind: str, name: str, find: Callable[[], Any]) -> Any:
+    """Return what `find` gives, remembered in a folder of the user's cache if there is one."""
+    try:
+        folder = cache_folder(kind)
+    except OSError:
+        return find()
+    return remembered(folder, name, "", find)

@@ -7,11 +7,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from wordclock.transcript import Notice
 
 log = logging.getLogger("wordclock")
 
+Progress = Callable[[float, float], Any]  # seconds done, seconds in all
 ShowProgress = Callable[[str, float, float | None], None]  # label, seconds done, seconds in all
 
 

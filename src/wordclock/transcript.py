@@ -1,6 +1,6 @@
 """The result of every job: typed dictionaries that are also the JSON file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 FORMAT_VERSION = 1
@@ -136,10 +136,26 @@ def spoken_words(segments: list[Segment]) -> Iterator[Word]:
         yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
 
 
+def has_word_times(transcript: Transcript) -> bool:
+    return all(segment.get("words") or not segment["text"].strip() for segment in transcript["segments"])
+
+
+def provenance_of(transcript: Transcript) -> Mapping[str, Any]:
+    """Return what a transcript says of its making. Another tool's says nothing."""
+    return transcript.get("provenance", {})
+
+
 def made_with(transcript: Transcript) -> dict[str, Any]:
-    """Return the options that a transcript was made with, or none for another tool's."""
-    options = transcript["provenance"].get("options") if "provenance" in transcript else None
+    options = provenance_of(transcript).get("options")
     return options if isinstance(options, dict) else {}
+
+
+def audio_hash(transcript: Transcript) -> str | None:
+    return provenance_of(transcript).get("audio_sha256")
+
+
+def is_translation(transcript: Transcript) -> bool:
+    return provenance_of(transcript).get("task") == "translate"
 
 
 def transcribed_track(transcript: Transcript) -> str | None:

@@ -22,9 +22,7 @@ from wordclock.transcript import Transcript
 
 @dataclass(frozen=True)
 class AlignRecipe(Recipe):
-    texts: Mapping[Path, GivenText] = field(
-        default_factory=dict
-    )  # by recording; one that has none is transcribed
+    texts: Mapping[Path, GivenText] = field(default_factory=dict)  # a recording without one is transcribed
 
     def job_facts(self, entry: Entry) -> Any:
         given = self.texts.get(entry.path)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wordclock.batch.footage import Footage, FootageSettings
-from wordclock.batch.saved_transcripts import Progress
 from wordclock.colours import in_hdr
 from wordclock.errors import InputError
 from wordclock.formats import ass, render
@@ -22,6 +21,7 @@ from wordclock.outputs import writing_output
 from wordclock.subtitles.broadcast import for_recording
 from wordclock.subtitles.layout import lay_out
 from wordclock.subtitles.pieces import written_language
+from wordclock.terminal import Progress
 from wordclock.text.languages import three_letter_code
 from wordclock.transcript import Transcript
 
@@ -41,7 +41,7 @@ def burn(
     **options: Any,
 ) -> Path:
     """Caption a video, as `wordclock burn` does, and return the new file. `options` are its other flags."""
-    settings, path = FootageSettings.of_call(options | {"model": model}, progress), Path(recording)
+    settings, path = FootageSettings.of_call(options | {"model": model}, progress, "soft"), Path(recording)
     return caption_footage(Footage(path, Path(output_dir, path.stem), settings), soft)
 
 

@@ -6,18 +6,16 @@ from threading import Event
 
 from wordclock.batch.clip_folder import ClipFolder, ClipRow, SourceRecord
 from wordclock.batch.resume import fingerprint
-from wordclock.batch.saved_transcripts import transcribed_track
 from wordclock.editing.clip_plan import PlannedClip, plan_clips
 from wordclock.errors import CancelledError, InputError
 from wordclock.formats.reading import read_transcript
 from wordclock.media.audio_writer import write_audio
 from wordclock.media.excerpts import excerpts
-from wordclock.media.recording import Recording
-from wordclock.media.source import Source
+from wordclock.media.recording import open_recording
 from wordclock.options import ClipOptions
 from wordclock.outputs import check_folder, tidying
 from wordclock.speakers.assignment import label_speakers
-from wordclock.transcript import Transcript
+from wordclock.transcript import Transcript, has_word_times, is_translation, transcribed_track
 from wordclock.turns import as_turns
 
 
@@ -42,7 +40,7 @@ def cut_clips(source: ClipSource, folder: ClipFolder, options: ClipOptions, stop
     record.update({"audio": audio, "files": list(kept), "rows": []})
     folder.save(record)
     if missing := [row for name, row in kept.items() if not (folder.path / name).is_file()]:
-        recording = Recording(Source(path), track)
+        recording = open_recording(path, track)
         rate = options.sample_rate or recording.rate
         check_folder(place := folder.path / record["stem"])
         spans = [(row["start"], row["end"]) for row in missing]
@@ -57,9 +55,9 @@ def cut_clips(source: ClipSource, folder: ClipFolder, options: ClipOptions, stop
 
 def _transcript(source: ClipSource) -> Transcript:
     transcript = read_transcript(source.transcript)
-    if any(segment["text"].strip() and not segment.get("words") for segment in transcript["segments"]):
+    if not has_word_times(transcript):
         raise InputError(f"{source.transcript}: it has no word times; remove it, and they will be found")
-    if "provenance" in transcript and transcript["provenance"].get("task") == "translate":
+    if is_translation(transcript):
         raise InputError(f"{source.transcript}: it is a translation, whose words were never spoken")
     turns = read_transcript(source.turns).get("turns") if source.turns else None
     return label_speakers(transcript, as_turns(turns), lambda text: []) if turns else transcript

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -17,13 +17,21 @@ from wordclock.batch.clip_folder import ClipFolder, ClipRow
 from wordclock.batch.naming import STANDARD_INPUT, Entry, find_recordings
 from wordclock.batch.report import Report
 from wordclock.batch.resume import fingerprint
-from wordclock.batch.saved_transcripts import Progress, find_transcript, free_name
+from wordclock.batch.saved_transcripts import find_transcript, free_name
 from wordclock.batch.text_files import TextsBeside, name_tags
 from wordclock.errors import InputError, ModelError, OutputError, UsageError
 from wordclock.formats.given import GivenText, given_text, identity
-from wordclock.options import CLIP_TRANSCRIBING, ClipOptions, ModelOptions, Options, WriterOptions
+from wordclock.option_hints import check_keywords
+from wordclock.options import (
+    CLIP_TRANSCRIBING,
+    ClipOptions,
+    ModelOptions,
+    Options,
+    WriterOptions,
+    option_names,
+)
 from wordclock.outputs import STANDARD_OUTPUT
-from wordclock.terminal import log, log_warnings
+from wordclock.terminal import Progress, log, log_warnings
 from wordclock.text.languages import language_code, language_codes
 
 if TYPE_CHECKING:
@@ -46,12 +54,7 @@ def clips(
 
     `options` are the command's other flags. An error in one recording is raised after the others.
     """
-    known = {
-        *CLIP_TRANSCRIBING,
-        *(entry.name for group in (ClipOptions, ModelOptions) for entry in fields(group)),
-    }
-    if unknown := options.keys() - known:
-        raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+    check_keywords(options, {*CLIP_TRANSCRIBING, *option_names(ClipOptions, ModelOptions)})
     paths = [Path(recordings)] if isinstance(recordings, str | PathLike) else list(map(Path, recordings))
     job = ClipJob(paths, Path(output_dir), options | {"model": model, "ray": ray, "encoding": encoding})
     positions: dict[Path, tuple[float, float]] = {}
@@ -83,7 +86,6 @@ class ClipJob:
         given = Options.pick(values)
         self._needs_speakers = given.diarize or bool(given.names)
         self._transcribing = Options.pick({**values, "diarize": values.get("diarize") is not False})
-        language_codes(self._transcribing.language)  # a slip should not cost a download
         stems, failures = find_recordings(inputs)
         self.failures: list[InputError | OutputError] = list(failures)
         self.folder, self._texts_beside = ClipFolder(output_dir), TextsBeside()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from wordclock.batch import resume
 from wordclock.batch.footage import Footage, FootageSettings
-from wordclock.batch.saved_transcripts import Progress
 from wordclock.editing.corrections import read_fixed_text
 from wordclock.editing.cut_edges import Frames
 from wordclock.editing.cut_plan import chosen_words, planned_cuts, spoken_over
@@ -22,10 +21,15 @@ from wordclock.media.cut_writer import write_cut
 from wordclock.media.edit_list import EditList
 from wordclock.media.encoders import container_for
 from wordclock.media.source import Source
-from wordclock.options import CutOptions
+from wordclock.options import CutOptions, option_names
 from wordclock.outputs import keep_as_backup, write_output
-from wordclock.terminal import log
-from wordclock.transcript import Cut, Transcript
+from wordclock.terminal import Progress, log
+from wordclock.transcript import (
+    Cut,
+    Transcript,
+    has_word_times,
+    is_translation,
+)
 
 if TYPE_CHECKING:
     from wordclock.api import Model
@@ -92,10 +96,8 @@ def cut(
 
     `text` is the text to keep, or the Path of a file that holds it. `options` are the command's other flags.
     """
-    settings, path = (
-        FootageSettings.of_call({"verbatim": fillers} | options | {"model": model}, progress),
-        Path(recording),
-    )
+    keywords, path = {"verbatim": fillers} | options | {"model": model}, Path(recording)
+    settings = FootageSettings.of_call(keywords, progress, *option_names(CutOptions), "text", "formats")
     request = CutRequest.of(
         CutOptions(fillers, max_pause, timeline_only, dry_run), text, formats, settings.encoding
     )
@@ -122,11 +124,11 @@ def cut_footage(footage: Footage, request: CutRequest) -> CutResult:
 
 def _transcript(footage: Footage, options: CutOptions) -> Transcript:
     transcript = footage.transcript(save=not options.dry_run)
-    if any(segment["text"].strip() and not segment.get("words") for segment in transcript["segments"]):
+    if not has_word_times(transcript):
         raise InputError(f"{footage.path}: its transcript has no word times; wordclock align adds them")
     if "provenance" not in transcript:  # another tool's, which ends with its last word
         transcript["duration"] = max(transcript["duration"], footage.recording.expected_duration or 0)
-    elif transcript["provenance"].get("task") == "translate":
+    elif is_translation(transcript):
         raise InputError(f"{footage.path}: its transcript is a translation, whose words were never spoken")
     if not options.fillers:
         return transcript

@@ -1,21 +1,20 @@
 """What `cut` and `burn` share: their keywords, the recording and its transcript, and writing media."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wordclock.batch.saved_transcripts import Progress, Transcriber
-from wordclock.errors import InputError, UsageError
+from wordclock.batch.saved_transcripts import Transcriber
+from wordclock.errors import InputError
 from wordclock.formats.reading import read_transcript
 from wordclock.media.picture import read_picture
-from wordclock.media.recording import Recording
-from wordclock.media.source import Source
-from wordclock.options import EncoderOptions, ModelOptions, Options, WriterOptions
+from wordclock.media.recording import open_recording
+from wordclock.option_hints import check_keywords
+from wordclock.options import EncoderOptions, ModelOptions, Options, WriterOptions, option_names
 from wordclock.outputs import Inputs, check_folder, output_path
-from wordclock.terminal import ShowProgress
-from wordclock.text.languages import language_codes
+from wordclock.terminal import Progress, ShowProgress
 from wordclock.transcript import Transcript, transcribed_track
 
 if TYPE_CHECKING:
@@ -44,17 +43,15 @@ class FootageSettings:
             name: value for name, value in values.items() if name != "model" or (model and not scheduler)
         }
         options = Options.pick(named)
-        language_codes(options.language)  # a slip should not cost a download
         transcriber = Transcriber(ModelOptions.pick(named), options, scheduler, is_chosen=bool(model))
         given = Path(values["transcript"]) if values.get("transcript") else None
         writer, encoder = WriterOptions.pick(values), EncoderOptions.pick(values)
         return cls(transcriber, writer, encoder, given, values.get("encoding"), show)
 
     @classmethod
-    def of_call(cls, keywords: dict[str, Any], progress: Progress | None) -> "FootageSettings":
-        known = {entry.name for group in GROUPS for entry in fields(group)} | {"transcript", "encoding"}
-        if unknown := keywords.keys() - known:
-            raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+    def of_call(cls, keywords: dict[str, Any], progress: Progress | None, *own: str) -> "FootageSettings":
+        """Read the keywords of a Python call. A slip can also be hinted at one of its `own` parameters."""
+        check_keywords(keywords, {*option_names(*GROUPS), "transcript", "encoding", *own})
         return cls.pick(keywords, lambda label, done, total: progress and progress(done, total or done))
 
 
@@ -67,8 +64,7 @@ class Footage:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InputError(f"{path}: it is not a file")
         self.path, self.stem, self.settings = path, stem, settings
-        track = settings.transcriber.options.track
-        self.recording = Recording(Source(path), None if track is None else str(track), quietly=True)
+        self.recording = open_recording(path, settings.transcriber.options.track)
         self.picture = read_picture(self.recording)
         self._inputs = Inputs([path, *inputs, *filter(None, [settings.transcript])])
 
@@ -79,12 +75,12 @@ class Footage:
             transcript = read_transcript(settings.transcript, settings.encoding)
         else:
             progress = self.progress("transcribing")
-            _, transcript = settings.transcriber.transcript(self.path, self.stem, None, progress, save)
+            _, transcript = settings.transcriber.transcript(self.path, self.stem, progress, save)
         if not settings.transcript and (track := transcribed_track(transcript)):
             self.recording = self.recording.track(track)
         return transcript
 
-    def progress(self, step: str) -> Callable[[float, float], None]:
+    def progress(self, step: str) -> Progress:
         return lambda done, total: self.settings.show(f"{step} {self.path.name}", done, total)
 
     def output(self, extension: str) -> Path:

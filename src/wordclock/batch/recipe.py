@@ -30,9 +30,8 @@ class Recipe:
     options: Options
     writer_options: WriterOptions
     turns: Mapping[Path, list[Turn]] = field(default_factory=dict)  # by recording
-    voices: Sequence[
-        KnownVoice
-    ] = ()  # read from `options.voices` here, since a worker may not see that folder
+    # They are read from `options.voices` here, since a worker may not see that folder.
+    voices: Sequence[KnownVoice] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "voices", self.voices or read_voices(self.options.voices))

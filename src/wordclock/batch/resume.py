@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import time
 import zlib
 from collections.abc import Iterable
@@ -12,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from wordclock.storage import cache_folder, replacing
+from wordclock.terminal import log
 from wordclock.version import __version__
-
-log = logging.getLogger("wordclock")
 
 JOURNAL_DAYS = 30
 

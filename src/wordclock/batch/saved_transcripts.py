@@ -2,31 +2,34 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wordclock.batch.naming import Entry
 from wordclock.batch.resume import Journal
 from wordclock.batch.store import Store
 from wordclock.errors import InputError
-from wordclock.formats.given import GivenText
 from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.formats.reading import read_transcript
-from wordclock.media.recording import Recording
+from wordclock.media.recording import open_recording
 from wordclock.media.source import Source
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.outputs import check_folder
-from wordclock.terminal import log, log_warnings
-from wordclock.transcript import Transcript, made_with, spoken_words, transcribed_track
+from wordclock.terminal import Progress, log, log_warnings
+from wordclock.transcript import (
+    Transcript,
+    made_with,
+    provenance_of,
+    spoken_words,
+    transcribed_track,
+)
 
 if TYPE_CHECKING:
     from wordclock.pipeline.scheduler import Scheduler
-
-Progress = Callable[[float, float], Any]  # seconds done, seconds in all
 
 
 class Saved(NamedTuple):
@@ -84,11 +87,10 @@ def _bytes(path: Path) -> bytes:
 
 
 def _is_of_track(transcript: Transcript, recording: Path, track: str | int) -> bool:
-    return _opened(recording, track).index == _opened(recording, transcribed_track(transcript)).index
-
-
-def _opened(recording: Path, track: str | int | None) -> Recording:
-    return Recording(Source(recording), None if track is None else str(track), quietly=True)
+    return (
+        open_recording(recording, track).index
+        == open_recording(recording, transcribed_track(transcript)).index
+    )
 
 
 def _is_corrected(transcript: Transcript) -> bool:
@@ -121,14 +123,9 @@ class Transcriber:
         return self._scheduler
 
     def transcript(
-        self,
-        recording: Path,
-        stem: Path,
-        text: GivenText | None = None,
-        progress: Progress | None = None,
-        save: bool = True,
+        self, recording: Path, stem: Path, progress: Progress | None = None, save: bool = True
     ) -> Saved:
-        """Return the saved transcript. Without one, transcribe or align `text`, and save it at `stem`.
+        """Return the saved transcript. Without one, transcribe the recording, and save that at `stem`.
 
         If it is not to be saved, the job's journal is kept, so that a later run need not do the work again.
         """
@@ -137,10 +134,10 @@ class Transcriber:
         if save:
             check_folder(stem.parent)
         path, store = free_name(stem), Store() if save else _DryStore()
-        self._run(Entry(recording, {"json": path}), text, store, progress)
+        self._run(Entry(recording, {"json": path}), store, progress)
         return Saved(path, store.transcript if isinstance(store, _DryStore) else read_transcript(path))
 
-    def with_fillers(self, recording: Path, transcript: Transcript, progress: Progress | None) -> Transcript:
+    def with_fillers(self, recording: Path, transcript: Transcript, progress: Progress) -> Transcript:
         """Return the transcript with its fillers marked, after transcribing again if it has none.
 
         Nothing is saved but that job's journal, so the user's JSON stays and the next cut is quick.
@@ -152,23 +149,23 @@ class Transcriber:
         from wordclock.verbatim.merging import options_for, with_fillers
 
         model, options = self.model_options, Options(**options_for(transcript))
-        made_by = transcript["provenance"].get("model") if "provenance" in transcript else None
+        made_by = provenance_of(transcript).get("model")
         if not self._is_chosen and made_by in MODELS.values():
             model = replace(model, model=str(made_by))
         log.info("%s: its transcript was made without --verbatim, so fillers have to be found", recording)
         finder, store = Transcriber(model, options, self._scheduler), _DryStore()
-        finder._run(Entry(recording, {"json": Path(os.devnull)}), None, store, progress)
+        finder._run(Entry(recording, {"json": Path(os.devnull)}), store, progress)
         self._scheduler = finder.scheduler if model == self.model_options else self._scheduler
         return with_fillers(transcript, store.transcript, finder.scheduler.models.recognizer.tokenize)
 
-    def _run(self, entry: Entry, text: GivenText | None, store: Store, progress: Progress | None) -> None:
-        from wordclock.batch.align_recipe import AlignRecipe
+    def _run(self, entry: Entry, store: Store, progress: Progress | None) -> None:
         from wordclock.batch.recipe import Recipe
         from wordclock.batch.runner import run_files
 
-        _opened(entry.path, self.options.track)  # a file that cannot be read should not cost a download
-        groups = self.model_options, self.options, WriterOptions()
-        recipe = Recipe(*groups) if text is None else AlignRecipe(*groups, texts={entry.path: text})
+        open_recording(
+            entry.path, self.options.track
+        )  # a file that cannot be read should not cost a download
+        recipe = Recipe(self.model_options, self.options, WriterOptions())
         for report in run_files(recipe, [entry], self.scheduler, store):
             if report.state == "failed":
                 raise InputError(report.error)
@@ -186,9 +183,6 @@ class _KeptJournal(Journal):
 
 class _DryStore(Store):
     """Takes the one JSON of a job in place of its file."""
-
-    def is_finished(self, key: str, paths: list[Path]) -> bool:
-        return False
 
     def journal(self, key: str) -> Journal:
         return _KeptJournal(key)

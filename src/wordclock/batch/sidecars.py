@@ -1,6 +1,5 @@
 """Outputs beside each recording, under the names that players look for, and never in another file's place."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,8 +10,7 @@ from pathlib import Path
 from wordclock.batch import resume
 from wordclock.batch.naming import Entry, folded
 from wordclock.errors import InputError, OutputError
-from wordclock.outputs import check_folder, encoded, write_output
-from wordclock.storage import cache_folder
+from wordclock.outputs import check_folder, encoded, is_ours, remember_output, write_output
 from wordclock.terminal import log
 
 TAGGED = ("srt", "vtt", "ass", "ttml")  # a player reads their language from their name
@@ -45,8 +43,7 @@ def write_sidecars(entry: Entry, language: str, texts: Mapping[Path, str | bytes
         path = next(name for name in _names(output, format, language) if _may_hold(name, content))
         if path != usual:
             log.warning("%s is somebody's own, so it stays, and the new one is %s", usual, path.name)
-        with suppress(OSError):
-            _marker(content).touch()
+        remember_output(content, "sidecars")
         write_output(path, content)
         written.append(path)
     return written
@@ -78,9 +75,5 @@ def _may_hold(path: Path, content: bytes) -> bool:
     if not os.path.lexists(path):
         return True
     with suppress(OSError):
-        return (old := path.read_bytes()) == content or _marker(old).exists()
+        return (old := path.read_bytes()) == content or is_ours(old, "sidecars")
     return False
-
-
-def _marker(content: bytes) -> Path:
-    return cache_folder("sidecars") / hashlib.sha256(content).hexdigest()

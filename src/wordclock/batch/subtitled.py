@@ -16,10 +16,9 @@ from wordclock.batch.resume import fingerprint
 from wordclock.batch.store import signature
 from wordclock.batch.text_files import SUBTITLES, texts_by_owner
 from wordclock.errors import InputError
-from wordclock.media.recording import Recording
-from wordclock.media.source import Source
+from wordclock.media.recording import Recording, open_recording
 from wordclock.options import ModelOptions, Options
-from wordclock.storage import cache_folder, remembered
+from wordclock.storage import cached_fact
 from wordclock.terminal import log
 from wordclock.text.languages import LANGUAGES, language_code, language_codes
 
@@ -43,8 +42,7 @@ class SubtitleFinder:
     def is_subtitled(self, path: Path) -> bool:
         """A file that cannot be read is left for its job to report."""
         with suppress(InputError):
-            track = self._options.track
-            recording = Recording(Source(path), None if track is None else str(track))
+            recording = open_recording(path, self._options.track)
             wanted = cache(partial(self._language, path, recording))
             for language, place in self._subtitles(path, recording):
                 if language and language == wanted():
@@ -60,10 +58,8 @@ class SubtitleFinder:
             whole = [stream for stream in container.streams.subtitles if not _is_partial(stream)]
             tagged = [(stream.index, stream.language) for stream in whole]
         for index, tag in tagged:
-            yield (
-                language_code(tag) if tag and tag != "und" else _track_language(recording, index),
-                "inside it",
-            )
+            is_tagged = tag and tag != "und"
+            yield language_code(tag or "") if is_tagged else _track_language(recording, index), "inside it"
 
     def _language(self, path: Path, recording: Recording) -> str | None:
         """Return the language that new subtitles would have."""
@@ -74,11 +70,8 @@ class SubtitleFinder:
             stated = language_code(container.streams[recording.index].language or "")
         if stated and stated in (allowed or [stated]):
             return stated
-        folder = None
-        with suppress(OSError):
-            folder = cache_folder("languages")
         name = fingerprint(str(path.resolve()), signature(path), recording.index, allowed)
-        return remembered(folder, name, "", partial(self._spoken_language, recording))
+        return cached_fact("languages", name, partial(self._spoken_language, recording))
 
     def _spoken_language(self, recording: Recording) -> str | None:
         from wordclock.pipeline.scheduler import load_scheduler

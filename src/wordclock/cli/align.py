@@ -16,7 +16,7 @@ from wordclock.batch.naming import (
     plan_outputs,
 )
 from wordclock.batch.text_files import SCRIPTS, TEXT_EXTENSIONS, TextsBeside, name_tags
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.cli.progress import follow
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import expand_formats
@@ -25,7 +25,6 @@ from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import SPEAKER_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
-from wordclock.text.languages import language_codes
 
 DESCRIPTION = """\
 Time a text that you already have. It is kept letter for letter, and need not match the audio.
@@ -36,15 +35,8 @@ Time a text that you already have. It is kept letter for letter, and need not ma
 """
 EVERYDAY = ("output_dir", "output_format", "model", "language", "keep_lines", "encoding", "style")
 OPTIONS = (
-    "language",
-    "track",
-    "verbatim",
-    "phones",
-    "aligner",
-    "alignment_heads",
-    "medfilt_width",
-    "qk_scale",
-    "seed",
+    *("language", "track", "verbatim", "phones", "aligner", "alignment_heads", "medfilt_width", "qk_scale"),
+    *("seed", "prepend_punctuations", "append_punctuations", *SPEAKER_OPTIONS),
 )
 
 Round = dict[Path, tuple[Path, GivenText]]  # for each recording, a text's file and the text
@@ -54,21 +46,12 @@ def build_parser() -> Parser:
     parser = Parser(
         "align", DESCRIPTION, EVERYDAY, usage="wordclock align (FILE TEXT | FOLDER ...) [options]"
     )
-    parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="FILE", help="a recording and its text, or folders"
-    )
+    parser.add_file("inputs", "a recording and its text, or folders", nargs="+")
     parser.add_outputs(default="json and srt for a script; for subtitles, their own")
     parser.add_encoding("the text")
-    parser.add_argument(
-        "--keep_lines",
-        default=False,
-        help="make each line of a script one cue",
-        **flag_keywords(bool),
-    )
+    parser.add_switch("keep_lines", "make each line of a script one cue")
     parser.add_options(ModelOptions)
-    parser.add_options(
-        Options, only=(*OPTIONS, *SPEAKER_OPTIONS, "prepend_punctuations", "append_punctuations")
-    )
+    parser.add_options(Options, only=OPTIONS)
     parser.add_options(WriterOptions)
     return parser
 
@@ -78,7 +61,6 @@ def main(argv: Sequence[str]) -> int:
     values = vars(arguments)
     groups = ModelOptions.pick(values), Options.pick(values), WriterOptions.pick(values)
     chosen = expand_formats(arguments.output_format or [])
-    language_codes(arguments.language)  # a slip should not cost a download
 
     recordings, texts_of = _pairing(arguments.inputs)
     stems, failures = find_recordings(recordings)
@@ -126,9 +108,8 @@ def _plan(
         own = [given.format] if isinstance(given, SubtitleDocument) else []
         if folder == STANDARD_OUTPUT:
             return chosen or own or ["srt"]
-        is_script = (
-            not own or file.suffix.lower() in SCRIPTS
-        )  # whoever named it so expects a script's outputs
+        # Whoever gave subtitles a script's name expects a script's outputs.
+        is_script = not own or file.suffix.lower() in SCRIPTS
         return chosen or list(dict.fromkeys(own + ["json", "srt"] * is_script))
 
     named = {path: Path(f"{stems[path]}{name_tags(path, file)}") for path, (file, _) in texts.items()}

@@ -34,16 +34,18 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--help", action="help", help="show every option")
         self.add_argument("--version", action="version", version=f"wordclock {__version__}")
 
+    def add_switch(self, name: str, help: str, default: bool | None = False) -> None:
+        self.add_argument(f"--{name}", default=default, help=help, **_flag_keywords(bool))
+
+    def add_file(self, name: str, help: str, **details: Any) -> None:
+        self.add_argument(name, type=Path, metavar="FILE", help=help, **details)
+
+    def add_output_dir(self, help: str = "where to write (default: here)", default: str = ".") -> None:
+        self.add_argument("-o", "--output_dir", type=Path, default=Path(default), metavar="DIR", help=help)
+
     def add_outputs(self, default: str | None) -> None:
-        """`output_dir`, and `output_format` as a list or None. `default` words the latter for the help."""
-        self.add_argument(
-            "-o",
-            "--output_dir",
-            type=Path,
-            default=Path(),
-            metavar="DIR",
-            help="where to write (default: here)",
-        )
+        """Add `output_dir`, and `output_format` as a list or None. `default` words the latter's help."""
+        self.add_output_dir()
         self.add_argument(
             "-f",
             "--output_format",
@@ -63,18 +65,17 @@ class Parser(argparse.ArgumentParser):
             "--ray", metavar="ADDRESS", help="spread the files over a Ray cluster: local, auto or HOST:PORT"
         )
 
-    def add_options(self, group: type[OptionGroup], only: Collection[str] | None = None) -> None:
-        """A flag for every option of the group, or for those named."""
+    def add_options(
+        self, group: type[OptionGroup], only: Collection[str] | None = None, without: Collection[str] = ()
+    ) -> None:
+        """Add a flag for every option of the group, or for those named."""
         section = self.add_argument_group((group.__doc__ or "").rstrip("."))
         for entry in fields(group):
-            if only is None or entry.name in only:
-                default = (
-                    "" if entry.default is None or entry.default is False else f" (default: {entry.default})"
-                )
-                help = (entry.metadata["help"] + default).replace("%", "%%")
-                section.add_argument(
-                    f"--{entry.name}", default=entry.default, help=help, **flag_keywords(entry.type)
-                )
+            if (only is None or entry.name in only) and entry.name not in without:
+                is_off = entry.default is None or entry.default is False
+                help = entry.metadata["help"] + ("" if is_off else f" (default: {entry.default})")
+                keywords = {"help": help.replace("%", "%%"), **_flag_keywords(entry.type)}
+                section.add_argument(f"--{entry.name}", default=entry.default, **keywords)
 
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
         words = list(argv)
@@ -159,7 +160,7 @@ class _Help(argparse.HelpFormatter):
         return text if "\n" in text else super()._fill_text(text, width, indent)
 
 
-def flag_keywords(annotation: Any) -> dict[str, Any]:
+def _flag_keywords(annotation: Any) -> dict[str, Any]:
     """The keywords of `add_argument` for a type. Of a union, the command line takes the first member."""
     kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
     kind = kinds[0]

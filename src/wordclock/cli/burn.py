@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.cli.footage import add_shared_options, edit_each, edit_parser
 from wordclock.terminal import log
 
@@ -20,12 +20,7 @@ EVERYDAY = ("style", "soft", "transcript", "output_dir", "font", "font_size", "p
 
 def build_parser() -> Parser:
     parser = edit_parser("burn", DESCRIPTION, EVERYDAY)
-    parser.add_argument(
-        "--soft",
-        default=False,
-        help="add a subtitle track, and leave the picture as it is",
-        **flag_keywords(bool),
-    )
+    parser.add_switch("soft", "add a subtitle track, and leave the picture as it is")
     add_shared_options(parser)
     return parser
 

@@ -120,7 +120,7 @@ def _report(path: Path, findings: list[Finding], as_json: bool) -> int:
 
 def build_parser() -> Parser:
     parser = Parser("check", DESCRIPTION, EVERYDAY, usage="wordclock check FILE [FILE ...] [options]")
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="subtitles or a saved transcript")
+    parser.add_file("files", "subtitles or a saved transcript", nargs="+")
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
     parser.add_argument(
         "--language", default="", metavar="TEXT", help="whose limits apply (default: judged by the text)"

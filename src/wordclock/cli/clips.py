@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.cli.progress import follow
 from wordclock.errors import InputError, OutputError
 from wordclock.options import CLIP_TRANSCRIBING, ClipOptions, ModelOptions, Options
@@ -24,18 +23,14 @@ EVERYDAY = ("output_dir", "min_seconds", "max_seconds", "min_score", "sample_rat
 
 def build_parser() -> Parser:
     parser = Parser("clips", DESCRIPTION, EVERYDAY, usage="wordclock clips FILE [FILE ...] [options]")
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording or a folder")
-    parser.add_argument(
-        "-o", "--output_dir", type=Path, default="clips", metavar="DIR", help="the data set (default: clips)"
-    )
+    parser.add_file("files", "a recording or a folder", nargs="+")
+    parser.add_output_dir("the data set (default: clips)", "clips")
     parser.add_encoding("the texts")
     parser.add_ray()
-    parser.add_argument(
-        "--diarize", help="tell speakers apart (default: if their model can be had)", **flag_keywords(bool)
-    )
+    parser.add_switch("diarize", "tell speakers apart (default: if their model can be had)", default=None)
     parser.add_options(ClipOptions)
     parser.add_options(ModelOptions)
-    parser.add_options(Options, only=set(CLIP_TRANSCRIBING) - {"diarize"})
+    parser.add_options(Options, only=CLIP_TRANSCRIBING, without=["diarize"])
     return parser
 
 

@@ -38,12 +38,7 @@ def build_parser() -> Parser:
         help="a timeline (edl, fcpxml, xml for Premiere, or otio), or any format of the new transcript; "
         "can be repeated (default: srt; json is always written)",
     )
-    parser.add_argument(
-        "--text",
-        type=Path,
-        metavar="FILE",
-        help="a copy of the text (txt, md, docx, ...) with only what stays",
-    )
+    parser.add_file("--text", "a copy of the text (txt, md, docx, ...) with only what stays")
     parser.add_options(CutOptions)
     add_shared_options(parser, more=["speaker_labels", "phones"])
     return parser

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from wordclock.batch.naming import MEDIA_EXTENSIONS
 from wordclock.batch.text_files import recordings_beside
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.errors import InputError, UsageError
 from wordclock.options import SPEAKER_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import check_folder, tidying
 from wordclock.terminal import log, progress_bar
-from wordclock.transcript import Transcript
+from wordclock.transcript import Transcript, audio_hash
 
 DESCRIPTION = """\
 Correct a transcript in the browser, beside its sound. Every change is saved at once.
@@ -29,22 +29,11 @@ OPTIONS = ("language", "track", "initial_prompt", "hotwords", "verbatim", "split
 
 def build_parser() -> Parser:
     parser = Parser("edit", DESCRIPTION, EVERYDAY, usage="wordclock edit FILE [options]")
-    parser.add_argument("file", type=Path, metavar="FILE", help="a JSON transcript, or a recording")
-    parser.add_argument(
-        "--media", type=Path, metavar="FILE", help="the transcript's recording (default: the one beside it)"
-    )
-    parser.add_argument(
-        "-o",
-        "--output_dir",
-        type=Path,
-        default=Path(),
-        metavar="DIR",
-        help="where a recording's new transcript goes (default: here)",
-    )
+    parser.add_file("file", "a JSON transcript, or a recording")
+    parser.add_file("--media", "the transcript's recording (default: the one beside it)")
+    parser.add_output_dir("where a recording's new transcript goes (default: here)")
     parser.add_argument("--port", type=int, metavar="N", help="on 127.0.0.1 (default: a free one)")
-    parser.add_argument(
-        "--browser", default=True, help="open the page in the browser (default: True)", **flag_keywords(bool)
-    )
+    parser.add_switch("browser", "open the page in the browser (default: True)", default=True)
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=OPTIONS)
     parser.add_options(WriterOptions)
@@ -55,7 +44,7 @@ def _transcribed(arguments: Namespace) -> Path:
     from wordclock.batch.saved_transcripts import Transcriber
 
     recording, options = arguments.file, Options.pick(vars(arguments))
-    options.check_speaker_sources(has_turns=False)
+    options.check_speaker_sources()
     transcriber = Transcriber(ModelOptions.pick(vars(arguments)), options)
     with progress_bar() as show:
         stem = arguments.output_dir / recording.stem
@@ -68,7 +57,7 @@ def _recording_of(path: Path, transcript: Transcript) -> Path | None:
     from wordclock.media.source import Source
 
     found = [each for each in recordings_beside(path) if browser_support(each, transcript)]  # it has sound
-    sha256 = transcript["provenance"].get("audio_sha256") if "provenance" in transcript else None
+    sha256 = audio_hash(transcript)
     same = (each for each in found if sha256 and found[1:] and Source(each).sha256() == sha256)
     return next(same, found[0] if found else None)
 

@@ -22,16 +22,9 @@ LOOK = ("font", "font_size", "color", "highlight_color", "outline_color", "posit
 
 def edit_parser(command: str, description: str, everyday: Sequence[str]) -> Parser:
     parser = Parser(command, description, everyday, usage=f"wordclock {command} FILE [FILE ...] [options]")
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording or a folder")
-    parser.add_argument(
-        "-o", "--output_dir", type=Path, default=Path(), metavar="DIR", help="where to write (default: here)"
-    )
-    parser.add_argument(
-        "--transcript",
-        type=Path,
-        metavar="FILE",
-        help="the transcript to use, instead of the recording's JSON",
-    )
+    parser.add_file("files", "a recording or a folder", nargs="+")
+    parser.add_output_dir()
+    parser.add_file("--transcript", "the transcript to use, instead of the recording's JSON")
     return parser
 
 

@@ -55,13 +55,11 @@ def _write(
 ) -> bool:
     """Return whether every format was written. One that fails does not stop the others."""
     try:
-        text, whole = (
-            renderer(read(entry.path), options, media or next(recordings_beside(entry.path), None)),
-            True,
-        )
+        text = renderer(read(entry.path), options, media or next(recordings_beside(entry.path), None))
     except InputError as error:
         log.error("%s", error)
         return False
+    whole = True
     for format, output in entry.outputs.items():
         try:
             write_output(output, text(format, Path(entry.path.name) if output == STANDARD_OUTPUT else output))
@@ -76,15 +74,10 @@ def build_parser() -> Parser:
     parser = Parser(
         "format", DESCRIPTION, EVERYDAY, usage="wordclock format FILE [FILE ...] -f FORMAT [options]"
     )
-    parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="subtitles, or a transcript such as our JSON"
-    )
+    parser.add_file("files", "subtitles, or a transcript such as our JSON", nargs="+")
     parser.add_outputs(default=None)
-    parser.add_argument(
-        "--media",
-        type=Path,
-        metavar="FILE",
-        help="the recording, for html, --shots and auto values (default: the one beside FILE)",
+    parser.add_file(
+        "--media", "the recording, for html, --shots and auto values (default: the one beside FILE)"
     )
     parser.add_argument(
         "--replace",
@@ -92,11 +85,8 @@ def build_parser() -> Parser:
         metavar="OLD=NEW",
         help="replace a word or phrase everywhere, or delete it with OLD=; can be repeated",
     )
-    parser.add_argument(
-        "--text",
-        type=Path,
-        metavar="FILE",
-        help="a corrected copy of the text (txt, md, docx, ...); unchanged words keep their times",
+    parser.add_file(
+        "--text", "a corrected copy of the text (txt, md, docx, ...); unchanged words keep their times"
     )
     parser.add_encoding("the files")
     parser.add_options(Options, only=["speaker_names"])

@@ -6,21 +6,20 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-from math import inf
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from wordclock.backends import chosen_device
 from wordclock.backends.base import Floats
 from wordclock.batch.naming import STANDARD_INPUT
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.errors import UsageError
 from wordclock.formats import expand_formats
 from wordclock.media.feed import Feed
 from wordclock.options import LIVE_OPTIONS, VIDEO_OPTIONS, ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT, check_folder, output_path
 from wordclock.terminal import log_warnings
-from wordclock.text.languages import language_codes
 from wordclock.transcript import Notice
 
 DESCRIPTION = """\
@@ -37,7 +36,7 @@ CPU_MODEL = "base"  # the largest that keeps words under a second late on two co
 
 def build_parser() -> Parser:
     parser = Parser("live", DESCRIPTION, EVERYDAY, usage="wordclock live [SOURCE] [options]")
-    add, switch = parser.add_argument, flag_keywords(bool)
+    add = parser.add_argument
     add(
         "source",
         nargs="?",
@@ -46,28 +45,20 @@ def build_parser() -> Parser:
         help="a growing file, a pipe, or - for standard input",
     )
     add("--microphone", metavar="NAME", help="its number, or a part of its name (default: the system's)")
-    add("--list_microphones", default=False, help="list them, and exit", **switch)
+    parser.add_switch("list_microphones", "list them, and exit")
     add(
         "--pcm", type=int, metavar="RATE", help="SOURCE is raw mono 16-bit little-endian samples at this rate"
     )
-    add(
-        "--idle_seconds",
-        type=float,
-        default=30.0,
-        metavar="X",
-        help="a file has ended when it has not grown for so long (default: 30)",
-    )
-    add("--json", default=False, help="print an object a line, with partial or final words", **switch)
-    add("--record", type=Path, metavar="FILE", help="keep the sound in a new .wav, .flac or .opus file")
+    idle = "a file has ended when it has not grown for so long (default: 30)"
+    add("--idle_seconds", type=float, default=30.0, metavar="X", help=idle)
+    parser.add_switch("json", "print an object a line, with partial or final words")
+    parser.add_file("--record", "keep the sound in a new .wav, .flac or .opus file")
     parser.add_outputs(default="none")
     parser.add_options(ModelOptions, only=["model_dir", "device", "precision", "threads"])
-    add(
-        "--model",
-        metavar="TEXT",
-        help=f"as for files (default: {CPU_MODEL} on a CPU, {ModelOptions.model} on a GPU)",
-    )
+    model = f"as for files (default: {CPU_MODEL} on a CPU, {ModelOptions.model} on a GPU)"
+    add("--model", metavar="TEXT", help=model)
     parser.add_options(Options, only=[*LIVE_OPTIONS, "track"])
-    parser.add_options(WriterOptions, only=WriterOptions.__dataclass_fields__.keys() - VIDEO_OPTIONS)
+    parser.add_options(WriterOptions, without=VIDEO_OPTIONS)
     return parser
 
 
@@ -79,30 +70,22 @@ def main(argv: Sequence[str]) -> int:
         print("\n".join(microphones()) or "There is no microphone.")
         return 0
     _check_usage(arguments)
-    from wordclock.backends import chosen_device
-
-    arguments.model = arguments.model or (
-        CPU_MODEL if chosen_device(arguments.device) == "cpu" else ModelOptions.model
-    )
     values = vars(arguments)
-    _caption(
-        arguments,
-        ModelOptions.pick(values),
-        Options.pick(values),
-        WriterOptions.pick(values).without_recording(),
-    )
+    options, layout = Options.pick(values), WriterOptions.pick(values).without_recording()
+    if not arguments.model:
+        arguments.model = CPU_MODEL if chosen_device(arguments.device) == "cpu" else ModelOptions.model
+    _caption(arguments, ModelOptions.pick(values), options, layout)
     return 0
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    language_codes(arguments.language)
     if arguments.source and arguments.microphone:
         raise UsageError("give either a SOURCE or --microphone")
     if not arguments.source and arguments.pcm is not None:
         raise UsageError("--pcm describes a SOURCE; give - for standard input")
     if arguments.source == STANDARD_INPUT and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("- stands for a stream on standard input, but nothing is piped in")
-    if not 0 <= arguments.idle_seconds <= inf:
+    if not arguments.idle_seconds >= 0:
         raise UsageError(f"--idle_seconds must be at least 0, not {arguments.idle_seconds}")
     if "rttm" in (arguments.output_format or ()):
         raise UsageError("rttm needs speakers; keep the sound with --record, and give that to --diarize")
@@ -167,10 +150,8 @@ def _followed_file(arguments: argparse.Namespace) -> Path | None:
 
 def _outputs(arguments: argparse.Namespace) -> dict[str, Path]:
     """Name a file for each format. Without a recording it is named for the time, and replaces none."""
-    formats, media = (
-        expand_formats(arguments.output_format or []),
-        [arguments.record, _followed_file(arguments)],
-    )
+    formats = expand_formats(arguments.output_format or [])
+    media = arguments.record, _followed_file(arguments)
     stem = next((path.stem for path in media if path), f"live-{datetime.now():%Y-%m-%d-%H%M%S}")
     if formats:
         check_folder(arguments.output_dir)

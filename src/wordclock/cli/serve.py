@@ -1,6 +1,5 @@
 """`wordclock serve`: the OpenAI audio API."""
 
-import gc
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -32,7 +31,7 @@ def build_parser() -> Parser:
     parser.add_options(ServerOptions)
     parser.add_options(ModelOptions)
     parser.add_options(Options, only=OPTIONS)
-    parser.add_options(WriterOptions, only=WriterOptions.__dataclass_fields__.keys() - VIDEO_OPTIONS)
+    parser.add_options(WriterOptions, without=VIDEO_OPTIONS)
     return parser
 
 
@@ -54,6 +53,5 @@ def main(argv: Sequence[str]) -> int:
     with listen(settings) as listener:  # first, so that a port in use is known before a download
         warm_up(scheduler := load_scheduler(model), defaults)
         scheduler.loader.warm_up(partial(plan, options=defaults))
-        gc.freeze()  # or each tidying between requests would look through all that was imported
         serve(create_app(scheduler, settings, defaults, layout), listener, settings)
     return 0

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from wordclock.backends import chosen_device, wake_gpu
 from wordclock.batch.naming import STANDARD_INPUT, Entry, find_recordings, found_for_each, plan_outputs
-from wordclock.cli.arguments import Parser, flag_keywords
+from wordclock.cli.arguments import Parser
 from wordclock.cli.progress import follow
 from wordclock.cli.whisperx import add_whisperx_flags, apply_whisperx_flags
 from wordclock.errors import InputError, UsageError
@@ -16,7 +16,6 @@ from wordclock.formats import expand_formats
 from wordclock.options import ModelOptions, Options, WriterOptions
 from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
-from wordclock.text.languages import language_codes
 
 if TYPE_CHECKING:
     from wordclock.pipeline.scheduler import Scheduler
@@ -45,26 +44,17 @@ EVERYDAY = (
     *("output_dir", "output_format", "model", "language", "task", "hotwords"),
     *("diarize", "speaker_names", "verbatim", "style", "beside", "device"),
 )
-LIBRARY_SWITCHES = {
-    "--beside": "write Film.en.srt next to each recording, and replace nobody's subtitles",
-    "--skip_subtitled": "pass over recordings that have subtitles in that language, beside or inside them",
-}
 
 
 def build_parser() -> Parser:
     parser = Parser("", DESCRIPTION, EVERYDAY, usage="wordclock FILE [FILE ...] [options]")
-    parser.add_argument(
-        "audio", nargs="+", type=Path, metavar="FILE", help="a recording, a folder, or - for standard input"
-    )
+    parser.add_file("audio", "a recording, a folder, or - for standard input", nargs="+")
     parser.add_outputs(default="all; with --beside, srt")
-    for name, help in LIBRARY_SWITCHES.items():
-        parser.add_argument(name, default=False, help=help, **flag_keywords(bool))
-    parser.add_argument(
-        "--verbose",
-        default=True,
-        help="print segments on standard output (default: True)",
-        **flag_keywords(bool),
+    parser.add_switch("beside", "write Film.en.srt next to each recording, and replace nobody's subtitles")
+    parser.add_switch(
+        "skip_subtitled", "pass over recordings that have subtitles in that language, beside or inside them"
     )
+    parser.add_switch("verbose", "print segments on standard output (default: True)", default=True)
     parser.add_argument("--speakers", type=Path, metavar="FILE.rttm", help="who speaks when, from a diarizer")
     parser.add_encoding("the RTTM file")
     parser.add_ray()
@@ -143,7 +133,6 @@ def _drop_subtitled(stems: dict[Path, Path], model: ModelOptions, options: Optio
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    language_codes(arguments.language)  # a slip should not cost a download
     for name in ("highlight_words", "inline_timestamps", "max_words_per_line"):
         if getattr(arguments, name) and not arguments.word_timestamps:
             raise UsageError(f"--{name} needs --word_timestamps True")

@@ -1,16 +1,14 @@
 """Make a transcript again of a draft's words."""
 
-import logging
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 
 from wordclock.editing.draft import Token, by_segment
 from wordclock.editing.estimated_times import time_new_words
+from wordclock.terminal import log
 from wordclock.text.spacing import space_between
 from wordclock.transcript import Segment, Span, Transcript, Word, spoken_words
 from wordclock.turns import Turn, channels_of_speakers, joined_turns, turns_in, with_turns
-
-log = logging.getLogger("wordclock")
 
 
 def assembled(

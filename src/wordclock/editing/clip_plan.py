@@ -16,9 +16,7 @@ MARGIN = 0.15  # seconds of a pause that a clip keeps at each end, for breath an
 WIDEST_MARGIN = 0.5  # for a clip that would be too short
 CLEAR_PAUSE = 0.25  # seconds; a shorter one may be the closure of a stop consonant
 LONG_PAUSE = 0.6  # seconds; it is as good as a comma, or as a full stop in a text that has none
-SURELY_A_WORD = (
-    0.5  # seconds of a voiced sound; the breaths in benchmarks/clips.py's tuning books last up to 0.33
-)
+SURELY_A_WORD = 0.5  # seconds of voice; the breaths in benchmarks/clips.py's tuning books last up to 0.33
 # What a cut costs, where leaving out a word costs 1. These are editorial choices.
 NO_PAUSE, MID_CLAUSE, MID_SENTENCE, SENTENCE_END = 0.4, 0.6, 0.2, -0.04
 

@@ -1,6 +1,5 @@
 """Correct a transcript's words and speakers. Words that are not changed keep their times."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from os.path import isfile
@@ -13,8 +12,7 @@ from wordclock.editing.fixed_text import with_text
 from wordclock.editing.replacing import replacement_edits
 from wordclock.errors import UsageError
 from wordclock.formats.cue_segments import subtitle_transcript
-from wordclock.formats.hand_edits import reconcile_edits
-from wordclock.formats.readers.whisper_json import as_transcript
+from wordclock.formats.hand_edits import checked_transcript
 from wordclock.formats.reading import read_content, read_transcript
 from wordclock.formats.registry import render
 from wordclock.formats.subtitle_document import SubtitleDocument
@@ -45,9 +43,7 @@ def correct(
     if isinstance(result, str | PathLike):
         transcript = read_transcript(Path(result), encoding)
     else:
-        transcript = as_transcript(result)
-        for message in reconcile_edits(transcript, result):
-            logging.getLogger("wordclock").warning("%s", message)
+        transcript = checked_transcript(result)
     if text is not None:
         transcript = with_fixed_text(transcript, read_fixed_text(text, encoding))
     return with_names(replaced(transcript, replacements), names)

@@ -1,6 +1,5 @@
 """Take over the words and speakers of a corrected copy of a transcript's text."""
 
-import logging
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
@@ -9,13 +8,12 @@ from typing import NamedTuple
 
 from wordclock.editing.draft import Token, retyped
 from wordclock.errors import InputError
+from wordclock.terminal import log
 from wordclock.text.hyphens import unbroken
 from wordclock.text.labels import find_labels
 from wordclock.text.notes import TIME_RANGE, blanked
 from wordclock.text.spacing import one_line
 from wordclock.text.word_diff import SharedRun, shared_runs, split_like, word_key
-
-log = logging.getLogger("wordclock")
 
 LINE_OPENING = re.compile(rf"^(?:#+ )?(?:\[{TIME_RANGE}\] ?)?", re.MULTILINE)  # a heading's mark, a time
 BOLD_LABEL = re.compile(r"^ *\*\*([^*\n]{1,60}):\*\*", re.MULTILINE)

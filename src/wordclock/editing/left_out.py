@@ -1,15 +1,13 @@
 """Which of a transcript's words a shortened copy of its text leaves out."""
 
-import logging
 from itertools import pairwise, product
 
 from rapidfuzz.fuzz import ratio
 
 from wordclock.editing.draft import Token
 from wordclock.editing.fixed_text import matched
+from wordclock.terminal import log
 from wordclock.text.word_diff import SharedRun, word_key
-
-log = logging.getLogger("wordclock")
 
 LONGEST_RETYPED = 4  # words that a single new one can stand for, as "1984" does for three
 ALIKE = 50  # per cent of letters, for new words to be another spelling of old ones

@@ -1,6 +1,5 @@
 """Find and replace whole words and phrases."""
 
-import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby
@@ -9,10 +8,9 @@ from unicodedata import normalize
 import regex
 
 from wordclock.editing.draft import Retyping, Token
+from wordclock.terminal import log
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.text.unicode_scripts import SENTENCE_MARKS, UNSPACED
-
-log = logging.getLogger("wordclock")
 
 LETTER = rf"[^\W{UNSPACED}]"
 # A match does not stop inside a word, a contraction or a number. It may stop before a possessive.

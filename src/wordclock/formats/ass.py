@@ -119,15 +119,11 @@ def _picture_size(media: Path | None, style: str) -> tuple[int, int]:
     size = PORTRAIT if style in ("vertical", "social") else LANDSCAPE
     if media and media.is_file():
         from wordclock.media.picture import read_picture
-        from wordclock.media.recording import Recording
-        from wordclock.media.source import Source
+        from wordclock.media.recording import open_recording
 
         with suppress(InputError):
-            size = (
-                picture.shown_size
-                if (picture := read_picture(Recording(Source(media), None, quietly=True)))
-                else size
-            )
+            if picture := read_picture(open_recording(media)):
+                size = picture.shown_size
     return PORTRAIT if style == "vertical" and size[0] > size[1] else size  # it is yet to be cropped
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from unicodedata import category
 
 from wordclock.errors import OutputError
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.timestamps import seconds_stamp
 from wordclock.subtitles.pieces import speaker_pieces
 from wordclock.text.spacing import one_line
+from wordclock.text.words import bare_word
 from wordclock.turns import channels_of_speakers
 
 SAID_SIGNS = "%‰&#@"
@@ -20,8 +20,7 @@ def field(text: str) -> str:
 
 def _bare(word: str) -> str:
     """Return a word without the punctuation around it. Signs that are read out, as in 5%, stay."""
-    marks = "".join(char for char in word if category(char)[0] == "P" and char not in SAID_SIGNS)
-    bare = word.strip(marks + " ")
+    bare = bare_word(word, keeping=SAID_SIGNS)
     return word[0] + bare if re.match(r"[-.]\d", word) else bare
 
 

@@ -6,8 +6,15 @@ from os.path import commonprefix
 from typing import Any
 
 from wordclock.errors import InputError
-from wordclock.formats.readers.whisper_json import same_letters
-from wordclock.transcript import Segment, Transcript, Word, spoken_words
+from wordclock.formats.readers.whisper_json import as_transcript, same_letters
+from wordclock.terminal import log
+from wordclock.transcript import (
+    Segment,
+    Transcript,
+    Word,
+    made_with,
+    spoken_words,
+)
 
 MISTYPED = 1.0  # seconds by which a time must be out of order to be a slip rather than an overlap
 LONGEST_WORD = 30.0  # seconds; no window is longer
@@ -15,14 +22,19 @@ OWN_SLACK = 0.02  # seconds between a segment's edges and its words', where word
 FOREIGN_SLACK = 1.0  # seconds that other tools' words may lie outside their segment
 
 
-def reconcile_edits(transcript: Transcript, saved: Mapping[str, Any]) -> Iterator[str]:
+def checked_transcript(result: Any, prefix: str = "") -> Transcript:
+    """Return any tool's result as a transcript, and warn of the edits in it that cannot be used."""
+    transcript = as_transcript(result)
+    for message in _reconcile_edits(transcript, result):
+        log.warning("%s%s", prefix, message)
+    return transcript
+
+
+def _reconcile_edits(transcript: Transcript, saved: Mapping[str, Any]) -> Iterator[str]:
     """Apply the edits whose meaning is clear, and yield a message for each kind that is not."""
     segments = transcript["segments"]
     yield from _reconcile_texts(transcript, saved.get("text"))
-    options = transcript["provenance"].get("options") if "provenance" in transcript else None
-    is_exact = "format_version" in saved and not (
-        isinstance(options, dict) and options.get("aligner") == "classic"
-    )
+    is_exact = "format_version" in saved and made_with(transcript).get("aligner") != "classic"
     if moved := [each for each in segments if _is_moved(each, is_exact)]:
         first, words = moved[0], list(spoken_words(moved[:1]))
         yield (

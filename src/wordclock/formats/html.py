@@ -1,7 +1,6 @@
 """One page that plays the recording and follows it word by word. It asks for nothing but the recording."""
 
 import json
-import logging
 import os
 from base64 import b64encode
 from collections.abc import Sequence
@@ -14,10 +13,12 @@ from urllib.parse import quote
 from wordclock.errors import InputError
 from wordclock.formats.page_paragraphs import article, page_paragraphs
 from wordclock.formats.render_input import RenderInput
+from wordclock.terminal import log
 from wordclock.text.spacing import one_line
-from wordclock.transcript import Transcript
-
-log = logging.getLogger("wordclock")
+from wordclock.transcript import (
+    Transcript,
+    audio_hash,
+)
 
 ASSETS = Path(__file__).with_name("page")
 # In the order in which they run. They share one scope.
@@ -47,8 +48,11 @@ def page(title: str, transcript: Transcript, media: PageMedia, paragraphs: str, 
         for kind in (".css", ".js")
     )
     script = f'"use strict";\n{script}'
-    digest = transcript["provenance"].get("audio_sha256") if "provenance" in transcript else None
-    facts = {**media._asdict(), "duration": round(transcript["duration"], 3), "sha256": digest}
+    facts = {
+        **media._asdict(),
+        "duration": round(transcript["duration"], 3),
+        "sha256": audio_hash(transcript),
+    }
     return (
         (ASSETS / "page.html")
         .read_text("utf-8")

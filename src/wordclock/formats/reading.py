@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import md
 from wordclock.formats.cue_segments import subtitle_transcript
-from wordclock.formats.hand_edits import reconcile_edits, refuse_mistyped_times
+from wordclock.formats.hand_edits import checked_transcript, refuse_mistyped_times
 from wordclock.formats.readers import tables
 from wordclock.formats.readers.ass import ass_cues
 from wordclock.formats.readers.lrc import is_lrc, lrc_cues
@@ -27,8 +26,6 @@ from wordclock.formats.readers.srt_vtt import (
 from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.transcript import Transcript
-
-log = logging.getLogger("wordclock")
 
 Content: TypeAlias = str | SubtitleDocument | Transcript  # a script has no times
 
@@ -169,16 +166,11 @@ def _parsed(text: str, path: Path) -> Content:
 def _json_content(text: str, path: Path) -> Transcript | str:
     try:
         result: Any = json.loads(text)
-        if _is_text_alone(result):
-            return result["text"]
-        transcript = as_transcript(result)
+        return result["text"] if _is_text_alone(result) else checked_transcript(result, f"{path}: ")
     except ValueError as error:
         raise InputError(f"not JSON: {error}") from None
     except RecursionError:
         raise InputError("not a transcript: its JSON is nested too deeply") from None
-    for message in reconcile_edits(transcript, result):
-        log.warning("%s: %s", path, message)
-    return transcript
 
 
 def _is_text_alone(result: Any) -> bool:

@@ -1,14 +1,13 @@
 """Speakers' names in the formats that have no place of their own for them."""
 
 from wordclock.options import WriterOptions
-from wordclock.transcript import Segment, Transcript
+from wordclock.transcript import Segment, Transcript, made_with
 
 
 def wants_labels(transcript: Transcript, options: WriterOptions) -> bool:
     if options.speaker_labels is not None:
         return options.speaker_labels and any("speaker" in segment for segment in transcript["segments"])
-    made_with = transcript["provenance"].get("options") if "provenance" in transcript else None
-    return isinstance(made_with, dict) and bool(made_with.get("diarize"))
+    return bool(made_with(transcript).get("diarize"))
 
 
 def with_labels(transcript: Transcript) -> Transcript:

@@ -1,6 +1,8 @@
 """WebVTT, with speakers as voices and, on request, a timestamp before each word."""
 
+import html
 from collections.abc import Iterator
+from functools import partial
 
 from wordclock.formats.highlight import Screen, screens
 from wordclock.formats.render_input import RenderInput
@@ -8,9 +10,7 @@ from wordclock.formats.timestamps import vtt_stamp
 from wordclock.subtitles.cue import Cue
 from wordclock.text.spacing import one_line
 
-
-def escape(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+escape = partial(html.escape, quote=False)
 
 
 def _with_timestamps(cue: Cue) -> Iterator[Screen]:

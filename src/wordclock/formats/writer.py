@@ -1,6 +1,5 @@
 """`get_writer`: openai-whisper's way to save a result."""
 
-import logging
 from collections.abc import Mapping
 from io import TextIOBase
 from os import PathLike
@@ -9,7 +8,7 @@ from typing import IO, Any, cast
 
 from wordclock.errors import UsageError
 from wordclock.formats.registry import Render, expand_formats, renderer
-from wordclock.options import WriterOptions
+from wordclock.options import WriterOptions, option_names
 from wordclock.transcript import Transcript
 
 
@@ -52,23 +51,20 @@ class Writer:
 
 
 def _result_renderer(result: Mapping[str, Any], options: WriterOptions, media: Path | None) -> Render:
-    from wordclock.formats.hand_edits import reconcile_edits
-    from wordclock.formats.readers.whisper_json import as_transcript
+    from wordclock.formats.hand_edits import checked_transcript
 
     # The json file is the result as it was given, with whatever its caller has added.
     given = renderer(cast(Transcript, result), options)
-    transcript = as_transcript(result)
-    for message in reconcile_edits(transcript, result):
-        logging.getLogger("wordclock").warning("%s", message)
-    checked = renderer(transcript, options, media)
+    checked = renderer(checked_transcript(result), options, media)
     return lambda format, output: (given if format == "json" else checked)(format, output)
 
 
 def _writer_options(options: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> WriterOptions:
+    from wordclock.option_hints import check_keywords
+
     # openai-whisper's callers pass every command-line argument in the mapping, and None or 0 for "not set".
     given = {name: value for source in (options or {}, keywords) for name, value in source.items() if value}
-    if unknown := keywords.keys() - WriterOptions.__dataclass_fields__.keys():
-        raise UsageError(f"unknown writer option {min(unknown)!r}")
+    check_keywords(keywords, option_names(WriterOptions))
     return WriterOptions.pick(given)
 
 

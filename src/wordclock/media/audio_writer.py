@@ -9,8 +9,9 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 
 from wordclock.backends.base import Floats
-from wordclock.errors import OutputError, UsageError
+from wordclock.errors import UsageError
 from wordclock.media.pyav_internals import free_encoder
+from wordclock.outputs import output_errors
 from wordclock.storage import replacing
 
 # By extension: the container, the encoder and its sample format.
@@ -81,12 +82,14 @@ def write_audio(path: Path, samples: Floats, rate: int) -> None:
     """Write (samples,) or (channels, samples) atomically, in the format that the extension names."""
     if (kind := AUDIO_FILES.get(path.suffix[1:].lower())) is None:
         raise UsageError(f"cannot write {path}: audio is written as {', '.join(AUDIO_FILES)}")
-    block = np.atleast_2d(np.asarray(samples, np.float32))
-    try:
-        with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", kind[0]) as container:
-            track = AudioTrack(container, kind[1], rate, f"{len(block)} channels", kind[2])
-            container.start_encoding()
-            track.write(block)
-            track.finish()
-    except (OSError, av.FFmpegError) as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+    (muxer, codec, sample_format), block = kind, np.atleast_2d(np.asarray(samples, np.float32))
+    with (
+        output_errors(path, av.FFmpegError),
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        av.open(file, "w", muxer) as container,
+    ):
+        track = AudioTrack(container, codec, rate, f"{len(block)} channels", sample_format)
+        container.start_encoding()
+        track.write(block)
+        track.finish()

@@ -1,7 +1,7 @@
 """Write a video with captions in its picture, or with a subtitle track added."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +12,8 @@ from av.container import InputContainer
 
 from wordclock.media.encoders import VideoEncoder, audio_encoder, video_encoder
 from wordclock.media.ffmpeg_program import run_ffmpeg
-from wordclock.media.picture import USUAL_RATE, Picture
+from wordclock.media.picture import STANDARD_RATES, USUAL_RATE, Picture
 from wordclock.media.recording import Recording
-from wordclock.media.timecode import STANDARD_RATES
 from wordclock.options import EncoderOptions
 
 PLAYS_IN_MP4 = ("aac", "mp3", "ac3", "eac3", "alac")  # on phones and in the apps
@@ -26,7 +25,7 @@ SLOWEST_RATE = 10  # frames a second at which a short word still gets a frame
 LONGEST_BARE_END = 0.2  # seconds of sound after the last frame; in a longer time there can be a word
 MUXERS = {"mp4": "mp4", "mov": "mov", "mkv": "matroska"}
 
-Progress = Callable[[float], Any]  # seconds written
+OnWritten = Callable[[float], Any]  # seconds written
 
 
 def soft_extension(recording: Recording, own: str) -> str:
@@ -44,7 +43,7 @@ def write_burnt(
     font_file: Path | None,
     path: Path,
     options: EncoderOptions,
-    progress: Progress,
+    progress: OnWritten,
     watch: Callable[[str], Any],
 ) -> None:
     """Draw ASS subtitles on the upright picture. Sound is copied where MP4 plays it."""
@@ -63,7 +62,7 @@ def write_burnt(
 
 
 def write_soft(
-    recording: Recording, subtitles: str, language: str, path: Path, extension: str, progress: Progress
+    recording: Recording, subtitles: str, language: str, path: Path, extension: str, progress: OnWritten
 ) -> None:
     """Copy every stream, and add SubRip subtitles as the track that a player shows."""
     with TemporaryDirectory(prefix="wordclock-") as name, recording.container() as source:
@@ -71,7 +70,8 @@ def write_soft(
         streams = source.streams
         moving = [*streams.video, *(stream for stream in streams.audio if stream.codec_context)]
         arguments = ["-fflags", "+genpts", *_input(recording, source), "-f", "srt", "-i", "captions.srt"]
-        arguments += _flags("-map", [*(f"0:{stream.index}" for stream in moving), "1:0", "0:s?"])
+        for wanted in *(f"0:{stream.index}" for stream in moving), "1:0", "0:s?":
+            arguments += "-map", wanted
         arguments += "-c", "copy", "-metadata:s:s:0", f"language={language}"
         if extension == "mkv":
             arguments += "-map", "0:t?"
@@ -92,24 +92,11 @@ def _sound_length(recording: Recording, source: InputContainer) -> float:
     return float((track.duration or 0) * (track.time_base or 0))
 
 
-def _flags(flag: str, values: Iterable[str]) -> list[str]:
-    return [word for value in values for word in (flag, value)]
-
-
 def _input(recording: Recording, source: InputContainer) -> list[str]:
     """Read the file on the transcript's clock, in the format that was found without following playlists."""
     offset = (source.start_time or 0) / av.time_base - recording.origin()
-    kind = source.format.name.partition(",")[0]
-    return [
-        "-protocol_whitelist",
-        "file",
-        "-itsoffset",
-        f"{offset:.6f}",
-        "-f",
-        kind,
-        "-i",
-        f"file:{Path(recording.name).absolute()}",
-    ]
+    kind, file = source.format.name.partition(",")[0], Path(recording.name).absolute()
+    return ["-protocol_whitelist", "file", "-itsoffset", f"{offset:.6f}", "-f", kind, "-i", f"file:{file}"]
 
 
 def _output(path: Path, extension: str) -> list[str]:
@@ -156,12 +143,7 @@ def _sound_arguments(recording: Recording, source: InputContainer) -> Iterator[s
             f"-disposition:a:{number}",
             "-default" if number else "default",
         )
-        if stream.codec_context.codec.canonical_name in PLAYS_IN_MP4:
-            yield from (f"-c:a:{number}", "copy")
-        else:
-            yield from (
-                f"-c:a:{number}",
-                "aac",
-                f"-b:a:{number}",
-                str(audio_encoder(stream, "adts").bit_rate),
-            )
+        is_copied = stream.codec_context.codec.canonical_name in PLAYS_IN_MP4
+        yield from (f"-c:a:{number}", "copy" if is_copied else "aac")
+        if not is_copied:
+            yield from (f"-b:a:{number}", str(audio_encoder(stream, "adts").bit_rate))

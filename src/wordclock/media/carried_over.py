@@ -1,6 +1,5 @@
 """What a cut recording keeps besides picture and sound: tags, chapters, cover art and subtitle tracks."""
 
-import logging
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -11,8 +10,7 @@ from av.stream import Discard, Disposition, Stream
 from wordclock.media.edit_list import EditList
 from wordclock.media.packets import demuxed
 from wordclock.media.recording import Recording
-
-log = logging.getLogger("wordclock")
+from wordclock.terminal import log
 
 # These describe the old file's encoding or length. Matroska adds a language to some, as in BPS-eng.
 STALE_TAGS = (

@@ -1,19 +1,18 @@
 """Write a recording without its cuts, in one pass and in level memory."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from heapq import merge
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from wordclock.backends.base import Floats
-from wordclock.errors import OutputError
 from wordclock.media.audio_writer import AudioTrack
 from wordclock.media.carried_over import copied_packets, copy_streams, fresh_tags, label_like, move_chapters
 from wordclock.media.edit_list import EditList
@@ -25,8 +24,8 @@ from wordclock.media.recording import Recording
 from wordclock.media.splicing import spliced
 from wordclock.media.video_writer import VideoTrack
 from wordclock.options import EncoderOptions
-from wordclock.outputs import writing_output
-from wordclock.terminal import log
+from wordclock.outputs import output_errors, writing_output
+from wordclock.terminal import Progress, log
 
 T = TypeVar("T")
 Steps = Generator[float, None, None]  # yields the time of what it will write next
@@ -48,7 +47,7 @@ def write_cut(
     path: Path,
     muxer: str,
     options: EncoderOptions,
-    progress: Callable[[float, float], Any],
+    progress: Progress,
 ) -> None:
     """Every audio track is cut at the same places."""
     with recording.container() as source, ExitStack() as stack:
@@ -70,12 +69,12 @@ def write_cut(
 @contextmanager
 def _writing(path: Path, muxer: str) -> Iterator[OutputContainer]:
     options = MUXER_OPTIONS.get(muxer, {}) | BRANDS.get(path.suffix.lower(), {})
-    with writing_output(path) as scratch:
-        try:
-            with av.open(f"file:{scratch}", "w", muxer, container_options=options) as output:
-                yield output
-        except av.FFmpegError as error:
-            raise OutputError(f"cannot write {path}: {error.strerror}") from error
+    with (
+        writing_output(path) as scratch,
+        output_errors(path, av.FFmpegError),
+        av.open(f"file:{scratch}", "w", muxer, container_options=options) as output,
+    ):
+        yield output
 
 
 def _picture_steps(

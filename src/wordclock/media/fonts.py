@@ -1,14 +1,12 @@
 """The fonts of burnt captions: one that is given as a file, and what libass says of those that it finds."""
 
-import logging
 import re
 import unicodedata
 from pathlib import Path
 
 from wordclock.errors import InputError, OutputError, UsageError
 from wordclock.media.ffmpeg_program import INSTALL
-
-log = logging.getLogger("wordclock")
+from wordclock.terminal import log
 
 FONT_FILES = (".ttf", ".otf", ".ttc")
 MISSING_GLYPH = re.compile(r"fontselect: failed to find any fallback with glyph 0x([0-9A-Fa-f]+)")

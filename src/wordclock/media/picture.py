@@ -8,14 +8,19 @@ from fractions import Fraction
 
 import av
 from av.container import InputContainer
-from av.stream import Discard
+from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from wordclock.errors import InputError
 from wordclock.media.packets import demuxed
 from wordclock.media.recording import Recording
-from wordclock.media.timecode import frame_rate, picture_of
 
+WHOLE_RATES = (24, 25, 30, 48, 50, 60, 100, 120)
+STANDARD_RATES = (
+    *map(Fraction, WHOLE_RATES),
+    *(Fraction(1000 * rate, 1001) for rate in (24, 30, 48, 60, 120)),
+)
+RATE_TOLERANCE = 0.01  # a phone's variable rate averages within this share of the one that it aims at
 HDR_TRANSFERS = {16: "pq", 18: "hlg"}  # by their codes in ITU-T H.273
 FINE_TICK = Fraction(1, 90_000)  # for a variable rate, as in MPEG
 WORTH_THREADS = 160 * 120  # pixels; handing a smaller frame to a thread costs more than coding it
@@ -67,6 +72,23 @@ class Picture:
     @property
     def hdr(self) -> str | None:
         return HDR_TRANSFERS.get(self.colours["color_trc"])
+
+
+def picture_of(container: InputContainer) -> VideoStream | None:
+    """Return a file's video stream. Cover art is not one."""
+    moving = [video for video in container.streams.video if Disposition.attached_pic not in video.disposition]
+    return max(moving, key=lambda video: Disposition.default in video.disposition, default=None)
+
+
+def frame_rate(container: InputContainer) -> Fraction | None:
+    """Return the exact rate of the picture, or None without one. A variable rate gives its usual value."""
+    if not (video := picture_of(container)) or not (stated := video.average_rate or video.guessed_rate):
+        return None
+    # An interlaced stream's guessed rate may count fields, and a stream with pauses has a low average.
+    rates = [Fraction(rate) for rate in (stated, video.guessed_rate) if rate]
+    exact = (rate for rate in rates if rate in STANDARD_RATES)
+    nearest = min(STANDARD_RATES, key=lambda rate: abs(rate - rates[0]))
+    return next(exact, nearest if abs(nearest / rates[0] - 1) < RATE_TOLERANCE else rates[0])
 
 
 def read_picture(recording: Recording) -> Picture | None:

@@ -16,10 +16,10 @@ from wordclock.media.audio_writer import AudioTrack
 from wordclock.media.clock import MESSAGES
 from wordclock.media.full_quality import full_quality_blocks
 from wordclock.media.packets import Decoder
+from wordclock.media.picture import picture_of
 from wordclock.media.pyav_internals import LENIENT_TAGS
 from wordclock.media.recording import OPTIONS, Recording
 from wordclock.media.source import Source
-from wordclock.media.timecode import picture_of
 from wordclock.outputs import COPY_ENDING
 from wordclock.storage import replacing
 from wordclock.transcript import Transcript, transcribed_track

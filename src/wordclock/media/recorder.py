@@ -1,52 +1,41 @@
 """Keep live sound in a file that can be played at every moment."""
 
-from fractions import Fraction
+import os
 from pathlib import Path
-from typing import Any
 
 import av
-import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.errors import OutputError, UsageError
+from wordclock.media.audio_writer import AUDIO_FILES, AudioTrack
+from wordclock.outputs import output_errors
 from wordclock.transcript import SAMPLE_RATE
 
-CODECS = {".wav": "pcm_s16le", ".flac": "flac", ".opus": "libopus"}
+SUFFIXES = ".wav", ".flac", ".opus"
 OPTIONS = {"flush_packets": "1", "rf64": "auto"}  # a plain WAV ends at 37 hours
 
 
 class Recorder:
     def __init__(self, path: Path) -> None:
-        if (suffix := path.suffix.lower()) not in CODECS:
-            raise UsageError(f"--record writes {', '.join(CODECS)} files, not {path.name}")
-        try:
+        if (suffix := path.suffix.lower()) not in SUFFIXES:
+            raise UsageError(f"--record writes {', '.join(SUFFIXES)} files, not {path.name}")
+        if os.path.lexists(path):
+            raise OutputError(f"{path} exists already, and a recording is never written over")
+        with output_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("xb", buffering=0)
-        except FileExistsError:
-            raise OutputError(f"{path} exists already, and a recording is never written over") from None
-        except OSError as error:
-            raise OutputError(f"cannot write {path}: {error.strerror}") from error
-        self.path, self._length = path, 0
-        self._container = av.open(self._file, "w", suffix[1:], container_options=OPTIONS)
-        self._track: Any = self._container.add_stream(CODECS[suffix], SAMPLE_RATE, layout="mono")
+            self.path, self._file = path, path.open("xb", buffering=0)
+        muxer, codec, sample_format = AUDIO_FILES[suffix[1:]]
+        self._container = av.open(self._file, "w", muxer, container_options=OPTIONS)
+        self._track = AudioTrack(self._container, codec, SAMPLE_RATE, "mono", sample_format)
 
     def write(self, samples: Floats) -> None:
-        whole = np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
-        frame = av.AudioFrame.from_ndarray(whole[None], "s16", "mono")
-        frame.rate, frame.time_base, frame.pts = SAMPLE_RATE, Fraction(1, SAMPLE_RATE), self._length
-        self._length += len(samples)
-        self._encode(frame)
+        with output_errors(self.path):
+            self._track.write(samples[None])
 
     def close(self) -> None:
         """Finish the file, or remove it if no sound came."""
-        with self._file, self._container:
-            if self._length:
-                self._encode(None)
-        if not self._length:
+        with output_errors(self.path), self._file, self._container:
+            if self._track.seconds:
+                self._track.finish()
+        if not self._track.seconds:
             self.path.unlink(missing_ok=True)
-
-    def _encode(self, frame: av.AudioFrame | None) -> None:
-        try:
-            self._container.mux(self._track.encode(frame))
-        except OSError as error:
-            raise OutputError(f"cannot write {self.path}: {error.strerror}") from error

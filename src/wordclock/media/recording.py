@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from math import inf
+from pathlib import Path
 
 import av
 import numpy as np
@@ -217,6 +218,11 @@ class Recording(Audio):
         if all(byte >= 32 or byte in b"\t\n\r" for byte in head):
             return "it is text, not audio or video (a playlist is never followed)"
         return "it is cut short, and what is left of it cannot be decoded" if self._parts[0].is_cut else None
+
+
+def open_recording(path: Path, track: str | int | None = None) -> Recording:
+    """Open a file to edit or inspect it, without the message that says which track is used."""
+    return Recording(Source(path), None if track is None else str(track), quietly=True)
 
 
 def _expected_duration(container: InputContainer, part: FilePart) -> float:

@@ -2,17 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 
-import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Discard
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wordclock.backends.base import Array, Floats
+from wordclock.media.picture import decoded_frames
 
 ROWS, COLUMNS, POOLED = 18, 32, 4  # a thumbnail's cells, and the pixels that are sampled across each
 FLASH_FRAMES = 3  # a picture that returns after so few frames was not cut away from
@@ -59,18 +57,14 @@ def _contrast(thumbnail: Floats) -> float:
 
 def _thumbnails(container: InputContainer, video: VideoStream) -> Iterator[tuple[float, Floats]]:
     """Yield each frame's time and its (Y, U, V; cells). Frames that cannot be decoded are left out."""
-    for stream in container.streams:
-        stream.discard = Discard.default if stream.index == video.index else Discard.all
     video.thread_type, scaler, time = "AUTO", VideoReformatter(), 0.0
     video.codec_context.options = {"skip_loop_filter": "all"}  # a thumbnail does not show what it smooths
-    for packet in container.demux(video):
-        with suppress(av.FFmpegError):
-            for frame in video.decode(packet):
-                small = scaler.reformat(
-                    frame, COLUMNS * POOLED, ROWS * POOLED, "yuv444p", interpolation="POINT", threads=1
-                )
-                bands = small.to_ndarray().reshape(3 * ROWS, POOLED, -1).sum(axis=1, dtype=np.float32)
-                cells = bands.reshape(3, -1, POOLED) @ np.full(POOLED, POOLED**-2, np.float32)
-                # A damaged or old file may have frames without a time.
-                time = frame.time if frame.pts is not None else time + 1 / float(video.guessed_rate or 25)
-                yield time, cells
+    for frame in decoded_frames(container, video):
+        small = scaler.reformat(
+            frame, COLUMNS * POOLED, ROWS * POOLED, "yuv444p", interpolation="POINT", threads=1
+        )
+        bands = small.to_ndarray().reshape(3 * ROWS, POOLED, -1).sum(axis=1, dtype=np.float32)
+        cells = bands.reshape(3, -1, POOLED) @ np.full(POOLED, POOLED**-2, np.float32)
+        # A damaged or old file may have frames without a time.
+        time = frame.time if frame.pts is not None else time + 1 / float(video.guessed_rate or 25)
+        yield time, cells

@@ -1,5 +1,7 @@
 """Frames to the video track of a file, with the shape, orientation and colours of their source."""
 
+from typing import Any
+
 from av import VideoFrame
 from av.codec.context import Flags
 from av.container import OutputContainer
@@ -61,16 +63,10 @@ class VideoTrack:
         is_odd = frame.width % 2 or frame.height % 2
         if is_odd and (frame.width, frame.height) == (self._picture.width, self._picture.height):
             frame = self._cropped(frame)
-        if self._picture.is_rgb:
-            return self._reformatter.reformat(
-                frame,
-                width,
-                height,
-                layout,
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-            )
-        return self._reformatter.reformat(frame, width, height, layout)
+        as_video: dict[str, Any] = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG}
+        return self._reformatter.reformat(
+            frame, width, height, layout, **(as_video if self._picture.is_rgb else {})
+        )
 
     def _cropped(self, frame: VideoFrame) -> VideoFrame:
         if self._cropper is None:

@@ -1,6 +1,5 @@
 """Errors as the OpenAI API words them. Its client retries 408, 429 and 5xx, and nothing else that we send."""
 
-import logging
 from typing import Any
 
 from fastapi.responses import JSONResponse
@@ -8,8 +7,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 
 from wordclock.errors import CancelledError, InputError, TooLongError, UsageError, WordclockError
-
-log = logging.getLogger("wordclock")
+from wordclock.terminal import log
 
 TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 503: "server_error"}
 HEADERS = {

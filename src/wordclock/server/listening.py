@@ -1,7 +1,6 @@
 """The socket, and uvicorn on it."""
 
 import gc
-import logging
 import os
 import socket
 
@@ -10,8 +9,7 @@ from fastapi import FastAPI
 
 from wordclock.errors import WordclockError
 from wordclock.server.settings import ServerOptions
-
-log = logging.getLogger("wordclock")
+from wordclock.terminal import log
 
 GRACE_SECONDS = 30  # for requests in progress, once the server is told to stop
 

@@ -10,7 +10,7 @@ from wordclock.subtitles.grammar import guess_language
 from wordclock.subtitles.styles import SCRIPTS
 from wordclock.text.hyphens import unbroken
 from wordclock.text.spacing import BLANKS, one_line, space_between
-from wordclock.transcript import Segment, Transcript, Word, spoken_words
+from wordclock.transcript import Segment, Transcript, Word, is_translation, provenance_of, spoken_words
 
 SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds
 PATIENCE = 2000  # ms that one speaker's words wait for another's phrase to end
@@ -47,10 +47,10 @@ def milliseconds(seconds: float) -> int:
 
 def written_language(transcript: Transcript) -> Callable[[Segment], str]:
     """Return a function that gives the language of a segment's text, which is English in a translation."""
-    stated, provenance = transcript["language"], transcript.get("provenance")
-    if provenance and provenance.get("task") == "translate":
+    if is_translation(transcript):
         return lambda segment: "en"
-    if not provenance:
+    stated = transcript["language"]
+    if not provenance_of(transcript):
         # Other tools leave it out, spell it in full, or do not say that they translated.
         guess = guess_language(transcript["text"])
         if not 2 <= len(stated.partition("-")[0]) <= 3 or (stated in SCRIPTS and guess == "en"):
@@ -60,7 +60,7 @@ def written_language(transcript: Transcript) -> Callable[[Segment], str]:
 
 def text_language(transcript: Transcript) -> str:
     """Return the standard code of the language that most of a transcript of ours is written in."""
-    code = "en" if transcript["provenance"]["task"] == "translate" else transcript["language"]
+    code = "en" if is_translation(transcript) else transcript["language"]
     return LANGUAGE_TAGS.get(code, code)
 
 

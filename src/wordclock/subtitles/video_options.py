@@ -1,6 +1,5 @@
 """The options that ask a video for its frame rate, its start timecode and its shot changes."""
 
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -9,12 +8,13 @@ from typing import Any
 
 from wordclock.errors import InputError, UsageError
 from wordclock.media import Audio, open_audio
+from wordclock.media.picture import frame_rate, picture_of
 from wordclock.media.recording import Recording
 from wordclock.media.shots import find_shots
-from wordclock.media.timecode import frame_rate, picture_of, start_timecode
+from wordclock.media.timecode import start_timecode
 from wordclock.options import WriterOptions
 from wordclock.smpte import Timecode
-from wordclock.storage import cache_folder, remembered
+from wordclock.storage import cached_fact
 from wordclock.terminal import log
 
 ANY_RATE = Fraction(100)  # reads a Broadcast WAV's start, to tell whether it lies on a whole second
@@ -47,11 +47,8 @@ def settled(options: WriterOptions, media: Path | Audio | None) -> WriterOptions
 
 def shots_of(recording: Recording) -> list[float]:
     """Return the times of the shot changes. They are cached, since finding them decodes the whole picture."""
-    folder = None
-    with suppress(OSError):
-        folder = cache_folder("shots")
     name = f"{recording.sha256()}-{recording.index}"
-    shots: list[float] | None = remembered(folder, name, "", partial(_found, recording))
+    shots: list[float] | None = cached_fact("shots", name, partial(_found, recording))
     if shots is None:
         log.warning("%s: it has no picture that can be decoded, and so no shot changes", recording.name)
     return shots or []

@@ -43,11 +43,10 @@ def split_text(text: str, language: str, options: Options) -> list[str]:
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])] if text else []
 
 
-def bare_word(text: str) -> str:
+def bare_word(text: str, keeping: str = "") -> str:
     """Return a written word without the spaces and punctuation around it."""
-    return text.strip(
-        "".join(char for char in text if char.isspace() or unicodedata.category(char)[0] == "P")
-    )
+    marks = (char for char in text if char.isspace() or unicodedata.category(char)[0] == "P")
+    return text.strip("".join(char for char in marks if char not in keeping))
 
 
 def split_tokens(

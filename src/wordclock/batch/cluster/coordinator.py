@@ -1,6 +1,5 @@
 """What a Ray worker can ask of the process that began the job, which keeps every file and all progress."""
 
-import logging
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,7 @@ from wordclock.batch.naming import Entry
 from wordclock.batch.report import Report
 from wordclock.batch.resume import Journal
 from wordclock.batch.store import Store, signature
-
-log = logging.getLogger("wordclock")
+from wordclock.terminal import log
 
 PIECE_BYTES = 1 << 22
 

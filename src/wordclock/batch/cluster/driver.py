@@ -22,9 +22,8 @@ from wordclock.batch.resume import prune_journals
 from wordclock.errors import ModelError, UsageError, WordclockError
 from wordclock.options import ModelOptions
 from wordclock.overrides import attribute_set, environment_set
+from wordclock.terminal import log
 from wordclock.version import __version__
-
-log = logging.getLogger("wordclock")
 
 # Under `uv run`, Ray would otherwise upload the current folder, recordings and all.
 ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}

@@ -18,10 +18,8 @@ from wordclock.batch.runner import run_files
 from wordclock.batch.store import Store, signature
 from wordclock.errors import ModelError
 from wordclock.pipeline.scheduler import load_scheduler
+from wordclock.terminal import log
 from wordclock.version import __version__
-
-log = logging.getLogger("wordclock")
-
 
 P = ParamSpec("P")
 T = TypeVar("T")

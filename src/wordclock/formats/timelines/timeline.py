@@ -11,7 +11,8 @@ from wordclock.errors import InputError, UsageError
 from wordclock.media.edit_list import EditList
 from wordclock.media.picture import Picture
 from wordclock.media.recording import Recording
-from wordclock.media.timecode import Timecode, start_timecode
+from wordclock.media.timecode import start_timecode
+from wordclock.smpte import Timecode
 from wordclock.text.spacing import one_line
 
 TIMELINE_FORMATS = {"edl": "edl", "fcpxml": "fcpxml", "xml": "xmeml", "otio": "otio"}  # and their modules

@@ -11,6 +11,7 @@ from wordclock.formats.registry import FORMATS
 from wordclock.media.playable import browser_support
 from wordclock.options import WriterOptions
 from wordclock.subtitles.broadcast import for_recording
+from wordclock.transcript import is_translation
 from wordclock.web.editor.aligning import BackgroundRetimer
 from wordclock.web.editor.exporting import checked_cues, export
 from wordclock.web.editor.session import EditSession
@@ -32,7 +33,7 @@ class EditorApp:
         if recording:
             transcript = session.revision.transcript
             self.sound = DecodedSound(recording, transcript)
-            if "provenance" not in transcript or transcript["provenance"].get("task") != "translate":
+            if not is_translation(transcript):
                 session.retime = BackgroundRetimer(self.sound)  # a translation's words were never spoken
             is_exact, codec = browser_support(recording, transcript) or (False, "")
             picture = "recording" if codec and not is_exact else ""

@@ -11,9 +11,9 @@ from typing import Any
 
 from wordclock.editing.history import Step
 from wordclock.editing.revision import editable
-from wordclock.errors import InputError, OutputError
+from wordclock.errors import InputError
 from wordclock.formats.reading import read_transcript
-from wordclock.outputs import backup_name
+from wordclock.outputs import backup_name, output_errors
 from wordclock.storage import replacing
 from wordclock.terminal import log
 from wordclock.transcript import Segment, Transcript
@@ -82,13 +82,11 @@ class SavedFile:
         return f'{{{_fields(whole)}, "segments": [{", ".join(listed)}]}}\n'.encode(errors="replace")
 
     def write(self, content: bytes) -> None:
-        try:
+        with output_errors(self.path):
             old = self._content()
             if old is not None and digest(old) != self._record.facts.get("saved"):
                 self._keep(old)
             self._replace(self.path.resolve(), content)
-        except OSError as error:
-            raise OutputError(f"cannot write {self.path}: {error.strerror}") from error
         self.version, self._seen = digest(content), None
         self._record.note(saved=self.version)
 

@@ -13,7 +13,12 @@ from wordclock.errors import InputError
 from wordclock.media import open_audio
 from wordclock.media.playable import LENGTH_SLACK
 from wordclock.terminal import clock
-from wordclock.transcript import SAMPLE_RATE, Transcript, transcribed_track
+from wordclock.transcript import (
+    SAMPLE_RATE,
+    Transcript,
+    audio_hash,
+    transcribed_track,
+)
 
 PATIENCE = 3.0  # seconds that an edit waits for its part of a long recording to be decoded
 PEAK_RATE = 500  # in a second of the waveform
@@ -63,9 +68,7 @@ class DecodedSound:
 
     def _check(self) -> None:
         seconds, expected = self._decoded / 2 / SAMPLE_RATE, self._transcript["duration"]
-        sha256 = (
-            self._transcript["provenance"].get("audio_sha256") if "provenance" in self._transcript else None
-        )
+        sha256 = audio_hash(self._transcript)
         # Another tool's transcript may end with its last word, long before the recording does.
         if seconds < expected - LENGTH_SLACK or (sha256 and seconds > expected + LENGTH_SLACK):
             self._fits = False
