@@ -149,6 +149,9 @@ def test_python_hints_at_keywords(tiny):
         wordclock.load_model("tiny", cpu_threads=4, device_index=1)
     with pytest.raises(UsageError, match=r"no_align \(use word_timestamps=False\), vad_filter \(leave it"):
         tiny.transcribe(silence(1), vad_filter=True, no_align=True)
+    for function, slip in (wordclock.cut, "filers"), (wordclock.burn, "sofft"), (wordclock.clips, "min_scor"):
+        with pytest.raises(UsageError, match=rf"{slip} \(did you mean"):
+            function("talk.mp4", **{slip: 1})
 
 
 def test_help_imports_nothing_heavy_and_suits_any_terminal():

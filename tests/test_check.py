@@ -122,7 +122,7 @@ def test_a_segment_that_openai_whisper_emptied_is_no_fault(check):
 
 def test_a_given_language_sets_the_limits_of_every_segment(capsys):
     name = save(transcript({**segment("Eighteen of them", 0, 0.125), "language": "en"}, duration=0.86))
-    for flags, findings in (([], 0), (["--language", "de"], 1)):
+    for flags, findings in (([], 0), (["--language", "de"], 1), (["--language", "eng"], 0)):
         main(["check", "--json", name, *flags])
         assert json.loads(capsys.readouterr().out)["warnings"] == findings
 

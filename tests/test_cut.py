@@ -196,6 +196,8 @@ def test_what_was_never_transcribed_is_no_pause():
     provenance = {"provenance": {"options": {"clip_timestamps": "0,4"}}}
     result = planned([("a", 0, 1), ("b", 3, 4)], more=provenance, max_pause=1, transcript="talk.json")
     assert result.transcript["duration"] == pytest.approx(9)
+    wordclock.get_writer("json", ".")(result.transcript, "again.wav")
+    assert len(wordclock.cut("talk.wav", dry_run=True, max_pause=0.9, transcript="again.json").cuts) == 1
 
 
 def test_music_between_two_fillers_stays():
@@ -314,6 +316,7 @@ def test_a_cut_can_be_cut_again_and_nobody_s_work_is_lost(tmp_path):
     assert main(["cut", "."]) == 0 and len(list(Path().glob("*.bak"))) == 1
     assert main(["cut", "talk.cut.wav", "--max_pause", "0", "--model", "never loaded"]) == 0
     corrected = wordclock.correct("talk.cut.json", replace={"w0": "mine"})
+    assert corrected["cuts"] == json.loads(Path("talk.cut.json").read_text())["cuts"] != []
     wordclock.get_writer("json", ".")(corrected, "talk.cut.wav")
     assert main(["cut", "talk.wav"]) == 0 and "mine" in Path("talk.cut.json.1.bak").read_text()
 

@@ -18,6 +18,7 @@ from waiting import until
 from wordclock.cli import main
 from wordclock.formats.registry import FORMATS
 from wordclock.media import open_audio
+from wordclock.subtitles.styles import HOUSES
 
 LOOK = {"tab": "a", "version": ""}
 
@@ -126,3 +127,7 @@ def test_bad_input_gets_one_line(path, capsys):
             assert main(["edit", *map(str, arguments), "--browser", "False"]) == 1
             [line] = capsys.readouterr().err.splitlines()
             assert message in line
+
+
+def test_the_page_offers_every_style(client):
+    assert all(f"<option>{style}</option>" in client.get("").text for style in HOUSES)

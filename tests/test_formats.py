@@ -288,3 +288,16 @@ def test_get_writer_takes_openai_whispers_result_and_calls(tmp_path):
     assert max(len(cue.text) for cue in events(file.getvalue(), "srt")) <= 20
     with pytest.raises(UsageError, match="max_width"):
         get_writer("srt", ".").write_result(result, file, max_width=20)
+
+
+def test_a_writer_takes_false_and_zero_where_they_mean_something():
+    result = transcript(segment("Hello there.", speaker="Ann"))
+    get_writer("md", ".").write_result(result, file := io.StringIO(), speaker_labels=False)
+    assert file.getvalue() == "Hello there.\n"
+    get_writer("ass", ".").write_result(result, file := io.StringIO(), {"max_line_width": 0}, margin=0)
+    assert pysubs2.SSAFile.from_string(file.getvalue()).styles["Default"].marginv == 0
+
+
+def test_a_language_with_a_region_breaks_its_lines_like_the_language():
+    plain, regional = (transcript(segment(PROSE), language=tag) for tag in ("en", "en-US"))
+    assert written("srt", regional, max_line_width=24) == written("srt", plain, max_line_width=24)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from wordclock.batch.naming import find_recordings, plan_outputs
 from wordclock.batch.resume import Journal, is_finished, mark_finished, prune_journals
 from wordclock.errors import OutputError
-from wordclock.outputs import output_path, tidying, write_output
+from wordclock.outputs import output_path, tidying, write_output, writing_output
 
 
 @pytest.fixture(autouse=True)
@@ -130,9 +130,29 @@ def test_without_a_cache_nothing_is_lost(monkeypatch):
 
 def test_a_failed_write_leaves_nothing():
     touch(["a.txt/inside", ".wordclock-0123.part"])
+    os.utime(".wordclock-0123.part", (0, 0))
     with tidying([Path()]), pytest.raises(OutputError, match="cannot write a.txt"):
         write_output(Path("a.txt"), "text")
     assert os.listdir() == ["a.txt"]
+
+
+def test_a_short_job_spares_the_file_that_a_long_one_is_writing():
+    with writing_output(Path("film.mp4")) as scratch:
+        scratch.write_bytes(b"half")
+        with tidying([Path()]):
+            write_output(Path("a.txt"), "text")
+    assert Path("film.mp4").read_bytes() == b"half"
+
+
+def test_media_is_kept_once_its_tags_are_edited_even_with_its_old_time():
+    for is_edited in False, True, False:
+        with writing_output(path := Path("a.mp3")) as scratch:
+            scratch.write_bytes(b"title")
+        if is_edited:
+            status = path.stat()
+            path.write_bytes(b"TITLE")
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert [path.read_bytes() for path in Path().glob("*.bak")] == [b"TITLE"]
 
 
 def test_a_journal_survives_a_kill_at_any_byte():

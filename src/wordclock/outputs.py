@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -15,6 +16,9 @@ from wordclock.storage import cache_folder, replacing, sampled_hash, scratch_in
 from wordclock.terminal import log
 
 STANDARD_OUTPUT = Path("-")
+ABANDONED = (
+    600  # seconds without a write; until then a scratch file may be another job's, such as a long burn
+)
 COPY_ENDING = ".playable.webm"  # of the sound that a page plays, which is no recording to transcribe
 
 
@@ -58,12 +62,12 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def tidying(folders: Iterable[Path]) -> Iterator[None]:
-    """Remove the scratch files of a job that was killed as it wrote. A live job's are gone by the end."""
-    found = [path for folder in folders for path in folder.glob(".wordclock-*.part")]
+    """After a job, remove the scratch files of one that was killed as it wrote."""
     yield
-    for path in found:
+    for path in (path for folder in folders for path in folder.glob(".wordclock-*.part")):
         with suppress(OSError):
-            path.unlink()
+            if time.time() - path.stat().st_mtime > ABANDONED:
+                path.unlink()
 
 
 @contextmanager

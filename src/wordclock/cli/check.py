@@ -17,7 +17,7 @@ from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.styles import Style, house_style
 from wordclock.subtitles.transcript_checks import check_with_cues
 from wordclock.terminal import log, printable
-from wordclock.text.languages import CODES
+from wordclock.text.languages import language_code
 from wordclock.transcript import Transcript
 
 DESCRIPTION = """\
@@ -133,7 +133,7 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse(argv)
     options = WriterOptions.pick(vars(arguments)).without_recording()
-    language = CODES.get(arguments.language.lower(), arguments.language)
+    language = language_code(arguments.language) or arguments.language
     failed = False
     for path in arguments.files:
         try:

@@ -59,8 +59,7 @@ def planned_cuts(
     holes = [notice for notice in transcript["warnings"] if notice["kind"] in ("hole", "unscripted")]
     going = _merged(removal[:2] for removal in removals)
     sounds = [(span["start"], span["end"]) for span in (*holes, *transcript["untranscribed"])]
-    clips = Options.pick({"clip_timestamps": made_with(transcript).get("clip_timestamps", "0")}).clips
-    sounds += _outside((0.0, length), _merged(clips))  # which was never transcribed
+    sounds += _outside((0.0, length), _merged(transcribed_clips(transcript)))  # which was never transcribed
     staying = [part for sound in sounds for part in _outside(sound, going)]
     staying += [_interval(token) for token in spoken if token not in reasons]
     middles = [(removal.start + removal.end) / 2 for removal in removals]
@@ -74,6 +73,10 @@ def planned_cuts(
             if last > first:
                 cuts.append(_cut(first, last, going_here, reasons))
     return cuts
+
+
+def transcribed_clips(transcript: Transcript) -> list[Interval]:
+    return Options.pick({"clip_timestamps": made_with(transcript).get("clip_timestamps", "0")}).clips
 
 
 def _removals(spoken: list[Token], reasons: Mapping[Token, str]) -> Iterator[Removal]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from itertools import groupby
+from math import inf
 from typing import Any
 
 from wordclock.editing.assembling import assembled
+from wordclock.editing.cut_plan import transcribed_clips
 from wordclock.editing.draft import Token
 from wordclock.media.edit_list import EditList
 from wordclock.text.sentence_ends import AFTER_MARK, ends_sentence
 from wordclock.text.unicode_scripts import SENTENCE_MARKS
-from wordclock.transcript import Segment, Transcript, Word, moved_word, settle_phones
+from wordclock.transcript import Segment, Transcript, Word, made_with, moved_word, settle_phones
 
 CLAUSE_MARKS = ",;:，、；：،"
 
@@ -23,6 +25,14 @@ def cut_transcript(
     for name in "warnings", "untranscribed", "dropped", "turns":
         if name in result:
             result[name] = _moved_spans(result[name], edits)
+    if (clips := transcribed_clips(transcript)) != [
+        (0, inf)
+    ]:  # or the next cut would take speech for a pause
+        edges = [edits.moved(edge) for clip in clips for edge in clip]
+        result["provenance"] = {
+            **result["provenance"],
+            "options": made_with(result) | {"clip_timestamps": edges},
+        }
     return result
 
 

@@ -11,6 +11,8 @@ from wordclock.formats.registry import Render, expand_formats, renderer
 from wordclock.options import WriterOptions, option_names
 from wordclock.transcript import Transcript
 
+OFF_MATTERS = "speaker_labels", "margin"  # for these, False and 0 differ from the default
+
 
 class Writer:
     """Called as openai-whisper's writers are, on our results or on its."""
@@ -63,7 +65,8 @@ def _writer_options(options: Mapping[str, Any] | None, keywords: Mapping[str, An
     from wordclock.option_hints import check_keywords
 
     # openai-whisper's callers pass every command-line argument in the mapping, and None or 0 for "not set".
-    given = {name: value for source in (options or {}, keywords) for name, value in source.items() if value}
+    pairs = *(options or {}).items(), *keywords.items()
+    given = {name: value for name, value in pairs if value or (name in OFF_MATTERS and value is not None)}
     check_keywords(keywords, option_names(WriterOptions))
     return WriterOptions.pick(given)
 

@@ -2,7 +2,7 @@
 
 from itertools import accumulate, groupby, pairwise
 
-from wordclock.subtitles.grammar import GRAMMARS, NO_GRAMMAR, TITLES, Grammar
+from wordclock.subtitles.grammar import TITLES, Grammar, grammar_of
 from wordclock.subtitles.pieces import Piece
 from wordclock.text.spacing import UNSPACED, phrases
 from wordclock.text.unicode_scripts import SENTENCE_MARKS, uses
@@ -94,11 +94,11 @@ def break_costs(pieces: list[Piece]) -> list[float]:
         for opens in _phrase_starts(list(run))
     ]
     by_text = [
-        _text_cost(before, after, opens, GRAMMARS.get(after.language, NO_GRAMMAR))
+        _text_cost(before, after, opens, grammar_of(after.language))
         for (before, after), opens in zip(pairwise(pieces), opens_phrase[1:], strict=True)
     ]
     for index, (earlier, after) in enumerate(zip(pieces, pieces[2:], strict=False), 1):
-        follows_article = earlier.text.lower() in GRAMMARS.get(after.language, NO_GRAMMAR).articles
+        follows_article = earlier.text.lower() in grammar_of(after.language).articles
         if by_text[index] == PLAIN and follows_article and not after.text.endswith("ed"):  # a verb
             by_text[index] = INSIDE_NOUN_PHRASE
     by_text = [

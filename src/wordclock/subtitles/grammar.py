@@ -1,7 +1,9 @@
 """The small words that decide where a line of each language breaks well."""
 
+from functools import cache
 from typing import NamedTuple
 
+from wordclock.text.languages import language_code
 from wordclock.text.unicode_scripts import HAN, HANGUL, KANA, THAI, is_mostly, uses
 
 
@@ -18,7 +20,6 @@ def _grammar(
     return Grammar(*(frozenset(words.split()) for words in (articles, conjunctions, prepositions, leaning)))
 
 
-NO_GRAMMAR = _grammar()
 GRAMMARS = {
     "en": _grammar(
         "a an the my your his its our their every",
@@ -79,6 +80,11 @@ GRAMMARS = {
 }
 # A full stop after one of these does not end a sentence.
 TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "sr", "sra", "mme", "vs", "gen", "sen", "rev"})
+
+
+@cache
+def grammar_of(language: str) -> Grammar:
+    return GRAMMARS.get(language_code(language) or "", _grammar())
 
 
 def guess_language(text: str) -> str:

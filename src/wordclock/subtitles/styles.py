@@ -7,6 +7,7 @@ from math import ceil
 from unicodedata import category, east_asian_width
 
 from wordclock.options import WriterOptions
+from wordclock.text.languages import language_code
 from wordclock.text.spacing import graphemes
 
 FILM = Fraction(24000, 1001)  # the slowest common rate, so a gap in its frames is long enough at any
@@ -79,7 +80,7 @@ def _count_graphemes(text: str, wide_classes: tuple[str, ...]) -> tuple[int, int
 
 
 def house_style(options: WriterOptions, language: str) -> Style:
-    style, code = HOUSES[options.style], language.lower().replace("_", "-").partition("-")[0]
+    style, code = HOUSES[options.style], language_code(language)
     if code in READING_SPEEDS:
         style = replace(style, characters_a_second=READING_SPEEDS[code])
     elif code in SCRIPTS and options.style == "social":

@@ -189,8 +189,7 @@ def as_transcript(result: Any) -> Transcript:
         "warnings": [{"kind": "", "message": "", **notice} for notice in _spans(result, "warnings")],
         "untranscribed": _spans(result, "untranscribed"),
     }
-    if "dropped" in result:
-        transcript["dropped"] = _spans(result, "dropped")
+    transcript |= {key: _spans(result, key) for key in ("dropped", "cuts") if key in result}
     if "turns" in result:
         transcript["turns"] = [
             {**turn, "speaker": _text(turn, "speaker")} for turn in _spans(result, "turns")

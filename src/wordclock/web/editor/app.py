@@ -11,6 +11,7 @@ from wordclock.formats.registry import FORMATS
 from wordclock.media.playable import browser_support
 from wordclock.options import WriterOptions
 from wordclock.subtitles.broadcast import for_recording
+from wordclock.subtitles.styles import HOUSES
 from wordclock.transcript import is_translation
 from wordclock.web.editor.aligning import BackgroundRetimer
 from wordclock.web.editor.exporting import checked_cues, export
@@ -45,6 +46,7 @@ class EditorApp:
         markup = markup.format(
             name=escape(path.name),
             formats="".join(f"<option>{format}</option>" for format in FORMATS if format != "json"),
+            styles="".join(f"<option>{style}</option>" for style in HOUSES),
             style=self._options.style,
             timestamps=" checked" * self._options.timestamps,
         )
