@@ -12,19 +12,14 @@ from training.fit.network import UNSEEN_VOICE
 from training.fit.scenes import Utterance
 from training.fit.texts import UNFILTERED, encoded
 from wordclock.asr.base import Recognizer, Request
+from wordclock.asr.language_choice import MOST_LANGUAGES, POSSIBLE
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Floats, Weights, passes
 from wordclock.pipeline.base import Models
 from wordclock.timing.aligners import force_align
 from wordclock.timing.forced.g2p import has_phones
 from wordclock.vad.loudness import Loudness
-from wordclock.verify.language_fit import (
-    LANGUAGE_FEATURES,
-    MOST_LANGUAGES,
-    POSSIBLE,
-    language_features,
-    language_rows,
-)
+from wordclock.verify.language_fit import LANGUAGE_FEATURES, language_features, language_rows
 
 
 class Candidate(NamedTuple):

@@ -13,6 +13,9 @@ from wordclock.text.languages import LANGUAGES, language_codes
 # The standing of a language that has not been spoken yet, against 1 for the only one that has.
 NEWCOMER = 0.05
 DOUBT_SECONDS = 5  # of evidence, with which a language has half its standing
+LEAST_EVIDENCE = 0.2  # the probability from which a window speaks for a language
+MOST_LANGUAGES = 3  # candidates for a window
+POSSIBLE = 0.01  # the probability from which a language is worth decoding
 CHANGE_SECONDS = 1.2  # of sure speech in each of two languages, for a window to be split
 
 
@@ -51,26 +54,26 @@ class LanguageChoice:
         default = "en" if "en" in self.allowed else self.allowed[0]
         return max(self.evidence, key=self.evidence.__getitem__, default=default)
 
-    def probabilities(self, found: LanguageId) -> dict[str, float]:
+    def probabilities(self, found: LanguageId) -> Floats:
+        """Return the probability of each allowed language, if no other can be spoken."""
         allowed = found.probabilities[self.places] + 1e-30
-        return dict(zip(self.allowed, (allowed / allowed.sum()).tolist(), strict=True))
+        return allowed / allowed.sum()
 
     def evidence_of(self, found: LanguageId, seconds: float) -> dict[str, float]:
         """Return the evidence that a window gives. Sounds that are not speech leave the model unsure."""
-        weight = seconds * (1 - found.no_speech_prob)
-        return {code: weight * p**4 for code, p in self.probabilities(found).items() if p > 0.2}
+        weight, probabilities = seconds * (1 - found.no_speech_prob), self.probabilities(found)
+        [likely] = (probabilities > LEAST_EVIDENCE).nonzero()
+        return {self.allowed[place]: weight * float(probabilities[place]) ** 4 for place in likely}
 
-    def given(self, found: LanguageId, before: Counter[str]) -> dict[str, float]:
-        """Return each language's probability in a window, given the evidence of the windows before it."""
+    def candidates(self, found: LanguageId, before: Counter[str]) -> dict[str, float]:
+        """Return a window's likeliest languages in order, with their probabilities given those before it."""
         odds, total = self.probabilities(found), before.total() + DOUBT_SECONDS
-        for code in before.keys() & odds.keys():
-            odds[code] *= 1 + before[code] / total / NEWCOMER
-        whole = sum(odds.values())
-        return {code: value / whole for code, value in odds.items()}
-
-    def choose(self, found: LanguageId, before: Counter[str]) -> str:
-        probabilities = self.given(found, before)
-        return max(probabilities, key=probabilities.__getitem__)
+        for code in before.keys() & self.allowed:
+            odds[self.allowed.index(code)] *= 1 + before[code] / total / NEWCOMER
+        odds /= odds.sum()
+        first, *others = (-odds).argsort(kind="stable")[:MOST_LANGUAGES]
+        likeliest = first, *(place for place in others if odds[place] >= POSSIBLE)
+        return {self.allowed[place]: float(odds[place]) for place in likeliest}
 
     def change(self, found: LanguageId, sounding: Floats) -> float | None:
         """Return where a window goes over to another language, if it does, counted in stretches.

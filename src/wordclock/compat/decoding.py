@@ -98,10 +98,10 @@ def _decoded(
     whisper.check_options(options)
     choice, results = LanguageChoice(whisper, options), []
     for seen in identify_languages(whisper, batch, range(len(batch.seconds))):
-        probabilities = choice.probabilities(seen) if len(choice.allowed) > 1 else None
-        results.append(
-            DecodingResult(choice.choose(seen, Counter()), probabilities, no_speech_prob=seen.no_speech_prob)
-        )
+        language, *_ = choice.candidates(seen, Counter())
+        by_code = dict(zip(choice.allowed, choice.probabilities(seen).tolist(), strict=True))
+        probabilities = by_code if len(by_code) > 1 else None
+        results.append(DecodingResult(language, probabilities, no_speech_prob=seen.no_speech_prob))
     if only_language:
         return results
     prompt = _tokens(whisper, chosen.prompt)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from heapq import nlargest
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from wordclock.text.repeats import Repeat, find_repeats
 from wordclock.verify.counting import recounted
 from wordclock.verify.fit import ABSENT, RIGHT
 from wordclock.verify.hallucinations import ABSENT_WORD
-from wordclock.verify.language_fit import MOST_LANGUAGES, POSSIBLE, language_features, language_probabilities
+from wordclock.verify.language_fit import language_features, language_probabilities
 
 SURE = 0.95  # the probability of a language
 DOUBTFUL_WORDS = 2.0  # expected errors among any five in a row
@@ -30,14 +29,10 @@ BEAMS = 5
 
 def in_best_language(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
     """Where language ID is unsure or the text does not fit, decode the next likeliest languages too."""
-    priors = {d: d.task.languages.given(d.language_id, d.languages_before) for d in drafts}
-    others = [
-        replace(d, language=code)
-        for d in _open_to_doubt(models, drafts)
-        for code in _other_languages(d, priors[d])
-    ]
+    unsure = _open_to_doubt(models, [d for d in drafts if len(d.candidates) > 1 and _is_unsure(d)])
+    others = [replace(d, language=code) for d in unsure for code in d.candidates if code != d.language]
     rivals = by_task(time_and_score(models, batch, decode(models, batch, others, temperature=(0.0,))))
-    return [_likeliest([d, *rivals[d.task]], priors[d]) for d in drafts]
+    return [_likeliest([d, *rivals[d.task]]) if d.task in rivals else d for d in drafts]
 
 
 def _open_to_doubt(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
@@ -51,17 +46,12 @@ def _is_noise(draft: Draft) -> bool:
     return bool(np.count_nonzero(draft.classes[:, ABSENT] > NOISE) > 0.8 * len(draft.classes))
 
 
-def _other_languages(draft: Draft, prior: dict[str, float]) -> list[str]:
-    if prior[draft.language] >= SURE and not is_doubtful(draft):
-        return []
-    likeliest = nlargest(MOST_LANGUAGES, prior, key=prior.__getitem__)
-    return [code for code in likeliest if code != draft.language and prior[code] >= POSSIBLE]
+def _is_unsure(draft: Draft) -> bool:
+    return draft.language_prob < SURE or is_doubtful(draft)
 
 
-def _likeliest(rivals: Sequence[Draft], prior: dict[str, float]) -> Draft:
-    priors = np.array([prior[rival.language] for rival in rivals])
-    if len(rivals) == 1:
-        return replace(rivals[0], language_prob=float(priors[0]))
+def _likeliest(rivals: Sequence[Draft]) -> Draft:
+    priors = np.array([rival.candidates[rival.language] for rival in rivals])
     probabilities = language_probabilities(priors, np.array([language_features(r.passage) for r in rivals]))
     return replace(rivals[int(probabilities.argmax())], language_prob=float(probabilities.max()))
 
@@ -83,7 +73,7 @@ def with_best_text(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
         models, batch, [replace(d, passage=passage) for d, passage in counted.items() if passage]
     )
     choices = by_task(rivals)
-    return [max(choices[draft.task] or [draft], key=merit) for draft in drafts]
+    return [max(choices[d.task], key=merit) if choices[d.task][1:] else d for d in drafts]
 
 
 def is_doubtful(draft: Draft) -> bool:

@@ -104,13 +104,17 @@ def identified(window: Voiced, found: LanguageId, so_far: dict[LanguageChoice, C
         before, evidence = so_far[task.languages].copy(), task.languages.evidence_of(found, task.clip.seconds)
         so_far[task.languages].update(evidence)
         task.languages.pending[task.number] = evidence
+    candidates = task.languages.candidates(found, before)
+    language, probability = next(iter(candidates.items()))
     return Identified(
         task,
         window.clip,
         window.slot,
         window.speech,
         found,
-        task.languages.choose(found, before),
+        candidates,
+        language,
+        probability,
         before,
         evidence,
     )

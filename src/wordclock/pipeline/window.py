@@ -51,7 +51,9 @@ class Voiced:
 @dataclass(frozen=True, eq=False)
 class Identified(Voiced):
     language_id: LanguageId
+    candidates: dict[str, float]  # its likeliest languages in order, with their probabilities
     language: str
+    language_prob: float  # once other languages are tried, in the light of their texts
     languages_before: Counter[str]
     evidence: dict[str, float]  # what it adds to its recording's
 
@@ -66,7 +68,6 @@ class Draft(Identified):
     recognition: Recognition
     passage: Passage  # the text as the stages so far have left it
     classes: Floats  # of each word, once it is checked; see `verify.fit.classify`
-    language_prob: float = 1.0  # of its language, in the light of its text
     dropped: Sequence[Dropped] = ()
 
 

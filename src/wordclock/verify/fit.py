@@ -6,13 +6,14 @@ A small network weighs named features of the word and of its neighbours. `python
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors.numpy import load
 
 from wordclock.asr.passage import Passage, word_times
-from wordclock.backends.base import Array, Floats, Weights
+from wordclock.backends.base import Array, Floats, Ints, Weights
 from wordclock.media.mel import FRAME_RATE
 from wordclock.timing.forced.evidence import EVIDENCE
 
@@ -27,12 +28,13 @@ MEASURES = (
     "vad",  # the mean speech probability under it, or NaN if the VAD has not run there
 )
 COLUMN = {name: place for place, name in enumerate(MEASURES)}
+VAD = COLUMN["vad"]
 PHONETIC = [COLUMN[name] for name in ("phone_fit", "worst_phone_fit")]
 # The means of these over the neighbours, and over the window, are features too.
 _SHARED = "phone_fit", "anchor", "speech", "certainty", "log_frames_a_sound", "log_probability", "vad"
 SHARED = [COLUMN[name] for name in _SHARED]
 NEIGHBOURS = 2  # words to each side
-WORST_FIT = -8.0  # a path that cannot exist scores thousands less, which would swamp every mean
+MANY_WORDS = 20  # in a window; more say no more of it
 LONGEST_PAUSE = 150  # frames; a longer one says no more
 
 
@@ -47,44 +49,51 @@ class Setting(NamedTuple):
     language_prob: float = 1.0  # of the likeliest language; any model is unsure of the language of a noise
 
 
-def measures(passage: Passage, seconds: float, vad: Floats | None = None) -> Floats:
+# These run on every window, so they avoid NumPy's helpers that are written in Python, such as pad and tile.
+def measures(passage: Passage, seconds: float, vad: Floats) -> Floats:
     """Return (words, MEASURES) for a passage that the precise aligner has timed. `vad` is by frame."""
     assert passage.evidence is not None
     words = passage.words
-    starts, ends = word_times(words) * FRAME_RATE
-    pauses = np.append(starts, seconds * FRAME_RATE) - np.append(0, ends)
-    room = np.log1p(np.clip([pauses[:-1], pauses[1:], seconds * FRAME_RATE - starts], 0, LONGEST_PAUSE))
-    probabilities = np.log([word["probability"] + 1e-4 for word in words])
-    under = (
-        np.full(len(words), np.nan) if vad is None else _means(vad, starts.astype(int), ends.astype(int) + 1)
-    )
-    return np.column_stack([passage.evidence, probabilities, *room, under]).astype(np.float32)
+    times = word_times(words).T.ravel() * FRAME_RATE  # each word's start, then its end
+    edges = np.concatenate([[0], times, [seconds * FRAME_RATE]])
+    pauses, probabilities = edges[1::2] - edges[::2], np.array([word["probability"] for word in words])
+    room = np.array([pauses[:-1], pauses[1:], edges[-1] - times[::2]]).clip(0, LONGEST_PAUSE)
+    columns = passage.evidence.T, [np.log(probabilities + 1e-4)], np.log1p(room), [_means(vad, times)]
+    return np.concatenate(columns, dtype=np.float32).T
 
 
-def _means(values: Floats, firsts: Array, stops: Array) -> Floats:
-    """Return the mean of each range of frames, or NaN where any of them is unknown."""
-    firsts, stops = firsts.clip(0, len(values) - 1), stops.clip(1, len(values))
-    totals, unknown = (np.append(0, np.cumsum(each)) for each in (np.nan_to_num(values), np.isnan(values)))
-    return np.where(
-        unknown[stops] > unknown[firsts], np.nan, (totals[stops] - totals[firsts]) / (stops - firsts)
-    )
+def _means(values: Floats, edges: Array) -> Floats:
+    """Return the mean of the frames from each even edge to the next, or NaN where any is unknown."""
+    frames = np.minimum(edges.astype(int), len(values) - 1)
+    frames[1::2] += 1
+    return np.add.reduceat(np.concatenate([values, values[:1]]), frames)[::2] / (frames[1::2] - frames[::2])
 
 
 def features(measured: Floats, setting: Setting) -> Floats:
     """Return the network's input for the words of one window."""
-    own, has_vad = np.nan_to_num(measured, nan=0.5), ~np.isnan(measured[:, COLUMN["vad"]])
-    own[:, COLUMN["vad"]] = -np.log(1.005 - own[:, COLUMN["vad"]])  # speech gets 0.99, and a howl 0.9
-    own[:, PHONETIC] = np.maximum(own[:, PHONETIC], WORST_FIT) * (not setting.is_translated)
-    totals, places = np.cumsum(np.pad(own[:, SHARED], [(1, 0), (0, 0)]), axis=0), np.arange(len(own))
-    firsts, stops = np.maximum(places - NEIGHBOURS, 0), np.minimum(places + NEIGHBOURS + 1, len(own))
-    near = (totals[stops] - totals[firsts]) / (stops - firsts)[:, None]
-    window = np.concatenate([totals[-1] / len(own), [np.log(min(len(own), 20))], setting])
-    return np.column_stack([own, has_vad, near, np.tile(window, (len(own), 1))]).astype(np.float32)
+    count, vad, own = len(measured), measured[:, VAD], measured.T.copy()
+    has_vad = ~np.isnan(vad)
+    own[VAD] = -np.log(1.005 - np.where(has_vad, vad, 0.5))  # speech gets 0.99, and a howl 0.9
+    if setting.is_translated:
+        own[PHONETIC] = 0
+    firsts, stops = _neighbourhoods(count)
+    totals = np.zeros((len(SHARED), count + 1), np.float32)
+    own[SHARED].cumsum(axis=1, out=totals[:, 1:])
+    near = (totals.take(stops, axis=1) - totals.take(firsts, axis=1)) / (stops - firsts)
+    window = np.concatenate([totals[:, -1] / count, [log(min(count, MANY_WORDS)), *setting]])
+    return np.concatenate([own, [has_vad], near, window[:, None].repeat(count, axis=1)], dtype=np.float32).T
+
+
+@cache
+def _neighbourhoods(count: int) -> tuple[Ints, Ints]:
+    """Return the first of the words around each of so many, and the one after the last."""
+    places = np.arange(count)
+    return np.maximum(places - NEIGHBOURS, 0), np.minimum(places + NEIGHBOURS + 1, count)
 
 
 def class_logits(weights: Mapping[str, Array], xp: Any, x: Array) -> Array:
     """(words, features) -> (words, 3)"""
-    x = xp.clip((x - weights["fit.mean"]) / weights["fit.spread"], -4, 4)
+    x = ((x - weights["fit.mean"]) / weights["fit.spread"]).clip(-4, 4)
     hidden = xp.tanh(x @ weights["fit.hidden.weight"] + weights["fit.hidden.bias"])
     return hidden @ weights["fit.output.weight"] + weights["fit.output.bias"]
 

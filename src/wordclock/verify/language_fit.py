@@ -7,10 +7,8 @@ import numpy as np
 
 from wordclock.asr.passage import Passage, word_times
 from wordclock.backends.base import Floats
-from wordclock.verify.fit import COLUMN, WORST_FIT, fit_weights
+from wordclock.verify.fit import COLUMN, fit_weights
 
-MOST_LANGUAGES = 3
-POSSIBLE = 0.01  # the probability from which a language is worth decoding
 # The fit score is left out. It asks more of English, whose phones are exact, so accents would lose by it.
 LANGUAGE_FEATURES = "log_probability", "phone_fit"
 
@@ -20,7 +18,7 @@ def language_features(passage: Passage) -> list[float]:
     if passage.evidence is None or not (words := passage.words):
         return [-2.0, 0.0]
     [seconds] = np.diff(word_times(words), axis=0)
-    phone_fit = np.average(np.maximum(passage.evidence[:, COLUMN["phone_fit"]], WORST_FIT), weights=seconds)
+    phone_fit = np.average(passage.evidence[:, COLUMN["phone_fit"]], weights=seconds)
     return [fmean(log(word["probability"] + 0.01) for word in words), float(phone_fit)]
 
 

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 
+from wordclock.timing.spans import merged_spans
 from wordclock.transcript import Segment, Span, spoken_words
 
 SHORTEST = 0.1  # seconds
@@ -16,7 +17,8 @@ def outside_words(sounds: Iterable[Span], segments: list[Segment]) -> list[Span]
     """
     words = sorted((word["start"], word["end"]) for word in spoken_words(segments))
     reached, left = list(accumulate((end for _, end in words), max)), []
-    for start, end in _merged(sounds):
+    for sound in merged_spans(sounds):
+        start, end = sound["start"], sound["end"]
         place = bisect_right(reached, start)
         while start < end:
             stop = min(words[place][0], end) if place < len(words) else end
@@ -24,13 +26,3 @@ def outside_words(sounds: Iterable[Span], segments: list[Segment]) -> list[Span]
                 left.append(Span(start=start, end=stop))
             start, place = (reached[place] if place < len(words) else end), place + 1
     return left
-
-
-def _merged(spans: Iterable[Span]) -> list[list[float]]:
-    merged: list[list[float]] = []
-    for start, end in sorted((span["start"], span["end"]) for span in spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
-    return merged

@@ -17,6 +17,7 @@ EVIDENCE = (
     "log_frames_a_sound",
     "clarity",  # of the window
 )
+WORST_FIT = -8.0  # a path that cannot exist scores thousands less, which would swamp every mean
 
 
 def word_evidence(sounds: Ints, path: Path, acoustics: Acoustics, window: int) -> Floats:
@@ -29,9 +30,11 @@ def word_evidence(sounds: Ints, path: Path, acoustics: Acoustics, window: int) -
     lengths, counts = np.maximum(path.entries[stops] - path.entries[firsts], 1), stops - firsts
     by_sound = np.diff(reached[0]) / np.maximum(np.diff(path.entries), 1)
     by_sound[pauses[:-1]] = np.inf
+    phone_fit, *other_means = (reached[:, stops] - reached[:, firsts]) / lengths
     columns = [
-        *(reached[:, stops] - reached[:, firsts]) / lengths,
-        np.minimum.reduceat(by_sound, firsts),
+        np.maximum(phone_fit, WORST_FIT),
+        *other_means,
+        np.maximum(np.minimum.reduceat(by_sound, firsts), WORST_FIT),
         np.add.reduceat(NEAREST_PHONE[sounds] == UNKNOWN, firsts) / counts,
         np.log(counts),
         np.log(lengths / counts),

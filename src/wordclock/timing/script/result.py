@@ -1,11 +1,12 @@
 """A placed script as a transcript: the script's own text, with the times that were found for it."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.written import WrittenText
+from wordclock.timing.spans import merged_spans
 from wordclock.transcript import Encode, Notice, Segment, Span, Transcript, Word, settle_phones, settle_times
 
 LONGEST_QUOTED = 60  # characters of a word in a warning
@@ -76,7 +77,7 @@ def transcript_of(
     earlier = [notice for notice in recognized["warnings"] if notice["kind"] != "hole" or is_wordless(notice)]
     result["warnings"] = sorted(earlier + notices, key=lambda notice: notice["start"])
     extra = list(map(_unscripted, placement.unscripted()))
-    result["untranscribed"] = _joined(filter(is_wordless, [*recognized["untranscribed"], *extra]))
+    result["untranscribed"] = merged_spans(filter(is_wordless, [*recognized["untranscribed"], *extra]))
     result["dropped"] = list(filter(is_wordless, recognized.get("dropped", ())))
     return result
 
@@ -84,17 +85,6 @@ def transcript_of(
 def _unscripted(run: list[Word]) -> Unscripted:
     text, score = "".join(word["word"] for word in run), max(word.get("score", 1.0) for word in run)
     return Unscripted(start=run[0]["start"], end=run[-1]["end"], text=text, score=score)
-
-
-def _joined(spans: Iterable[Span]) -> list[Span]:
-    """Sort the spans and merge those that overlap."""
-    kept: list[Span] = []
-    for span in sorted(spans, key=lambda span: span["start"]):
-        if kept and span["start"] < kept[-1]["end"]:
-            kept[-1] = {**span, **kept[-1], "end": max(kept[-1]["end"], span["end"])}
-        else:
-            kept.append(span.copy())
-    return kept
 
 
 def quoted(texts: Sequence[str]) -> str:
