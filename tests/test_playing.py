@@ -6,11 +6,14 @@ import pytest
 from editing import save, serving
 from loudspeaker import noise
 from recordings import ffmpeg
-from speech import write_wav
+from scipy.signal import correlate
+from speech import RATE, write_wav
 from transcripts import segment, transcript
 
+from wordclock import load_audio
 from wordclock.batch.naming import find_recordings
 from wordclock.cli import main
+from wordclock.media.playable_copy import playable_copy
 
 SECONDS = 90
 WORDS = {"early": 11.3, "late": 71.7}
@@ -77,8 +80,8 @@ def test_the_editor_plays_and_shows_the_word(page, loudspeaker, folder, name):
 
 
 def test_a_copy_is_made_only_where_needed_and_only_once(folder, tmp_path):
-    copies = {path.name.removesuffix(".playable.webm") for path in folder.glob("*.playable.webm")}
-    assert copies == {"variable", "late-clock", "two-tracks", "prores"}
+    copies = {path.name.replace(".playable", "") for path in folder.glob("*.playable.*")}
+    assert copies == {"variable.webm", "late-clock.webm", "two-tracks.m4a", "prores.webm"}
     assert not any("playable" in path.name for path in find_recordings([folder])[0])
     (tmp_path / "variable.playable.webm").write_text("mine")
     command, times = ["format", str(folder / "variable.json"), "-f", "html", "-o", str(tmp_path)], set()
@@ -87,3 +90,34 @@ def test_a_copy_is_made_only_where_needed_and_only_once(folder, tmp_path):
         times.add(os.stat(tmp_path / "variable.new.playable.webm").st_mtime_ns)
     assert len(times) == 1 and (tmp_path / "variable.playable.webm").read_text() == "mine"
     assert 'src="variable.new.playable.webm"' in (tmp_path / "variable.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments, ending",
+    [
+        ("-c:a aac -output_ts_offset 10 a.mkv", "m4a"),
+        ("-c:a aac a.ts", "m4a"),
+        ("-c:a aac -af asetpts='PTS+gt(T,9)/TB' a.mkv", "webm"),  # a gap
+        (f"{PICTURE} {H264} -af asetpts=PTS+1/TB -t 33 -c:a aac a.mkv", "webm"),  # a late start
+        ("a.mp3", "webm"),
+    ],
+)
+def test_a_copy_has_the_same_sound_at_the_same_times_throughout(tmp_path, arguments, ending):
+    write_wav(tmp_path / "noise.wav", noise(32))
+    sound = load_audio(path := ffmpeg(tmp_path, f"-i noise.wav {arguments}"))
+    copy = playable_copy(path, transcript(duration=len(sound) / RATE), tmp_path / "page")
+    copied = load_audio(copy)
+    assert copy.name == f"page.playable.{ending}" and len(copied) == pytest.approx(len(sound), abs=RATE / 10)
+    for seconds in 2, 15, 30:  # Opus is encoded in pieces that meet at the last two
+        wanted, near = (
+            each[seconds * RATE - reach : seconds * RATE + reach]
+            for each, reach in ((sound, 320), (copied, 352))
+        )
+        assert correlate(near, wanted, "valid").max() > 0.9 * wanted @ wanted
+
+
+def test_a_printed_page_names_its_copy_after_the_recording(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ffmpeg(tmp_path, f"-i {folder}/noise.wav -t 1 talk.mp3")
+    assert main(["talk.mp3", "--model", "tiny", "-f", "html", "-o", "-"]) == 0
+    assert 'src="talk.playable.webm"' in capsys.readouterr().out

@@ -19,7 +19,8 @@ STANDARD_OUTPUT = Path("-")
 ABANDONED = (
     600  # seconds without a write; until then a scratch file may be another job's, such as a long burn
 )
-COPY_ENDING = ".playable.webm"  # of the sound that a page plays, which is no recording to transcribe
+# Of the sound that a page plays, which is no recording to transcribe.
+COPY_ENDINGS = ".playable.m4a", ".playable.webm"
 
 
 class Inputs:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wordclock.errors import InputError, UsageError
-from wordclock.outputs import COPY_ENDING, STANDARD_OUTPUT, Inputs, check_folder, output_path
+from wordclock.outputs import COPY_ENDINGS, STANDARD_OUTPUT, Inputs, check_folder, output_path
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ def _walked(folder: Path, failures: list[InputError]) -> Iterator[Path]:
         for name in sorted(names):
             if (
                 name[0] != "."
-                and not name.endswith(COPY_ENDING)
+                and not name.endswith(COPY_ENDINGS)
                 and Path(name).suffix[1:].lower() in MEDIA_EXTENSIONS
             ):
                 yield here / name

@@ -53,7 +53,7 @@ def _transcribed(arguments: Namespace) -> Path:
 
 def _recording_of(path: Path, transcript: Transcript) -> Path | None:
     """Return the recording beside a transcript. Of several, it is the one that was transcribed."""
-    from wordclock.media.playable import browser_support
+    from wordclock.media.browser_support import browser_support
     from wordclock.media.source import Source
 
     found = [each for each in recordings_beside(path) if browser_support(each, transcript)]  # it has sound

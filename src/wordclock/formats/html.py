@@ -13,6 +13,7 @@ from urllib.parse import quote
 from wordclock.errors import InputError
 from wordclock.formats.page_paragraphs import article, page_paragraphs
 from wordclock.formats.render_input import RenderInput
+from wordclock.outputs import STANDARD_OUTPUT
 from wordclock.terminal import log
 from wordclock.text.spacing import one_line
 from wordclock.transcript import (
@@ -84,15 +85,17 @@ def _address(media: Path, output: Path | None) -> str:
 
 def _media(transcript: Transcript, recording: Path, output: Path | None, is_draft: bool) -> PageMedia:
     """Return what the page plays. If that has to be a copy of the sound, write it beside the page."""
-    from wordclock.media.playable import browser_support, playable_copy
+    from wordclock.media.browser_support import browser_support
+    from wordclock.media.playable_copy import playable_copy
 
     address = _address(recording, output)
     support = None if is_draft else browser_support(recording, transcript)
     plain = PageMedia(recording.name, address, codec=support.picture if support else "")
     if not support or support.is_exact or output is None:
         return plain
+    stem = Path(recording.stem) if output == STANDARD_OUTPUT else output.with_suffix("")
     try:
-        copy = playable_copy(recording, transcript, output.with_suffix(""))
+        copy = playable_copy(recording, transcript, stem)
     except InputError as error:
         log.warning("%s; the page may not play it in step with the text", error)
         return plain

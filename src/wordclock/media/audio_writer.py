@@ -73,9 +73,14 @@ class AudioTrack:
         self._written += block.shape[1]
         return self.stream.encode(frame)
 
-    def finish(self) -> None:
-        self._container.mux(self.stream.encode(None))
+    def flush(self) -> list[av.Packet]:
+        """Return the last packets."""
+        packets = self.stream.encode(None)
         free_encoder(self.stream.codec_context)
+        return packets
+
+    def finish(self) -> None:
+        self._container.mux(self.flush())
 
 
 def write_audio(path: Path, samples: Floats, rate: int) -> None:

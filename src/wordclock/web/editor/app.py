@@ -8,7 +8,7 @@ from typing import Any
 
 from wordclock.formats.html import PageExtras, PageMedia, page
 from wordclock.formats.registry import FORMATS
-from wordclock.media.playable import browser_support
+from wordclock.media.browser_support import browser_support
 from wordclock.options import WriterOptions
 from wordclock.subtitles.broadcast import for_recording
 from wordclock.subtitles.styles import HOUSES

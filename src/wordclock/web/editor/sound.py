@@ -11,7 +11,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
 from wordclock.media import open_audio
-from wordclock.media.playable import LENGTH_SLACK
+from wordclock.media.browser_support import LENGTH_SLACK
 from wordclock.terminal import clock
 from wordclock.transcript import (
     SAMPLE_RATE,
