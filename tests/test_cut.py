@@ -184,6 +184,12 @@ def test_a_filler_takes_one_of_its_pauses_and_hands_on_its_capital_and_full_stop
     assert result.cuts[1]["start"] < 1.47 and result.cuts[1]["end"] > 1.83
 
 
+def test_a_title_that_is_cut_hands_on_no_full_stop():
+    words = spaced("I saw Dr. Smith.")
+    words[2] += (STRUCK,)
+    assert planned(words).transcript["text"] == " I saw Smith."
+
+
 def test_pauses_are_shortened_but_speech_without_words_is_not_one():
     hole = {"kind": "hole", "start": 5.0, "end": 7.0, "message": ""}
     result = planned([("a", 2, 2.5), ("b", 3, 3.5), ("c", 8, 8.5)], more={"warnings": [hole]}, max_pause=0.6)

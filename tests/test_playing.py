@@ -13,6 +13,7 @@ from transcripts import segment, transcript
 from wordclock import load_audio
 from wordclock.batch.naming import find_recordings
 from wordclock.cli import main
+from wordclock.media.browser_support import browser_support
 from wordclock.media.playable_copy import playable_copy
 
 SECONDS = 90
@@ -121,3 +122,11 @@ def test_a_printed_page_names_its_copy_after_the_recording(folder, tmp_path, mon
     ffmpeg(tmp_path, f"-i {folder}/noise.wav -t 1 talk.mp3")
     assert main(["talk.mp3", "--model", "tiny", "-f", "html", "-o", "-"]) == 0
     assert 'src="talk.playable.webm"' in capsys.readouterr().out
+
+
+def test_a_wav_whose_header_falls_short_is_not_played_as_it_is(tmp_path):
+    path, said = write_wav(tmp_path / "talk.wav", noise(10)), transcript(duration=10)
+    assert browser_support(path, said).is_exact
+    content = path.read_bytes()
+    path.write_bytes(content[:40] + (4 * RATE).to_bytes(4, "little") + content[44:])
+    assert not browser_support(path, said).is_exact

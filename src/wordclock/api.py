@@ -53,7 +53,7 @@ class Model(WhisperMembers):
         cancel: Event | None = None,
         **options: Any,
     ) -> Transcript:
-        """`verbose` prints segments if True and draws a progress bar if False.
+        """Transcribe a recording. `verbose` prints segments if True, and draws a progress bar if False.
 
         `speakers` is an RTTM file, or a list of turns as (start, end, speaker).
         """

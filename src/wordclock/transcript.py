@@ -131,7 +131,7 @@ class Transcript(TypedDict):
 
 
 def spoken_words(segments: list[Segment]) -> Iterator[Word]:
-    """Every word that takes time, in order."""
+    """Yield every word that takes time, in order."""
     for segment in segments:
         yield from (word for word in segment.get("words", ()) if word.get("spoken", True))
 

@@ -64,7 +64,7 @@ def _transcript(source: ClipSource) -> Transcript:
 
 
 def _row(clip: PlannedClip, path: Path, stem: str, options: ClipOptions) -> ClipRow:
-    """A clip is named by its times, so the same name always holds the same sound."""
+    """Return a clip's metadata. It is named by its times, so one name always holds the same sound."""
     name = f"{PurePosixPath(stem).name}_{round(clip.start * 1000):08}-{round(clip.end * 1000):08}"
     row = ClipRow(
         file_name=f"{stem}/{name}.{options.audio_format}",

@@ -102,7 +102,7 @@ class ClipFolder:
 
 
 def _read(path: Path) -> SourceRecord | None:
-    """A damaged record counts as missing, so its recording is cut again."""
+    """Return a record, or None if it is missing or damaged. Its recording is then cut again."""
     with suppress(OSError, ValueError):
         record: SourceRecord = json.loads(path.read_bytes())
         return record

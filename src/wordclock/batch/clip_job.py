@@ -175,7 +175,7 @@ class ClipJob:
             yield report
 
     def _finds_speakers(self) -> bool:
-        """Speakers are told apart unless that is turned off, or their model cannot be had."""
+        """Return whether to diarize: not if that is turned off, or the speaker model cannot be had."""
         from wordclock.speakers.model_file import speaker_model_bytes
 
         if self._transcribing.diarize and not self._needs_speakers:

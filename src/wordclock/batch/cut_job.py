@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from wordclock.batch import resume
 from wordclock.batch.footage import Footage, FootageSettings
-from wordclock.editing.corrections import read_fixed_text
 from wordclock.editing.cut_edges import Frames
 from wordclock.editing.cut_plan import chosen_words, planned_cuts, spoken_over
 from wordclock.editing.cut_transcript import cut_transcript
@@ -71,7 +70,11 @@ class CutRequest:
         if options.timeline_only and not timelines:
             raise UsageError("timeline_only needs a timeline format: edl, fcpxml, xml or otio")
         others = expand_formats(["json", *([name for name in names if name not in timelines] or ["srt"])])
-        return cls(options, None if text is None else read_fixed_text(text, encoding), timelines + others)
+        if text is None:
+            return cls(options, None, timelines + others)
+        from wordclock.editing.corrections import read_fixed_text
+
+        return cls(options, read_fixed_text(text, encoding), timelines + others)
 
     @property
     def timelines(self) -> list[str]:
@@ -179,7 +182,7 @@ def _frames(footage: Footage, request: CutRequest) -> Frames | None:
 
 
 def _write(footage: Footage, request: CutRequest, edits: EditList, result: CutResult) -> None:
-    """Timelines come first, so that they can be used while the media is being encoded."""
+    """Write every output. Timelines come first, to be of use while the media is being encoded."""
     settings = footage.settings
     if request.timelines:
         timeline = timeline_of(footage.recording, footage.picture, edits, settings.writer.frame_rate)
@@ -203,7 +206,7 @@ def _write(footage: Footage, request: CutRequest, edits: EditList, result: CutRe
 
 
 def _save(path: Path, content: str | bytes, result: CutResult) -> None:
-    """A transcript that has been saved again since the last cut holds corrections, and is kept."""
+    """Write one output. A transcript that was saved again since the last cut is kept, for its corrections."""
     key = resume.fingerprint("cut", str(path.resolve()))
     if path.suffix == ".json" and path.is_file() and not resume.is_finished(key, [path]):
         keep_as_backup(path)

@@ -36,7 +36,7 @@ class FootageSettings:
 
     @classmethod
     def pick(cls, values: Mapping[str, Any], show: ShowProgress) -> "FootageSettings":
-        """`values["model"]` is a name, a loaded model, or None if the user has not chosen one."""
+        """Read a job's options. "model" is a name, a loaded model, or None if the user has chosen none."""
         model: Model | str | None = values.get("model")
         scheduler = getattr(model, "scheduler", None)
         named = {

@@ -33,7 +33,7 @@ class Entry:
 
 
 def find_recordings(paths: Sequence[Path]) -> tuple[dict[Path, Path], list[InputError]]:
-    """Each recording with its own stem inside the output folder, and the inputs that cannot be used.
+    """Return each recording with its own stem inside the output folder, and the unusable inputs.
 
     A folder's tree is mirrored, under the folder's name if there are several.
     """
@@ -90,7 +90,7 @@ def _walked(folder: Path, failures: list[InputError]) -> Iterator[Path]:
 
 
 def _distinct(stems: dict[Path, Path]) -> dict[Path, Path]:
-    """Stems that clash get the folders that tell them apart, then their extension, then a number."""
+    """Give stems that clash the folders that tell them apart, then their extension, then a number."""
     for group in _clashes(stems):
         folders = _told_apart(path.parent for path in group)
         if any(folder.parts for folder in folders.values()):
@@ -114,7 +114,7 @@ def _clashes(stems: Mapping[Path, Path]) -> list[list[Path]]:
 
 
 def folded(path: Path) -> str:
-    """As the file systems of macOS and Windows compare names."""
+    """Return a path in the form in which the file systems of macOS and Windows compare names."""
     return unicodedata.normalize("NFC", str(path)).casefold()
 
 
@@ -123,7 +123,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _told_apart(folders: Iterable[Path]) -> dict[Path, Path]:
-    """Each folder's path without the start that they all share."""
+    """Return each folder's path without the start that they all share."""
     parts = {folder: _absolute(folder).parts for folder in folders}
     routes = {folder: [root.strip(":/\\"), *rest] for folder, (root, *rest) in parts.items()}  # C:\ is C
     shared = len(os.path.commonprefix(list(routes.values())))
@@ -133,7 +133,7 @@ def _told_apart(folders: Iterable[Path]) -> dict[Path, Path]:
 def found_for_each(
     stems: dict[Path, Path], failures: list[InputError], find: Callable[[Path], T]
 ) -> dict[Path, T]:
-    """What goes with each recording. One that lacks it moves from `stems` to `failures`."""
+    """Return what goes with each recording. One that lacks it moves from `stems` to `failures`."""
     found = {}
     for path in list(stems):
         try:

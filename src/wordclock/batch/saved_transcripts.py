@@ -72,7 +72,7 @@ def _names(stem: Path) -> Iterator[Path]:
 
 
 def _existing(stem: Path) -> Iterator[Path]:
-    """A corrected copy also counts if the file that it was made of has been deleted."""
+    """Yield the transcripts at a stem. A corrected copy counts even if its original has been deleted."""
     for path, following in pairwise(_names(stem)):
         if os.path.lexists(path):
             yield path
@@ -94,7 +94,7 @@ def _is_of_track(transcript: Transcript, recording: Path, track: str | int) -> b
 
 
 def _is_corrected(transcript: Transcript) -> bool:
-    """A word that a person has typed has no score, and a probability of 1."""
+    """Return whether a person has edited it. A typed word has no score, and a probability of 1."""
     return any(
         word.get("struck") or word.get("paragraph") or ("score" not in word and word["probability"] == 1)
         for word in spoken_words(transcript["segments"])

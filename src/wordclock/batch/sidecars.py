@@ -71,7 +71,7 @@ def _names(output: Path, format: str, language: str) -> Iterator[Path]:
 
 
 def _may_hold(path: Path, content: bytes) -> bool:
-    """Only a sidecar of ours is replaced. What `align` or `format` wrote may be somebody's own text."""
+    """Return whether a name is free, or a sidecar of ours. What `align` wrote may be somebody's own text."""
     if not os.path.lexists(path):
         return True
     with suppress(OSError):

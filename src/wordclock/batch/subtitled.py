@@ -40,7 +40,7 @@ class SubtitleFinder:
         self._sidecars = cache(partial(texts_by_owner, extensions=SIDECARS))
 
     def is_subtitled(self, path: Path) -> bool:
-        """A file that cannot be read is left for its job to report."""
+        """Return whether it has subtitles. A file that cannot be read is left for its job to report."""
         with suppress(InputError):
             recording = open_recording(path, self._options.track)
             wanted = cache(partial(self._language, path, recording))

@@ -16,7 +16,7 @@ COMMANDS = ("align", "format", "check", "serve", "live", "cut", "burn", "clips",
 
 
 def program() -> int:
-    """`main` in a process of its own, which is free to set itself up for speed."""
+    """Run `main` in a process of its own, which is free to set itself up for speed."""
     # The kernels have their own threads; those of NumPy's BLAS would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports make many objects and no garbage

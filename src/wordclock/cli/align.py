@@ -117,7 +117,7 @@ def _plan(
 
 
 def _pairing(inputs: list[Path]) -> tuple[list[Path], Callable[[Path], list[Path]]]:
-    """The recordings, and how to find the text of each."""
+    """Return the recordings, and a function that finds the texts of each."""
     first, last = inputs[0], inputs[-1]
     is_pair = len(inputs) == 2 and not os.path.isdir(last) and last.suffix[1:].lower() not in MEDIA_EXTENSIONS
     recordings = [first] if is_pair else inputs

@@ -89,7 +89,7 @@ class Parser(argparse.ArgumentParser):
         return self.parse_intermixed_args(spelled)
 
     def _spelled(self, word: str, following: list[str]) -> str:
-        """With underscores for hyphens, and `=True` on a bare switch so that it never eats a file name."""
+        """Spell a flag with underscores, and add `=True` to a bare switch so that it eats no file name."""
         name, equals, value = word.partition("=")
         name = "--" + name[2:].replace("-", "_")
         if not word.startswith("--") or not (action := self._option_string_actions.get(name)):
@@ -161,7 +161,7 @@ class _Help(argparse.HelpFormatter):
 
 
 def _flag_keywords(annotation: Any) -> dict[str, Any]:
-    """The keywords of `add_argument` for a type. Of a union, the command line takes the first member."""
+    """Return the keywords of `add_argument` for a type. Of a union, a flag takes the first member."""
     kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
     kind = kinds[0]
     if get_origin(kind) is Literal:

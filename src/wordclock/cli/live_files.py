@@ -33,7 +33,7 @@ class Sound:
             self._recorder.write(samples)
 
     def sha256(self, is_complete: bool) -> str:
-        """Once the recording is complete, this is its hash, by which other commands know its transcript."""
+        """Return the samples' hash, or a complete file's, by which other commands know its transcript."""
         if is_complete and self.media and self.media.is_file():
             return Source(self.media).sha256()
         return self._hash.hexdigest()
@@ -73,7 +73,7 @@ class LiveFiles:
                 log.info("wrote %s", ", ".join(map(str, self._paths.values())))
 
     def _write_draft(self, transcript: Transcript) -> None:
-        """A disk that is full for a while, or a file that a player has locked, does not end the captions."""
+        """Write the files, and set when they are due again. A full disk or a locked file ends nothing."""
         began = thread_time()
         try:
             self._write(transcript, is_draft=True)

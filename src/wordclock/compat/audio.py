@@ -62,7 +62,7 @@ def mel_filters(device: Any, n_mels: int) -> Tensor:
 
 
 def log_mel_spectrogram(audio: Any, n_mels: int = 80, padding: int = 0, device: Any = None) -> Tensor:
-    """A path or (..., samples) -> (..., bands, frames), after `padding` more samples of silence."""
+    """Turn a path or (..., samples) into (..., bands, frames), after `padding` more samples of silence."""
     given = load_audio(audio) if isinstance(audio, str | PathLike) else np.asarray(on_host(audio))
     if given.dtype.kind != "f" or not given.ndim or given.shape[-1] + padding < N_FFT:
         raise InputError(f"a mel needs at least {N_FFT} float samples, not {given.dtype} {given.shape}")

@@ -33,7 +33,7 @@ def find_alignment(
     medfilt_width: int = Options.medfilt_width,
     qk_scale: float = Options.qk_scale,
 ) -> list[WordTiming]:
-    """Words and marks with their untrimmed times, in a (bands, 3000) mel that holds `num_frames` of audio.
+    """Return words and marks with untrimmed times, in a (bands, 3000) mel with `num_frames` of audio.
 
     `tokenizer` only names the language and the task; without them, English is transcribed.
     """

@@ -54,7 +54,7 @@ def _score(words: Sequence[ClipWord], sounds: Iterable[Span]) -> float:
 
 
 def _word_score(each: ClipWord) -> float:
-    """A word that a person typed has no fit score, and a probability of 1."""
+    """Return a word's fit score. One that a person typed has none, and a probability of 1."""
     return 0.0 if each.has_unspoken else each.word.get("score", each.word["probability"])
 
 

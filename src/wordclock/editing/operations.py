@@ -87,7 +87,7 @@ def _retyped(old: list[Token], typed: list[Typed], language: str) -> list[list[T
 
 
 def _assume_spoken(tokens: list[Token]) -> None:
-    """A script's word that nobody said is looked for again once it is retyped, unless it is one of many."""
+    """Take a script's unspoken words as spoken, if a whole run of them has been retyped."""
     unspoken = (list(run) for is_said, run in groupby(tokens, _is_spoken) if not is_said)
     for run in unspoken:
         if all(token.is_retyped and "role" not in token.word for token in run):

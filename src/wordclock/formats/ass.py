@@ -89,7 +89,7 @@ def _event(cue: Cue, options: WriterOptions, look: Look, escapes: Escapes) -> st
 
 
 def _needs_fitting(cue: Cue, options: WriterOptions) -> bool:
-    """A player wraps a line that is too wide, but only at spaces. A size that was asked for is kept to."""
+    """Return whether a wide cue is to be drawn smaller. A player wraps lines too, but only at spaces."""
     return (options.style == "social" and not options.font_size) or any(" " not in text for text in cue.texts)
 
 

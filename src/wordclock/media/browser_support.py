@@ -7,11 +7,11 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
-from wordclock.errors import InputError
 from wordclock.media.clock import MESSAGES
 from wordclock.media.packets import Decoder
 from wordclock.media.picture import picture_of
-from wordclock.media.recording import open_recording
+from wordclock.media.pyav_internals import LENIENT_TAGS
+from wordclock.media.recording import OPTIONS
 from wordclock.transcript import Transcript
 
 # By container, the codecs in which Chromium and Firefox both jump to within 10 ms, judged by what is heard.
@@ -37,8 +37,13 @@ def browser_support(recording: Path, transcript: Transcript) -> BrowserSupport |
     """Return what browsers make of a recording, or None if it is no file with sound."""
     if not recording.is_file():
         return None
-    with suppress(InputError, av.FFmpegError), open_recording(recording).container() as container:
-        if not container.streams.audio[0].codec_context:
+    # Not as a Recording, which mends a stale header that a browser would believe.
+    with (
+        suppress(OSError, av.FFmpegError),
+        recording.open("rb") as file,
+        av.open(file, "r", container_options=OPTIONS, **LENIENT_TAGS) as container,
+    ):
+        if not container.streams.audio or not container.streams.audio[0].codec_context:
             return None
         video = picture.codec_context if (picture := picture_of(container)) else None
         codec = video.codec.canonical_name if video else ""

@@ -134,7 +134,7 @@ def _video_arguments(encoder: VideoEncoder) -> Iterator[str]:
 
 
 def _sound_arguments(recording: Recording, source: InputContainer) -> Iterator[str]:
-    """The transcribed track comes first, since the apps play only that."""
+    """Yield the flags for each audio track. The transcribed one is first, since the apps play only that."""
     tracks = [stream for stream in source.streams.audio if stream.codec_context]
     for number, stream in enumerate(sorted(tracks, key=lambda stream: stream.index != recording.index)):
         yield from (

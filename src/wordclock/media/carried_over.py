@@ -59,7 +59,7 @@ def copy_streams(recording: Recording, source: InputContainer, output: OutputCon
 
 
 def _attach(recording: Recording, cover: Stream, output: OutputContainer) -> None:
-    """Matroska holds cover art as a file."""
+    """Add cover art as an attached file, which is how Matroska holds it."""
     with recording.container() as container:
         image = bytes(next(demuxed(container, container.streams[cover.index])))
     tags = cover.metadata

@@ -49,7 +49,7 @@ def write_cut(
     options: EncoderOptions,
     progress: Progress,
 ) -> None:
-    """Every audio track is cut at the same places."""
+    """Write what is left of the picture, and of every audio track."""
     with recording.container() as source, ExitStack() as stack:
         output = stack.enter_context(_writing(path, muxer))
         output.metadata.update(fresh_tags(source.metadata))
@@ -119,7 +119,7 @@ def _sound_tracks(
 
 
 def _sound_steps(track: AudioTrack, output: OutputContainer, blocks: Iterator[Floats]) -> Steps:
-    """Sound is decoded on one thread and encoded on another, so that it never holds up the picture."""
+    """Decode sound on one thread and encode it on another, so that it never holds up the picture."""
     decoded = _ahead(blocks)
     encoded = _ahead((track.seconds, track.encode(block)) for block in decoded)
     with closing(decoded), closing(encoded):

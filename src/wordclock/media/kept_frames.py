@@ -38,7 +38,7 @@ class _Playhead:
         self.advance()
 
     def _stamped(self) -> Iterator[Timed]:
-        """AVI only numbers its packets, and a frame comes out of the decoder some packets after its own."""
+        """Yield frames with their timestamps. AVI only numbers its packets, which frames lag behind."""
         has_times, time = self._container.format.name != "avi", self._first - self._period
         for frame in decoded_frames(self._container, self._video):
             ticks = frame.pts if has_times else frame.dts

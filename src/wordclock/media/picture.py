@@ -127,7 +127,7 @@ def read_picture(recording: Recording) -> Picture | None:
 
 
 def _whole_length(container: InputContainer) -> float:
-    """Matroska states the time of its end, wherever its clock starts."""
+    """Return a file's seconds. Matroska states the time of its end, wherever its clock starts."""
     start = container.start_time or 0 if container.format.name.startswith("matroska") else 0
     return max((container.duration or 0) - max(start, 0), 0) / av.time_base
 

@@ -48,7 +48,7 @@ def delta_event(segment: Segment, request: ApiRequest) -> str:
 
 
 def last_events(result: Transcript, request: ApiRequest) -> str:
-    """Speakers are known only now, so the segments that name them come together."""
+    """Return the end of a stream. Speakers are known only now, so the segments that name them come here."""
     is_diarized = request.response_format == "diarized_json"
     segments = _diarized_segments(_lettered(result, request)) if is_diarized else []
     done = {"type": "transcript.text.done"} | _summary(result)

@@ -72,7 +72,7 @@ class Gate:
             raise ApiError(401, "invalid_api_key", "send this server's key as 'Authorization: Bearer KEY'")
 
     def check_origin(self, origin: str, host: str) -> None:
-        """Browsers let any page open a WebSocket, and leave it to the server to refuse."""
+        """Refuse another site's page, since browsers let any page open a WebSocket."""
         # Any site can point a name of its own at this machine, so without a key only loopback's names count.
         is_own = origin.partition("://")[2] == host and (self.limits.api_key or is_loopback(host_name(host)))
         if not is_own and not {origin, "*"} & set(self.limits.origins):

@@ -2,11 +2,13 @@
 
 from itertools import accumulate, groupby, pairwise
 
-from wordclock.subtitles.grammar import TITLES, Grammar, grammar_of
+from wordclock.subtitles.grammar import Grammar, grammar_of
 from wordclock.subtitles.pieces import Piece
+from wordclock.text.sentence_ends import TITLES
 from wordclock.text.spacing import UNSPACED, phrases
 from wordclock.text.unicode_scripts import SENTENCE_MARKS, uses
 
+# The cost of a break at each kind of place. They are editorial choices; benchmarks/subtitles.py checks them.
 SENTENCE = 0
 CLAUSE = 3
 BEFORE_CONJUNCTION = 7

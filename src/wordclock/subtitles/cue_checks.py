@@ -10,7 +10,7 @@ from wordclock.subtitles.styles import Style
 from wordclock.text.spacing import UNSPACED
 
 UNREADABLE = 300  # ms; a cue shorter than this is a blink in any style
-LONG_GAP = 10_000
+LONG_GAP = 10_000  # ms without text that are worth a look
 
 Severity = Literal["error", "warning"]
 

@@ -78,8 +78,6 @@ GRAMMARS = {
         "", "و أو ثم لكن لأن إذا عندما الذي التي أن", "في من إلى على عن مع بين حتى", "لا لم لن قد"
     ),
 }
-# A full stop after one of these does not end a sentence.
-TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "sr", "sra", "mme", "vs", "gen", "sen", "rev"})
 
 
 @cache

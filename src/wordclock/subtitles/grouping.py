@@ -12,16 +12,17 @@ from wordclock.subtitles.schedule import EARLIEST_LEAD
 from wordclock.subtitles.styles import Style
 from wordclock.subtitles.wrapping import Ruler, Wrapping
 
+# The costs of cues, on the scale of those of breaks.
 CUE = 5.0
 FEWEST_CUES = 200.0  # the price of a cue where the segments already say where cues end
 COUNTED_CUE = 2.0  # the same under a limit on words: so low that one more cue beats a torn phrase
 EARLY_BREAK = 1e-7  # for each piece still to come, so that of equal layouts the first cues are fullest
 SENTENCE_BONUS = 8.0
 PAUSE_BONUS = 0.02  # for each ms of a pause, past the first 300, that no cue has to span
-SCRAP = 12.0
+SCRAP = 12.0  # a cue of one word, or of under 40% of a line
 OVER_SPEED = 12.0  # for any breach of the reading speed, however slight
-TOO_FAST = 12.0
-COMES_EARLY = 15.0
+TOO_FAST = 12.0  # for each 3 s of text at twice the speed
+COMES_EARLY = 15.0  # a cue that lasts long enough only if it comes before its speech
 TOO_SHORT = 120.0
 TOO_LONG = 400.0
 TWO_SPEAKERS = 30.0

@@ -9,7 +9,7 @@ from wordclock.subtitles.styles import Style
 
 BREAK_WEIGHT = 0.55  # a line break disturbs less than a new cue
 EXTRA_LINE = 1.0
-IMBALANCE = 22.0
+IMBALANCE = 22.0  # for each squared line width by which a line differs from the mean
 LONE_WORD = 14.0
 
 Wrapping = tuple[float, tuple[int, ...]]  # its cost, and the pieces that start the second and later lines

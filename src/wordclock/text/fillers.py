@@ -35,7 +35,7 @@ def written_filler(language: str, has_vowel: bool, has_hum: bool) -> str:
 
 @cache
 def _pattern(language: str) -> re.Pattern[str]:
-    """Any letter may be drawn out, as in "uuum". English "err" and "e'er" are words."""
+    """Match a language's fillers, also drawn out as "uuum". English "err" and "e'er" are words."""
     keys = map(word_key, [*SPELLINGS.get(language, DEFAULT), *ANYWHERE])
     return re.compile(
         "(?!err$|eer$)(?:" + "|".join("".join(f"{letter}+" for letter in key) for key in keys) + ")"

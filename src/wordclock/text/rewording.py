@@ -16,7 +16,7 @@ def reworded(words: Sequence[Word], text: str) -> list[Word]:
 
 
 def reworded_parts(words: Sequence[Word], parts: Sequence[str]) -> list[list[Word]]:
-    """Like `reworded`, for a text in several parts such as segments. `words` must not be empty."""
+    """Do what `reworded` does, for a text in several parts such as segments. `words` must not be empty."""
     split = [split_text(part, "", Options()) for part in parts]
     texts, result = [text for part in split for text in part], []
     for old, new in _changes(words, texts):

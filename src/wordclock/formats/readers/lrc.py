@@ -21,7 +21,7 @@ LAST_LINE = 5000  # ms that a last line stays if nothing ends it
 
 
 def is_lrc(source: str, named_so: bool) -> bool:
-    """Transcripts also put times in brackets, but not hundredths of a second before every line."""
+    """Return whether a text is LRC. Transcripts have times in brackets too, but not in hundredths."""
     lines = [line for line in source.split("\n") if line.strip() and not HEADER.match(line)]
     if named_so:
         return any(map(LINE_TIMES.match, lines))

@@ -66,7 +66,7 @@ class Timeline:
 
 
 def _clean(name: str) -> str:
-    """A file's name may hold line breaks, and bytes that are no text."""
+    """Return a file's name without line breaks, or bytes that are no text."""
     return one_line(name.encode(errors="replace").decode())
 
 

@@ -29,7 +29,7 @@ def _add_picture(parent: Element, timeline: Timeline, size: tuple[int, int]) -> 
 
 
 def _add_file(clip: Element, timeline: Timeline, is_first: bool) -> None:
-    """The first clip describes the file, and the others refer to it."""
+    """Describe the file in the first clip, and refer to it in the others."""
     fields = {"name": timeline.file_name, "pathurl": timeline.url, "duration": timeline.length}
     file = _add(clip, "file", **(fields if is_first else {}))
     file.set("id", "file-1")
