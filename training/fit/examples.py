@@ -72,7 +72,7 @@ def _example(batch: Encoded, found: WrittenScenes, text: Text, right: Passage | 
     for place in np.flatnonzero(classes == COPIED):
         classes[place] = _class_of_copy(passage.words[place], right.words)
     classes[[_is_outside(word, scene) for word in passage.words] & (classes != RIGHT)] = ABSENT
-    measured = measures(passage, batch.seconds[slot], found.speech[slot])
+    measured = measures([passage], [batch.seconds[slot]], [found.speech[slot]])
     return Example(scene.kind, text.kind, scene.language, measured, classes, setting)
 
 

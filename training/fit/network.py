@@ -45,7 +45,7 @@ def variations(examples: Sequence[Example], random: np.random.Generator) -> Iter
         if setting.has_phones and not setting.is_english:
             measured[np.ix_(classes == RIGHT, PHONETIC)] -= random.uniform(0, 2) * UNSEEN_VOICE
         measured[:, COLUMN["anchor"]] *= random.uniform(0.7, 1.2)
-        yield features(measured, setting)[classes != UNSURE], classes[classes != UNSURE]
+        yield features(measured, [setting], [len(measured)])[classes != UNSURE], classes[classes != UNSURE]
 
 
 def fit_network(examples: Sequence[Example], seed: int, steps: int = 16_000) -> Weights:
@@ -79,7 +79,9 @@ def fit_network(examples: Sequence[Example], seed: int, steps: int = 16_000) -> 
 
 
 def predictions(weights: Weights, examples: Sequence[Example]) -> tuple[Floats, Ints]:
-    x = np.concatenate([features(example.measured, example.setting) for example in examples])
+    x = np.concatenate(
+        [features(example.measured, [example.setting], [len(example.measured)]) for example in examples]
+    )
     y, odds = np.concatenate([example.classes for example in examples]), np.exp(class_logits(weights, np, x))
     return (odds / odds.sum(axis=1, keepdims=True))[y != UNSURE], y[y != UNSURE]
 

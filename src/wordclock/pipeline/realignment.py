@@ -7,15 +7,14 @@ import numpy as np
 
 from wordclock.asr.base import LanguageId
 from wordclock.asr.passage import Passage
-from wordclock.backends.base import Floats
 from wordclock.pipeline.base import Models, Route, Started
-from wordclock.pipeline.verification import fill_in_scores, frames_in_doubt
+from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.script.gaps import Found
 from wordclock.timing.script.lyrics import LyricWindow, Song, lyric_windows
 from wordclock.timing.script.realigning import ExcerptTask, Realigner
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.vad.loudness import Loudness
-from wordclock.vad.speech_track import SpeechTrack, fill_in, without_speech
+from wordclock.vad.speech_track import SpeechTrack, without_speech
 
 SHORTEST = SAMPLE_RATE // 10  # samples
 
@@ -55,18 +54,7 @@ LYRICS = Route(lambda models, songs: Started(list(songs), None), find_lyrics)
 def with_fit_scores(
     models: Models, tracks: Sequence[SpeechTrack], language_ids: Sequence[LanguageId], passages: list[Passage]
 ) -> list[Passage]:
-    """Give each timed word its fit score. The VAD runs only under words that may have no speech."""
-
-    def score(passage: Passage) -> Floats:
-        track = tracks[passage.slot]
-        return fill_in_scores(
-            passage, len(track.samples) / SAMPLE_RATE, track, language_ids[passage.slot], True
-        )
-
-    doubts = [(passage, spans) for passage in passages if (spans := frames_in_doubt(passage, score(passage)))]
-    fill_in(models.vad, [(tracks[passage.slot], spans) for passage, spans in doubts])
-    for passage, _ in doubts:
-        score(passage)
+    fill_in_scores(models.vad, [TimedText(p, tracks[p.slot], language_ids[p.slot], True) for p in passages])
     return passages
 
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wordclock.asr.base import Encoded, LanguageId
-from wordclock.asr.passage import Passage
-from wordclock.backends.base import Floats
+from wordclock.asr.base import Encoded
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.base import Models
 from wordclock.pipeline.retries import parts_of_hole
@@ -19,59 +17,33 @@ from wordclock.pipeline.window import (
     record_of,
     with_passages,
 )
+from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.aligners import force_align
-from wordclock.timing.forced.g2p import has_phones
 from wordclock.transcript import Notice
-from wordclock.vad.speech_track import SpeechTrack, fill_in
+from wordclock.vad.speech_track import fill_in
 from wordclock.verify import doubts, missed_speech
-from wordclock.verify.fit import ABSENT, RIGHT, Setting, classify, measures
+from wordclock.verify.fit import ABSENT
 from wordclock.verify.hallucinations import dropped_spans, strays, unsupported, without_words
 
-WORTH_THE_VAD = 0.15  # a word's probability of being absent
 RETRY_ODDS = 2.0  # by which each retry makes words likelier to be absent; a noise gets many tries
 HOLE = "there is speech here, but no words could be made out"
 
 
 def score_words(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
-    """Give each timed word its fit score. The VAD runs only under words that may have no speech."""
-    drafts = [_scored(draft) for draft in drafts]
-    wanted = {draft: frames_in_doubt(draft.passage, draft.classes) for draft in drafts}
-    fill_in(models.vad, [(draft.speech, spans) for draft, spans in wanted.items() if spans])
-    return [_scored(draft) if wanted[draft] else draft for draft in drafts]
-
-
-def _scored(draft: Draft) -> Draft:
-    if not draft.passage.words:
-        return draft
-    passage, task = draft.passage.copy(), draft.task
-    odds = RETRY_ODDS ** (task.failures + task.is_hole)
-    classes = fill_in_scores(
-        passage, draft.clip.seconds, draft.speech, draft.language_id, bool(task.script), odds
-    )
-    return replace(draft, passage=passage, classes=classes)
-
-
-def fill_in_scores(
-    passage: Passage,
-    seconds: float,
-    speech: SpeechTrack,
-    found: LanguageId,
-    is_given: bool,
-    odds: float = 1.0,
-) -> Floats:
-    """Write each word's score into a timed passage, and return its classes. `odds` are for being absent."""
-    is_translated = passage.options.task == "translate" and passage.language != "en"
-    language = passage.language == "en", has_phones(passage.language)
-    setting = Setting(*language, is_given, is_translated, found.no_speech_prob, found.probabilities.max())
-    classes = classify(measures(passage, seconds, speech.probability), setting, odds)
-    for word, score in zip(passage.words, classes[:, RIGHT].astype(float).round(3).tolist(), strict=True):
-        word["score"] = score
-    return classes
-
-
-def frames_in_doubt(passage: Passage, classes: Floats) -> list[tuple[int, int]]:
-    words = [passage.words[place] for place in np.flatnonzero(classes[:, ABSENT] > WORTH_THE_VAD)]
-    return [(int(word["start"] * FRAME_RATE), int(word["end"] * FRAME_RATE) + 1) for word in words]
+    """Return drafts that have just been timed with their classes, and write each word's score."""
+    texts = {
+        d: TimedText(
+            d.passage,
+            d.speech,
+            d.language_id,
+            bool(d.task.script),
+            RETRY_ODDS ** (d.task.failures + d.task.is_hole),
+        )
+        for d in drafts
+        if d.passage.words
+    }
+    classes = dict(zip(texts, fill_in_scores(models.vad, list(texts.values())), strict=True))
+    return [replace(draft, classes=classes[draft]) if draft in classes else draft for draft in drafts]
 
 
 def drop_hallucinations(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:

@@ -3,10 +3,9 @@
 A small network weighs named features of the word and of its neighbours. `python -m training.fit` trains it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,46 +48,54 @@ class Setting(NamedTuple):
     language_prob: float = 1.0  # of the likeliest language; any model is unsure of the language of a noise
 
 
-# These run on every window, so they avoid NumPy's helpers that are written in Python, such as pad and tile.
-def measures(passage: Passage, seconds: float, vad: Floats) -> Floats:
-    """Return (words, MEASURES) for a passage that the precise aligner has timed. `vad` is by frame."""
-    assert passage.evidence is not None
-    words = passage.words
-    times = word_times(words).T.ravel() * FRAME_RATE  # each word's start, then its end
-    edges = np.concatenate([[0], times, [seconds * FRAME_RATE]])
-    pauses, probabilities = edges[1::2] - edges[::2], np.array([word["probability"] for word in words])
-    room = np.array([pauses[:-1], pauses[1:], edges[-1] - times[::2]]).clip(0, LONGEST_PAUSE)
-    columns = passage.evidence.T, [np.log(probabilities + 1e-4)], np.log1p(room), [_means(vad, times)]
-    return np.concatenate(columns, dtype=np.float32).T
+def measures(passages: Sequence[Passage], seconds: Sequence[float], vads: Sequence[Floats]) -> Floats:
+    """Return (words, MEASURES) for passages that the precise aligner has timed. `vads` are by frame."""
+    evidence = [passage.evidence for passage in passages if passage.evidence is not None]
+    words, counts = [word for passage in passages for word in passage.words], list(map(len, evidence))
+    (starts, ends), is_first = word_times(words) * FRAME_RATE, _places(counts) == 0
+    left = np.repeat(seconds, counts) * FRAME_RATE
+    before = starts - np.where(is_first, 0, np.roll(ends, 1))
+    after = np.where(np.roll(is_first, -1), left, np.roll(starts, -1)) - ends
+    room = np.log1p(np.clip([before, after, left - starts], 0, LONGEST_PAUSE))
+    probabilities = np.log([word["probability"] + 1e-4 for word in words])
+    under = _means(vads, counts, starts.astype(int), ends.astype(int) + 1)
+    return np.column_stack([np.concatenate(evidence), probabilities, *room, under]).astype(np.float32)
 
 
-def _means(values: Floats, edges: Array) -> Floats:
-    """Return the mean of the frames from each even edge to the next, or NaN where any is unknown."""
-    frames = np.minimum(edges.astype(int), len(values) - 1)
-    frames[1::2] += 1
-    return np.add.reduceat(np.concatenate([values, values[:1]]), frames)[::2] / (frames[1::2] - frames[::2])
+def _places(counts: Sequence[int]) -> Ints:
+    """Return each word's place in its own window."""
+    return np.arange(sum(counts)) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def features(measured: Floats, setting: Setting) -> Floats:
-    """Return the network's input for the words of one window."""
-    count, vad, own = len(measured), measured[:, VAD], measured.T.copy()
-    has_vad = ~np.isnan(vad)
-    own[VAD] = -np.log(1.005 - np.where(has_vad, vad, 0.5))  # speech gets 0.99, and a howl 0.9
-    if setting.is_translated:
-        own[PHONETIC] = 0
-    firsts, stops = _neighbourhoods(count)
-    totals = np.zeros((len(SHARED), count + 1), np.float32)
-    own[SHARED].cumsum(axis=1, out=totals[:, 1:])
-    near = (totals.take(stops, axis=1) - totals.take(firsts, axis=1)) / (stops - firsts)
-    window = np.concatenate([totals[:, -1] / count, [log(min(count, MANY_WORDS)), *setting]])
-    return np.concatenate([own, [has_vad], near, window[:, None].repeat(count, axis=1)], dtype=np.float32).T
+def _means(tracks: Sequence[Floats], counts: Sequence[int], firsts: Ints, stops: Ints) -> Floats:
+    """Return the mean of each word's frames in its window's track, or NaN where any of them is unknown."""
+    frames = np.array(list(map(len, tracks)))
+    offsets, lengths = np.repeat([np.cumsum(frames) - frames, frames], counts, axis=1)
+    firsts, stops = firsts.clip(0, lengths - 1), stops.clip(1, lengths)
+    edges = np.column_stack([firsts, stops]) + offsets[:, None]
+    return np.add.reduceat(np.concatenate([*tracks, [0]]), edges.ravel())[::2] / (stops - firsts)
 
 
-@cache
-def _neighbourhoods(count: int) -> tuple[Ints, Ints]:
-    """Return the first of the words around each of so many, and the one after the last."""
-    places = np.arange(count)
-    return np.maximum(places - NEIGHBOURS, 0), np.minimum(places + NEIGHBOURS + 1, count)
+def features(measured: Floats, settings: Sequence[Setting], counts: Sequence[int]) -> Floats:
+    """Return the network's input for the words of some windows, which have `counts` of them."""
+    own, has_vad = np.nan_to_num(measured, nan=0.5), ~np.isnan(measured[:, VAD])
+    own[:, VAD] = -np.log(1.005 - own[:, VAD])  # speech gets 0.99, and a howl 0.9
+    is_spoken = np.repeat([not setting.is_translated for setting in settings], counts)
+    own[:, PHONETIC] *= is_spoken[:, None]
+    totals = np.cumsum(np.pad(own[:, SHARED], [(1, 0), (0, 0)]), axis=0, dtype=float)
+    words, lengths = np.arange(len(own)), np.repeat(counts, counts)
+    firsts = words - _places(counts)
+
+    def means(firsts: Ints, stops: Ints) -> Array:
+        return (totals[stops] - totals[firsts]) / (stops - firsts)[:, None]
+
+    near = means(np.maximum(words - NEIGHBOURS, firsts), np.minimum(words + NEIGHBOURS + 1, firsts + lengths))
+    window = (
+        means(firsts, firsts + lengths),
+        np.log(np.minimum(lengths, MANY_WORDS)),
+        np.repeat(settings, counts, axis=0),
+    )
+    return np.column_stack([own, has_vad, near, *window]).astype(np.float32)
 
 
 def class_logits(weights: Mapping[str, Array], xp: Any, x: Array) -> Array:
@@ -103,8 +110,8 @@ def fit_weights() -> Weights:
     return load(files("wordclock.verify").joinpath("fit.safetensors").read_bytes())
 
 
-def classify(measured: Floats, setting: Setting, absent_odds: float = 1.0) -> Floats:
-    """Return each word's probabilities of being RIGHT, WRONG and ABSENT: (words, 3)."""
-    odds = np.exp(class_logits(fit_weights(), np, features(measured, setting)))
+def classify(x: Floats, absent_odds: Floats) -> Floats:
+    """Return each word's probabilities of being RIGHT, WRONG and ABSENT, given its features: (words, 3)."""
+    odds = np.exp(class_logits(fit_weights(), np, x))
     odds[:, ABSENT] *= absent_odds
     return odds / odds.sum(axis=1, keepdims=True)
