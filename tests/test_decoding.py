@@ -29,6 +29,21 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch(tiny, batch):
     assert sample([0, 1], 0) == sample([1], 0) != sample([1], 1)
 
 
+def test_temperatures_that_are_tried_at_once_give_the_tries_of_one_after_another(tiny, batch, monkeypatch):
+    options = Options(temperature=(0.0, 0.8, 1.2, 1.6), logprob_threshold=0.0, best_of=2, sample_len=10)
+    requests = [Request(0, "en", options, []), Request(1, "en", Options(temperature=(1.5, 1.0), seed=3), [])]
+
+    def tries():
+        return [
+            [(one.temperature, one.tokens) for one in own] for own in decode(tiny.whisper, batch, requests)
+        ]
+
+    in_turn = tries()
+    monkeypatch.setattr(tiny.whisper.backend, "pass_size", 128)
+    monkeypatch.setattr(tiny.whisper.engine, "batch_size", 128)
+    assert tries() == in_turn and len(in_turn[0]) > 2
+
+
 def test_windows_with_other_prompts_and_options_share_a_call(tiny, batch):
     prompt = tiny.whisper.tokenizer.encode(" Some words that came before.")
     requests = [

@@ -1,6 +1,6 @@
 """What a backend offers. Networks, decoding rules and aligners are written once, against these names."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -127,8 +127,11 @@ class Backend(Protocol):
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """Apply `work` to each item, perhaps in parallel, and return the results in order."""
 
-    def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
-        """Make `step` cheap to repeat. It must change its arrays in place and never wait for the device."""
+    def repeated(self, step: Callable[[], None], kind: Hashable = None) -> Callable[[], None]:
+        """Make `step` cheap to repeat. It must change its arrays in place and never wait for the device.
+
+        Steps of one `kind` use the same weights and differ only in size.
+        """
 
 
 def rectangle(rows: Sequence[Sequence[int] | Ints]) -> Ints:

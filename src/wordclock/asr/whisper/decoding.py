@@ -43,11 +43,12 @@ def search_settings(whisper: Whisper, request: Request, attempt: int) -> Setting
     )
     group = (options.best_of if temperature else options.beam_size) or 1
     limit = min(options.sample_len or whisper.dims.n_text_ctx // 2, whisper.dims.n_text_ctx)
-    return Settings(rules, limit, temperature, group, options.patience or 1.0, options.length_penalty)
+    return Settings(rules, limit, temperature > 0, group, options.patience or 1.0, options.length_penalty)
 
 
-def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature: float) -> Prompt:
+def search_prompt(whisper: Whisper, request: Request, attempt: int) -> Prompt:
     tokenizer, options = whisper.tokenizer, request.options
+    temperature = options.temperatures[attempt]
     tokens = tokenizer.start_sequence(request.language, options.task)
     if options.without_timestamps:
         tokens.append(tokenizer.no_timestamps)
@@ -55,7 +56,7 @@ def search_prompt(whisper: Whisper, request: Request, attempt: int, temperature:
     if request.prompt and (temperature <= 0.5 or attempt == 0):
         tokens = [tokenizer.previous, *request.prompt[-whisper.prompt_room :], *tokens]
     seed, due = (options.seed, request.seed, attempt), tokenizer.timestamp(request.due_until)
-    return Prompt(request.slot, [*tokens, *request.prefix], seed, due)
+    return Prompt(request.slot, [*tokens, *request.prefix], seed, due, temperature or 1.0)
 
 
 def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:
@@ -71,19 +72,17 @@ def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:
 
 
 def decode_once(
-    whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request], attempt: int = 0
+    whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request], attempts: Sequence[int] = ()
 ) -> list[Decoded]:
-    """Decode each request at one temperature. Those that ask for the same kind of search share one."""
-    alike = defaultdict(list)
+    """Decode each request at one of its temperatures. Those that want the same kind of search share one."""
+    alike, attempts = defaultdict(list), attempts or [0] * len(requests)
     for index, request in enumerate(requests):
-        alike[search_settings(whisper, request, attempt)].append(index)
+        alike[search_settings(whisper, request, attempts[index])].append(index)
     results = {}
     for settings, indices in alike.items():
-        prompts = [
-            search_prompt(whisper, requests[index], attempt, settings.temperature) for index in indices
-        ]
+        prompts = [search_prompt(whisper, requests[index], attempts[index]) for index in indices]
         for index, found in zip(indices, Search(whisper, batch, prompts, settings).run(), strict=True):
-            results[index] = summary(whisper, found, settings.temperature)
+            results[index] = summary(whisper, found, requests[index].options.temperatures[attempts[index]])
     return [results[index] for index in range(len(requests))]
 
 
@@ -122,10 +121,19 @@ def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -
     """Return each request's tries, with the one to keep first."""
     tries: list[list[Decoded]] = [[] for _ in requests]
     kept: dict[int, Decoded] = {}
+    room = min(whisper.backend.pass_size, whisper.engine.batch_size) // 3
     while waiting := [index for index in range(len(requests)) if index not in kept]:
-        results = decode_once(whisper, batch, [requests[index] for index in waiting], len(tries[waiting[0]]))
-        for index, decoded in zip(waiting, results, strict=True):
-            tries[index].append(decoded)
-            if choice := settled(tries[index], requests[index]):
-                kept[index] = choice
+        # A GPU takes as long over a few rows as over many, so it tries the warmer temperatures all at once.
+        ahead = max(room // len(waiting), 1) if tries[waiting[0]] else 1
+        wanted = [
+            (index, attempt)
+            for index in waiting
+            for attempt in range(len(tries[index]), len(requests[index].options.temperatures))[:ahead]
+        ]
+        results = decode_once(whisper, batch, [requests[i] for i, _ in wanted], [each for _, each in wanted])
+        for (index, _), decoded in zip(wanted, results, strict=True):
+            if index not in kept:
+                tries[index].append(decoded)
+                if choice := settled(tries[index], requests[index]):
+                    kept[index] = choice
     return [[kept[i], *(one for one in own if one is not kept[i])] for i, own in enumerate(tries)]

@@ -4,7 +4,7 @@ A window has a group of rows: one, its samples, or its beams. A step changes arr
 looks at their values, so a GPU can replay it; between runs of steps, finished windows are taken out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from math import inf
 
@@ -23,14 +23,14 @@ MANY_ROWS = 256
 class Settings:
     rules: RuleSettings
     limit: int  # tokens
-    temperature: float = 0.0
-    group: int = 1  # beams at temperature 0, else samples
+    is_sampled: bool = False
+    group: int = 1  # samples, or else beams
     patience: float = 1.0
     length_penalty: float | None = None
 
     @property
     def beams(self) -> bool:
-        return self.group > 1 and self.temperature == 0
+        return self.group > 1 and not self.is_sampled
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Prompt:
     tokens: list[int]
     seed: tuple[int, ...] = (0,)
     due: int = 0  # the timestamp below which a segment, once opened, must be written
+    temperature: float = 1.0  # if it is sampled
 
 
 @dataclass
@@ -60,6 +61,7 @@ class State:
     logprobs: Array  # (windows, group, limit)
     total: Array  # (windows, group): -inf for a row that is out of the search
     luck: Array  # (windows, group, limit): uniform numbers to sample with
+    sharpness: Array  # (windows, group, 1): one over the temperature
     endings: Array  # (windows,): how many texts have ended
     best_rank: Array  # (windows,); this and the rest describe the best text that has ended
     best_total: Array
@@ -77,7 +79,7 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
     if settings.beams:
         total[:, 1:] = -inf  # or every beam would take the same first token
     luck = np.zeros((windows, group, limit), np.float32)
-    if settings.temperature:
+    if settings.is_sampled:
         luck[:] = [
             np.random.default_rng(prompt.seed).uniform(0, 1 - 1e-6, (group, limit)) for prompt in prompts
         ]
@@ -89,6 +91,7 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
         "logprobs": np.zeros((windows, group, limit), np.float32),
         "total": total,
         "luck": luck,
+        "sharpness": np.array([[[1 / prompt.temperature]] * group for prompt in prompts], np.float32),
         "endings": np.zeros(windows, np.int64),
         "best_rank": np.full(windows, -inf, np.float32),
         "best_total": np.zeros(windows, np.float32),
@@ -133,20 +136,24 @@ class Search:
         found: dict[int, Hypothesis] = {}
         active, count = np.arange(len(self.limits)), 0  # the prompt that each window of the state came from
         while len(active):
+            step = self.backend.repeated(self.step, kind=self.settings)
             with self.backend.waiting():
-                going, count, results = self.advance(self.limits[active], count)
+                going, count, results = self.advance(step, self.limits[active], count)
             found |= {int(active[window]): result for window, result in results.items()}
             if len(active := active[going]):
                 self.keep(np.flatnonzero(going))
         return [found[index] for index in range(len(found))]
 
-    def advance(self, limits: Ints, count: int) -> tuple[Array, int, dict[int, Hypothesis]]:
+    def advance(
+        self, step: Callable[[], None], limits: Ints, count: int
+    ) -> tuple[Array, int, dict[int, Hypothesis]]:
         """Step until it pays to take windows out. Return which go on, the count, and the others' texts."""
-        step, every = self.backend.repeated(self.step), self.backend.check_every
+        every, listening = self.backend.check_every, len(limits)
         going, cut = np.ones(len(limits), bool), dict[int, Hypothesis]()
         while going.any() and not self.worth_shrinking(going):
-            if not going.all():
+            if (left := int(going.sum())) < listening:
                 self.rest(~going)
+                listening = left
             for _ in range(min(every - count % every, limits[going].min() - count)):
                 step()
                 count += 1
@@ -226,8 +233,8 @@ class Search:
     def choose(self, logits: Array, probabilities: Array) -> tuple[Array, Array]:
         """Each row goes its own way."""
         xp, state = self.xp, self.state
-        if self.settings.temperature:
-            running = xp.cumsum(self.backend.softmax(logits, 1 / self.settings.temperature), axis=1)
+        if self.settings.is_sampled:
+            running = xp.cumsum(self.backend.softmax(logits * state.sharpness.reshape(-1, 1)), axis=1)
             tokens = (running <= state.luck[:, :, self.count].reshape(-1, 1) * running[:, -1:]).sum(axis=1)
         else:
             tokens = xp.argmax(probabilities, axis=1)

@@ -1,6 +1,6 @@
 """The CPU as a backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
@@ -121,5 +121,5 @@ class CpuBackend:
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return Work(self.streams, work, items).results() if items[1:] else list(map(work, items))
 
-    def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
+    def repeated(self, step: Callable[[], None], kind: Hashable = None) -> Callable[[], None]:
         return step

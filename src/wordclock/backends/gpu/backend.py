@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
 from importlib import import_module
@@ -237,11 +237,16 @@ class TorchBackend:
     def each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return list(map(work, items))
 
-    def repeated(self, step: Callable[[], None]) -> Callable[[], None]:
+    def repeated(self, step: Callable[[], None], kind: Hashable = None) -> Callable[[], None]:
         if not (recorder := self.lanes.current.recorder):
             return self.lanes.turn()(step)
-        in_background = torch.cuda.current_stream(self.device) == self.background
-        return Repeated(step, self.background_recorder if in_background else recorder, self.lanes.turn)
+        if torch.cuda.current_stream(self.device) == self.background:
+            recorder = self.background_recorder
+        if kind in self.lanes.warm_kinds:
+            return recorder.record(step).replay
+        if kind is not None:
+            self.lanes.warm_kinds.add(kind)
+        return Repeated(step, recorder, self.lanes.turn)
 
 
 def load_common_kernels(device: str) -> None:

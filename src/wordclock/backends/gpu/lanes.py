@@ -5,7 +5,7 @@ until it has to wait. Left to the GIL, they would change places at every call of
 A thread must hold no other lock while it waits, or the next one could block on it and keep the turn.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from queue import LifoQueue
 from threading import Lock, local
@@ -31,6 +31,9 @@ class ThreadState(local):
     lane: Lane | None = None
     has_turn = False
 
+    def __init__(self) -> None:
+        self.warm_kinds = set[Hashable]()
+
 
 class Lanes:
     def __init__(self, device: str) -> None:
@@ -46,6 +49,11 @@ class Lanes:
     @property
     def current(self) -> Lane:
         return self._thread.lane or self.all[0]
+
+    @property
+    def warm_kinds(self) -> set[Hashable]:
+        """The kinds of step that the calling thread has run, and so can record without a plain run first."""
+        return self._thread.warm_kinds
 
     @contextmanager
     def entered(self) -> Iterator[None]:
