@@ -1,6 +1,7 @@
 """Copies to the device. They go through pinned memory, so that the host need not wait for them."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch import Tensor
 from wordclock.backends.base import Floats, passes
 
 COPIED_BY_ONE_THREAD = 32768  # numbers; PyTorch's grain size
+FILE_THREADS = 4
+SENT_INLINE = 1 << 15  # bytes; the driver queues so few with the command, and needs no pinned memory
 STAGED_AT_ONCE = 1 << 22  # numbers. Pinning new memory is slow, and pieces of this size are soon free again.
 
 
@@ -19,6 +22,8 @@ def uploaded(values: NDArray[Any], device: str) -> Tensor:
     tensor = as_tensor(values)
     if device == "cpu":
         return tensor.clone()
+    if tensor.nbytes <= SENT_INLINE:
+        return tensor.to(device, non_blocking=True)
     with one_thread() if tensor.numel() > COPIED_BY_ONE_THREAD else nullcontext():
         return tensor.pin_memory().to(device, non_blocking=True)
 
@@ -38,8 +43,16 @@ def uploaded_rows(rows: Sequence[Floats], length: int, device: str) -> Tensor:
     return stack
 
 
+def uploaded_bytes(data: NDArray[np.uint8], device: str) -> Tensor:
+    """Return a mapped file once it is on the device. One thread would mostly wait for page faults."""
+    source, target = torch.from_numpy(data), torch.empty(len(data), dtype=torch.uint8, device=device)
+    with ThreadPoolExecutor(FILE_THREADS, "wordclock-start") as threads:
+        list(threads.map(Tensor.copy_, target.chunk(FILE_THREADS), source.chunk(FILE_THREADS)))
+    return target
+
+
 def as_tensor(values: NDArray[Any]) -> Tensor:
-    return torch.from_numpy(np.require(values, requirements=["C", "W"]))
+    return torch.from_numpy(values if values.flags.carray else values.copy())
 
 
 @contextmanager

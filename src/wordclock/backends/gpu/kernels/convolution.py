@@ -19,14 +19,16 @@ class Tile(NamedTuple):
 
 
 WIDE, NARROW = Tile(128, 128, 128, 8, 3), Tile(128, 64, 128, 4, 3)
-SMALL = Tile(32, 32, 256, 4, 4)  # for a product that would make too few wide tiles to fill the card
-FEWEST_WIDE = 96
+SMALL = Tile(64, 32, 256, 4, 4)  # for a product that would make too few wide tiles to fill the card
+MOST_FOR_SMALL = 40  # wide tiles; timed on an H100 with the shapes of a decoding step
 
 
 def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     """Return `x @ matrix.T + bias`, as a convolution with one tap."""
     rows = x.reshape(1, -1, x.shape[-1])
-    is_small = matrix.itemsize == 2 and rows.shape[1] * len(matrix) < FEWEST_WIDE * WIDE.rows * WIDE.columns
+    is_small = (
+        matrix.itemsize == 2 and -(-rows.shape[1] // WIDE.rows) * len(matrix) <= MOST_FOR_SMALL * WIDE.columns
+    )
     out = convolve(rows, matrix, bias, (*matrix.shape, 1), 1, 1, SMALL if is_small else None)
     return out.view(*x.shape[:-1], len(matrix))
 
