@@ -20,6 +20,7 @@ from wordclock.transcript import SAMPLE_RATE
 MOST_READERS = 8
 SHARED_DEPTH = 4  # batches that are read ahead, of all recordings together
 LEAST_DEPTH = 12  # windows
+STOCKED = 3 / 8  # of the depth
 MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
 SPARE_CORES = 2  # for the reader, and the process that feeds the GPU
 # Seconds of sound, with each recording counted as at least a tenth. Less is read before a process is up.
@@ -70,6 +71,11 @@ class Prefetch(Generic[T]):
     def ready(self) -> bool:
         """Whether `peek` would return at once."""
         return bool(self._made) or self._ended or self._closed.is_set()
+
+    @property
+    def is_stocked(self) -> bool:
+        """Whether it has enough items for a batch that is worth its fixed cost, or all that there will be."""
+        return len(self._made) >= STOCKED * self._depth() or not self.is_reading
 
     @property
     def is_reading(self) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
+from wordclock.media.audio import BLOCK_SAMPLES
 from wordclock.media.downmix import Downmix
 from wordclock.media.ranges import Head, Range, RangeReader
 from wordclock.media.source import has_descriptor_paths
@@ -23,9 +24,9 @@ OpenReader = Callable[[], AbstractContextManager[RangeReader]]  # it must be pic
 
 def joined_ranges(
     open_reader: OpenReader, head: Head, least_end: float, processes: int
-) -> Generator[Floats, None, bool]:
-    """Yield the samples of ranges for as long as they fit together. Return whether that was all of them."""
-    downmix, drift = Downmix(head.channels, head.rate), None
+) -> Generator[Floats, None, int | None]:
+    """Yield blocks for as long as the ranges fit together. If they stop short, return the samples given."""
+    downmix, drift, given = Downmix(head.channels, head.rate), None, 0
     with ExitStack() as stack:
         own = stack.enter_context(open_reader())
         made = stack.enter_context(closing(_in_processes(open_reader, processes if processes > 1 else 0)))
@@ -34,16 +35,17 @@ def joined_ranges(
             if found and not _is_mixed_alike(deepcopy(downmix), found):
                 found = own.read(number, deepcopy(downmix))
             if not found or (number and found.drifts[:1] != [drift]):
-                return False
+                break
             if found.end is not None and found.end < least_end:
-                return False
-            yield found.samples
+                break
+            yield from np.split(found.samples, range(BLOCK_SAMPLES, len(found.samples), BLOCK_SAMPLES))
+            given += len(found.samples)
             if found.end is not None:
-                return True
+                return None
             for mixed in found.mixes[:-1]:
                 downmix.follow(mixed.levels)
             drift = found.drifts[1]
-    return False
+    return given
 
 
 def _is_mixed_alike(downmix: Downmix, found: Range) -> bool:

@@ -24,7 +24,7 @@ from wordclock.transcript import SAMPLE_RATE
 
 IN_ONE_TURN = 16  # windows
 PROCESSES_A_TURN = 3
-NICENESS = 5  # so that the process that feeds the GPU never waits for a core
+NICENESS = 10  # so that the process that feeds the GPU never waits for a core
 PIPE_BYTES = 1 << 20  # half a window; each read of a pipe has to wait for the GIL
 # By default, glibc gives back the memory of each block, and every page of the next one faults.
 SETTINGS = {
@@ -118,13 +118,13 @@ class ReaderProcesses:
 
 
 def _start() -> subprocess.Popen:
-    # In a session of its own, so that an interrupt from the terminal reaches only this process.
+    # In a process group of its own, so that an interrupt from the terminal reaches only this process.
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", f"import {__name__} as readers; readers.serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | SETTINGS | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,
+        process_group=0 if os.name == "posix" else None,  # in a new session, Linux would ignore its niceness
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
     if sys.platform == "linux" and process.stdout:

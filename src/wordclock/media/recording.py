@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from math import inf
 from pathlib import Path
 
 import av
-import numpy as np
 from av import AudioFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
-from wordclock.media.audio import BLOCK_SAMPLES, Audio
+from wordclock.media.audio import Audio
 from wordclock.media.byte_range import ByteRange, FileBytes, FilePart
 from wordclock.media.clock import Clock
 from wordclock.media.crosstalk import without_crosstalk
@@ -104,37 +103,33 @@ class Recording(Audio):
             yield from without_crosstalk(resampled_blocks(self.frames(), self.channels), self.only_channel)
             return
         self.warnings.clear()
-        given = 0
-        with closing(self._ranges()) as ranges:
-            for samples in ranges:
-                if samples is None:
-                    return
-                given += len(samples)
-                yield from np.split(samples, range(BLOCK_SAMPLES, len(samples), BLOCK_SAMPLES))
+        given = yield from self._blocks_of_ranges()
+        if given is None:
+            return
         for [block] in resampled_blocks(self.frames(), 1):
             if given < len(block):
                 yield block[max(given, 0) :]
             given -= len(block)
 
-    def _ranges(self) -> Generator[Floats | None, None, None]:
-        """Yield as much of a long recording as ranges can give, and then None if that is all of it.
+    def _blocks_of_ranges(self) -> Generator[Floats, None, int | None]:
+        """Yield as much of a long recording as ranges can give. Return the samples, unless that was all.
 
         One process reads by ranges too, so that the samples never depend on the number of processes.
         """
         [part, *others] = self._parts
         if others or part.is_cut or (self.expected_duration or 0) < FEWEST_RANGES * RANGE_SECONDS:
-            return
+            return 0
         with self.container() as container, self._file() as file:
             track = track_at(container, self.index)
             if not suits_ranges(container, track):
-                return
+                return 0
             decoder, warnings = Decoder(ByteRange(file, part), container, track), list[Notice]()
             head = head_of(Clock(warnings, LONGEST_LEAD).placed(decoder), decoder)
             least_end = _promised_end(container, track) - decoder.origin - UNNOTICED_SHORTFALL
-        if head and not warnings:
-            processes = min(self.processes, int((self.expected_duration or 0) / RANGE_SECONDS))
-            if (yield from joined_ranges(partial(self._range_reader, head), head, least_end, processes)):
-                yield None
+        if warnings or not head:
+            return 0
+        processes = min(self.processes, int((self.expected_duration or 0) / RANGE_SECONDS))
+        return (yield from joined_ranges(partial(self._range_reader, head), head, least_end, processes))
 
     @contextmanager
     def _range_reader(self, head: Head) -> Iterator[RangeReader]:
