@@ -8,6 +8,7 @@ import numpy as np
 from cases import CASES, build_case, written_case
 from console import new_parser, parse, print_header, print_row
 from known_edges import KNOWN_EDGES
+from made_songs import MADE_SONGS
 from recordings import Recording
 from scoring import BoundaryErrors, boundary_errors, timed_words
 from systems import Run, transcripts
@@ -51,8 +52,11 @@ def error_cells(errors: BoundaryErrors) -> list[str]:
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--cases", nargs="+", choices=[*CASES, *KNOWN_EDGES], default=list(CASES))
+    parser.add_argument(
+        "--cases", nargs="+", choices=[*CASES, *KNOWN_EDGES, *MADE_SONGS], default=list(CASES)
+    )
     parser.add_argument("--known-edges", action="store_const", dest="cases", const=list(KNOWN_EDGES))
+    parser.add_argument("--made-songs", action="store_const", dest="cases", const=list(MADE_SONGS))
     parser.add_argument("--texts", nargs="+", choices=TEXTS, default=TEXTS)
     parser.add_argument("--systems", nargs="+", choices=ALIGNERS + PEERS, default=ALIGNERS)
     arguments = parse(parser)
@@ -62,6 +66,8 @@ def main() -> None:
     for case in arguments.cases:
         if case in KNOWN_EDGES:
             recording = written_case(case, KNOWN_EDGES[case](), arguments.work)
+        elif case in MADE_SONGS:
+            recording = written_case(case, MADE_SONGS[case](arguments.data), arguments.work)
         else:
             recording = build_case(case, arguments.data, arguments.work)
         for label, run in runs(case, recording, arguments):

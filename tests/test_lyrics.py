@@ -1,4 +1,4 @@
-"""Lines of a song that the recogniser misses are found by aligning the whole recording."""
+"""A song is aligned as a whole, which finds the lines that the recogniser missed or misplaced."""
 
 from functools import cache
 
@@ -8,7 +8,7 @@ from speech import RATE, say, silence
 
 from wordclock import load_model
 from wordclock.pipeline import align_job
-from wordclock.timing.script.lyrics import may_lack_lyrics
+from wordclock.timing.script.lyrics import may_be_lyrics
 
 CHORUS = "carry me over the water tonight"
 LINES = ["morning is breaking above the old town", CHORUS, "nobody follows the road to the sea", CHORUS]
@@ -30,16 +30,20 @@ def song(music=1.2):
     return (mix * 0.5).astype(np.float32), np.cumsum(list(map(len, parts)))[::2] / RATE
 
 
-def line_starts(monkeypatch, samples, lines, lost):
-    """Align the lines as if the recogniser had found no word of those numbered in `lost`."""
+def line_starts(monkeypatch, samples, lines, lost, crammed=()):
+    """Align the lines as if the recogniser had found none of `lost`, and put `crammed` into a moment."""
     firsts = np.cumsum([0, *(len(line.split()) for line in lines)])
 
     def forgetting(placement, seconds):
         for place in (place for line in lost for place in range(firsts[line], firsts[line + 1])):
             placement.found.pop(place, None)
-        return may_lack_lyrics(placement, seconds)
+        for line in crammed:
+            for index, place in enumerate(range(firsts[line], firsts[line + 1])):
+                start = placement.found[firsts[line] - 1]["end"] + index / 20
+                placement.found[place] = {**placement.found[0], "start": start, "end": start + 0.05}
+        return may_be_lyrics(placement, seconds)
 
-    monkeypatch.setattr(align_job, "may_lack_lyrics", forgetting)
+    monkeypatch.setattr(align_job, "may_be_lyrics", forgetting)
     result = load_model("tiny").align(samples, "\n".join(lines), language="en")
     words = [word for segment in result["segments"] for word in segment["words"]]
     return [None if "spoken" in words[first] else words[first]["start"] for first in firsts[:-1]]
@@ -49,6 +53,11 @@ def line_starts(monkeypatch, samples, lines, lost):
 def test_lost_lines_are_found_in_their_places(monkeypatch, lost):
     samples, starts = song()
     assert line_starts(monkeypatch, samples, LINES, lost) == pytest.approx(starts.tolist(), abs=0.3)
+
+
+def test_a_crammed_line_is_moved_to_its_place(monkeypatch):
+    samples, starts = song()
+    assert line_starts(monkeypatch, samples, LINES, [], [1]) == pytest.approx(starts.tolist(), abs=0.3)
 
 
 def test_a_line_that_nobody_sings_stays_without_times(monkeypatch):

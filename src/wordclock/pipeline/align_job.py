@@ -4,7 +4,7 @@
 2. Lay the whole script over the result, in order (`Placement`).
 3. Search the gaps in which they still differ (`REALIGNMENT`).
 
-A song that still lacks a line is then aligned as a whole (`LYRICS`), and timed anew window by window.
+A song is then aligned as a whole (`LYRICS`), and timed anew window by window.
 """
 
 from functools import partial
@@ -19,14 +19,18 @@ from wordclock.pipeline.base import Checkpoints, Route
 from wordclock.pipeline.realignment import LYRICS, REALIGNMENT
 from wordclock.pipeline.second_pass import SecondPass, pieces_of
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
+from wordclock.pipeline.window import WindowRecord
 from wordclock.timing.retime.cue_script import CueScript
 from wordclock.timing.script.gaps import Gaps
-from wordclock.timing.script.lyrics import LyricGaps, Song, may_lack_lyrics
+from wordclock.timing.script.lyrics import LONGEST_SONG, LyricGaps, may_be_lyrics
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.plain_script import PlainScript
+from wordclock.timing.script.song_path import Song
+from wordclock.timing.script.song_signs import SongSigns
 from wordclock.transcript import Transcript, spoken_words
 from wordclock.verbatim.merging import with_disfluencies
+from wordclock.windows.plan import Clip
 
 
 class AlignJob(TranscribeJob):
@@ -50,6 +54,7 @@ class AlignJob(TranscribeJob):
         )
         self.script = self._text.script
         self._second_pass: SecondPass | None = None
+        self._song_signs = SongSigns()
         self._has_tried_lyrics = self._awaits_lyrics = False
         super().__init__(recognizer, source, saved)
 
@@ -70,7 +75,7 @@ class AlignJob(TranscribeJob):
 
     def _song(self) -> Song | None:
         placement, seconds = self._gaps.placement, self._gaps.transcript["duration"]
-        if self._has_tried_lyrics or not may_lack_lyrics(placement, seconds):
+        if self._has_tried_lyrics or not (may_be_lyrics(placement, seconds) and self._song_signs.is_song):
             return None
         assert self._second_pass
         self._second_pass.pieces.close()
@@ -91,6 +96,12 @@ class AlignJob(TranscribeJob):
             self._second_pass.accept(task, result)
         else:
             super().accept(task, result)
+
+    def _add_window(self, clip: Clip, record: WindowRecord) -> None:
+        if "clarity" in record and clip.start < LONGEST_SONG:
+            words = list(spoken_words(record["segments"]))
+            self._song_signs.add(clip, words, record["untranscribed"], record["clarity"])
+        super()._add_window(clip, record)
 
     def windows_finished(self) -> None:
         first_pass = super().transcript()

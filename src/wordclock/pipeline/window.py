@@ -12,6 +12,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.speakers.evidence import WindowVoices
+from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.timing.script.matching import Script
 from wordclock.transcript import Dropped, Notice, Segment, Span, moved_word
 from wordclock.vad.loudness import frame_at
@@ -80,6 +81,7 @@ class WindowRecord(TypedDict):
     dropped: list[Dropped]
     languages: dict[str, float]  # the evidence that it gave
     voices: NotRequired[WindowVoices]  # if it was diarized
+    clarity: NotRequired[float]  # the acoustic model's, if a script's words were timed in it
 
 
 class WindowResult(NamedTuple):
@@ -97,6 +99,8 @@ def record_of(recognizer: Recognizer, draft: Draft) -> WindowRecord:
     record["segments"] = [_segment(recognizer, draft, line) for line in draft.passage.lines]
     record["untranscribed"] = on_media_clock(clip, draft.passage.untranscribed)
     record["dropped"] = on_media_clock(clip, draft.dropped)
+    if draft.task.script and draft.passage.words and draft.passage.evidence is not None:
+        record["clarity"] = float(draft.passage.evidence[0, EVIDENCE.index("clarity")])
     return record
 
 

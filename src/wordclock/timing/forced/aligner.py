@@ -30,7 +30,8 @@ UNANCHORED = 0.75  # what a sound gains in every frame if it has no anchor; a li
 def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     """Fill in the times and the evidence of every word, and list the speech that no word accounts for."""
     backend = recognizer.backend
-    groups = passes([passage for passage in passages if passage.words], backend.pass_size)
+    kinds = ([each for each in passages if each.words and each.is_sung == sung] for sung in (False, True))
+    groups = [group for kind in kinds for group in passes(kind, backend.pass_size)]
     backend.each(partial(_align_together, recognizer, batch), groups)
 
 
@@ -74,7 +75,7 @@ def sounds_and_anchors(
 
 def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     backend = recognizer.backend
-    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages])
+    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages], passages[0].is_sung)
     sounds, maps = sounds_and_anchors(recognizer, batch, passages, acoustics)
     paths = search(backend, acoustics, maps, sounds)
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))

@@ -10,13 +10,13 @@ from wordclock.timing.forced.phones import (
     BEFORE_REST,
     FILLED_PAUSE,
     HALVES,
+    IS_CONSONANT,
     LOOSE_SOUNDS,
     NEAREST_PHONE,
     PAUSE,
     PHONES,
     READ_OUT,
     UNKNOWN,
-    VOWELS,
     likenesses,
 )
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY
@@ -51,6 +51,12 @@ FLAT[FILLED] = FLAT[ASIDE]
 # written filler does the same. At twice this likelihood, asides took long notes from sung words.
 IN_FILLER, FILLER_PHONES = 30, {"@": ("ʌ", "ɛ", "ɝ", "ø"), "~": ("m",)}
 
+# In song the network is unsure of every phone, yet still hears where the voice is. With the values above, a
+# pause would outbid each long note once the attention has left it. These come from benchmarks/made_songs.py.
+SUNG_WEIGHT = 0.5
+SUNG_FLAT = {SILENCE: (1, 0.035), ASIDE: (1, 0.6), FILLED: (1, 0.6)}
+SUNG_CONSONANT, SUNG_VOWEL = 3, 6  # the fewest frames, so that no line can be crammed into a breath
+
 
 def states_of(sounds: Ints, frames: int) -> Ints:
     """(4, states): two for each pause, and two for each other sound if the frames are enough for that."""
@@ -68,6 +74,19 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     return states
 
 
+def sung_states_of(sounds: Ints, frames: int) -> Ints:
+    """Return `states_of`, with each sound's second state repeated if the frames are enough for that."""
+    states = states_of(sounds, frames)
+    own = sounds[states[MAP]]
+    is_held = (states[STAY] % 2 == 1) & (own != PAUSE)
+    copies = np.where(is_held, np.where(IS_CONSONANT[own], SUNG_CONSONANT, SUNG_VOWEL) - 1, 1)
+    if copies.sum() > frames:
+        return states
+    held = np.repeat(states, copies, axis=1)
+    held[ENTER, np.diff(np.repeat(np.arange(len(own)), copies), prepend=-1) == 0] = NO_BORDER
+    return held
+
+
 def sound_weights(clarities: Floats) -> Floats:
     """Return how much each window's phones count beside the anchors."""
     return (SOUND_WEIGHT * np.clip(clarities / TRUSTED, 0.01, 1) ** 3).astype(np.float32)
@@ -75,9 +94,19 @@ def sound_weights(clarities: Floats) -> Floats:
 
 def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
     """Turn the phones' probabilities and the borders' logits into scores: (passages, frames, columns)."""
+    return _table(backend, backend.product(halves, _shipped_likelihoods()), borders, sound_weights(clarities))
+
+
+def sung_table(backend: Backend, halves: Array, borders: Array) -> Array:
+    """Return the same for song."""
+    weights = np.full(len(halves), SUNG_WEIGHT, np.float32)
+    return _table(backend, backend.product(halves, _sung_likelihoods()), borders, weights)
+
+
+def _table(backend: Backend, ratios: Array, borders: Array, weights: Floats) -> Array:
     xp = backend.xp
-    sounds = xp.log(backend.product(halves, _shipped_likelihoods()))
-    sounds *= backend.array(sound_weights(clarities))[:, None, None]
+    sounds = xp.log(ratios)
+    sounds *= backend.array(weights)[:, None, None]
     sounds += backend.array(stay_gains())
     probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
     gains = backend.product(xp.log(probabilities + BORDER_FLOOR), GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
@@ -87,8 +116,7 @@ def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floa
 @cache
 def stay_gains() -> Floats:
     """Return what each state gains in every frame. Vowels and pauses can last, and consonants seldom do."""
-    is_brief = [0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE]
-    gains = np.repeat(-CONSONANT_COST * np.array(is_brief), 2)
+    gains = np.repeat(-CONSONANT_COST * IS_CONSONANT, 2)
     gains[[SILENCE, ASIDE, FILLED]] = GAP_BONUS
     return gains.astype(np.float32)
 
@@ -96,6 +124,14 @@ def stay_gains() -> Floats:
 @cache
 def _shipped_likelihoods() -> Floats:
     return likelihoods(shipped_weights()["acoustic.shares"])
+
+
+@cache
+def _sung_likelihoods() -> Floats:
+    ratios = _shipped_likelihoods().copy()
+    for column, (silent, sung) in SUNG_FLAT.items():
+        ratios[PAUSE, column], ratios[1:, column] = silent, sung
+    return ratios
 
 
 def likelihoods(shares: Floats) -> Floats:

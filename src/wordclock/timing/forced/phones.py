@@ -40,6 +40,7 @@ FILLED_PAUSE = READ_OUT + 1 + len(LOOSE) + len(_FINALS)  # in no text; it has a 
 NEAREST_PHONE = np.array(
     [*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS, PAUSE]
 )
+IS_CONSONANT = np.array([0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE])
 
 # Phones that accents, stress and misreading turn into each other, by the share of frames where they do.
 KIN = {

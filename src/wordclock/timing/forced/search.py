@@ -10,7 +10,7 @@ from wordclock.asr.base import Encoded
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, rectangle
 from wordclock.media.mel import FRAME_RATE, log_mel
 from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, STRIDE, acoustic_model, shipped_weights
-from wordclock.timing.forced.lattice import score_table, sound_weights, states_of
+from wordclock.timing.forced.lattice import score_table, sound_weights, states_of, sung_states_of, sung_table
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 
@@ -24,6 +24,7 @@ class Acoustics(NamedTuple):
     certainty: list[Floats]  # the probability of each frame's likeliest phone
     clarities: Floats  # each window's certainty in speech: about 0.75 in clean English, 0.3 in song
     halves: Array = None  # the probabilities that the table was made of: (windows, frames, classes)
+    sung_table: Array = None  # if the windows are sung; it decides the path, and `table` how well that fits
 
     def taken(self, windows: list[int]) -> "Acoustics":
         """Return that of some windows, which may come several times, without the features."""
@@ -45,7 +46,7 @@ def shipped_ops(backend: Backend) -> Ops:
     return _loaded[backend]
 
 
-def acoustics_of(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustics:
+def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False) -> Acoustics:
     xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
     mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE], BANDS)
@@ -55,17 +56,21 @@ def acoustics_of(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustic
     speech, certainty = ([row[:length] for row, length in zip(rows, frames, strict=True)] for rows in both)
     clarities = np.array([best.sum() / (own.sum() + 1) for own, best in zip(speech, certainty, strict=True)])
     table = score_table(backend, halves, emissions.borders, clarities)
-    return Acoustics(table, emissions.features, speech, certainty, clarities, halves)
+    sung = sung_table(backend, halves, emissions.borders) if is_sung else None
+    return Acoustics(table, emissions.features, speech, certainty, clarities, halves, sung)
 
 
 def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence[Ints]) -> list[Path]:
     """Find each window's best path. `maps` are the recogniser's anchors."""
     frames = list(map(len, acoustics.speech))
-    states = list(map(states_of, sounds, frames))
+    is_sung = acoustics.sung_table is not None
+    states = list(map(sung_states_of if is_sung else states_of, sounds, frames))
     counts = np.array([own.shape[1] for own in states])
     padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
     found = backend.kernel(best_paths)(
-        acoustics.table, maps, *map(backend.array, (padded, counts, np.array(frames)))
+        acoustics.sung_table if is_sung else acoustics.table,
+        maps,
+        *map(backend.array, (padded, counts, np.array(frames))),
     )
     entries = [
         # With more text than anyone could say in the time, there is no path.

@@ -1,0 +1,133 @@
+"""One rough path through all of a song's lyrics, by the acoustic model, and which of them are sung at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from wordclock.backends.base import Backend, Floats
+from wordclock.media.mel import FRAME_RATE, HOP, log_mel, power_spectrum
+from wordclock.timing.forced.acoustic_model import BANDS, STRIDE, acoustic_model
+from wordclock.timing.forced.g2p import said_characters, sounds_of
+from wordclock.timing.forced.lattice import ASIDE, FILLED, GAP_BONUS, PHONE_BORDER, states_of, sung_table
+from wordclock.timing.forced.phones import PAUSE
+from wordclock.timing.forced.search import shipped_ops
+from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
+from wordclock.timing.script.wording import plain
+from wordclock.transcript import Word
+
+STEP = 2  # frames that are taken as one, which quarters the path's memory and keeps each sound 40 ms long
+# The rest are round values from benchmarks/made_songs.py.
+# What a word gains in each frame in place of a recogniser's attention. The last two count by its fit score.
+ANYWHERE, WHERE_FOUND, ELSEWHERE = 0.5, 1.0, -0.4
+NEAR = 1.0  # seconds from where a word was found, beyond which it is elsewhere
+CRAMMED = 0.055  # seconds a sound
+LEAST_GAIN = -8.0  # of the path, for each sound of a run; sung lines gain about 10, and others lose about 17
+CONTEXT = 30  # words to each side of a run that may move to make room for it
+
+
+@dataclass(frozen=True, eq=False)
+class Song:
+    samples: Floats
+    language: str
+    words: Sequence[str]
+    found: dict[int, Word]
+
+
+class RoughWord(NamedTuple):
+    place: int  # in the script
+    start: float
+    end: float
+    sounds: int
+
+    @property
+    def is_crammed(self) -> bool:
+        return self.end - self.start < CRAMMED * self.sounds
+
+
+def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
+    """Return the words that were found, and the runs of others for which the song has a voice and room."""
+    table = _coarse_table(backend, song.samples)
+    words = _path(song, range(len(song.words)), table)[0]
+    runs = (list(run) for is_found, run in groupby(words, lambda w: w.place in song.found) if not is_found)
+    if unsung := {word for run in runs if not _is_sung(song, run, words, table) for word in run}:
+        return _path(song, [word.place for word in words if word not in unsung], table)[0]
+    return words
+
+
+def _sounds(song: Song, place: int) -> tuple[int, ...]:
+    return sounds_of(said_characters(song.words[place]) or "_", song.language)[0]
+
+
+def _coarse_table(backend: Backend, samples: Floats) -> Floats:
+    samples = np.pad(samples, (0, -len(samples) % (HOP * STRIDE)))
+    mel = log_mel(backend, power_spectrum(backend, backend.array(samples[None])), BANDS)
+    emissions = acoustic_model(shipped_ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel))
+    table = backend.host(sung_table(backend, backend.softmax(emissions.halves), emissions.borders)[0])
+    # Without attention to hold them back, words would take every voice that the lyrics leave out.
+    table[:, [ASIDE, FILLED]] = np.maximum(table[:, [ASIDE, FILLED]], GAP_BONUS)
+    stays, entries = np.split(table.reshape(-1, STEP, table.shape[1]), [PHONE_BORDER], axis=2)
+    return np.concatenate([stays.sum(axis=1), entries.max(axis=1)], axis=1)
+
+
+def _is_sung(song: Song, run: list[RoughWord], words: list[RoughWord], table: Floats) -> bool:
+    """Compare the paths through the run's surroundings with it and without it."""
+    first, reach = words.index(run[0]), max(CONTEXT, 2 * len(run))
+    before, after = words[:first][-reach:], words[first + len(run) :][:reach]
+    start = round(before[0].start * FRAME_RATE / STEP) if len(before) == reach else 0
+    stop = round(after[-1].end * FRAME_RATE / STEP) if len(after) == reach else len(table)
+    with_it, without = (
+        _path(song, [word.place for word in text], table[start:stop], start * STEP / FRAME_RATE)[1]
+        for text in (before + run + after, before + after)
+    )
+    gain = (with_it - without) / sum(word.sounds for word in run)
+    # Of an echo or a wordless line, often only some copies can be heard, and nothing tells which.
+    is_echo = len(run) > 2 >= len({plain(song.words[word.place]) for word in run})
+    return gain > LEAST_GAIN and not (is_echo and any(word.is_crammed for word in run))
+
+
+def _path(
+    song: Song, places: Sequence[int], table: Floats, origin: float = 0.0
+) -> tuple[list[RoughWord], float]:
+    """Return the best path's words and its total score. The table begins at `origin`, in seconds."""
+    sounds = np.array([PAUSE, *(sound for place in places for sound in (*_sounds(song, place), PAUSE))])
+    states, frames = states_of(sounds, len(table)), np.arange(len(table))
+    if not places or states.shape[1] > len(table):
+        return [], -np.inf
+    firsts = np.flatnonzero(np.diff(states[MAP], prepend=-1))
+    states[MAP] = np.where(sounds == PAUSE, 0, np.cumsum(sounds == PAUSE))[states[MAP]]
+    anchors = _anchors(song, places, origin + frames[::2] * STEP / FRAME_RATE)
+    [entries] = best_paths(table[None], anchors[None], states[None], [states.shape[1]], [len(table)])
+    lengths = np.diff(entries, append=len(table))
+    stay, row = (np.repeat(states[kind], lengths) for kind in (STAY, MAP))
+    total = (table[frames, stay] + anchors[frames // 2, row]).sum()
+    total += table[entries[lengths > 0], states[ENTER, lengths > 0]].sum()
+    times, pauses = (origin + entries[firsts] * STEP / FRAME_RATE).tolist(), np.flatnonzero(sounds == PAUSE)
+    return [
+        RoughWord(place, times[before + 1], times[after], after - before - 1)
+        for place, (before, after) in zip(places, pairwise(pauses.tolist()), strict=True)
+    ], float(total)
+
+
+def _anchors(song: Song, places: Sequence[int], times: np.ndarray) -> Floats:
+    """Return what a pause, and then each word, gains in a step at each of the times.
+
+    A recogniser cannot tell one copy of a word from another, so each gains wherever any of them was found.
+    """
+    spellings = [plain(song.words[place]) for place in places]
+    scores = {spelling: np.zeros((2, len(times)), np.float32) for spelling in spellings}  # on it, near it
+    for place, word in song.found.items():
+        if (own := scores.get(plain(song.words[place]))) is not None:
+            for row, reach in zip(own, (0, NEAR), strict=True):
+                span = slice(*np.searchsorted(times, [word["start"] - reach, word["end"] + reach]))
+                row[span] = np.maximum(row[span], word.get("score", 1.0))
+    anchors = np.zeros((1 + len(places), len(times)), np.float32)
+    for row, place, spelling in zip(anchors[1:], places, spellings, strict=True):
+        (on, near), trust = (
+            scores[spelling],
+            song.found[place].get("score", 1.0) if place in song.found else 0,
+        )
+        row[:] = ANYWHERE + WHERE_FOUND * on + ELSEWHERE * trust * (near == 0)
+    return np.ascontiguousarray(STEP * anchors.T)
