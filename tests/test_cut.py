@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import ffmpeg, overwrite
 from speech import RATE, say, silence, write_wav
+from transcripts import segment, transcript
 
 import wordclock
 from wordclock.cli import main
@@ -357,3 +358,16 @@ def test_a_job_that_is_stopped_leaves_no_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         wordclock.cut(source, progress=stop)
     assert set(Path().iterdir()) == before
+
+
+def test_a_timeline_alone_comes_with_a_page_that_does_not_play_the_original(tmp_path):
+    record(tmp_path, "talk.mp4", seconds=3)
+    assert main(["cut", "talk.mp4", "--timeline_only", "-f", "edl", "-f", "html", "--fps", "auto"]) == 0
+    assert "talk.mp4" not in Path("talk.cut.html").read_text()
+
+
+def test_speakers_of_a_saved_transcript_get_the_given_names():
+    path = write_wav(Path("talk.wav"), silence(3))
+    Path("said.json").write_text(json.dumps(transcript(segment("Hello there.", 1, speaker="SPEAKER_00"))))
+    result = wordclock.cut(path, dry_run=True, max_pause=0.5, transcript="said.json", speaker_names="Ann")
+    assert [each["speaker"] for each in result.transcript["segments"]] == ["Ann"]

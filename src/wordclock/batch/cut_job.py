@@ -22,6 +22,7 @@ from wordclock.media.encoders import container_for
 from wordclock.media.source import Source
 from wordclock.options import CutOptions, option_names
 from wordclock.outputs import keep_as_backup, write_output
+from wordclock.subtitles.broadcast import for_recording
 from wordclock.terminal import Progress, log
 from wordclock.transcript import (
     Cut,
@@ -197,12 +198,12 @@ def _write(footage: Footage, request: CutRequest, edits: EditList, result: CutRe
         sha256 = Source(result.media).sha256()
     if "provenance" in result.transcript:  # it is the new file's transcript now
         result.transcript["provenance"] = {**result.transcript["provenance"], "audio_sha256": sha256}
-    # The original has the right picture and frame rate, but a page must not play it.
-    media = result.media or (None if "html" in request.formats else footage.path)
-    render = renderer(result.transcript, settings.writer, media)
+    render = page = renderer(result.transcript, settings.writer, result.media or footage.path)
+    if not result.media:  # the original has the right picture and frame rate, but a page must not play it
+        page = renderer(result.transcript, for_recording(settings.writer, footage.path))
     for format in request.formats[len(request.timelines) :]:
         path = footage.output(f"cut.{format}")
-        _save(path, render(format, path), result)
+        _save(path, (page if format == "html" else render)(format, path), result)
 
 
 def _save(path: Path, content: str | bytes, result: CutResult) -> None:

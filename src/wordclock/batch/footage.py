@@ -14,8 +14,9 @@ from wordclock.media.recording import open_recording
 from wordclock.option_hints import check_keywords
 from wordclock.options import EncoderOptions, ModelOptions, Options, WriterOptions, option_names
 from wordclock.outputs import Inputs, check_folder, output_path
+from wordclock.speakers.names import with_names
 from wordclock.terminal import Progress, ShowProgress
-from wordclock.transcript import Transcript, transcribed_track
+from wordclock.transcript import Transcript, made_with, transcribed_track
 
 if TYPE_CHECKING:
     from wordclock.api import Model
@@ -78,7 +79,9 @@ class Footage:
             _, transcript = settings.transcriber.transcript(self.path, self.stem, progress, save)
         if not settings.transcript and (track := transcribed_track(transcript)):
             self.recording = self.recording.track(track)
-        return transcript
+        options, used = settings.transcriber.options, made_with(transcript).get("speaker_names")
+        is_named = (tuple(used) if isinstance(used, list) else used) == options.speaker_names
+        return transcript if is_named else with_names(transcript, options.names)
 
     def progress(self, step: str) -> Progress:
         return lambda done, total: self.settings.show(f"{step} {self.path.name}", done, total)
