@@ -1,6 +1,8 @@
 """Each window's text is checked against its sound: levels, counts, invented text and the fit score."""
 
+from dataclasses import replace
 from itertools import pairwise
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -10,13 +12,18 @@ from recordings import SENTENCES
 from speech import RATE, say
 from test_coverage import assert_sound, plain, share_found, spoken
 
+from wordclock.asr.base import Request
 from wordclock.asr.passage import Line
+from wordclock.asr.whisper import dither, punctuation
+from wordclock.asr.whisper.punctuation import PROMPT, with_punctuated_prompts
 from wordclock.formats.readers.whisper_json import as_transcript
+from wordclock.options import Options
 from wordclock.text.repeats import find_repeats
 from wordclock.text.words import split_text
 from wordclock.timing.script.scoring import untimed
 from wordclock.transcript import spoken_words
 from wordclock.verify.untranscribed import outside_words
+from wordclock.windows.plan import plan
 
 
 def in_a_room(samples, level=3e-4):
@@ -89,6 +96,46 @@ def test_text_that_does_not_fit_its_sound_gets_a_warning(tiny):
     assert {warning["kind"] for warning in tiny.transcribe(samples, language="en")["warnings"]} == {
         "doubtful"
     }
+
+
+def test_only_a_window_that_may_begin_in_lower_case_gets_a_punctuated_prompt(base):
+    whole, whisper = spoken(["Good morning, everyone. How are you?"]), base.whisper
+    rest = spoken(["until we came to the old bridge, and there we sat down."])
+    mid_sentence = Request(1, "en", Options(), [])
+    others = {"slot": 0}, {"prompt": [1]}, {"language": "de"}, {"is_fragment": True}
+    requests = [mid_sentence, *(replace(mid_sentence, **changes) for changes in others)]
+    with whisper.backend.working():
+        first, *unchanged = with_punctuated_prompts(whisper, whisper.encode([whole, rest]), requests)
+    assert whisper.tokenizer.decode(first.prompt) == PROMPT
+    assert unchanged == requests[1:]
+
+
+def test_turbo_is_known_by_its_weights_under_another_name(tiny, monkeypatch):
+    copy = replace(tiny.whisper.checkpoint, name="a folder")
+    assert not punctuation.is_turbo(copy)
+    monkeypatch.setattr(punctuation, "TURBO_CHECKSUM", crc32(copy.weights[punctuation.MARK].astype("f2")))
+    assert punctuation.is_turbo(copy)
+
+
+@pytest.mark.parametrize(
+    ("suspect", "language", "dithered"), [("is", None, [0]), ("en", None, [0, 1]), ("en", "en", [0])]
+)
+def test_only_a_clip_in_the_suspect_language_is_tried_again_with_dither(
+    base, monkeypatch, suspect, language, dithered
+):
+    def watched(windows, slots):
+        seen.append(len(slots))
+        return encode(windows, slots)
+
+    seen, encode = [], base.recognizer.encode
+    monkeypatch.setattr(dither, "SUSPECT_LANGUAGE", suspect)
+    monkeypatch.setattr(base.recognizer, "encode", watched)
+    result = base.transcribe(in_a_room(spoken(SENTENCES[:1])), language=language)
+    assert (plain(result["text"]), seen) == (plain(SENTENCES[0]), dithered)
+
+
+def test_a_few_samples_past_30_s_make_no_second_window():
+    assert len(list(plan([spoken(SENTENCES * 3)[: 30 * RATE + 40]], Options()))) == 1
 
 
 spans = st.lists(st.tuples(st.integers(0, 200), st.integers(1, 30)), max_size=12)

@@ -11,14 +11,13 @@ from scipy.special import log_softmax
 from training.fit.network import UNSEEN_VOICE
 from training.fit.scenes import Utterance
 from training.fit.texts import UNFILTERED, encoded
-from wordclock.asr.base import Recognizer, Request
+from wordclock.asr.base import Encoded, LanguageId, Recognizer, Request
 from wordclock.asr.language_choice import MOST_LANGUAGES, POSSIBLE
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Floats, Weights, passes
 from wordclock.pipeline.base import Models
 from wordclock.timing.aligners import force_align
 from wordclock.timing.forced.g2p import has_phones
-from wordclock.vad.loudness import Loudness
 from wordclock.verify.language_fit import LANGUAGE_FEATURES, language_features, language_rows
 
 
@@ -38,10 +37,7 @@ def language_examples(
     recognizer = models.recognizer
     for some in passes(clips, batch_size):
         with recognizer.backend.working():
-            batch = recognizer.encode(
-                [Loudness.of(clip.samples).audible(clip.samples) for clip in some], range(len(some))
-            )
-            ids = recognizer.identify_languages(batch, 0)
+            batch, ids = _identified(recognizer, [clip.samples for clip in some])
             wanted = [
                 (slot, place)
                 for slot, found in enumerate(ids)
@@ -59,6 +55,16 @@ def language_examples(
         for (slot, place), passage in zip(wanted, passages, strict=True):
             found[slot].candidates.append(Candidate(float(ids[slot].probabilities[place]), passage))
         yield from found
+
+
+def _identified(recognizer: Recognizer, sounds: Sequence[Floats]) -> tuple[Encoded, list[LanguageId]]:
+    """Encode and identify some clips, with dither for those that want it."""
+    batch = encoded(recognizer, sounds)
+    ids = recognizer.identify_languages(batch, 0)
+    if dithered := [slot for slot, found in enumerate(ids) if found.wants_dither]:
+        batch = encoded(recognizer, sounds, dithered)
+        ids = recognizer.identify_languages(batch, 0)
+    return batch, ids
 
 
 def aligned_candidates(

@@ -96,6 +96,8 @@ class SceneMaker:
         )
 
     def no_speech(self) -> Scene:
+        if self.random.random() < 0.25:
+            return Scene("no speech", self._in_quiet(self._burst())[0], "en")
         length = int(2 ** self.random.uniform(0, 4.9) * SAMPLE_RATE)
         if not self.is_test and self.random.random() < 0.65:  # sounds like a voice are the hard ones
             cries = self._cries() if self.random.random() < 0.5 else self._calls()
@@ -112,13 +114,8 @@ class SceneMaker:
         """Cut a few of a scene's words out of it, and set them in quiet."""
         first = self.random.integers(len(words))
         kept = words[first : first + self.random.choice([1, 1, 2, 3, 5])]
-        sound, before = stretch(scene.samples, kept[0]["start"], kept[-1]["end"] + 0.02), self._pause() + 1600
-        samples = np.pad(sound, (before, self._pause() + 1600))
-        samples = samples + self.random.normal(
-            0, sound.std() * 10 ** self.random.uniform(-3, -1.2), len(samples)
-        )
-        span = before / SAMPLE_RATE, (before + len(sound)) / SAMPLE_RATE
-        return Scene("scrap", samples.astype(np.float32), scene.language, _joined(kept), [span])
+        samples, span = self._in_quiet(stretch(scene.samples, kept[0]["start"], kept[-1]["end"] + 0.02))
+        return Scene("scrap", samples, scene.language, _joined(kept), [span])
 
     def chant(self, scene: Scene, words: list[Word]) -> Scene:
         """Repeat a few of a scene's words."""
@@ -141,7 +138,7 @@ class SceneMaker:
         samples = np.pad(
             stretch(scene.samples, 0, end), (0, self._pause() * (self.random.random() < 0.3) + 400)
         )
-        unsaid = _joined(words[count : count + self.random.integers(1, 12)])
+        unsaid = _joined(words[count : count + self.random.choice([1, 1, 1, 2, 2, 3, 6, 11])])
         return replace(
             scene,
             kind="cut off",
@@ -159,6 +156,23 @@ class SceneMaker:
 
     def _pause(self) -> int:
         return int(self.random.choice([0, 0.3, 0.3, 1, 4]) * self.random.random() * SAMPLE_RATE)
+
+    def _in_quiet(self, sound: Floats) -> tuple[Floats, tuple[float, float]]:
+        """Return a sound with faint noise before and after it, and its span."""
+        before = self._pause() + 1600
+        samples = np.pad(sound, (before, self._pause() + 1600))
+        noise = self.random.normal(0, sound.std() * 10 ** self.random.uniform(-3, -1.2), len(samples))
+        return (samples + noise).astype(np.float32), (
+            before / SAMPLE_RATE,
+            (before + len(sound)) / SAMPLE_RATE,
+        )
+
+    def _burst(self) -> Floats:
+        """Make a noise as short as a word, which swells and fades, or strikes and dies away."""
+        time = np.linspace(0, 1, int(self.random.uniform(0.15, 1) * SAMPLE_RATE))
+        envelope = self.pick([np.sin(np.pi * time).clip(0) ** 0.5, np.exp(-5 * time)])
+        sound = max((self._noise(len(time)) for _ in range(3)), key=np.std) * envelope
+        return sound * 0.05 / (sound.std() + 1e-9)
 
     def _noise(self, length: int) -> Floats:
         noise = _resampled(self.pick(self.noises), 2 ** self.random.uniform(-0.4, 0.4))

@@ -42,8 +42,8 @@ class WrittenScenes(NamedTuple):
     texts: list[Text]
 
 
-def encoded(recognizer: Recognizer, sounds: Sequence[Floats]) -> Encoded:
-    return recognizer.encode([Loudness.of(samples).audible(samples) for samples in sounds])
+def encoded(recognizer: Recognizer, sounds: Sequence[Floats], dithered: Sequence[int] = ()) -> Encoded:
+    return recognizer.encode([Loudness.of(samples).audible(samples) for samples in sounds], dithered)
 
 
 def written(models: Models, maker: SceneMaker, batch: Encoded, scenes: list[Scene]) -> WrittenScenes:

@@ -26,6 +26,7 @@ class LanguageId:
     probabilities: Floats  # in the order of `Recognizer.languages`
     no_speech_prob: float
     stretches: Floats  # (stretches, languages): the same for equal stretches of the window; there may be none
+    wants_dither: bool = False  # the background may have misled the model; see `Recognizer.encode`
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Request:
     no_speech_prob: float = 0.0
     prefix: Sequence[int] = ()  # tokens that the window is taken to begin with
     due_until: float = 0.0  # seconds; a segment that starts earlier may not be left to a later window
+    is_fragment: bool = False  # it is cut from amid other words, so it need not begin a sentence
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ class Recognizer(Protocol):
     def segment_tokens(self, line: Line, options: Options) -> list[int]:
         """Return the `tokens` field of the line's segment."""
 
-    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> Encoded:
+    def encode(self, windows: Sequence[Floats], dithered: Collection[int] = ()) -> Encoded:
         """Start to encode windows of up to 30 s of samples. This need not wait for the result.
 
-        `unknown_language` has the slots whose language ID will matter.
+        `dithered` has the slots that get faint noise, if the model's language ID gains from that.
         """
 
     def identify_languages(self, batch: Encoded, stretches: int) -> list[LanguageId]:

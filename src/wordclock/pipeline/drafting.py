@@ -46,7 +46,17 @@ def time_and_score(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
 def request(window: Identified) -> Request:
     task, no_speech = window.task, window.language_id.no_speech_prob
     seed, due = frame_at(task.clip.start), due_until(task.clip)
-    return Request(window.slot, window.language, task.options, task.prompt, seed, no_speech, task.prefix, due)
+    return Request(
+        window.slot,
+        window.language,
+        task.options,
+        task.prompt,
+        seed,
+        no_speech,
+        task.prefix,
+        due,
+        task.is_hole,
+    )
 
 
 def due_until(clip: Clip) -> float:

@@ -1,7 +1,10 @@
-"""Which parts of a window are to be transcribed again, by themselves."""
+"""Which windows, or parts of them, are to be transcribed again."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from wordclock.asr.base import LanguageId
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.window import Draft, Identified, WindowTask
 from wordclock.transcript import Segment
@@ -10,6 +13,25 @@ from wordclock.windows.plan import pause_near
 
 SHORTEST_HALF = 300  # frames
 SHORTEST_BILINGUAL = 8  # seconds
+
+
+def retries_before_decoding(window: Identified) -> list[WindowTask]:
+    """Return the tasks that take a window's place because of its language ID, if any do."""
+    if needs_dither(window.task, window.language_id):
+        return [replace(window.task, is_dithered=True, languages_before=window.languages_before)]
+    return parts_by_language(window)
+
+
+def gets_dither(task: WindowTask) -> bool:
+    """A hurried window has no second try, so it gets dither at once if its language is open."""
+    return task.is_dithered or (task.is_hurried and len(task.languages.allowed) > 1)
+
+
+def needs_dither(task: WindowTask, found: LanguageId) -> bool:
+    """Return whether to try a window again with dither. No need, if the user named the language found."""
+    if not found.wants_dither or task.is_dithered or task.is_hurried or task.is_hole:
+        return False
+    return task.languages.places.tolist() != [found.probabilities.argmax()]
 
 
 def parts_by_language(window: Identified) -> list[WindowTask]:

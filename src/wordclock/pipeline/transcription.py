@@ -9,7 +9,7 @@ from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.choosing import in_best_language, with_best_text
 from wordclock.pipeline.diarization import segment_windows, with_voices
 from wordclock.pipeline.drafting import decode, time_and_score
-from wordclock.pipeline.retries import parts_by_language
+from wordclock.pipeline.retries import gets_dither, needs_dither, retries_before_decoding
 from wordclock.pipeline.verification import drop_hallucinations, report
 from wordclock.pipeline.window import (
     Identified,
@@ -39,8 +39,8 @@ def start(models: Models, tasks: Sequence[WindowTask]) -> Started:
     kept = [task for task in tasks if tracks[task] not in silent]
     windows = [Voiced(task, clips[task], slot, tracks[task]) for slot, task in enumerate(kept)]
     samples = [window.clip.loudness.audible(window.clip.samples) for window in windows]
-    unknown = {slot for slot, task in enumerate(kept) if task.languages.allowed[1:] and not task.is_hole}
-    return Started(windows, models.recognizer.encode(samples, unknown) if samples else None)
+    dithered = {slot for slot, task in enumerate(kept) if gets_dither(task)}
+    return Started(windows, models.recognizer.encode(samples, dithered) if samples else None)
 
 
 def identify(models: Models, started: Started) -> Started:
@@ -59,7 +59,7 @@ def identify(models: Models, started: Started) -> Started:
 def finish(models: Models, started: Started) -> Results:
     assert started.batch
     batch = started.batch
-    windows, bilingual = split_bilingual([w for w in started.inputs if isinstance(w, Identified)])
+    windows, retried = set_aside([w for w in started.inputs if isinstance(w, Identified)])
     drafts = decode(models, batch, windows)
     drafts = time_and_score(models, batch, drafts)
     drafts = in_best_language(models, batch, drafts)
@@ -70,7 +70,7 @@ def finish(models: Models, started: Started) -> Results:
 
         drafts = restore_disfluencies(models, batch, drafts)
     drafts = with_passages(drafts, with_classic_times(models.recognizer, batch, [d.passage for d in drafts]))
-    return with_voices(models, started.inputs, bilingual | report(models, drafts))
+    return with_voices(models, started.inputs, retried | report(models, drafts))
 
 
 TRANSCRIPTION = Route(start, finish, identify)
@@ -101,7 +101,8 @@ def identified(window: Voiced, found: LanguageId, so_far: dict[LanguageChoice, C
     """`so_far` is each recording's evidence, to which this window's is added unless it is a retry."""
     task, evidence = window.task, {}
     if (before := task.languages_before) is None:
-        before, evidence = so_far[task.languages].copy(), task.languages.evidence_of(found, task.clip.seconds)
+        before = so_far[task.languages].copy()
+        evidence = {} if needs_dither(task, found) else task.languages.evidence_of(found, task.clip.seconds)
         so_far[task.languages].update(evidence)
         task.languages.pending[task.number] = evidence
     candidates = task.languages.candidates(found, before)
@@ -120,8 +121,8 @@ def identified(window: Voiced, found: LanguageId, so_far: dict[LanguageChoice, C
     )
 
 
-def split_bilingual(windows: Sequence[Identified]) -> tuple[list[Identified], Results]:
-    """Return the windows that stay whole, and results that ask for the parts of the others to be retried."""
-    parts = {window: parts_by_language(window) for window in windows}
-    results = {w.task: WindowResult(empty_record(w.evidence), own) for w, own in parts.items() if own}
-    return [window for window in windows if not parts[window]], results
+def set_aside(windows: Sequence[Identified]) -> tuple[list[Identified], Results]:
+    """Return the windows to decode as they are, and results that ask for the others to be retried."""
+    retries = {window: retries_before_decoding(window) for window in windows}
+    results = {w.task: WindowResult(empty_record(w.evidence), own) for w, own in retries.items() if own}
+    return [window for window in windows if not retries[window]], results

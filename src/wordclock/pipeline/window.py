@@ -36,6 +36,7 @@ class WindowTask:
     languages_before: Counter[str] | None = None  # the evidence that the whole window was judged by
     failures: int = 0  # tries in a row that gave no words for this stretch
     is_hole: bool = False
+    is_dithered: bool = False
     around: tuple[Segment, ...] = ()  # the text that the tries before it kept
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf
+from itertools import chain
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
@@ -12,8 +12,8 @@ from wordclock.timing.forced.aligner import text_scores
 from wordclock.transcript import Encode, Word
 
 FASTEST = 30  # letters a second; brisk speech has 15
-MOST_COPIES = 100
-FEW_MORE = 3
+MOST_COPIES = 100  # in a window
+FEW_MORE = 3  # copies beyond those written, which are tried first
 
 
 def recounted(
@@ -27,19 +27,19 @@ def recounted(
     )
     for (place, repeat), count in zip(suspects, counts, strict=True):
         if count != repeat.copies:
-            results[place] = with_copies(
+            results[place] = _with_copies(
                 results[place] or passages[place], repeat, count, recognizer.tokenize
             )
-    return [result and result.copy() for result in results]  # since copies share their words
+    return results
 
 
 def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
     """Try the counts up to a few more than were written, and the larger ones only if more fit better."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
-    scores, best = [list[float]() for _ in suspects], [inf] * len(suspects)
+    scores, best = [list[float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
     for reach in FEW_MORE, MOST_COPIES:
         tried = [
-            (place, with_copies(passage, repeat, count, lambda text: []))
+            (place, _bare_text(passage, repeat, count))
             for place, (passage, repeat) in enumerate(suspects)
             if best[place] > repeat.copies
             for count in range(len(scores[place]) + 1, min(repeat.copies + reach, limits[place]) + 1)
@@ -47,7 +47,7 @@ def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Pass
         for (place, _), score in zip(tried, text_scores(backend, batch, [t for _, t in tried]), strict=True):
             scores[place].append(score)
         best = [1 + own.index(max(own)) for own in scores]
-    return list(map(int, best))
+    return best
 
 
 def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:
@@ -58,21 +58,30 @@ def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:
     return max(min(int((end - start) * FASTEST / length), MOST_COPIES), repeat.copies + 1)
 
 
-def with_copies(passage: Passage, repeat: Repeat, count: int, tokenize: Encode) -> Passage:
-    """Keep the first copy and the last, with their capitals and stops, and fill in copies of the second."""
-    opening = [(word, place == 0, line) for line in passage.lines for place, word in enumerate(line.words)]
+def _places(repeat: Repeat, count: int, words: int) -> list[int]:
+    """Return the places of the words that make up the text with so many copies.
+
+    The first copy and the last stay, with their capitals and stops, and copies of the second fill in.
+    """
     copies = [
-        opening[first : first + repeat.period] for first in range(repeat.first, repeat.stop, repeat.period)
+        range(first, first + repeat.period) for first in range(repeat.first, repeat.stop, repeat.period)
     ]
     middle = [copies[min(place, max(len(copies) - 2, 1))] for place in range(1, count - 1)]
     chosen = [copies[0], *middle, copies[-1]][:count]
+    return [*range(repeat.first), *chain(*chosen), *range(repeat.stop, words)]
+
+
+def _bare_text(passage: Passage, repeat: Repeat, count: int) -> Passage:
+    """Return the words with so many copies as one line without tokens, which is enough to pronounce them."""
+    words = passage.words
+    return replace(passage, lines=[Line([], 0, 0, [words[at] for at in _places(repeat, count, len(words))])])
+
+
+def _with_copies(passage: Passage, repeat: Repeat, count: int, tokenize: Encode) -> Passage:
+    homes = [(word, line) for line in passage.lines for word in line.words]
     lines: list[Line] = []
-    for word, opens, line in [
-        *opening[: repeat.first],
-        *(each for copy in chosen for each in copy),
-        *opening[repeat.stop :],
-    ]:
-        if opens or not lines:
-            lines.append(Line([], line.start, line.end, []))
-        lines[-1].words.append(word)
+    for word, home in (homes[place] for place in _places(repeat, count, len(homes))):
+        if word is home.words[0] or not lines:
+            lines.append(Line([], home.start, home.end, []))
+        lines[-1].words.append(word.copy())
     return replace(passage, lines=[Line.of(line.words, line.start, line.end, tokenize) for line in lines])

@@ -125,8 +125,9 @@ def cut(
     length, left, right = map(frame_at, fixed) if fixed else (WINDOW_FRAMES, OVERLAP // 2, OVERLAP // 2)
     overlapping = False
     while True:
-        ahead = tape.samples(frame * HOP, int(min((frame + length) * HOP + 1, last_sample)))
-        is_last, samples = len(ahead) <= length * HOP, ahead[: length * HOP]
+        ahead = tape.samples(frame * HOP, int(min((frame + length + 1) * HOP, last_sample)))
+        # A clip of 30 s often decodes to a few samples more, which are not worth a second window.
+        is_last, samples = len(ahead) // HOP <= length, ahead[: length * HOP]
         loudness = Loudness.of(samples)
         if loudness.frames < SHORTEST_CLIP and not overlapping:
             return

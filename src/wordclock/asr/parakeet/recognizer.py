@@ -65,7 +65,7 @@ class ParakeetRecognizer:
     def segment_tokens(self, line: Line, options: Options) -> list[int]:
         return line.tokens
 
-    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> ParakeetBatch:
+    def encode(self, windows: Sequence[Floats], dithered: Collection[int] = ()) -> ParakeetBatch:
         return ParakeetBatch(self.config, self.backend, self.ops, windows)
 
     def pieces(self, found: TdtHypothesis) -> list[str]:

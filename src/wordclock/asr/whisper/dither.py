@@ -1,7 +1,8 @@
-"""Faint noise for short windows whose language is to be identified.
+"""Faint noise for short windows that seem to be in Icelandic.
 
 With little speech to go by, Whisper judges a language by the background. turbo takes one clean, compressed
-clip in twenty for Icelandic, and is sure of it. Noise that covers the background puts most of them right.
+clip in twenty for Icelandic, and is sure of it. Noise that covers the background puts most of them right, in
+their text too. In other windows it adds a tenth to the word errors.
 """
 
 from collections.abc import Sequence
@@ -13,8 +14,16 @@ from wordclock.backends.base import Array, Backend, Floats
 from wordclock.media.mel import FFT_SIZE, HOP, WINDOW_FRAMES
 from wordclock.transcript import SAMPLE_RATE
 
+SUSPECT_LANGUAGE = "is"
+SUSPECT = 0.1  # its probability; on Common Voice, anything from 0.02 to 0.5 does as well
 DITHERED_SAMPLES = 15 * SAMPLE_RATE
 DITHER_DB = -30.0  # against the window's mean power; 10 dB less has half the effect
+
+
+def wants_dither(codes: Sequence[str], probabilities: Floats, seconds: Sequence[float]) -> list[bool]:
+    """Return which windows are short and suspect, given language ID's (windows, codes)."""
+    suspicion = probabilities[:, [code == SUSPECT_LANGUAGE for code in codes]].sum(axis=1)
+    return ((suspicion > SUSPECT) & (np.array(seconds) * SAMPLE_RATE < DITHERED_SAMPLES)).tolist()
 
 
 @cache

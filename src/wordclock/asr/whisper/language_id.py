@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wordclock.asr.base import LanguageId
+from wordclock.asr.whisper.dither import wants_dither
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
 from wordclock.asr.whisper.tokenizer import TIMESTAMP_SECONDS
 
@@ -22,7 +23,11 @@ def identify_languages(
     languages = backend.softmax(logits[:, backend.array(np.array(list(tokenizer.languages.values())))])
     no_speech = backend.host(backend.softmax(logits[::rows])[:, tokenizer.no_speech]).tolist()
     by_window = backend.host(languages).reshape(len(slots), rows, -1)
-    return [LanguageId(own[0], silent, own[1:]) for own, silent in zip(by_window, no_speech, strict=True)]
+    suspects = wants_dither(list(tokenizer.languages), by_window[:, 0], [batch.seconds[s] for s in slots])
+    return [
+        LanguageId(own[0], silent, own[1:], is_suspect)
+        for own, silent, is_suspect in zip(by_window, no_speech, suspects, strict=True)
+    ]
 
 
 def spans(whisper: Whisper, seconds: float, stretches: int) -> list[tuple[int, int]]:

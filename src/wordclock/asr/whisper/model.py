@@ -59,11 +59,9 @@ class Whisper:
         layers, per_layer = range(self.dims.n_text_layer), range(self.dims.n_text_head)
         return bool(heads) and all(layer in layers and head in per_layer for layer, head in heads)
 
-    def encode(self, windows: Sequence[Floats], unknown_language: Collection[int] = ()) -> WhisperBatch:
-        dithered = [
-            slot in unknown_language and len(each) < DITHERED_SAMPLES for slot, each in enumerate(windows)
-        ]
-        groups = zip(*(passes(each, self.backend.pass_size) for each in (windows, dithered)), strict=True)
+    def encode(self, windows: Sequence[Floats], dithered: Collection[int] = ()) -> WhisperBatch:
+        flags = [slot in dithered and len(each) < DITHERED_SAMPLES for slot, each in enumerate(windows)]
+        groups = zip(*(passes(each, self.backend.pass_size) for each in (windows, flags)), strict=True)
         parts = self.backend.each(lambda group: self.spectra(*group), list(groups))
         power, mel = map(self.backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return WhisperBatch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)

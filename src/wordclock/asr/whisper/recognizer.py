@@ -15,6 +15,7 @@ from wordclock.asr.whisper.decoding import Decoded, decode, silent
 from wordclock.asr.whisper.language_id import identify_languages
 from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.names import MODELS
+from wordclock.asr.whisper.punctuation import is_turbo, with_punctuated_prompts
 from wordclock.asr.whisper.spelling import spell
 from wordclock.asr.whisper.teacher_forcing import token_logprobs
 from wordclock.asr.whisper.timestamps import decoded_lines, going_on, prefix_lines
@@ -44,6 +45,7 @@ class WhisperRecognizer(Whisper):
         self.name, self.revision = checkpoint.name, checkpoint.revision
         self.languages, self.default_language = list(self.tokenizer.languages), checkpoint.language
         self.batch_size, self.overlaps = self.engine.batch_size, self.engine.overlaps
+        self.drops_punctuation = is_turbo(checkpoint)
         if backend.device != "cpu":  # later, a second batch would keep its turn while it waited for them
             with backend.working():
                 chosen_heads(self)
@@ -75,6 +77,8 @@ class WhisperRecognizer(Whisper):
         recognitions, requests = [], list(map(going_on, requests))
         if not self.tokenizer.added.has_timestamps:
             requests = [replace(r, options=replace(r.options, without_timestamps=True)) for r in requests]
+        if self.drops_punctuation:
+            requests = with_punctuated_prompts(self, batch, requests)
         for request, tries in zip(requests, decode(self, batch, requests), strict=True):
             kept, *others = (self.recognition(request, text, batch.seconds[request.slot]) for text in tries)
             recognitions.append(replace(kept, others=others))
