@@ -20,7 +20,7 @@ from wordclock.options import WriterOptions
 from wordclock.outputs import writing_output
 from wordclock.subtitles.broadcast import for_recording
 from wordclock.subtitles.layout import lay_out
-from wordclock.subtitles.pieces import written_language
+from wordclock.subtitles.segment_text import written_language
 from wordclock.terminal import Progress
 from wordclock.text.languages import three_letter_code
 from wordclock.transcript import Transcript

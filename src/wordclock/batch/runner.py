@@ -21,7 +21,7 @@ from wordclock.media.loader import Loader
 from wordclock.pipeline.scheduler import Scheduler, load_scheduler
 from wordclock.pipeline.tally import Tally
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob, channels_of
-from wordclock.subtitles.pieces import text_language
+from wordclock.subtitles.segment_text import text_language
 from wordclock.transcript import Transcript
 
 log = logging.getLogger("wordclock")

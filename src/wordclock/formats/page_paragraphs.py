@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from wordclock.formats.paragraphs import Fragment, paragraph_fragments
 from wordclock.formats.timestamps import seconds_stamp, vtt_stamp
-from wordclock.subtitles.pieces import milliseconds, written_language
+from wordclock.subtitles.pieces import milliseconds
+from wordclock.subtitles.segment_text import written_language
 from wordclock.text.hyphens import unbroken
 from wordclock.text.spacing import BLANKS, one_line, space_between
 from wordclock.transcript import Notice, Span, Transcript, Word

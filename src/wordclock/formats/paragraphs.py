@@ -9,7 +9,8 @@ from wordclock.formats.sentences import whole_sentences
 from wordclock.formats.timestamps import clock_stamp
 from wordclock.options import WriterOptions
 from wordclock.smpte import Timecode
-from wordclock.subtitles.pieces import milliseconds, transcript_text, written_language
+from wordclock.subtitles.pieces import milliseconds
+from wordclock.subtitles.segment_text import transcript_text, written_language
 from wordclock.text.hyphens import unbroken
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.text.spacing import one_line, space_between

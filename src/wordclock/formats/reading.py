@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 from wordclock.errors import InputError, UsageError
 from wordclock.formats import md
 from wordclock.formats.cue_segments import subtitle_transcript
-from wordclock.formats.hand_edits import checked_transcript, refuse_mistyped_times
+from wordclock.formats.hand_edits import checked_transcript
+from wordclock.formats.mistyped_times import refuse_mistyped_times
 from wordclock.formats.readers import tables
 from wordclock.formats.readers.ass import ass_cues
 from wordclock.formats.readers.lrc import is_lrc, lrc_cues

@@ -3,7 +3,8 @@
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.sentences import whole_sentences
 from wordclock.formats.speaker_labels import wants_labels
-from wordclock.subtitles.pieces import milliseconds, spoken_text
+from wordclock.subtitles.pieces import milliseconds
+from wordclock.subtitles.segment_text import spoken_text
 from wordclock.text.spacing import one_line
 
 

@@ -2,7 +2,7 @@
 
 from wordclock.formats.render_input import RenderInput
 from wordclock.formats.sentences import whole_sentences
-from wordclock.subtitles.pieces import transcript_text
+from wordclock.subtitles.segment_text import transcript_text
 from wordclock.text.spacing import one_line
 
 

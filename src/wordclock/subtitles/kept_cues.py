@@ -5,7 +5,8 @@ from itertools import groupby
 
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue, FrameGrid
-from wordclock.subtitles.pieces import Piece, milliseconds, written_language
+from wordclock.subtitles.pieces import Piece, milliseconds
+from wordclock.subtitles.segment_text import written_language
 from wordclock.subtitles.styles import Style
 from wordclock.text.spacing import one_line
 from wordclock.transcript import Transcript

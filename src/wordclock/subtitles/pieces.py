@@ -1,22 +1,17 @@
 """A transcript as pieces: clean words on whole milliseconds, which a line may break between."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import accumulate
 
-from wordclock.subtitles.grammar import guess_language
-from wordclock.subtitles.styles import SCRIPTS
-from wordclock.text.hyphens import unbroken
-from wordclock.text.spacing import BLANKS, one_line, space_between
-from wordclock.transcript import Segment, Transcript, Word, is_translation, provenance_of, spoken_words
+from wordclock.subtitles.segment_text import shown_words, written_language
+from wordclock.text.spacing import one_line, space_between
+from wordclock.transcript import Segment, Transcript, spoken_words
 
 SHORTEST_PIECE = 10  # ms: still a length in the formats that count centiseconds
 PATIENCE = 2000  # ms that one speaker's words wait for another's phrase to end
 HURRIED_WORD = 120  # ms for each word that is shown late, until its speaker has caught up
-AFTER_NOTE = re.compile(r"[\])}>）】]([^\w\s\])}>）】]+)\s*$")
-LANGUAGE_TAGS = {"jw": "jv"}  # where a model's code is not the standard one
 
 
 class Opening(IntEnum):
@@ -45,50 +40,6 @@ def milliseconds(seconds: float) -> int:
     return max(0, round(float(seconds) * 1000))
 
 
-def written_language(transcript: Transcript) -> Callable[[Segment], str]:
-    """Return a function that gives the language of a segment's text, which is English in a translation."""
-    if is_translation(transcript):
-        return lambda segment: "en"
-    stated = transcript["language"]
-    if not provenance_of(transcript):
-        # Other tools leave it out, spell it in full, or do not say that they translated.
-        guess = guess_language(transcript["text"])
-        if not 2 <= len(stated.partition("-")[0]) <= 3 or (stated in SCRIPTS and guess == "en"):
-            stated = guess
-    return lambda segment: LANGUAGE_TAGS.get(code := segment.get("language") or stated, code)
-
-
-def text_language(transcript: Transcript) -> str:
-    """Return the standard code of the language that most of a transcript of ours is written in."""
-    code = "en" if is_translation(transcript) else transcript["language"]
-    return LANGUAGE_TAGS.get(code, code)
-
-
-def transcript_text(segment: Segment, without: tuple[str, ...] = ("label", "repeat")) -> str:
-    """Return a segment's text on one line, without its speaker's label or what an earlier cue has shown."""
-    words = segment.get("words", ())
-    kept = [word["word"] for word in words if word.get("role") not in without]
-    return one_line(unbroken(segment["text"] if len(kept) == len(words) else "".join(kept)))
-
-
-def spoken_text(segment: Segment) -> str:
-    """Return a segment's text on one line, without the words of a script that nobody says."""
-    if segment.get("cue") or all(word.get("spoken", True) for word in segment.get("words", ())):
-        return transcript_text(segment, without=("repeat",))
-    return one_line("".join(text for text, _ in _shown_words(segment)))
-
-
-def _shown_words(segment: Segment) -> list[tuple[str, Word]]:
-    """Return the spoken words with their texts on one line. Punctuation after a note stays."""
-    shown: list[tuple[str, Word]] = []
-    for word in segment["words"]:
-        if word.get("spoken", True):
-            shown.append((BLANKS.sub(" ", unbroken(word["word"])), word))
-        elif shown and shown[-1][0][-1:].isalnum() and (mark := AFTER_NOTE.search(word["word"])):
-            shown[-1] = shown[-1][0] + mark[1], shown[-1][1]
-    return shown
-
-
 def shares(texts: list[str], start: int, end: int) -> Iterator[tuple[str, int, int]]:
     """Yield each text with its part of the time, in proportion to its length."""
     totals = list(accumulate(map(len, texts), initial=0))
@@ -105,7 +56,7 @@ def _segment_pieces(segment: Segment, language: str) -> Iterator[Piece]:
             yield Piece(" ", text[1:], start, end, speaker, language, place, None)
         return
     place, before = 0, ""
-    for written, word in _shown_words(segment):
+    for written, word in shown_words(segment):
         if text := written.strip():
             lead = " " if written[0].isspace() or before[-1:].isspace() else ""
             start, end = milliseconds(word["start"]), milliseconds(word["end"])

@@ -7,7 +7,7 @@ from itertools import pairwise
 from wordclock.options import WriterOptions
 from wordclock.subtitles.cue import Cue
 from wordclock.subtitles.cue_checks import LONG_GAP, Caption, Finding, Severity, check_cues, comparable
-from wordclock.subtitles.pieces import spoken_text
+from wordclock.subtitles.segment_text import spoken_text
 from wordclock.transcript import Transcript, Window, Word, spoken_words
 
 LOST_SPEECH = ("hole", "damage")
