@@ -11,7 +11,7 @@ from wordclock.asr.passage import Passage, word_times
 from wordclock.backends.base import Array, Backend, Floats, Ints, passes, rectangle
 from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
 from wordclock.text.repeats import find_repeats
-from wordclock.timing.forced.edges import path_edges, refined_frames
+from wordclock.timing.forced.edges import path_edges, refined_frames, with_brief_onsets
 from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
@@ -78,6 +78,11 @@ def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[P
     acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages], passages[0].is_sung)
     sounds, maps = sounds_and_anchors(recognizer, batch, passages, acoustics)
     paths = search(backend, acoustics, maps, sounds)
+    if passages[0].is_sung:
+        paths = [
+            p._replace(entries=with_brief_onsets(own, p.entries))
+            for own, p in zip(sounds, paths, strict=True)
+        ]
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
     places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)
     for place, passage in enumerate(passages):

@@ -20,6 +20,7 @@ from wordclock.timing.forced.romanized import has_rules, romanized_sounds
 _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
 _PARTED_DIGITS = re.compile(r"\d\W\d")  # 3.5, 12:30
 _VOCALISE = re.compile("h?(?:ooh+|uu+h*|aa+h+|ooo+|aaa+)")  # sung on whichever vowel
+_WORDLESS = re.compile(f"{_VOCALISE.pattern}|[aou]h+")
 _COMMAS_BELOW = str.maketrans("şţ", "șț")  # Romanian is often typed with cedillas
 _HUMS = {"m", "n", "ŋ"}
 _SAID_SIGNS = "%‰&#@°+=×÷"
@@ -70,6 +71,11 @@ def said_characters(word: str) -> str:
     """Return the letters, marks, digits, apostrophes and the signs that are read out, in lower case."""
     plain = unicodedata.normalize("NFC", word).lower().replace("’", "'")
     return "".join(filter(_is_said, plain)).strip("'")
+
+
+def is_wordless(word: str) -> bool:
+    """Return whether it is like ooh, oh or ah."""
+    return _WORDLESS.fullmatch(said_characters(word)) is not None
 
 
 def is_short_form(word: str) -> bool:

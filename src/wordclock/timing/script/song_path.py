@@ -1,7 +1,8 @@
 """One rough path through all of a song's lyrics, by the acoustic model, and which of them are sung at all."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from wordclock.backends.base import Backend, Floats
 from wordclock.media.mel import FRAME_RATE, HOP, log_mel, power_spectrum
 from wordclock.timing.forced.acoustic_model import BANDS, STRIDE, acoustic_model
-from wordclock.timing.forced.g2p import said_characters, sounds_of
+from wordclock.timing.forced.g2p import is_wordless, said_characters, sounds_of
 from wordclock.timing.forced.lattice import ASIDE, FILLED, GAP_BONUS, PHONE_BORDER, states_of, sung_table
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import shipped_ops
@@ -24,6 +25,7 @@ STEP = 2  # frames that are taken as one, which quarters the path's memory and k
 ANYWHERE, WHERE_FOUND, ELSEWHERE = 0.5, 1.0, -0.4
 NEAR = 1.0  # seconds from where a word was found, beyond which it is elsewhere
 CRAMMED = 0.055  # seconds a sound
+SHORTEST_NOTE = 0.25  # seconds of an "ooh"
 LEAST_GAIN = -8.0  # of the path, for each sound of a run; sung lines gain about 10, and others lose about 17
 CONTEXT = 30  # words to each side of a run that may move to make room for it
 
@@ -49,12 +51,19 @@ class RoughWord(NamedTuple):
 
 def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
     """Return the words that were found, and the runs of others for which the song has a voice and room."""
-    table = _coarse_table(backend, song.samples)
+    # A recogniser finds a wordless line anywhere, so it has no say about those.
+    found = {place: word for place, word in song.found.items() if not _is_in_wordless_line(song, place)}
+    song, table = replace(song, found=found), _coarse_table(backend, song.samples)
     words = _path(song, range(len(song.words)), table)[0]
-    runs = (list(run) for is_found, run in groupby(words, lambda w: w.place in song.found) if not is_found)
+    runs = (list(run) for is_found, run in groupby(words, lambda word: word.place in found) if not is_found)
     if unsung := {word for run in runs if not _is_sung(song, run, words, table) for word in run}:
         return _path(song, [word.place for word in words if word not in unsung], table)[0]
     return words
+
+
+def _is_in_wordless_line(song: Song, place: int) -> bool:
+    beside = (*song.words[:place][-1:], *song.words[place + 1 : place + 2])
+    return is_wordless(song.words[place]) and any(map(is_wordless, beside))
 
 
 def _sounds(song: Song, place: int) -> tuple[int, ...]:
@@ -84,7 +93,10 @@ def _is_sung(song: Song, run: list[RoughWord], words: list[RoughWord], table: Fl
     )
     gain = (with_it - without) / sum(word.sounds for word in run)
     # Of an echo or a wordless line, often only some copies can be heard, and nothing tells which.
-    is_echo = len(run) > 2 >= len({plain(song.words[word.place]) for word in run})
+    texts = [song.words[word.place] for word in run]
+    if len(run) > 1 and all(map(is_wordless, texts)):
+        return gain > LEAST_GAIN and all(word.end - word.start >= SHORTEST_NOTE for word in run)
+    is_echo = len(run) > 2 >= len(set(map(plain, texts)))
     return gain > LEAST_GAIN and not (is_echo and any(word.is_crammed for word in run))
 
 
@@ -116,18 +128,18 @@ def _anchors(song: Song, places: Sequence[int], times: np.ndarray) -> Floats:
 
     A recogniser cannot tell one copy of a word from another, so each gains wherever any of them was found.
     """
-    spellings = [plain(song.words[place]) for place in places]
-    scores = {spelling: np.zeros((2, len(times)), np.float32) for spelling in spellings}  # on it, near it
+    spellings = list(map(plain, song.words))
+    scores = defaultdict[str, Floats](
+        lambda: np.zeros((2, len(times)), np.float32)
+    )  # on a copy, and near one
     for place, word in song.found.items():
-        if (own := scores.get(plain(song.words[place]))) is not None:
-            for row, reach in zip(own, (0, NEAR), strict=True):
-                span = slice(*np.searchsorted(times, [word["start"] - reach, word["end"] + reach]))
-                row[span] = np.maximum(row[span], word.get("score", 1.0))
+        for row, reach in zip(scores[spellings[place]], (0, NEAR), strict=True):
+            span = slice(*np.searchsorted(times, [word["start"] - reach, word["end"] + reach]))
+            row[span] = np.maximum(row[span], word.get("score", 1.0))
     anchors = np.zeros((1 + len(places), len(times)), np.float32)
-    for row, place, spelling in zip(anchors[1:], places, spellings, strict=True):
-        (on, near), trust = (
-            scores[spelling],
-            song.found[place].get("score", 1.0) if place in song.found else 0,
-        )
-        row[:] = ANYWHERE + WHERE_FOUND * on + ELSEWHERE * trust * (near == 0)
+    for row, place in zip(anchors[1:], places, strict=True):
+        row[:] = ANYWHERE + WHERE_FOUND * scores[spellings[place]][0]
+        if known := [each for each in range(place - 1, place + 2) if each in song.found]:
+            is_near = np.any([scores[spellings[each]][1] for each in known], axis=0)
+            row[~is_near] += ELSEWHERE * max(song.found[each].get("score", 1.0) for each in known)
     return np.ascontiguousarray(STEP * anchors.T)
