@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from console import new_parser, parse, print_header, print_row
 from recordings import Recording, load_recording
-from systems import HERE, execute, fresh_start
+from systems import execute, fresh_start, stopwatch
 
 import wordclock
 from wordclock.media.edit_list import EditList, Stretch
@@ -122,8 +122,8 @@ def timings(job: str, case: Case, path: Path) -> Iterator[tuple[float, float]]:
     with fresh_start() as (out, cache):
         ours = [sys.executable, "-m", "wordclock", function, path, "-o", out / "command", *flags]
         for command in peer_command(job, case, path, out), ours:
-            timed = execute([sys.executable, HERE / "stopwatch.py", *command], WORDCLOCK_CACHE=str(cache))
-            yield float(timed.split()[0]), float(timed.split()[1]) / 1e6
+            cost, megabytes = stopwatch(command, WORDCLOCK_CACHE=str(cache))
+            yield cost.wall, megabytes
         shutil.rmtree(out / "command")
         call = [sys.executable, "-c", CALL, function, path, out, json.dumps(JOBS[job])]
         yield float(execute(call, WORDCLOCK_CACHE=str(cache))), 0

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from console import new_parser, parse, print_header, print_row
 from recordings import Recording, load_set
 from scoring import total_errors
-from systems import HERE, Measurement, Run, execute, measure, program
+from systems import HERE, Measurement, Run, execute, measure, program, stopwatch
 
 import wordclock
 from wordclock.asr.checkpoints import find_model
@@ -47,12 +46,9 @@ class PeerInputs:
             execute(self.command("features", "windows.npz", given))
             if not (self.folder / "exported" / "encoder.xml").exists():
                 execute(self.command("export", given, "none"))
-        timed = [sys.executable, HERE / "stopwatch.py", *self.command(peer, given, f"{peer}.json")]
-        seconds, peak = map(float, execute(timed).split())
+        cost, megabytes = stopwatch(self.command(peer, given, f"{peer}.json"))
         texts = iter(json.loads((self.folder / f"{peer}.json").read_text()))
-        return Measurement(
-            seconds, peak / 1e6, [{"text": " ".join(islice(texts, len(w)))} for w in self.windows]
-        )
+        return Measurement(cost, megabytes, [{"text": " ".join(islice(texts, len(w)))} for w in self.windows])
 
 
 def print_parity(inputs: PeerInputs) -> None:

@@ -14,24 +14,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import openai
 import pysubs2
 from console import new_parser, parse, print_header, print_row
 from recordings import load_set
+from systems import Cost
 
 LIVE = ["json", "text", "srt", "vtt", "verbose_json", "verbose_json", "stream", "stream"]
 KINDS = [*LIVE, "corrupt", "abandoned"]
 WORDCLOCK = [sys.executable, "-m", "wordclock"]
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-
-    def less(self, other: "Cost") -> "Cost":
-        return Cost(self.wall - other.wall, self.cpu - other.cpu)
 
 
 def command_line(clips: list[Path], flags: list[str]) -> tuple[Cost, dict[Path, str]]:

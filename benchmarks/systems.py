@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from huggingface_hub import snapshot_download
 from recordings import Recording
@@ -42,19 +42,50 @@ class Run:
     script_given: bool = False  # align the one recording's own text instead of transcribing
 
 
+class Cost(NamedTuple):
+    """Seconds on the clock, and of the processor."""
+
+    wall: float
+    cpu: float
+
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.wall + other.wall, self.cpu + other.cpu)
+
+    def less(self, other: "Cost") -> "Cost":
+        return Cost(self.wall - other.wall, self.cpu - other.cpu)
+
+
 @dataclass(frozen=True)
 class Measurement:
-    seconds: float
+    cost: Cost
     megabytes: float
     results: list[Result]
 
+    @property
+    def seconds(self) -> float:
+        return self.cost.wall
 
-def execute(command: Sequence[str | Path], timeout: float | None = None, **variables: str) -> str:
+
+def execute(
+    command: Sequence[str | Path],
+    timeout: float | None = None,
+    stdin: IO[bytes] | None = None,
+    **variables: str,
+) -> str:
     environment = os.environ | NO_TELEMETRY | variables
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
+    done = subprocess.run(
+        command, stdin=stdin, env=environment, capture_output=True, text=True, timeout=timeout
+    )
     if done.returncode:
         raise SystemExit(f"{done.stderr[-3000:]}\nfailed: {shlex.join(map(str, command))[:500]}")
     return done.stdout
+
+
+def stopwatch(command: Sequence[str | Path], **settings: Any) -> tuple[Cost, float]:
+    """Return a process's cost and its peak megabytes. The settings are those of `execute`."""
+    timed = [sys.executable, HERE / "stopwatch.py", *command]
+    wall, cpu, peak = map(float, execute(timed, **settings).split())
+    return Cost(wall, cpu), peak / 1e6
 
 
 def program(name: str, system: str, work: Path) -> Path:
@@ -132,9 +163,8 @@ def measure(run: Run, work: Path, killed_after: float | None = None) -> Measurem
             with suppress(subprocess.TimeoutExpired):
                 execute(command, timeout=killed_after, WORDCLOCK_CACHE=str(cache))
                 raise SystemExit("the run finished before it could be killed; try again on an idle machine")
-        timed = [sys.executable, HERE / "stopwatch.py", *command]
-        seconds, peak = map(float, execute(timed, WORDCLOCK_CACHE=str(cache)).split())
-        return Measurement(seconds, peak / 1e6, [read_result(out, recording) for recording in run.recordings])
+        cost, megabytes = stopwatch(command, WORDCLOCK_CACHE=str(cache))
+        return Measurement(cost, megabytes, [read_result(out, recording) for recording in run.recordings])
 
 
 def transcripts(run: Run, work: Path) -> list[Result]:
