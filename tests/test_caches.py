@@ -136,6 +136,15 @@ print(twice(21), "loaded" if twice.stats.cache_hits else "compiled")
 """
 
 
+def test_a_new_kernel_can_call_one_from_the_cache(tmp_path):
+    (tmp_path / "kernel.py").write_text(KERNEL)
+    caller = "import kernel, numba; print(numba.njit(lambda x: kernel.twice(x) + 1)(21))"
+    runs = [
+        subprocess.check_output([sys.executable, "-c", caller], text=True, cwd=tmp_path) for _ in range(2)
+    ]
+    assert [run.split() for run in runs] == [["42", "compiled", "43"], ["42", "loaded", "43"]]
+
+
 def test_kernels_come_from_a_read_only_cache_and_are_compiled_again_if_damaged(tmp_path):
     (script := tmp_path / "kernel.py").write_text(KERNEL)
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}

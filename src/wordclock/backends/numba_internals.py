@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -127,6 +127,20 @@ class AnyFolder(caching.UserWideCacheLocator):
 
 class KernelFormat(caching.CompileResultCacheImpl):
     _locator_classes = [AnyFolder]
+
+    def rebuild(self, context: Any, payload: Any) -> Any:
+        """Load the machine code. Its bitcode is slow to parse, and needed only to compile a caller."""
+        (name, kind, (code, bitcode)), described, *rest = payload
+        defined = context.codegen()._engine._defined_symbols  # Numba would read them from the bitcode
+        defined |= {described.llvm_func_name, described.llvm_cpython_wrapper_name}
+        result = super().rebuild(context, ((name, kind, (code, no_bitcode())), described, *rest))
+        result.library._get_module_for_linking = cache(partial(binding.parse_bitcode, bitcode))
+        return result
+
+
+@cache
+def no_bitcode() -> bytes:
+    return binding.parse_assembly("").as_bitcode()
 
 
 class Cache(caching.FunctionCache):

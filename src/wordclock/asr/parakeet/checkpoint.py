@@ -24,7 +24,7 @@ class ParakeetCheckpoint(NamedTuple):
 def read_checkpoint(folder: ModelFolder) -> ParakeetCheckpoint:
     with reading(folder.name):
         config = read_config(folder.config)
-        tokenizer = PieceTokenizer(folder.path / "tokenizer.json", config.vocabulary)
+        tokenizer = PieceTokenizer(folder.name, folder.path / "tokenizer.json", config.vocabulary)
         languages = folder.config.get("languages") or vocabulary_languages(tokenizer)
         if not isinstance(languages, list) or not set(languages) <= set(LANGUAGES):
             raise ValueError(f'its languages must be a list of codes such as ["de", "en"], not {languages}')

@@ -3,11 +3,9 @@
 import json
 import re
 import unicodedata
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from wordclock.asr.byte_pairs import encoder_of
+from wordclock.asr.byte_pairs import start_encoder
 
 SPACE = "▁"
 CONTROL = re.compile(r"<[^<>]+>")
@@ -17,17 +15,14 @@ METASPACE = {"type": "Metaspace", "replacement": SPACE, "prepend_scheme": "never
 class PieceTokenizer:
     """Only the byte-pair model encodes, so a user's text can never turn into a control token."""
 
-    def __init__(self, path: Path, vocabulary: int) -> None:
-        self.model = json.loads(path.read_bytes())["model"]
+    def __init__(self, name: str, path: Path, vocabulary: int) -> None:
+        model = json.loads(path.read_bytes())["model"]
+        self.encoder = start_encoder(name, model, METASPACE)
         self.texts = [""] * vocabulary  # what each token adds to a text
-        for piece, token in self.model["vocab"].items():
+        for piece, token in model["vocab"].items():
             if token < vocabulary and not CONTROL.fullmatch(piece):
                 self.texts[token] = piece.replace(SPACE, " ")
         self.characters = frozenset(text for text in self.texts if len(text) == 1)
-
-    @cached_property
-    def encoder(self) -> Any:
-        return encoder_of(self.model, METASPACE)
 
     def spellable(self, text: str) -> str:
         """Return the text in characters that the model has. Others lose case and accent, or are left out."""
@@ -41,4 +36,4 @@ class PieceTokenizer:
         return "".join(filter(self.characters.__contains__, parts))
 
     def encode(self, text: str) -> list[int]:
-        return self.encoder.encode(self.spellable(text)).ids
+        return self.encoder().encode(self.spellable(text)).ids

@@ -69,7 +69,7 @@ def read_tokenizer(folder: ModelFolder, dims: Dims, settings: dict[str, Any]) ->
     """Read a checkpoint's tokenizer. One that was saved without it, as trainers do, has the published one."""
     has_own = tokenizer_files([path.name for path in folder.path.iterdir()])
     pieces, ids, special = read_vocabulary(
-        folder.path if has_own else pt.tokenizer_folder(dims, folder.model_dir)
+        folder.name, folder.path if has_own else pt.tokenizer_folder(dims, folder.model_dir)
     )
     is_multilingual = settings.get("is_multilingual") or ids["<|endoftext|>"] > ENGLISH_END_OF_TEXT
     return Tokenizer(pieces, ids, AddedTokens(ids, special, dims.n_vocab), is_multilingual)

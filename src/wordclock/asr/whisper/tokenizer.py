@@ -1,7 +1,7 @@
 """Text to tokens and back, and the tokens that steer the decoder."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,9 +17,11 @@ _BYTES = {0x100 + place: byte for place, byte in enumerate(sorted(set(range(256)
 
 
 class Tokenizer:
-    """`pieces` is the byte-pair model alone, so a user's text can never turn into a control token."""
+    """`pieces` gives the byte-pair model alone, so a user's text can never turn into a control token."""
 
-    def __init__(self, pieces: Any, ids: dict[str, int], added: AddedTokens, multilingual: bool) -> None:
+    def __init__(
+        self, pieces: Callable[[], Any], ids: dict[str, int], added: AddedTokens, multilingual: bool
+    ) -> None:
         self.pieces, self.added, self.multilingual = pieces, added, multilingual
         self._added_ids = {text: token for token, text in added.texts.items() if text}
         self.special = special = {name: added.renumbered(ids[name]) for name in ids if name.startswith("<|")}
@@ -42,10 +44,10 @@ class Tokenizer:
         # Bytes of a command line that are not UTF-8 come as lone surrogates, which the library refuses.
         text = text.encode(errors="replace").decode()
         if not self._added_ids:
-            return self.pieces.encode(text).ids
+            return self.pieces().encode(text).ids
         tokens: list[int] = []
         for part in self._added_pattern.split(text):
-            tokens += [self._added_ids[part]] if part in self._added_ids else self.pieces.encode(part).ids
+            tokens += [self._added_ids[part]] if part in self._added_ids else self.pieces().encode(part).ids
         return tokens
 
     @cached_property
@@ -56,7 +58,7 @@ class Tokenizer:
         """Empty for a control token or a timestamp."""
         if token in self.added.texts:
             return self.added.texts[token].encode()
-        piece = self.pieces.id_to_token(token) if token < self.eot else None
+        piece = self.pieces().id_to_token(token) if token < self.eot else None
         return (piece or "").translate(_BYTES).encode("latin-1")
 
     def decode(self, tokens: Iterable[int]) -> str:
