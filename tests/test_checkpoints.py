@@ -217,8 +217,7 @@ print(wordclock.load_model("tiny", "cpu").transcribe(numpy.load(sys.argv[1]))["t
     assert printed(python(code, tmp_path / "samples.npy", NUMBA_NUM_THREADS="1")) == TEXT
 
 
-@pytest.mark.parametrize("read", [vocabulary._from_json, vocabulary._from_parts])
-def test_every_way_to_read_a_vocabulary_gives_the_same_tokens(tiny, tmp_path, read):
+def test_a_vocabulary_in_three_files_gives_the_same_tokens(tiny, tmp_path):
     path, own = model_folder("tiny") / "tokenizer.json", tiny.whisper.tokenizer
     whole = json.loads(path.read_bytes())
     merges = [each if isinstance(each, str) else " ".join(each) for each in whole["model"]["merges"]]
@@ -226,6 +225,13 @@ def test_every_way_to_read_a_vocabulary_gives_the_same_tokens(tiny, tmp_path, re
     (tmp_path / "merges.txt").write_text("\n".join(["#version: 0.2", *merges]), "utf-8")
     (tmp_path / "vocab.json").write_text(json.dumps(whole["model"]["vocab"]))
     (tmp_path / "added_tokens.json").write_text(json.dumps(added))
-    pieces, special, _ = read(path if read is vocabulary._from_json else tmp_path)
+    pieces, special, _ = vocabulary.read_vocabulary("parts", tmp_path)
     text = " Hello  wörld's\n香ばしく ## <|endoftext|> 3.14"
-    assert pieces.encode(text).ids == own.encode(text) and special["<|startoftranscript|>"] == own.sot
+    assert pieces().encode(text).ids == own.encode(text) and special["<|startoftranscript|>"] == own.sot
+
+
+def test_a_tokenizer_that_cannot_be_built_gives_a_model_error(tmp_path):
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": ["b c"]}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model, "added_tokens": []}))
+    with pytest.raises(wordclock.ModelError, match="mine: cannot load the model: its tokenizer is damaged"):
+        vocabulary.read_vocabulary("mine", tmp_path).pieces()
