@@ -50,7 +50,7 @@ def test_a_job_gives_the_same_result_whatever_is_damaged(tmp_path, monkeypatch, 
         return (tmp_path / "a.json").read_text()
 
     first = result()
-    assert {path.name.split("-")[0] for path in files_in(cache)} > {"panels", "heads", "resting", "vad"}
+    assert {path.name.split("-")[0] for path in files_in(cache)} > {"panels", "heads", "sinks", "vad"}
     for damage in DAMAGE.values():
         for path in files_in(cache):
             path.write_bytes(damage(path.read_bytes()))

@@ -13,14 +13,14 @@ from wordclock.backends.cpu import attention, lstm
 from wordclock.backends.cpu import caches as context
 from wordclock.backends.cpu.attention import self_attention
 from wordclock.backends.cpu.backend import CpuBackend
-from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.buffers import recycled
+from wordclock.backends.cpu.calibration import Calibration
 from wordclock.backends.cpu.compiling import use_every_kernel
+from wordclock.backends.cpu.fast_math import fast_gelu
 from wordclock.backends.cpu.fusing import FusingOps
 from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps
-from wordclock.backends.cpu.rough import rough_gelu
 from wordclock.backends.packed import Sequences
 from wordclock.backends.thinning import Thinning
 
@@ -83,7 +83,7 @@ def test_an_encoder_layer_of_any_shape(rows, blocks, outputs):
 @pack_encoder
 def test_balancing_keeps_large_channels_from_drowning_the_others():
     sizes, centre = np.where(np.arange(256) % 100, 1, np.float32(30)), 100 * normal(256, seed=1)
-    weight, ops = normal(32, 256) / sizes, Balancing({"a.weight": normal(32, 256) / sizes})
+    weight, ops = normal(32, 256) / sizes, Calibration({"a.weight": normal(32, 256) / sizes})
     ops.linear(normal(1, 200, 256) * sizes + centre, "a")
     x = normal(1, 50, 256) * sizes
     balanced = CpuOps(ops.packed, np.int8).linear(x + centre, "a")
@@ -129,7 +129,7 @@ def test_attention_with_a_term_for_distance(calibrated, steps, size):
     terms = qkv[:, : 2 * size].reshape(steps, 2, size).swapaxes(0, 1) @ weight.mT + bias[:, None]
     queries, keys = np.indices((steps, steps))
     true = plain_attention(qkv[None], 2, terms[:, queries, 192 + keys - queries])[0]
-    ops = Balancing(weights) if calibrated else CpuOps(weights)
+    ops = Calibration(weights) if calibrated else CpuOps(weights)
     found = ops.relative_attention(qkv, "a", 2, Sequences([steps], np.array([0, steps])))
     assert error(found, true) < (0.04 if calibrated else 1e-5)
 
@@ -140,18 +140,36 @@ def test_attention_with_a_term_for_distance(calibrated, steps, size):
 def test_a_fused_feed_forward_block(rows, width):
     first, second = (normal(*shape) / shape[1] ** 0.5 for shape in [(3 * width, width), (width, 3 * width)])
     x, gain, bias = normal(1, rows, width), normal(width), normal(width, seed=1)
-    plain = Balancing({"a.weight": first, "b.weight": second, "norm.weight": gain, "norm.bias": bias})
+    plain = Calibration({"a.weight": first, "b.weight": second, "norm.weight": gain, "norm.bias": bias})
     plain.linear(plain.gelu(plain.linear(plain.norm(normal(1, 50, width), "norm"), "a")), "b")
     ops = FusingOps(CpuOps(plain.weights | plain.packed, np.int8))
     found = x.copy() + ops.linear(ops.gelu(ops.linear(ops.norm(x, "norm"), "a")), "b")
     assert error(found - x, gelu((layer_norm(x) * gain + bias) @ first.T) @ second.T) < 0.06
 
 
-def test_the_rough_gelu_is_within_its_bound():
+@pack_encoder
+@pytest.mark.parametrize("dead", [0, 100, 600, 1024])
+def test_a_feed_forward_block_loses_its_dead_neurons_and_keeps_those_that_seldom_fire(dead):
+    first, second, bias = normal(1024, 128) / 128**0.5, normal(128, 1024) / 32, np.zeros(1024, np.float32)
+    first[:dead], bias[:dead] = first[:dead] / 10, -3.2
+    first[dead : dead + 1], bias[dead : dead + 1] = first[dead : dead + 1] * 3, -30  # silent on the sample
+    weights = {"a.weight": first, "a.bias": bias, "b.weight": second, "b.bias": normal(128)}
+    seen = Calibration(weights)
+    seen.linear(seen.gelu(seen.linear(normal(1, 200, 128), "a")), "b")
+    ops, x = CpuOps(seen.packed, np.int8), normal(1, 20, 128, seed=1)
+    x[0, 0] = 5 * first[dead % 1024]
+    hidden = ops.gelu(ops.linear(x, "a"))
+    assert max(1024 - dead, 1) <= hidden.shape[2] <= min(1024 - dead + 256, 1024)
+    true = gelu(x @ first.T + bias) @ second.T + weights["b.bias"]
+    assert error(ops.linear(hidden, "b"), true) < 0.04
+    assert dead == 1024 or hidden[0, 0].max() > 10
+
+
+def test_the_fast_gelu_is_within_its_bound():
     x = np.linspace(-12, 12, 4096, dtype=np.float32)
     x[:2] = -1e6, 1e6
     found = x.copy()
-    njit(lambda values: rough_gelu(values))(found)
+    njit(lambda values: fast_gelu(values))(found)
     assert abs(found - gelu(x)).max() < 0.001
 
 

@@ -21,7 +21,7 @@ from wordclock.backends.thinning import Thinning
 
 WIDTH, FRAMES = 128, 170
 DIMS = Dims(8, 100, FRAMES, WIDTH, 2, 1, 448, WIDTH, 2, 1)
-RESTING = np.array([100, 101, 169])
+SINKS = np.array([100, 101, 169])
 # Rows that are not in use hold anything, and the interpreter says so when it computes with them.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 TYPES = {tl.float8e4nv: (torch.float8_e4m3fn, torch.uint8), tl.bfloat16: (torch.bfloat16, torch.uint16)}
@@ -96,13 +96,13 @@ def padded_mel(device, *lengths, frames=FRAMES):
 def in_float8(weights, mel, dims=DIMS):
     source, device = Network(partial(network.encoder, dims), weights, dims.shape, None, None), str(mel.device)
     found = Float8Encoder(source, TorchOps(weights, device, torch.float16), {})
-    layers, groups = found.encode(mel, torch.tensor(RESTING, device=device))
+    layers, groups = found.encode(mel, torch.tensor(SINKS, device=device))
     return GpuEncoding(list(layers), groups)
 
 
 def in_float32(weights, mel, dims=DIMS):
     """With every frame of a group replaced by its middle one, which is what thinning amounts to."""
-    thinnings = [Thinning.of(window, RESTING) for window in mel.cpu().numpy()]
+    thinnings = [Thinning.of(window, SINKS) for window in mel.cpu().numpy()]
     middles = [each.middles(np.arange(dims.n_audio_ctx)[None])[0, each.stand_ins] for each in thinnings]
     ops = TorchOps(weights, str(mel.device), torch.float32)
     return GpuEncoding(
@@ -140,9 +140,9 @@ def test_a_window_does_not_depend_on_its_neighbours(device):
 
 def test_packing_thins_as_the_cpu_does(device):
     mel = padded_mel(device, 0, 33, FRAMES - 26, FRAMES)
-    groups = Packing(mel, torch.tensor(RESTING, device=device)).groups
+    groups = Packing(mel, torch.tensor(SINKS, device=device)).groups
     for window, stand_ins, offsets in zip(*(each.cpu().numpy() for each in (mel, *groups)), strict=True):
-        thinning = Thinning.of(window, RESTING)
+        thinning = Thinning.of(window, SINKS)
         np.testing.assert_array_equal(stand_ins, thinning.stand_ins)
         np.testing.assert_allclose(2 ** offsets[: len(thinning.sizes)], thinning.sizes, rtol=1e-5)
 

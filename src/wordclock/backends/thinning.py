@@ -7,6 +7,7 @@ exceptions are a few dozen frames, always at the same places, that idle heads us
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from wordclock.storage import remembered
 # In encoder frames of 20 ms.
 MARGIN = 25  # kept whole beside the sound; with 10 in pauses, turbo drops punctuation
 GROUP = 10
-RESTING = 80
+SINKS = 80
 NEIGHBOURS = 15  # to each side
 PAUSE_GROUP = 5
 PAUSE_DB = 10  # the most that a pause lies above the window's floor, in each quarter of the bands
@@ -29,12 +30,13 @@ CLEAR_DB = 25  # the least that the sound rises above that floor; in louder nois
 Encode = Callable[[Floats], Iterable[Floats]]  # a whole window's mel -> each layer's keys and values
 
 
-def resting_frames(network: Network, encode: Encode, kind: str) -> Ints:
+def attention_sinks(network: Network, encode: Encode, kind: str) -> Ints:
     """Return the attention sinks. Each `kind` of backend finds its own, whichever of them ran first."""
-    return np.array(remembered(network.prepared, "resting", kind, lambda: odd_frames(encode, network.shape)))
+    find = partial(outlying_frames, encode, network.shape)
+    return np.array(remembered(network.prepared, "sinks", kind, find))
 
 
-def odd_frames(encode: Encode, shape: Shape) -> list[int]:
+def outlying_frames(encode: Encode, shape: Shape) -> list[int]:
     """Find the frames whose keys differ most from their neighbours' in a window that is mostly padding."""
     mel = np.full((1, 2 * shape.frames, shape.bands), -0.7, np.float32)
     mel[:, :50] = np.random.default_rng(0).uniform(-0.7, 1.3, (50, shape.bands))
@@ -48,19 +50,19 @@ def odd_frames(encode: Encode, shape: Shape) -> list[int]:
         distance = np.linalg.norm(keys - usual, axis=1)
         oddness += distance / distance.mean()
     oddness[: 25 + MARGIN] = 0
-    return sorted(np.argsort(oddness)[-RESTING:].tolist())
+    return sorted(np.argsort(oddness)[-SINKS:].tolist())
 
 
-def group_starts(xp: Any, mel: Array, resting: Array) -> Array:
+def group_starts(xp: Any, mel: Array, sinks: Array) -> Array:
     """Mark the encoder frames that begin a group: (windows, frames). Padding is a mel's last run of its
     lowest value. Nothing here waits for the device, so a CUDA graph can hold it."""
     places = xp.arange(mel.shape[1], device=mel.device)
     sounding = xp.amax(mel, axis=2) > xp.amin(mel, axis=(1, 2))[:, None]
     whole = xp.amax(sounding * places, axis=1, keepdims=True) // 2 + MARGIN
     frames = places[: len(places) // 2]
-    apart = frames[:, None] - resting
-    beside_resting = ((apart == 0) | (apart == 1)).any(axis=1)
-    return (frames < whole) | ((frames - whole) % GROUP == 0) | beside_resting
+    apart = frames[:, None] - sinks
+    beside_sinks = ((apart == 0) | (apart == 1)).any(axis=1)
+    return (frames < whole) | ((frames - whole) % GROUP == 0) | beside_sinks
 
 
 def deep_in_pauses(mel: Floats) -> NDArray[np.bool_]:
@@ -82,12 +84,12 @@ class Thinning:
         return cls(np.ones(frames, np.int64))
 
     @classmethod
-    def of(cls, mel: Floats, resting: Ints, pauses: bool = False) -> "Thinning":
+    def of(cls, mel: Floats, sinks: Ints, pauses: bool = False) -> "Thinning":
         """Group the padding of one window's mel, (frames, bands), and perhaps its pauses."""
-        [starts] = group_starts(np, mel[None], resting)
+        [starts] = group_starts(np, mel[None], sinks)
         if pauses:
             is_idle = deep_in_pauses(mel) & starts & np.append(starts[1:], True)  # and not yet in a group
-            is_idle[resting] = False
+            is_idle[sinks] = False
             starts[1:] &= ~(is_idle[1:] & is_idle[:-1] & (np.arange(1, len(starts)) % PAUSE_GROUP > 0))
         return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
 

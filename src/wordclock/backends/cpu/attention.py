@@ -12,7 +12,7 @@ from wordclock.backends.cpu.matrix import (
     ROW_BUDGET,
     Matrix,
     Numbers,
-    activation_type,
+    activations_like,
     multiply_panel,
     padded,
     panel_shape,
@@ -247,10 +247,7 @@ def attend(
     queries: Floats, store: KeyValueStore, slots: Ints, spans: Ints, distances: Matrix | None = None
 ) -> Floats:
     """Attend from the first channels of (slots, count, channels), each query to the steps in its span."""
-    out, like = (
-        np.empty((*queries.shape[:2], store.value_means[0].size), f32),
-        np.empty(0, activation_type(store.keys)),
-    )
+    out, like = np.empty((*queries.shape[:2], store.value_means[0].size), f32), activations_like(store.keys)
     attend_heads(queries, spans, slots, like, out, tuple(distances or no_distances(store.keys.dtype)), *store)
     return out
 

@@ -66,10 +66,8 @@ class CpuKVCache:
         return attend(grouped, store, self.slots, spans).reshape(queries.shape)
 
     def narrow(self, spans: Ints) -> None:
-        self.spans = self.cross.stand_ins[np.repeat(self.slots, self.group)[:, None], spans - (0, 1)] + (
-            0,
-            1,
-        )
+        slots = np.repeat(self.slots, self.group)[:, None]
+        self.spans = self.cross.stand_ins[slots, spans - (0, 1)] + (0, 1)
 
     def audio_logits(self, layer: int, queries: Floats, head: int, out: Floats) -> None:
         store, size, frames = self.cross.layers[layer], self.cross.head_size, self.cross.sizes.frames

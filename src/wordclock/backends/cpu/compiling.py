@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from wordclock.backends.cpu import pointwise
-from wordclock.backends.cpu.balancing import Balancing
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.calibration import Calibration
 from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.int8_matrix import gelu_product, quantized
 from wordclock.backends.cpu.int8_tile import HAS_INT8
@@ -48,11 +48,11 @@ def can_be_written(folder: Path) -> bool:
 def use_every_kernel() -> None:
     """The encoder's come last, since the first process begins on those if it has nothing to download."""
     x, qkv = (np.ones((1, STEPS, parts * WIDTH), np.float32) for parts in (1, 3))
-    memory = CpuCrossAttentionCache(1, Shape(80, STEPS, 1, 1, STEPS, WIDTH, 2, 1), np.int8)
-    memory.fill(0, Thinning.none(STEPS), [qkv])
-    context = memory.kv_cache([0], capacity=STEPS)
-    context.attend_audio(0, x)
-    context.attend_text(0, qkv[:, :1], np.zeros((1, 1), np.int64))
+    cross = CpuCrossAttentionCache(1, Shape(80, STEPS, 1, 1, STEPS, WIDTH, 2, 1), np.int8)
+    cross.fill(0, Thinning.none(STEPS), [qkv])
+    kv_cache = cross.kv_cache([0], capacity=STEPS)
+    kv_cache.attend_audio(0, x)
+    kv_cache.attend_text(0, qkv[:, :1], np.zeros((1, 1), np.int64))
     by_rows(pointwise.softmax, x, np.float32(1))
     shapes = {"plain": 1, "lstm.input": 8, "lstm.forward": 4, "lstm.backward": 4}
     weights = {f"{name}.weight": np.ones((rows * WIDTH, WIDTH), np.float32) for name, rows in shapes.items()}
@@ -64,9 +64,9 @@ def use_every_kernel() -> None:
     pointwise.top(x[0], np.full((STEPS, 1), -np.inf, np.float32), np.empty((STEPS, 1), np.int64))
     ops.gelu(ops.norm(ops.attention(qkv, 2), "norm"))
     if HAS_INT8:
-        balancing = Balancing(weights)
-        balancing.linear(x, "plain")
-        matrix = balancing.layer("plain")[0]
+        calibration = Calibration(weights)
+        calibration.linear(x, "plain")
+        matrix = calibration.layer("plain")[0]
         gelu_product(quantized(x[0], matrix), matrix, matrix)
 
 

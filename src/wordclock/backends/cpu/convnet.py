@@ -12,7 +12,7 @@ from wordclock.backends.cpu.matrix import (
     ROW_BUDGET,
     Matrix,
     Numbers,
-    activation_type,
+    activations_like,
     multiply_panel,
     quantize_row,
 )
@@ -164,7 +164,7 @@ class CpuConvNetOps(CpuOps):
         places = stride * channels, np.arange(runs) * dilation * channels, taps // runs * channels
         for item in range(batch):
             padded[reach // 2 :][:steps] = x[item]
-            slide(padded.ravel(), *places, activations_like(matrix), out[item], *matrix)
+            slide(padded.ravel(), *places, activations_like(matrix.panels), out[item], *matrix)
         return out
 
     def rectified_conv2d(
@@ -174,7 +174,7 @@ class CpuConvNetOps(CpuOps):
         matrix, shape = self.layer(name)
         out = recycled((len(x), -(-x.shape[1] // stride), shape[0]), f32)
         added = out[:0] if residual is None else np.ascontiguousarray(residual)
-        convolve(np.ascontiguousarray(x), stride, added, activations_like(matrix), out, *matrix)
+        convolve(np.ascontiguousarray(x), stride, added, activations_like(matrix.panels), out, *matrix)
         return out
 
     def preactivated_linear(self, x: Floats, name: str) -> Floats:
@@ -182,10 +182,5 @@ class CpuConvNetOps(CpuOps):
         matrix, shape = self.layer(name)
         out = recycled((len(x), shape[0]), f32)
         gain, shift = self.weights[f"{name}.gain"], self.weights[f"{name}.shift"]
-        preactivate(np.ascontiguousarray(x), gain, shift, activations_like(matrix), out, *matrix)
+        preactivate(np.ascontiguousarray(x), gain, shift, activations_like(matrix.panels), out, *matrix)
         return out
-
-
-def activations_like(matrix: Matrix) -> Numbers:
-    """Return an empty array that tells a kernel the type of its activations."""
-    return np.empty(0, activation_type(matrix.panels))

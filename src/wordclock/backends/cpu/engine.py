@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from wordclock.backends.base import Floats, Ints, Weights
-from wordclock.backends.cpu.balancing import balanced_layers
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
+from wordclock.backends.cpu.calibration import calibrated_layers
 from wordclock.backends.cpu.fusing import FusingOps, can_fuse
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.cpu.prepared import ARITHMETIC, kernel_weights
 from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.cpu.vectors import graph_features
 from wordclock.backends.encoder_decoder import KVCache, Network
-from wordclock.backends.thinning import Thinning, resting_frames
+from wordclock.backends.thinning import Thinning, attention_sinks
 from wordclock.errors import ModelError
 
 # OpenVINO encodes all 1500 frames, so below this many the kernels are done sooner even where it is faster.
@@ -41,7 +41,7 @@ def graph_is_faster() -> bool:
 def prepared_ops(
     weights: Weights, folder: Path | None, sample: Callable[[CpuOps], object], dtype: Any, streams: Streams
 ) -> CpuOps:
-    packed = kernel_weights(weights, dtype, folder, partial(balanced_layers, weights, sample))
+    packed = kernel_weights(weights, dtype, folder, partial(calibrated_layers, weights, sample))
     return CpuOps(packed, dtype, streams.take_share)
 
 
@@ -87,18 +87,15 @@ class CpuEngine:
         )
 
     @cached_property
-    def resting(self) -> Ints:
-        return resting_frames(self.network, partial(self.network.encoder, self.ops), ARITHMETIC)
+    def sinks(self) -> Ints:
+        return attention_sinks(self.network, partial(self.network.encoder, self.ops), ARITHMETIC)
 
     def encode(self, mel: Floats) -> Encoding:
         self.streams.take_share()
-        cross, whole = (
-            CpuCrossAttentionCache(len(mel), self.shape, self.ops.dtype),
-            Thinning.none(self.shape.frames),
-        )
-        for_kernels = {}
+        cross = CpuCrossAttentionCache(len(mel), self.shape, self.ops.dtype)
+        whole, for_kernels = Thinning.none(self.shape.frames), {}
         for slot, window in enumerate(mel):
-            thinning = whole if self.exact else Thinning.of(window, self.resting, pauses=True)
+            thinning = whole if self.exact else Thinning.of(window, self.sinks, pauses=True)
             if self.uses_graph and len(thinning.sizes) >= GRAPH_FRAMES:
                 cross.fill(slot, whole, self.graph(window[None]))
             else:

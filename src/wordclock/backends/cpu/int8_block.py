@@ -29,9 +29,7 @@ from wordclock.backends.cpu.vectors import (
     spread,
     store,
 )
-from wordclock.backends.numba_internals import (
-    cgutils,
-)
+from wordclock.backends.numba_internals import cgutils
 
 LENGTH = 177.0  # rounding adds at most 4 in a block of 128, and 181 squared fits
 

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.buffers import aligned, lined_up, recycled
+from wordclock.backends.cpu.fast_math import fast_gelu
 from wordclock.backends.cpu.int8_block import quantize_block
 from wordclock.backends.cpu.int8_tile import HEADER, LEFT, ROWS, SCALES, WIDE_SUMS, finish_block, int8_tile
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, normalize
-from wordclock.backends.cpu.rough import rough_gelu
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import transpose
 
@@ -149,9 +149,8 @@ def multiply_groups(left: Any, right: Any, group: int, adds: bool, out: Floats) 
 
 def product(left: Left, right: Int8Matrix, width: int) -> Floats:
     """Return (rows, parts, width) outputs. Each part lies together, so attention reads a head in one run."""
-    out = recycled(
-        (len(right.offsets) // width, left.rows + 1, width), f32
-    )  # see `by_heads` for the spare row
+    shape = len(right.offsets) // width, left.rows + 1, width  # see `by_heads` for the spare row
+    out = recycled(shape, f32)
     multiply_groups(tuple(left), tuple(right), group_size(left), False, out)
     return out[:, :-1].swapaxes(0, 1)
 
@@ -177,7 +176,7 @@ def gelu_task(task: int, left: Left, right: Int8Matrix, group: int, following: I
             left, place * group, right, (block * depth + column) // LANES, False, hidden[:, column:]
         )
     for row in range(rows):
-        rough_gelu(hidden[row])
+        fast_gelu(hidden[row])
         place_inputs(hidden[row], following, place * group + row // ROWS, block, row % ROWS, out)
 
 

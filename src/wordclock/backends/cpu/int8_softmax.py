@@ -5,9 +5,9 @@ from typing import Any
 
 from numba import types
 
+from wordclock.backends.cpu.fast_math import INTS, ONE, floats, ints, power_of_two
 from wordclock.backends.cpu.int8_block import LENGTH
 from wordclock.backends.cpu.int8_tile import HEADER, SCALES, WIDE_SUMS, ZERO
-from wordclock.backends.cpu.rough import INTS, ONE, floats, ints, power_of_two
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import (
     F32,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wordclock.backends.base import Floats
-from wordclock.backends.cpu.matrix import Matrix, Numbers, activation_type, multiply_panel, quantize_row
+from wordclock.backends.cpu.matrix import Matrix, Numbers, activations_like, multiply_panel, quantize_row
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, sigmoid
 
@@ -44,6 +44,6 @@ def sweeps(inputs: Floats, like: Numbers, out: Floats, *both: Any) -> None:
 def lstm(inputs: Floats, forward: Matrix, backward: Matrix) -> Floats:
     """Run both ways over the input's gate terms: (batch, steps, 8 x size) -> (batch, steps, 2 x size)."""
     out = np.empty((*inputs.shape[:2], inputs.shape[2] // 4), f32)
-    like = np.empty(0, activation_type(forward.panels))
+    like = activations_like(forward.panels)
     sweeps(np.ascontiguousarray(inputs), like, out, *map(np.stack, zip(forward, backward, strict=True)))
     return out

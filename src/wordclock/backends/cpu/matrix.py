@@ -39,8 +39,9 @@ def panel_shape(columns: int, depth: int, dtype: Any) -> tuple[int, int, int, in
     return padded(columns, LANES) // LANES, padded(depth, 2) // together, LANES, together
 
 
-def activation_type(panels: Numbers) -> Any:
-    return np.int16 if panels.dtype == np.int8 else np.float32
+def activations_like(panels: Numbers) -> Numbers:
+    """Return an empty array that tells a kernel the type of the activations for these panels."""
+    return np.empty(0, np.int16 if panels.dtype == np.int8 else f32)
 
 
 @kernel
@@ -121,8 +122,8 @@ def multiply_blocks(x: Floats, left: Numbers, scales: Floats, block: int, out: F
 
 def multiply(x: Floats, right: Matrix, outputs: int) -> Floats:
     """Multiply: (rows, inputs) -> (rows, outputs)."""
-    rows, depth = x.shape
-    left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), activation_type(right.panels))
+    (rows, depth), dtype = x.shape, activations_like(right.panels).dtype
+    left = (np.zeros if depth % 2 else np.empty)((rows, padded(depth, 2)), dtype)
     scales, out = np.empty(rows, f32), recycled((rows, max(outputs, LANES)), f32)
     blocks = -(-left.nbytes // BLOCK_BYTES)
     multiply_blocks(x, left, scales, padded(-(-rows // blocks), TILE_ROWS), out, *right)

@@ -35,6 +35,11 @@ def by_rows(kernel: Any, x: NDArray[Any], *arguments: Any) -> Floats:
     return out.reshape(x.shape)
 
 
+def in_place(kernel: Any, x: Floats) -> Floats:
+    kernel(rows := as_rows(x))
+    return rows.reshape(x.shape)
+
+
 def flat_weight(weights: Weights, name: str) -> tuple[Floats, list[int]]:
     """Return the weight of a linear layer or a convolution as (outputs, inputs), and its own shape."""
     weight = weights[f"{name}.weight"]
@@ -99,9 +104,7 @@ class CpuOps:
         return by_rows(pointwise.norm, x, *self.unpacked(name))
 
     def gelu(self, x: Floats) -> Floats:
-        rows = as_rows(x)
-        pointwise.gelu(rows)
-        return rows.reshape(x.shape)
+        return in_place(pointwise.gelu, x)
 
     def lookup(self, ids: Ints, name: str) -> Floats:
         return self.weights[f"{name}.weight"][ids].astype(f32, copy=False)
@@ -116,9 +119,7 @@ class CpuOps:
         return self_attention(qkv, heads, self.dtype, offsets=self.offsets)
 
     def silu(self, x: Floats) -> Floats:
-        rows = as_rows(x)
-        pointwise.silu(rows)
-        return rows.reshape(x.shape)
+        return in_place(pointwise.silu, x)
 
     def add_linear(self, residual: Floats, x: Floats, name: str) -> Floats:
         matrix, shape = self.layer(name)

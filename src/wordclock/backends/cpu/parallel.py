@@ -7,12 +7,7 @@ from numba import types
 
 from wordclock.backends.cpu.pool import INT, WORKER, launch
 from wordclock.backends.cpu.vectors import intrinsic
-from wordclock.backends.numba_internals import (
-    call_compiled,
-    cgutils,
-    compiled_for,
-    raise_in_kernel,
-)
+from wordclock.backends.numba_internals import call_compiled, cgutils, compiled_for, raise_in_kernel
 
 FUNCTION, NEXT, COUNT, SHARE, FAILED, ARGUMENTS = range(6)  # the fields of a job
 

@@ -15,7 +15,7 @@ from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.tensor_files import made_once, map_tensors, write_tensors
 
-REVISION = 4  # of the layouts and the arithmetic; what was cached under another one is made again
+REVISION = 5  # of the layouts and the arithmetic; what was cached under another one is made again
 ARITHMETIC = f"{REVISION} {sorted(CPU_FEATURES)}"
 
 

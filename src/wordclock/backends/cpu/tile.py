@@ -24,10 +24,7 @@ from wordclock.backends.cpu.vectors import (
     store,
     times,
 )
-from wordclock.backends.numba_internals import (
-    IS_ARM,
-    cgutils,
-)
+from wordclock.backends.numba_internals import IS_ARM, cgutils
 
 # A tile is two registers wide, and as tall as the remaining registers allow.
 LANES, TILE_ROWS = (32, 8) if "avx512bw" in CPU_FEATURES else (16, 3 if IS_ARM else 4)

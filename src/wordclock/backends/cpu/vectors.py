@@ -13,10 +13,7 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-from wordclock.backends.numba_internals import (
-    cgutils,
-    cpu_features,
-)
+from wordclock.backends.numba_internals import cgutils, cpu_features
 
 CPU_FEATURES = cpu_features()
 I8, I16, I32, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()

@@ -23,7 +23,7 @@ from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.kernels.product import ADD, FLOAT8, GELU, STORE
 from wordclock.backends.gpu.ops import TorchOps
 from wordclock.backends.gpu.packing import Packing
-from wordclock.backends.thinning import resting_frames
+from wordclock.backends.thinning import attention_sinks
 
 LARGEST = torch.finfo(FLOAT8).max
 
@@ -125,7 +125,7 @@ class Float8Encoder:
         self.network, self.plain, self.layers = network, plain, layers
 
     def __call__(self, mel: Tensor) -> GpuEncoding:
-        return self.encode(mel, self.resting)
+        return self.encode(mel, self.sinks)
 
     def encode(self, mel: Tensor, kept_whole: Tensor) -> GpuEncoding:
         """Encode. The last layers, whose errors the decoder would get undiluted, stay in float16."""
@@ -134,7 +134,7 @@ class Float8Encoder:
         return GpuEncoding((self.plain.linear(last.x.value, last.name) for last in lasts), packing.groups)
 
     @cached_property
-    def resting(self) -> Tensor:
+    def sinks(self) -> Tensor:
         device = self.plain.device
 
         def unthinned(mel: Floats) -> list[Floats]:
@@ -142,4 +142,4 @@ class Float8Encoder:
             layers = self.encode(torch.tensor(mel, device=device), every_frame).layers
             return [layer.float().cpu().numpy() for layer in layers]
 
-        return torch.tensor(resting_frames(self.network, unthinned, "gpu"), device=device)
+        return torch.tensor(attention_sinks(self.network, unthinned, "gpu"), device=device)

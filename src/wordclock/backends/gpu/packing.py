@@ -19,8 +19,8 @@ class Packing:
     """One row for each group. Its arrays have room for whole windows, and only the device knows how many
     rows are in use."""
 
-    def __init__(self, mel: Tensor, resting: Tensor) -> None:
-        starts = group_starts(torch, mel, resting)
+    def __init__(self, mel: Tensor, sinks: Tensor) -> None:
+        starts = group_starts(torch, mel, sinks)
         rows = starts.flatten().cumsum(0) - 1  # of every frame
         sizes = torch.zeros_like(rows).index_add_(0, rows, torch.ones_like(rows))
         self.middles = (sizes.cumsum(0) - (sizes + 1) // 2).clip(max=len(rows) - 1)
