@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage
@@ -14,12 +13,13 @@ from wordclock.pipeline.window import Draft, with_passages
 from wordclock.text.fillers import mark_fillers
 from wordclock.timing.aligners import force_align
 from wordclock.timing.forced.search import acoustics_of
-from wordclock.verbatim.by_sound import echoed_words, held_fillers
+from wordclock.verbatim.by_sound import echoed_words, held_fillers, may_hesitate
 from wordclock.verbatim.extents import fit_fillers
-from wordclock.verbatim.held_sounds import Voice, held_sounds, voice_of
+from wordclock.verbatim.held_sounds import held_sounds
 from wordclock.verbatim.insertion import with_proposals
 from wordclock.verbatim.proposals import Proposal, hesitant_text, proposals_from
 from wordclock.verbatim.support import supported
+from wordclock.verbatim.voice import Voice, voices_of
 
 
 def restore_disfluencies(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
@@ -28,10 +28,20 @@ def restore_disfluencies(models: Models, batch: Encoded, drafts: Sequence[Draft]
     if not wanted:
         return list(drafts)
     marked = with_passages(wanted, [_marked(draft.passage) for draft in wanted])
-    voices = [voice_of(draft.clip.samples) for draft in wanted]
-    written = _with_supported(models, batch, marked, _by_decoding(models.recognizer, batch, marked), voices)
-    groups = passes(list(zip(written, voices, strict=True)), models.recognizer.backend.pass_size)
-    done = [draft for group in map(partial(_by_sound, models, batch), groups) for draft in group]
+    size = models.recognizer.backend.pass_size
+    voices = [voice for group in passes(marked, size) for voice in _voices(models, batch, group)]
+    held = list(map(held_sounds, voices))
+    hesitant = [draft for draft, own in zip(marked, held, strict=True) if may_hesitate(draft.passage, own)]
+    proposed = _by_decoding(models.recognizer, batch, hesitant)
+    written = _with_supported(models, batch, marked, [proposed.get(draft, []) for draft in marked], voices)
+    echoes = _echoes(models, batch, written)
+    by_sound = [
+        sorted([*held_fillers(draft.passage, own), *echoes.get(draft, ())], key=lambda each: each.place)
+        for draft, own in zip(written, held, strict=True)
+    ]
+    done = _with_supported(models, batch, written, by_sound, voices)
+    for draft, sounds in zip(done, held, strict=True):
+        fit_fillers(draft.passage, sounds)
     changed = dict(zip(wanted, done, strict=True))
     return [changed.get(draft, draft) for draft in drafts]
 
@@ -42,7 +52,9 @@ def _marked(passage: Passage) -> Passage:
     return passage
 
 
-def _by_decoding(recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]) -> list[list[Proposal]]:
+def _by_decoding(
+    recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]
+) -> dict[Draft, list[Proposal]]:
     """Decode again after a hesitant prompt, and compare the two texts."""
     requests = {
         draft: replace(
@@ -57,24 +69,23 @@ def _by_decoding(recognizer: Recognizer, batch: Encoded, drafts: Sequence[Draft]
         draft: [word for line in found.lines for word in line.words]
         for draft, found in zip(requests, recognizer.transcribe(batch, list(requests.values())), strict=True)
     }
-    return [list(proposals_from(d.passage.words, texts.get(d, []), d.passage.language)) for d in drafts]
+    return {d: list(proposals_from(d.passage.words, text, d.passage.language)) for d, text in texts.items()}
 
 
-def _by_sound(models: Models, batch: Encoded, windows: Sequence[tuple[Draft, Voice]]) -> list[Draft]:
-    backend, (drafts, voices) = models.recognizer.backend, zip(*windows, strict=True)
-    acoustics = acoustics_of(backend, batch, [draft.slot for draft in drafts])
-    held = list(map(held_sounds, voices, backend.host(acoustics.halves)))
-    proposals = [
-        sorted(
-            [*held_fillers(draft.passage, held[at]), *echoed_words(backend, acoustics, at, draft.passage)],
-            key=lambda proposal: proposal.place,
-        )
-        for at, draft in enumerate(drafts)
-    ]
-    done = _with_supported(models, batch, drafts, proposals, voices)
-    for draft, sounds in zip(done, held, strict=True):
-        fit_fillers(draft.passage, sounds)
-    return done
+def _voices(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Voice]:
+    backend, slots = models.recognizer.backend, [draft.slot for draft in drafts]
+    halves = acoustics_of(backend, batch, slots).halves
+    return voices_of(backend, [draft.clip for draft in drafts], batch.power[slots], halves)
+
+
+def _echoes(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> dict[Draft, list[Proposal]]:
+    backend, found = models.recognizer.backend, dict[Draft, list[Proposal]]()
+    for group in passes([draft for draft in drafts if draft.passage.untranscribed], backend.pass_size):
+        acoustics = acoustics_of(backend, batch, [draft.slot for draft in group])
+        found |= {
+            draft: echoed_words(backend, acoustics, at, draft.passage) for at, draft in enumerate(group)
+        }
+    return found
 
 
 def _with_supported(

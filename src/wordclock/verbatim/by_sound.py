@@ -10,6 +10,7 @@ from wordclock.backends.base import Backend, passes, rectangle
 from wordclock.media.mel import FRAME_RATE
 from wordclock.text.fillers import written_filler
 from wordclock.text.words import bare_word
+from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.timing.forced.g2p import pronounce, said_characters
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import Acoustics, search
@@ -26,6 +27,18 @@ PACES = 0.6, 2.2  # the least and most length of a repeat, against that of the w
 LEAST_FIT = 1.8  # of its phones, as `Path.phone_fit` has it
 TOUCHING = 0.05  # seconds of overlap that are only an error of the edges
 MARGIN = 4  # frames
+CLEAR = 0.65  # the clarity from which the aligner leaves most omitted sounds to no word
+
+
+def may_hesitate(passage: Passage, sounds: Sequence[HeldSound]) -> bool:
+    """Return False for clear speech in which every sound has its word, and none is a filler or drawn out."""
+    assert passage.evidence is not None
+    return bool(
+        passage.untranscribed
+        or passage.evidence[0, EVIDENCE.index("clarity")] < CLEAR
+        or any(sound.is_long for sound in sounds)
+        or any(word.get("filler") for word in passage.words)
+    )
 
 
 def held_fillers(passage: Passage, sounds: Sequence[HeldSound]) -> Iterator[Proposal]:

@@ -9,8 +9,8 @@ from wordclock.backends.base import Floats
 from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.transcript import Word
 from wordclock.vad.loudness import frame_at
-from wordclock.verbatim.held_sounds import Voice
 from wordclock.verbatim.proposals import Proposal, shared_time
+from wordclock.verbatim.voice import Voice
 from wordclock.verify.fit import ABSENT
 
 # These were chosen on the development sets of benchmarks/fillers.py.
@@ -49,13 +49,14 @@ def supported(proposals: Sequence[Proposal], timed: Passage, classes: Floats, vo
 
 def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:
     """`sound` is the held sound that it was proposed for, unless the model wrote it."""
-    length, frames = word["end"] - word["start"], slice(frame_at(word["start"]), frame_at(word["end"]) + 1)
+    length = word["end"] - word["start"]
+    frames = np.arange(frame_at(word["start"]), min(frame_at(word["end"]) + 1, len(voice.change)))
     if sound:
         length = shared_time(word, sound)
     elif length >= CLEAR_FILLER:
         return True
     return bool(
         length >= SHORTEST_FILLER
-        and voice.is_voiced[frames].mean() >= LEAST_VOICED
+        and voice.pitch(frames)[0].mean() >= LEAST_VOICED
         and np.median(voice.change[frames]) < RESTLESS
     )
