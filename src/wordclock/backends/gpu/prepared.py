@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.gpu.uploading import uploaded_bytes
 from wordclock.backends.tensor_files import made_once, map_tensors, mapped, write_tensors
 from wordclock.storage import is_intact
 
@@ -22,7 +21,7 @@ def restore(path: Path, caches: Caches, device: str) -> bool:
     if not is_intact(path):
         return False
     data = mapped(path)
-    stored, uploaded = map_tensors(data), uploaded_bytes(data, device)
+    stored, uploaded = map_tensors(data), torch.from_numpy(data).to(device)
 
     def built(node: Any) -> Any:
         if isinstance(node, dict):

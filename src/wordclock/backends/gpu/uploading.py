@@ -1,7 +1,6 @@
 """Copies to the device. They go through pinned memory, so that the host need not wait for them."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -13,7 +12,6 @@ from torch import Tensor
 from wordclock.backends.base import Floats, passes
 
 COPIED_BY_ONE_THREAD = 32768  # numbers; PyTorch's grain size
-FILE_THREADS = 4
 SENT_INLINE = 1 << 15  # bytes; the driver queues so few with the command, and needs no pinned memory
 STAGED_AT_ONCE = 1 << 22  # numbers. Pinning new memory is slow, and pieces of this size are soon free again.
 
@@ -41,14 +39,6 @@ def uploaded_rows(rows: Sequence[Floats], length: int, device: str) -> Tensor:
             )
             place[:, :width].copy_(staged.view(len(some), width), non_blocking=True)
     return stack
-
-
-def uploaded_bytes(data: NDArray[np.uint8], device: str) -> Tensor:
-    """Return a mapped file once it is on the device. One thread would mostly wait for page faults."""
-    source, target = torch.from_numpy(data), torch.empty(len(data), dtype=torch.uint8, device=device)
-    with ThreadPoolExecutor(FILE_THREADS, "wordclock-start") as threads:
-        list(threads.map(Tensor.copy_, target.chunk(FILE_THREADS), source.chunk(FILE_THREADS)))
-    return target
 
 
 def as_tensor(values: NDArray[Any]) -> Tensor:
