@@ -12,6 +12,7 @@ from wordclock.asr.whisper import network
 from wordclock.asr.whisper.dims import Dims
 from wordclock.backends.encoder_decoder import Network
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
+from wordclock.backends.gpu.dead_neurons import without_dead_neurons
 from wordclock.backends.gpu.float8 import Float8Encoder
 from wordclock.backends.gpu.kernels import self_attention
 from wordclock.backends.gpu.ops import TorchOps
@@ -177,3 +178,14 @@ def test_attention_over_windows_end_to_end(device, shift):
         queries, keys, values = qkv[first:stop].double().chunk(3, dim=1)
         expected = ((queries @ keys.T + offsets[first:stop]) * np.log(2)).softmax(-1) @ values
         assert distance(found[first:stop], expected) < 0.03
+
+
+def test_dead_neurons_are_left_out_and_the_result_stays(device):
+    weights, first, mel = random_weights(1), "encoder.layers.0.fc1", padded_mel(device, 150, 90)
+    weights[f"{first}.weight"][::2] *= 0.02
+    weights[f"{first}.bias"][::2] = -3.5
+    source = Network(partial(network.encoder, DIMS), weights, DIMS.shape, None, lambda: mel[0])
+    smaller = without_dead_neurons(source, device)
+    assert np.allclose(smaller[f"{first}.bias"], weights[f"{first}.bias"][1::2], atol=1e-3)
+    assert distance(*(in_float32(each, mel[1:]).layers[0] for each in (smaller, weights))) < 1e-3
+    assert errors(smaller, mel[1:]).max() < 0.06

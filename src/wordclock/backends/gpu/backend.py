@@ -21,6 +21,7 @@ from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.cards import cause_of, is_before_ampere, is_hopper, is_out_of_memory
 from wordclock.backends.gpu.convnet import TorchConvNetOps
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
+from wordclock.backends.gpu.dead_neurons import without_dead_neurons
 from wordclock.backends.gpu.engine import (
     LARGEST_BATCH,
     CudaEngine,
@@ -166,24 +167,28 @@ class TorchBackend:
         return partial(TorchCrossAttentionCache, **settings), self.dtype.itemsize
 
     def bound_encoder(self, network: Network, ops: TorchOps) -> Encoder:
-        if not self.suits_float8(network.shape):
-            self.restore_weights(network.prepared, ops)
-            large = ops.for_large_products()
-            return lambda mel: GpuEncoding(network.encoder(large, mel))
-        from wordclock.backends.gpu.float8 import Float8Encoder
-
-        layers: dict[str, Any] = {}
-        self.restore_weights(network.prepared, ops, float8=layers)
-        return Float8Encoder(network, ops, layers)
-
-    def restore_weights(self, folder: Path | None, ops: TorchOps, **more: dict[str, Any]) -> None:
-        """Upload the weights that an earlier run saved, or else leave them for `save_weights`."""
-        if folder and self.dtype == torch.float16:
-            path = folder / f"{'-'.join(['gpu', *more])}.v1"
-            caches: prepared_weights.Caches = {"tensors": ops.tensors, "layers": ops.layers, **more}
+        more: prepared_weights.Caches = {"float8": {}} if self.suits_float8(network.shape) else {}
+        if self.dtype == torch.float16 and not self.restore_weights(network.prepared, ops, **more):
             with self.working():
-                if not prepared_weights.restore(path, caches, self.device):
-                    self.unsaved.append((path, caches))
+                ops.weights = without_dead_neurons(network, self.device)
+        if more:
+            from wordclock.backends.gpu.float8 import Float8Encoder
+
+            return Float8Encoder(network, ops, more["float8"])
+        large = ops.for_large_products()
+        return lambda mel: GpuEncoding(network.encoder(large, mel))
+
+    def restore_weights(self, folder: Path | None, ops: TorchOps, **more: dict[str, Any]) -> bool:
+        """Upload the weights that an earlier run saved. If it cannot, leave them for `save_weights`."""
+        if not folder or self.dtype != torch.float16:
+            return False
+        path = folder / f"{'-'.join(['gpu', *more])}.v2"
+        caches: prepared_weights.Caches = {"tensors": ops.tensors, "layers": ops.layers, **more}
+        with self.working():
+            if prepared_weights.restore(path, caches, self.device):
+                return True
+        self.unsaved.append((path, caches))
+        return False
 
     def save_weights(self) -> None:
         while self.unsaved:

@@ -107,7 +107,8 @@ class TorchOps:
         x = x.to(self.dtype)
         if spare := matrix.shape[1] - x.shape[-1]:
             x = functional.pad(x, (0, spare))
-        return self.multiply(x, matrix, bias)[..., : shape[0]]
+        out = self.multiply(x, matrix, bias)
+        return out if len(matrix) == shape[0] else out[..., : shape[0]]
 
     def multiply(self, x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
         return functional.linear(x, matrix, bias)

@@ -30,7 +30,19 @@ def product(
         TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
         TensorDescriptor.from_tensor(weight, [columns, DEPTH]),
         TensorDescriptor.from_tensor(out, [ROWS, columns // 2 if halves else columns]),
-        *(rows, scale, bias, gain, *weight.shape, ending, ROWS, columns, DEPTH, x.is_cuda),
+        *(
+            rows,
+            scale,
+            bias,
+            gain,
+            len(weight) // columns,
+            weight.shape[1] // DEPTH,
+            ending,
+            ROWS,
+            columns,
+            DEPTH,
+            x.is_cuda,
+        ),
         num_warps=8,
         num_stages=4 if halves else 3,
     )
@@ -60,7 +72,7 @@ def _add(out, row, column, sums, NATIVE: tl.constexpr):
         out.store([row, column], out.load([row, column]) + sums.to(out.dtype))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["across", "blocks"])
 def _product(
     x,
     weight,
@@ -69,8 +81,8 @@ def _product(
     scale,
     bias,
     gain,
-    OUTPUTS: tl.constexpr,
-    INPUTS: tl.constexpr,
+    across,
+    blocks,
     ENDING: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
@@ -78,12 +90,11 @@ def _product(
     NATIVE: tl.constexpr,
 ):
     """Triton's interpreter, which is not `NATIVE`, lacks two of the card's instructions."""
-    ACROSS: tl.constexpr = OUTPUTS // COLUMNS
-    tiles = tl.cdiv(tl.load(rows), ROWS) * ACROSS
+    tiles = tl.cdiv(tl.load(rows), ROWS) * across
     for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
-        row, column = tile // ACROSS * ROWS, tile % ACROSS * COLUMNS
+        row, column = tile // across * ROWS, tile % across * COLUMNS
         sums = tl.zeros((ROWS, COLUMNS), tl.float32)
-        for block in range(INPUTS // DEPTH):
+        for block in range(blocks):
             sums = tl.dot(x.load([row, block * DEPTH]), weight.load([column, block * DEPTH]).T, sums)
         if ENDING == ADD:
             left, right = sums.reshape(ROWS, 2, COLUMNS // 2).permute(0, 2, 1).split()
