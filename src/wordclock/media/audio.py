@@ -82,7 +82,7 @@ def checked_samples(values: Any) -> Floats:
     # Checking hours on one core would keep a GPU waiting for a twentieth of the job.
     parts = np.array_split(samples, len(samples) // CHECKED_AT_ONCE + 1)
     with ThreadPoolExecutor() as pool:
-        if not all(pool.map(_finite, parts)):
+        if not all((pool.map if parts[1:] else map)(_finite, parts)):
             raise InputError(f"{wanted}, but some of these are NaN or infinite")
     return samples
 

@@ -31,7 +31,7 @@ Results = dict[WindowTask, WindowResult]
 def start(models: Models, tasks: Sequence[WindowTask]) -> Started:
     """Even out each window's level and start to encode it, unless the VAD finds nobody in it."""
     clips = dict(zip(tasks, even_out(models, [task.clip for task in tasks]), strict=True))
-    tracks = {task: SpeechTrack(clip.samples, clip.loudness) for task, clip in clips.items()}
+    tracks = {task: track_of(clip) for task, clip in clips.items()}
     segment_windows(models, tracks)
     silent = without_speech(
         models.vad, [track for track in tracks.values() if not track.loudness.like_speech]
@@ -76,13 +76,14 @@ def finish(models: Models, started: Started) -> Results:
 TRANSCRIPTION = Route(start, finish, identify)
 
 
+def track_of(clip: Clip) -> SpeechTrack:
+    return SpeechTrack(clip.samples, clip.loudness)
+
+
 def even_out(models: Models, clips: Sequence[Clip]) -> list[Clip]:
     """Turn up each faint stretch in which the VAD finds speech."""
     faint = [
-        {
-            each: SpeechTrack(clip.samples, clip.loudness).part(each.first, each.stop)
-            for each in clip.loudness.faint_stretches
-        }
+        {each: track_of(clip.part(each.first, each.stop)) for each in clip.loudness.faint_stretches}
         for clip in clips
     ]
     silent = without_speech(models.vad, [track for own in faint for track in own.values()])

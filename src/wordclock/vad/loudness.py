@@ -77,7 +77,7 @@ class Loudness:
         return cls(10 * np.log10(powers(readable) + np.float32(1e-11)))
 
     def part(self, start: int, stop: int) -> "Loudness":
-        return Loudness(self.levels[:, start:stop])
+        return self if start == 0 and stop >= self.frames else Loudness(self.levels[:, start:stop])
 
     @cached_property
     def steady(self) -> Flags:

@@ -83,11 +83,11 @@ class Vad:
     def class_probabilities(self, pieces: Sequence[Floats]) -> list[Floats]:
         """Return (frames, 7) for each piece, with a frame every 10 ms."""
         size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
-        groups = passes(pieces, 3 * size if size > 1 else 1)
-        found = chain.from_iterable(self.backend.each(self.run_pass, groups))
+        order = sorted(range(len(pieces)), key=lambda at: len(pieces[at]))  # so that less padding is uploaded
+        groups = passes([pieces[at] for at in order], 3 * size if size > 1 else 1)
+        found = dict(zip(order, chain.from_iterable(self.backend.each(self.run_pass, groups)), strict=True))
         return [
-            rows.take(FRAMES[: len(piece) // HOP], axis=0, mode="clip")
-            for piece, rows in zip(pieces, found, strict=True)
+            found[at].take(FRAMES[: len(own) // HOP], axis=0, mode="clip") for at, own in enumerate(pieces)
         ]
 
     def run_pass(self, pieces: Sequence[Floats]) -> Floats:
