@@ -6,8 +6,8 @@ from speech import say
 
 from wordclock.asr.base import Request
 from wordclock.asr.whisper.decoding import Decoded, decode, decode_once, settled
+from wordclock.asr.whisper.logit_filters import FilterSettings, LogitFilters
 from wordclock.asr.whisper.loops import loop_start
-from wordclock.asr.whisper.rules import Rules, RuleSettings
 from wordclock.errors import UsageError
 from wordclock.options import Options
 
@@ -56,6 +56,13 @@ def test_windows_with_other_prompts_and_options_share_a_call(tiny, batch):
     assert alone[0].strip() == TEXTS[0]
 
 
+def test_a_full_prompt_gives_way_to_a_long_prefix(tiny, batch):
+    whisper, options = tiny.whisper, Options(without_timestamps=True, sample_len=4)
+    full = whisper.tokenizer.encode(" the cat" * 200)[: whisper.prompt_room]
+    (found,) = decode_once(whisper, batch, [Request(0, "en", options, full, prefix=full)])
+    assert len(found.tokens) == 4 or found.ended
+
+
 def test_a_loop_is_stopped_early_and_leaves_its_neighbour_alone(tiny, batch):
     tokenizer = tiny.whisper.tokenizer
     (word,) = tokenizer.encode(" no")
@@ -72,8 +79,8 @@ def test_an_opened_segment_must_be_written_only_if_it_is_due(tiny, due, may_end)
     tokenizer = tiny.whisper.tokenizer
     history = np.array([[tokenizer.timestamp(0), 100, tokenizer.timestamp(10), tokenizer.timestamp(10), 0]])
     logits = np.zeros((1, tiny.dims.n_vocab), np.float32)
-    rules = Rules(tiny.whisper, RuleSettings((), True, True, None))
-    rules.apply(logits, history, np.array([4]), np.array([[tokenizer.timestamp(due)]]))
+    filters = LogitFilters(tiny.whisper, FilterSettings((), True, True, None))
+    filters.apply(logits, history, np.array([4]), np.array([[tokenizer.timestamp(due)]]))
     assert np.isfinite(logits[0, tokenizer.eot]) == may_end
 
 

@@ -141,6 +141,21 @@ def test_a_voice_without_words_is_warned_of_once_and_the_window_stays_short(tiny
     assert all(a["end"] == pytest.approx(b["start"]) for a, b in pairwise(warnings))
 
 
+@pytest.mark.parametrize(("letters", "is_given"), [(3, True), (30, False)])
+def test_final_words_that_would_overfill_the_decoder_are_not_given_as_its_prefix(tiny, letters, is_given):
+    job = LiveJob(tiny.scheduler, Feed(), Options())
+    first, second, *_ = chunks(np.tile(say(SENTENCES[0]), 3), 4)
+    job.feed.push(first)
+    words = [
+        {"word": " " + "ქ" * letters, "start": at / 3 + 0.4, "end": at / 3 + 0.7, "probability": 1}
+        for at in range(6)
+    ]
+    record = {**empty_record(), "segments": [{"start": 0, "language": "ka", "words": words}]}
+    job.accept(job.next_task()[1], WindowResult(record, []))
+    job.feed.push(second)
+    assert bool(job.next_task()[1].prefix) == is_given
+
+
 def test_new_words_are_told_from_final_ones_by_their_text_or_else_their_times():
     known = [word(" No,", 0, 0.3), word(" no", 0.3, 0.6)]
     again = [word(" no", 0, 0.3), word(" no", 0.3, 0.65), word(", no.", 0.65, 0.9)]

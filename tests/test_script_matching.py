@@ -49,17 +49,21 @@ def prose(sentences, seed):
     [
         ("“DON’T GO,” said Zoë.", "Don't go, said Zoe", []),
         ("今日はカタカナで書きました。", "今日は かたかな で書きました", []),
-        ("We met Siobhan at home.", "We met shove on at home.", [("misheard", "Siobhan", "shove on")]),
-        ("It cost ten dollars in May.", "It cost $10 in May.", [("misheard", "ten dollars", "$10")]),
-        ("It was 84 when we left.", "It was eighty four when we left.", [("misheard", "84", "eighty four")]),
-        ("他们在北京大学读书", "他们在北京大學读书", [("misheard", "大学读", "大學读")]),
+        ("We met Siobhan at home.", "We met shove on at home.", [("misrecognized", "Siobhan", "shove on")]),
+        ("It cost ten dollars in May.", "It cost $10 in May.", [("misrecognized", "ten dollars", "$10")]),
+        (
+            "It was 84 when we left.",
+            "It was eighty four when we left.",
+            [("misrecognized", "84", "eighty four")],
+        ),
+        ("他们在北京大学读书", "他们在北京大學读书", [("misrecognized", "大学读", "大學读")]),
         ("A well known man.", "A well-known man.", []),
         ("We sold the old red house today.", "We sold the old house today.", [("doubtful", "red", "")]),
         ("They sold the house today.", "They sold the, um, house today.", [("unscripted", "", "um,")]),
         (
             "I want water. Nobody knows the road.",
             "No body knows the road.",
-            [("doubtful", "I want water.", ""), ("misheard", "Nobody", "No body")],
+            [("doubtful", "I want water.", ""), ("misrecognized", "Nobody", "No body")],
         ),
     ],
 )
@@ -95,7 +99,7 @@ def test_a_passage_said_over_and_over_is_matched_copy_by_copy():
     recognized = [word if index % 50 else "wrong" for index, word in enumerate(script.split(), 1)]
     assert {
         verdict for verdict, *_ in differences(script, " ".join(recognized[:-2] + script.split()[-2:]))
-    } == {"misheard"}
+    } == {"misrecognized"}
 
 
 def test_a_window_is_found_in_a_long_script_even_across_a_skip():
@@ -114,3 +118,8 @@ def test_edits_cover_both_texts_in_order(script, recognized):
     script, recognized, found = compared(script, recognized)
     assert [index for edit in found for index in edit.script] == list(range(len(script.words)))
     assert [index for edit in found for index in edit.recognized] == list(range(len(recognized.words)))
+
+
+def test_which_words_end_a_sentence_of_a_script():
+    words = [" over.", " over.*", " vorbei!“", " etc.,", " Prof.", "\nDr.", ' "Mr.', " U.S.", " J."]
+    assert [word for word in words if Script([word, " Then"]).breaks[1]] == words[:3]

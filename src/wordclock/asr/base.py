@@ -1,5 +1,6 @@
 """The Recognizer protocol: all that the pipeline knows of a speech recognition model."""
 
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -126,6 +127,11 @@ class TextScorer(Protocol):
 
     def score(self, batch: Encoded, passages: Sequence[Passage]) -> list[TokenScores]:
         """Return how likely each token of the passages is, given the sound and the tokens before it."""
+
+
+def compression_ratio(text: str) -> float:
+    data = text.encode()
+    return len(data) / len(zlib.compress(data))
 
 
 def too_large(name: str, device: str) -> ModelError:

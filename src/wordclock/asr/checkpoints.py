@@ -19,6 +19,7 @@ from safetensors import SafetensorError
 
 from wordclock.asr.hub import OPTIONAL_FILE, fetch, models_folder
 from wordclock.asr.tensors import LazyTensor, open_tensors
+from wordclock.backends.tensor_files import NOT_KEPT
 from wordclock.errors import ModelError
 
 log = logging.getLogger("wordclock")
@@ -81,7 +82,7 @@ def prepared_folder(revision: str, model_dir: str | None) -> Path | None:
         folder = models_folder(model_dir) / revision
         folder.mkdir(exist_ok=True)
     except OSError as error:
-        log.warning("the model is prepared anew on every run, as it cannot be kept: %s", error)
+        log.warning(NOT_KEPT, error)
         return None
     return folder
 

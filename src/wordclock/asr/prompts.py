@@ -31,7 +31,7 @@ class Prompts:
     def follow(self, segments: list[Segment]) -> None:
         if self.options.condition_on_previous_text:
             for segment in segments:
-                # Text that needed much warmth is likely wrong, and would lead the next window astray.
+                # Text that needed a high temperature is likely wrong, and would lead the next window astray.
                 self.recent = (
                     last(self.recent + segment["tokens"], self.room) if segment["temperature"] <= 0.5 else []
                 )

@@ -134,6 +134,11 @@ class Backend(Protocol):
         """
 
 
+def joined_passes(xp: Any, parts: Sequence[Sequence[Array]]) -> Sequence[Array]:
+    """Concatenate each of the arrays that the passes gave. Those of a lone pass are not copied."""
+    return list(map(xp.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+
+
 def rectangle(rows: Sequence[Sequence[int] | Ints]) -> Ints:
     """Stack rows of integers, padded at the end with zeros."""
     stack = np.zeros((len(rows), max(map(len, rows))), np.int64)

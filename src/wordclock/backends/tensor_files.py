@@ -15,6 +15,7 @@ from wordclock.storage import SEAL, is_intact, replacing, seal
 log = logging.getLogger("wordclock")
 ALIGNMENT = 256  # bytes; whole cache lines, and what a GPU's libraries expect
 INDEX_SIZE = np.dtype("<i8")
+NOT_KEPT = "the model is prepared anew on every run, as it cannot be kept: %s"
 
 
 @cache
@@ -43,7 +44,7 @@ def made_once(path: Path, make: Callable[[Path], None]) -> NDArray[np.uint8] | N
                     _make(path, make)
         return mapped(path)
     except OSError as error:
-        log.warning("the model is prepared anew on every run, as it cannot be kept: %s", error)
+        log.warning(NOT_KEPT, error)
         return None
 
 

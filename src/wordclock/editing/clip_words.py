@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 
-from wordclock.timing.script.wording import ends_sentence
+from wordclock.text.sentence_ends import surely_ends_sentence
 from wordclock.transcript import Segment, Transcript, Word
 
 LONGEST_INSIDE = 1.0  # seconds of sound without text; a longer one parts two clips instead of spoiling one
@@ -31,7 +31,7 @@ class ClipWord:
 
     @property
     def ends_sentence(self) -> bool:
-        return self.ends_heading or ends_sentence(self.text)
+        return self.ends_heading or surely_ends_sentence(self.text)
 
     @property
     def start(self) -> float:

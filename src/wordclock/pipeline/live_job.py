@@ -16,8 +16,8 @@ from wordclock.pipeline import finality
 from wordclock.pipeline.base import Job, Route
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcription import TRANSCRIPTION
-from wordclock.pipeline.window import WindowRecord, WindowResult, WindowTask, empty_record, joined_records
-from wordclock.timing.script.wording import SENTENCE_END
+from wordclock.pipeline.window import OpenWindow, WindowRecord, WindowTask, empty_record
+from wordclock.text.sentence_ends import ends_sentence
 from wordclock.transcript import SAMPLE_RATE, Dropped, Notice, Segment, Word, settle_times, spoken_words
 from wordclock.vad.loudness import Loudness, frame_at
 from wordclock.windows.plan import MARGIN, SHORTEST_CLIP, Clip, silent_lead
@@ -70,7 +70,7 @@ class LiveJob(Job):
         self._origin: Segment | None = None
         self._pending: list[finality.Candidate] = []
         self._tasks: deque[WindowTask] = deque()
-        self._tasks_out, self._records = 0, list[WindowRecord]()
+        self._open: OpenWindow | None = None  # the pass that is under way
         self._is_last = self._has_lost_words = False
 
     def configure(self, options: Options) -> None:
@@ -89,20 +89,15 @@ class LiveJob(Job):
         return 1
 
     def next_task(self) -> tuple[Route, Any] | None:
-        while not (self._tasks or self._tasks_out or self.done) and self._read():
+        while not (self._open or self.done) and self._read():
             self._begin_pass()
-        if not self._tasks:
-            return None
-        self._tasks_out += 1
-        return TRANSCRIPTION, self._tasks.popleft()
+        return (TRANSCRIPTION, self._tasks.popleft()) if self._tasks else None
 
     def accept(self, task: Any, result: Any) -> None:
-        record, retries = result or WindowResult(empty_record(), [])
-        self._records.append(record)
-        self._tasks += retries
-        self._tasks_out -= 1
-        if not self._tasks and not self._tasks_out:
-            record, self._records = joined_records(self._records), []
+        assert self._open
+        self._tasks += self._open.accept(result).retries
+        if not self._open.tasks_out:
+            record, self._open = self._open.record(), None
             self._end_pass(record)
 
     def close(self, error: Exception | None = None) -> None:
@@ -140,7 +135,8 @@ class LiveJob(Job):
         if not self._context and (lead := silent_lead(loudness)) and not loudness.still.all():
             self._drop_until(self._first + lead)
             loudness = loudness.part(lead, loudness.frames)
-        self._tasks.append(self._task(Clip(self._start, self._samples, loudness, self._settled, self._end)))
+        self._open = OpenWindow(Clip(self._start, self._samples, loudness, self._settled, self._end))
+        self._tasks.append(self._task(self._open.clip))
 
     def _task(self, clip: Clip) -> WindowTask:
         task = WindowTask(0, clip, self.options, self.languages, self.prompts.current())
@@ -149,6 +145,8 @@ class LiveJob(Job):
         # Given words of one language, the model would translate the next into it.
         known = self._context if self._language == self._context_language else []
         prefix = self.recognizer.tokenize("".join(word["word"] for word in known)) if known else []
+        if len(prefix) > self.recognizer.prompt_room:  # as in alphabets that take three tokens a letter
+            prefix = []
         return replace(task, options=self._hurried_options, prefix=prefix, is_hurried=True)
 
     def _end_pass(self, record: WindowRecord) -> None:
@@ -243,7 +241,7 @@ def context_start(words: list[Word]) -> float:
     def merit(pair: tuple[Word, Word]) -> float:
         before, after = pair
         pause = min(after["start"] - before["end"], 0.4)
-        return pause + 0.4 * bool(SENTENCE_END.search(before["word"])) - 0.08 * (end - after["start"])
+        return pause + 0.4 * ends_sentence(before["word"]) - 0.08 * (end - after["start"])
 
     pairs = [
         pair

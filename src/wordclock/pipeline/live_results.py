@@ -14,7 +14,7 @@ from wordclock.pipeline.live_job import LiveJob, LiveUpdate
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcribe_job import main_language, provenance
 from wordclock.terminal import log, log_warnings
-from wordclock.timing.script.wording import ABBREVIATION, SENTENCE_END
+from wordclock.text.sentence_ends import surely_ends_sentence
 from wordclock.transcript import FORMAT_VERSION, SAMPLE_RATE, Dropped, Notice, Segment, Transcript, Word
 
 # In seconds.
@@ -152,7 +152,7 @@ class LiveTranscript:
             "tokens": self._job.recognizer.tokenize(text),
             "words": words,
         }
-        if SENTENCE_END.search(word["word"]) and not ABBREVIATION.match(word["word"]):
+        if surely_ends_sentence(word["word"]):
             self.finish()
 
     def transcript(self, audio_sha256: str) -> Transcript:

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from math import inf
 from typing import Any
@@ -17,7 +17,7 @@ from wordclock.options import Options
 from wordclock.pipeline.base import Checkpoints, Job, Route
 from wordclock.pipeline.diarization import EnrolmentTask, SpeakerState
 from wordclock.pipeline.transcription import TRANSCRIPTION
-from wordclock.pipeline.window import WindowRecord, WindowResult, WindowTask, empty_record, joined_records
+from wordclock.pipeline.window import OpenWindow, WindowRecord, WindowTask
 from wordclock.timing.script.matching import Script
 from wordclock.transcript import (
     FORMAT_VERSION,
@@ -54,15 +54,6 @@ class Input:
 def channels_of(audio: Audio, options: Options) -> list[Audio]:
     """Return the parts of a recording that each get a job."""
     return list(map(audio.channel, range(audio.channels))) if options.split_channels else [audio]
-
-
-@dataclass
-class OpenWindow:
-    """A window whose task or retries are not all back."""
-
-    clip: Clip
-    tasks_out: int = 1
-    records: list[WindowRecord] = field(default_factory=list)
 
 
 class TranscribeJob(Job):
@@ -120,16 +111,13 @@ class TranscribeJob(Job):
             self.speakers.accept(task, result)
             self._check_for_end()
             return
-        record, retries = result or WindowResult(empty_record(), [])
-        window = self._open[task.number - len(self._windows)]
-        window.records.append(record)
-        window.tasks_out += len(retries) - 1
+        record, retries = self._open[task.number - len(self._windows)].accept(result)
         self._retries += retries
         self.languages.pending.pop(task.number, None)
         self.languages.evidence.update(record["languages"])
         while self._open and not self._open[0].tasks_out:
             window = self._open.popleft()
-            record = joined_records(window.records)
+            record = window.record()
             if self.saved:
                 self.saved.put(len(self._windows), record)
             self._add_window(window.clip, record)

@@ -130,6 +130,23 @@ def _segment(recognizer: Recognizer, draft: Draft, line: Line) -> Segment:
     )
 
 
+class OpenWindow:
+    """A window whose task or retries are not all back."""
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip, self.tasks_out, self._records = clip, 1, list[WindowRecord]()
+
+    def accept(self, result: WindowResult | None) -> WindowResult:
+        """Take a task's result, which is None if it held no speech. Its retries count as out."""
+        result = result or WindowResult(empty_record(), [])
+        self._records.append(result.record)
+        self.tasks_out += len(result.retries) - 1
+        return result
+
+    def record(self) -> WindowRecord:
+        return joined_records(self._records)
+
+
 def joined_records(records: Sequence[WindowRecord]) -> WindowRecord:
     """Join the records of a window and its retries."""
     joined: Any = dict(records[0])

@@ -3,11 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
 from operator import itemgetter
 
 from wordclock.speakers.channels import join_channels
-from wordclock.speakers.segments import part_of, said_by, spoken_by, with_segments
+from wordclock.speakers.segments import said_by, split_by_speaker, spoken_by, with_segments
 from wordclock.transcript import Encode, Transcript
 from wordclock.turns import Turn, with_turns
 
@@ -28,7 +28,7 @@ def label_speakers(transcript: Transcript, turns: Sequence[Turn], encode: Encode
             segments.append(spoken_by(segment, speaker_at(segment["start"], segment["end"])))
             continue
         words = [said_by(word, speaker_at(word["start"], word["end"])) for word in segment["words"]]
-        segments += [part_of(segment, list(run), encode) for _, run in groupby(words, itemgetter("speaker"))]
+        segments += split_by_speaker(segment, words, encode)
     return with_turns(with_segments(transcript, segments), turns)
 
 

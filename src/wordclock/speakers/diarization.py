@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, chain, count, groupby, islice, repeat
-from operator import itemgetter
+from itertools import accumulate, chain, count, islice, repeat
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from wordclock.media.mel import FRAME_RATE
 from wordclock.options import Options
 from wordclock.speakers.clustering import Clusters, cluster, reliability, similarity
 from wordclock.speakers.evidence import Evidence
-from wordclock.speakers.segments import part_of, said_by, spoken_by, with_segments
+from wordclock.speakers.segments import said_by, split_by_speaker, spoken_by, with_segments
 from wordclock.speakers.voices import KnownVoice, VoicePrint
 from wordclock.speakers.word_speakers import Spoken, Times, covered, likeliest_speakers, times_of
 from wordclock.transcript import Encode, Notice, Segment, Transcript
@@ -114,7 +113,7 @@ def labelled(segment: Segment, speakers: list[str], encode: Encode) -> list[Segm
     words = [said_by(word, speakers[max(n - 1, 0)]) for word, n in zip(segment["words"], counts, strict=True)]
     if segment.get("cue") or segment.get("one_cue"):
         return [{**segment, "speaker": max(speakers, key=speakers.count), "words": words}]
-    return [part_of(segment, list(run), encode) for _, run in groupby(words, itemgetter("speaker"))]
+    return split_by_speaker(segment, words, encode)
 
 
 def with_speakers_throughout(segments: list[Segment]) -> list[Segment]:

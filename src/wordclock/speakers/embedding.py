@@ -16,11 +16,8 @@ REACH = 2  # frames on each side whose samples a frame of the filter banks reads
 
 class SpeakerEncoder:
     def __init__(self, backend: Backend, weights: Weights) -> None:
-        self.backend, self.filter_banks, self.network = (
-            backend,
-            FilterBanks(backend),
-            CamPlusPlus(backend, weights),
-        )
+        self.backend, self.filter_banks = backend, FilterBanks(backend)
+        self.network = CamPlusPlus(backend, weights)
 
     def embed(self, sounds: Sequence[Floats], spans: Sequence[Ints]) -> list[Floats]:
         """Return an embedding for each of each sound's spans of frames, which are in order."""

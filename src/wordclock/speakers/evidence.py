@@ -43,12 +43,8 @@ def window_voices(
 
 
 def joined_evidence(windows: Sequence[WindowVoices]) -> Evidence:
-    spans, pairs, agreement, count = (
-        [np.zeros((0, 3), np.int64)],
-        [np.zeros((2, 0), np.int64)],
-        [np.zeros(0)],
-        0,
-    )
+    spans, pairs = [np.zeros((0, 3), np.int64)], [np.zeros((2, 0), np.int64)]
+    agreement, count = [np.zeros(0)], 0
     for window in windows:
         spans.append(np.frombuffer(b64decode(window["spans"]), "<i4").reshape(-1, 3))
         size = len(spans[-1])

@@ -35,11 +35,8 @@ def speaker_model_bytes(folder: str | None, model_dir: str | None) -> bytes:
         if is_genuine(content := path.read_bytes()):
             return content
     content = download()
-    with (
-        suppress(OSError),
-        replacing(path) as scratch,
-    ):  # as it is, so that the folder can serve other machines
-        scratch.write_bytes(content)
+    with suppress(OSError), replacing(path) as scratch:
+        scratch.write_bytes(content)  # as it is, so that the folder can serve other machines
     return content
 
 

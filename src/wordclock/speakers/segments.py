@@ -1,5 +1,8 @@
 """Giving words and segments a speaker."""
 
+from itertools import groupby
+from operator import itemgetter
+
 from wordclock.transcript import Encode, Segment, Transcript, Word
 
 
@@ -19,6 +22,11 @@ def part_of(segment: Segment, words: list[Word], encode: Encode) -> Segment:
         part["text"] = "".join(word["word"] for word in words)
         part["start"], part["end"], part["tokens"] = words[0]["start"], words[-1]["end"], encode(part["text"])
     return part
+
+
+def split_by_speaker(segment: Segment, words: list[Word], encode: Encode) -> list[Segment]:
+    """Return a part for each run of one speaker, given the segment's words with their speakers."""
+    return [part_of(segment, list(run), encode) for _, run in groupby(words, itemgetter("speaker"))]
 
 
 def with_segments(transcript: Transcript, segments: list[Segment]) -> Transcript:

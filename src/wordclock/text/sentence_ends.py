@@ -1,20 +1,27 @@
 """Whether a text ends with the mark of a sentence or of a clause."""
 
+import re
 import unicodedata
 
 from wordclock.text.unicode_scripts import SENTENCE_MARKS
 
-AFTER_MARK = " \"'”’»)]」』）"
+AFTER_MARK = " \"'”’“‘»«)]」』）*_\n"
 # A full stop after one of these does not end a sentence.
 TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "sr", "sra", "mme", "vs", "gen", "sen", "rev"})
+INITIALS = re.compile(r"\W*(?:[A-Z]\.|(?:\w\.){2,})$")
 
 
 def ends_sentence(text: str) -> bool:
     bare = text.rstrip(AFTER_MARK)
     if bare.endswith("."):
-        word = bare[:-1].rpartition(" ")[2]
+        word = re.split(r"\W", bare[-8:-1])[-1]  # no title is longer
         return not (word.istitle() and word.lower() in TITLES)
     return bool(bare) and bare[-1] in SENTENCE_MARKS
+
+
+def surely_ends_sentence(word: str) -> bool:
+    """Return whether a word ends a sentence, and cannot be initials such as "J." or "U.S."."""
+    return ends_sentence(word) and not INITIALS.match(word)
 
 
 def ends_clause(text: str) -> bool:

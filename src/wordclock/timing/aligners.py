@@ -25,11 +25,6 @@ def with_classic_times(recognizer: Recognizer, batch: Encoded, passages: Sequenc
     return timed
 
 
-def time_words(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> list[Passage]:
-    """Return the passages with the precise aligner's evidence, and the word times that they ask for."""
-    return with_classic_times(recognizer, batch, force_align(recognizer, batch, passages))
-
-
 def _align_classic(recognizer: Any, batch: Any, passages: Sequence[Passage]) -> None:
     """Only a model with cross-attention gets here, since any other refuses the option."""
     from wordclock.timing.classic import aligner

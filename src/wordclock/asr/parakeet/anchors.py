@@ -11,6 +11,7 @@ from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import word_times
 from wordclock.backends.base import Array, Backend, Floats
 from wordclock.media.mel import WINDOW_SECONDS
+from wordclock.text.repeats import letters
 from wordclock.transcript import Word
 
 MAP_RATE = 50  # frames a second
@@ -29,10 +30,6 @@ class Places(NamedTuple):
     slacks: Floats  # how much further it may lie to either side
 
 
-def bare(word: str) -> str:
-    return "".join(filter(str.isalnum, word.casefold()))
-
-
 def places_of(words: Sequence[Word], recognised: Sequence[Word], seconds: float) -> Places:
     """Give each word the time of the recognised word that it matches. The others share what lies between."""
     starts, ends = word_times(recognised)
@@ -41,7 +38,7 @@ def places_of(words: Sequence[Word], recognised: Sequence[Word], seconds: float)
         return Places(starts, ends, np.zeros_like(starts))
     places, done, seen = np.zeros((3, len(words))), 0, 0
     for block in Levenshtein.opcodes(
-        *(list(map(bare, each)) for each in (given, found))
+        *(list(map(letters, each)) for each in (given, found))
     ).as_matching_blocks():
         if block.a > done:
             room = ends[seen - 1] if seen else 0.0, starts[block.b] if block.b < len(found) else seconds
@@ -57,7 +54,7 @@ def shared(
     texts: list[str], room: tuple[float, float], stood_for: tuple[float, float] | None, is_first: bool
 ) -> Floats:
     """Spread words over the time of those that they replace, and over as much of `room` as they need."""
-    edges = np.cumsum([0, *(len(bare(text)) or 1 for text in texts)]) / USUAL_PACE
+    edges = np.cumsum([0, *(len(letters(text)) or 1 for text in texts)]) / USUAL_PACE
     start, end = stood_for or (room[1 if is_first else 0],) * 2
     if (lacking := edges[-1] - (end - start)) > 0:
         start, end = (
@@ -71,8 +68,8 @@ def shared(
 def sound_bumps(places: Places, words: Sequence[Pronunciation]) -> Floats:
     """Return each sound's middle and how far its gain reaches: (2, sounds). A pause's reaches nowhere."""
     counts = np.array([len(word.places) for word in words])
-    letters = np.repeat([len(word.text.lstrip()) for word in words], counts)
-    shares = (np.fromiter(chain.from_iterable(word.places for word in words), int) + 0.5) / letters
+    lengths = np.repeat([len(word.text.lstrip()) for word in words], counts)
+    shares = (np.fromiter(chain.from_iterable(word.places for word in words), int) + 0.5) / lengths
     starts, ends, slacks = np.repeat(places, counts, axis=1)
     bumps = np.zeros((2, counts.sum() + len(words) + 1), np.float32)
     columns = np.arange(len(shares)) + np.repeat(np.arange(len(words)), counts) + 1

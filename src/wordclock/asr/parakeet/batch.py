@@ -8,7 +8,7 @@ import numpy as np
 from wordclock.asr.parakeet.config import ParakeetConfig
 from wordclock.asr.parakeet.encoding import EncodedPass, encode_pass, frame_count, packed_passes
 from wordclock.asr.parakeet.search import TdtHypothesis, TdtSearch
-from wordclock.backends.base import Array, Floats
+from wordclock.backends.base import Array, Floats, joined_passes
 from wordclock.backends.packed import PackedBackend, PackedOps
 from wordclock.transcript import SAMPLE_RATE, Word
 
@@ -26,10 +26,8 @@ class ParakeetBatch:
         self.words: dict[int, list[Word]] = {}  # by slot, as they were last recognised
         counts = np.array([frame_count(config, window) for window in windows])
         self.spans = np.stack([counts.cumsum() - counts, counts.cumsum()], axis=1)  # each window's rows
-        work, passes = (
-            partial(encode_pass, config, backend, ops),
-            packed_passes(config, windows, backend.rows_at_once),
-        )
+        work = partial(encode_pass, config, backend, ops)
+        passes = packed_passes(config, windows, backend.rows_at_once)
         self._results: tuple[EncodedPass, list[TdtHypothesis]] | None = None
         self.queued: Callable[[], list[tuple[EncodedPass, TdtSearch]]] | None = None
         if backend.queues_work:  # then the search is queued too, and the host need not wait for its steps
@@ -38,11 +36,7 @@ class ParakeetBatch:
             self.passes = backend.start(work, list(passes))
 
     def searched(self, passes: list[EncodedPass]) -> tuple[EncodedPass, TdtSearch]:
-        whole = (
-            EncodedPass(*map(self.backend.xp.concatenate, zip(*passes, strict=True)))
-            if passes[1:]
-            else passes[0]
-        )
+        whole = EncodedPass(*joined_passes(self.backend.xp, passes))
         search = TdtSearch(self.config, self.backend, self.ops, whole.frames, self.spans)
         if self.backend.queues_work:
             search.advance(int(STEPS_PER_FRAME * np.diff(self.spans).max()))

@@ -8,7 +8,7 @@ import numpy as np
 from wordclock.asr.parakeet import network
 from wordclock.asr.parakeet.config import ParakeetConfig
 from wordclock.asr.parakeet.features import features
-from wordclock.backends.base import Array, Floats, passes
+from wordclock.backends.base import Array, Floats, joined_passes, passes
 from wordclock.backends.packed import PackedBackend, PackedOps, Sequences
 from wordclock.media.mel import HOP, WINDOW_FRAMES, power_spectrum
 
@@ -44,7 +44,7 @@ def encode_pass(
     config: ParakeetConfig, backend: PackedBackend, ops: PackedOps, windows: Sequence[Floats]
 ) -> EncodedPass:
     parts = [front_end(config, backend, ops, some) for some in passes(windows, backend.pass_size)]
-    x, power = map(backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+    x, power = joined_passes(backend.xp, parts)
     sequences = Sequences.of(backend, [frame_count(config, window) for window in windows])
     return EncodedPass(ops.linear(network.conformer(config, ops, x, sequences), "encoder_projector"), power)
 

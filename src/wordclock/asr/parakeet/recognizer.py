@@ -1,24 +1,23 @@
 """Parakeet behind the Recognizer protocol."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores
+from wordclock.asr.base import LanguageId, Pronunciation, Recognition, Request, TokenScores, compression_ratio
 from wordclock.asr.checkpoints import ModelFolder
-from wordclock.asr.parakeet import network, refusals
+from wordclock.asr.parakeet import network, unsupported
 from wordclock.asr.parakeet.anchors import Places, places_of, sound_bumps, sound_maps
 from wordclock.asr.parakeet.batch import ParakeetBatch
 from wordclock.asr.parakeet.boosting import Boosts, boosts_of, spellings
 from wordclock.asr.parakeet.checkpoint import read_checkpoint
 from wordclock.asr.parakeet.encoding import front_end
-from wordclock.asr.parakeet.foreign import foreign_notices
 from wordclock.asr.parakeet.language_id import TextLanguages
 from wordclock.asr.parakeet.lines import lines_of
 from wordclock.asr.parakeet.scoring import given_text, token_scores
 from wordclock.asr.parakeet.search import TdtHypothesis, TdtSearch
+from wordclock.asr.parakeet.unknown_language import language_notices
 from wordclock.asr.passage import Line, Passage
 from wordclock.asr.sample import sample_speech
 from wordclock.backends.base import Array, Floats
@@ -57,7 +56,7 @@ class ParakeetRecognizer:
             self.backend.save_weights()
 
     def check_options(self, options: Options) -> None:
-        refusals.check_options(self.name, options)
+        unsupported.check_options(self.name, options)
 
     def tokenize(self, text: str) -> list[int]:
         return self.tokenizer.encode(text)
@@ -98,11 +97,8 @@ class ParakeetRecognizer:
         pieces, seconds = self.pieces(found), batch.seconds[request.slot]
         lines = lines_of(pieces, found, self.config.frame_seconds, seconds, request.language, request.options)
         batch.words[request.slot] = [word for line in lines for word in line.words]
-        text, mean = "".join(pieces).encode(), float(found.logprobs.sum()) / max(len(pieces), 1)
-        ratio, notices = (
-            len(text) / len(zlib.compress(text)),
-            foreign_notices(self.name, lines, found.logprobs),
-        )
+        mean, ratio = float(found.logprobs.sum()) / max(len(pieces), 1), compression_ratio("".join(pieces))
+        notices = language_notices(self.name, lines, found.logprobs)
         return Recognition(lines, request.language, mean, ratio, ended=found.ended, notices=notices)
 
     def places(self, batch: ParakeetBatch, passage: Passage) -> Places:

@@ -88,12 +88,11 @@ class TdtSearch:
         )
         return tokens
 
-    def advance(self, steps: int) -> "TdtSearch":
+    def advance(self, steps: int) -> None:
         """Take so many steps without looking at whether they are needed, which would wait for the device."""
         step = self.backend.repeated(self.step)
         for _ in range(steps):
             step()
-        return self
 
     def finish(self) -> list[TdtHypothesis]:
         backend, step = self.backend, self.backend.repeated(self.step)

@@ -1,16 +1,15 @@
-"""Decode windows, and decode again, warmer, those whose text looks wrong."""
+"""Decode windows, and decode again at a higher temperature those whose text looks wrong."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from wordclock.asr.base import Request
+from wordclock.asr.base import Request, compression_ratio
+from wordclock.asr.whisper.logit_filters import FilterSettings
 from wordclock.asr.whisper.loops import loop_start
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
-from wordclock.asr.whisper.rules import RuleSettings
 from wordclock.asr.whisper.search import Hypothesis, Prompt, Search, Settings
 from wordclock.options import Options
 
@@ -27,15 +26,10 @@ class Decoded:
     looped: bool
 
 
-def compression_ratio(text: str) -> float:
-    data = text.encode()
-    return len(data) / len(zlib.compress(data))
-
-
 def search_settings(whisper: Whisper, request: Request, attempt: int) -> Settings:
     options = request.options
     temperature = options.temperatures[attempt]
-    rules = RuleSettings(
+    filters = FilterSettings(
         tuple(options.suppressed),
         options.suppress_blank,
         not options.without_timestamps,
@@ -43,7 +37,7 @@ def search_settings(whisper: Whisper, request: Request, attempt: int) -> Setting
     )
     group = (options.best_of if temperature else options.beam_size) or 1
     limit = min(options.sample_len or whisper.dims.n_text_ctx // 2, whisper.dims.n_text_ctx)
-    return Settings(rules, limit, temperature > 0, group, options.patience or 1.0, options.length_penalty)
+    return Settings(filters, limit, temperature > 0, group, options.patience or 1.0, options.length_penalty)
 
 
 def search_prompt(whisper: Whisper, request: Request, attempt: int) -> Prompt:
@@ -54,7 +48,9 @@ def search_prompt(whisper: Whisper, request: Request, attempt: int) -> Prompt:
         tokens.append(tokenizer.no_timestamps)
     # A prompt is a common cause of a failure, so the last retries go without.
     if request.prompt and (temperature <= 0.5 or attempt == 0):
-        tokens = [tokenizer.previous, *request.prompt[-whisper.prompt_room :], *tokens]
+        # It gives way to a long prefix, so that a quarter of the decoder is left for the text.
+        room = whisper.prompt_room - max(len(request.prefix) - (whisper.prompt_room + 1) // 2, 0)
+        tokens = [tokenizer.previous, *request.prompt[-max(room, 1) :], *tokens]
     seed, due = (options.seed, request.seed, attempt), tokenizer.timestamp(request.due_until)
     return Prompt(request.slot, [*tokens, *request.prefix], seed, due, temperature or 1.0)
 
@@ -123,7 +119,7 @@ def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -
     kept: dict[int, Decoded] = {}
     room = min(whisper.backend.pass_size, whisper.engine.batch_size) // 3
     while waiting := [index for index in range(len(requests)) if index not in kept]:
-        # A GPU takes as long over a few rows as over many, so it tries the warmer temperatures all at once.
+        # A GPU takes as long over a few rows as over many, so it tries the higher temperatures all at once.
         ahead = max(room // len(waiting), 1) if tries[waiting[0]] else 1
         wanted = [
             (index, attempt)

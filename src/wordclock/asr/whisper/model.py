@@ -11,7 +11,7 @@ from wordclock.asr.whisper import network
 from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.dims import Head
 from wordclock.asr.whisper.dither import DITHERED_SAMPLES, with_dither
-from wordclock.backends.base import Array, Floats, passes, rectangle
+from wordclock.backends.base import Array, Floats, joined_passes, passes, rectangle
 from wordclock.backends.encoder_decoder import CrossAttentionCache, EncoderDecoderBackend, KVCache, Network
 from wordclock.media.mel import WINDOW_SAMPLES, log_mel, power_spectrum
 from wordclock.transcript import SAMPLE_RATE
@@ -63,7 +63,7 @@ class Whisper:
         flags = [slot in dithered and len(each) < DITHERED_SAMPLES for slot, each in enumerate(windows)]
         groups = zip(*(passes(each, self.backend.pass_size) for each in (windows, flags)), strict=True)
         parts = self.backend.each(lambda group: self.spectra(*group), list(groups))
-        power, mel = map(self.backend.xp.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        power, mel = joined_passes(self.backend.xp, parts)
         return WhisperBatch(self.engine.encode(mel), [len(window) / SAMPLE_RATE for window in windows], power)
 
     def sample_mel(self) -> Array:

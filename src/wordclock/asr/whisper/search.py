@@ -11,8 +11,8 @@ from math import inf
 import numpy as np
 
 from wordclock.asr.whisper import loops
+from wordclock.asr.whisper.logit_filters import FilterSettings, LogitFilters
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
-from wordclock.asr.whisper.rules import Rules, RuleSettings
 from wordclock.backends.base import Array, Ints
 
 TINY = 1e-37  # keeps the log of an impossible token finite
@@ -21,7 +21,7 @@ MANY_ROWS = 256
 
 @dataclass(frozen=True)
 class Settings:
-    rules: RuleSettings
+    filters: FilterSettings
     limit: int  # tokens
     is_sampled: bool = False
     group: int = 1  # samples, or else beams
@@ -60,7 +60,7 @@ class State:
     history: Array  # (windows, group, limit)
     logprobs: Array  # (windows, group, limit)
     total: Array  # (windows, group): -inf for a row that is out of the search
-    luck: Array  # (windows, group, limit): uniform numbers to sample with
+    draws: Array  # (windows, group, limit): uniform numbers to sample with
     sharpness: Array  # (windows, group, 1): one over the temperature
     endings: Array  # (windows,): how many texts have ended
     best_rank: Array  # (windows,); this and the rest describe the best text that has ended
@@ -78,9 +78,9 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
     total = np.zeros((windows, group), np.float32)
     if settings.beams:
         total[:, 1:] = -inf  # or every beam would take the same first token
-    luck = np.zeros((windows, group, limit), np.float32)
+    draws = np.zeros((windows, group, limit), np.float32)
     if settings.is_sampled:
-        luck[:] = [
+        draws[:] = [
             np.random.default_rng(prompt.seed).uniform(0, 1 - 1e-6, (group, limit)) for prompt in prompts
         ]
     arrays = {
@@ -90,7 +90,7 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
         "history": np.zeros((windows, group, limit), np.int64),
         "logprobs": np.zeros((windows, group, limit), np.float32),
         "total": total,
-        "luck": luck,
+        "draws": draws,
         "sharpness": np.array([[[1 / prompt.temperature]] * group for prompt in prompts], np.float32),
         "endings": np.zeros(windows, np.int64),
         "best_rank": np.full(windows, -inf, np.float32),
@@ -114,7 +114,7 @@ class Search:
     ) -> None:
         self.whisper, self.backend, self.settings = whisper, whisper.backend, settings
         self.xp, self.eot = whisper.backend.xp, whisper.tokenizer.eot
-        self.rules = Rules(whisper, settings.rules)
+        self.filters = LogitFilters(whisper, settings.filters)
         self.state = first_state(whisper, prompts, settings)
         self.count = self.backend.array(np.zeros(1, np.int64))  # tokens chosen so far
         self.wanted = max(round(settings.group * settings.patience), 1) if settings.beams else settings.group
@@ -148,12 +148,12 @@ class Search:
         self, step: Callable[[], None], limits: Ints, count: int
     ) -> tuple[Array, int, dict[int, Hypothesis]]:
         """Step until it pays to take windows out. Return which go on, the count, and the others' texts."""
-        every, listening = self.backend.check_every, len(limits)
+        every, attending = self.backend.check_every, len(limits)
         going, cut = np.ones(len(limits), bool), dict[int, Hypothesis]()
         while going.any() and not self.worth_shrinking(going):
-            if (left := int(going.sum())) < listening:
-                self.rest(~going)
-                listening = left
+            if (left := int(going.sum())) < attending:
+                self.idle(~going)
+                attending = left
             for _ in range(min(every - count % every, limits[going].min() - count)):
                 step()
                 count += 1
@@ -176,8 +176,8 @@ class Search:
         self.state = self.state.of(kept)
         self.cache.keep(kept)
 
-    def rest(self, finished: Array) -> None:
-        """Windows that stay in the search after they have finished need not listen any more."""
+    def idle(self, finished: Array) -> None:
+        """Windows that stay in the search after they have finished need not attend to their audio."""
         spans = np.where(finished[:, None], 0, (0, self.whisper.dims.n_audio_ctx))
         self.cache.narrow(spans.repeat(self.settings.group, axis=0))
 
@@ -215,7 +215,7 @@ class Search:
         states = self.whisper.states(self.cache, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
         logits = self.whisper.logits(states)[:, 0]
         history, due = (each.reshape(windows * group, -1) for each in (state.history, state.due))
-        self.rules.apply(logits, history, self.count, due)
+        self.filters.apply(logits, history, self.count, due)
         probabilities = self.backend.softmax(logits)
         tokens, logprobs = (
             self.branch(probabilities) if self.settings.beams else self.choose(logits, probabilities)
@@ -235,7 +235,7 @@ class Search:
         xp, state = self.xp, self.state
         if self.settings.is_sampled:
             running = xp.cumsum(self.backend.softmax(logits * state.sharpness.reshape(-1, 1)), axis=1)
-            tokens = (running <= state.luck[:, :, self.count].reshape(-1, 1) * running[:, -1:]).sum(axis=1)
+            tokens = (running <= state.draws[:, :, self.count].reshape(-1, 1) * running[:, -1:]).sum(axis=1)
         else:
             tokens = xp.argmax(probabilities, axis=1)
         logprobs = self.log(probabilities[xp.arange(len(tokens), device=self.backend.device), tokens])

@@ -10,11 +10,12 @@ from wordclock.formats.subtitle_document import SubtitleDocument
 from wordclock.options import Options
 from wordclock.subtitles.repeated_cues import find_repeats, time_order
 from wordclock.text.asides import Aside, apart, find_asides
+from wordclock.text.sentence_ends import surely_ends_sentence
 from wordclock.timing.retime.new_times import Cues, new_times
 from wordclock.timing.retime.rhythm import Spans
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.result import quoted, timed_words, transcript_of
-from wordclock.timing.script.wording import Break, ends_sentence
+from wordclock.timing.script.wording import Break
 from wordclock.timing.script.written import WrittenText
 from wordclock.transcript import Encode, Notice, Transcript, Word
 
@@ -58,7 +59,7 @@ class CueScript:
         for place, index in enumerate(self.text.sayable):
             own = self.places[owners[index]]
             if place:
-                inside = Break.SENTENCE if ends_sentence(self.script.words[place - 1]) else Break.NONE
+                inside = Break.SENTENCE if surely_ends_sentence(self.script.words[place - 1]) else Break.NONE
                 self.script.breaks[place] = inside if own else Break.LINE
             own.append(place)
 

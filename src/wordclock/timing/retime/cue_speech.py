@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from wordclock.text.sentence_ends import surely_ends_sentence
 from wordclock.timing.retime.rhythm import PAUSE
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.wording import ends_sentence, plain, spoken_length
+from wordclock.timing.script.wording import plain, spoken_length
 
 CUE_SHARE = 0.4  # of a cue's letters must be found for it to stand on its own speech
 CUE_LETTERS = 20  # or this many, as the rest may be a second language
@@ -56,7 +57,7 @@ class SpeechFinder:
 
     def _may_open(self, index: int, start: float) -> bool:
         word = self.spare[index]
-        return start - word["end"] < (PAUSE if ends_sentence(word["word"]) else LEAD)
+        return start - word["end"] < (PAUSE if surely_ends_sentence(word["word"]) else LEAD)
 
 
 def _phrases(runs: Iterable[list[str]]) -> set[tuple[str, ...]]:

@@ -46,7 +46,7 @@ class Correction:
         for edit in edits(script, recognized, trusted(script, recognized, script.compare_window(recognized))):
             doubtful = is_settled_in_window(script, recognized, edit, range(len(words)))
             regrouped = edit.verdict is Verdict.AGREED and (len(edit.script), len(edit.recognized)) != (1, 1)
-            if doubtful or regrouped or edit.verdict is Verdict.MISHEARD:
+            if doubtful or regrouped or edit.verdict is Verdict.MISRECOGNIZED:
                 follows = not edit.recognized and not script.breaks[edit.script.start]
                 given = [untimed(script.as_recognized(index)) for index in edit.script]
                 own = words[edit.recognized.start : edit.recognized.stop]

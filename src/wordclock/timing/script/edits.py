@@ -13,7 +13,7 @@ ALIKE = 0.6  # the share of their letters that two spellings of the same words h
 
 class Verdict(Enum):
     AGREED = "agreed"  # the texts have the same letters
-    MISHEARD = "misheard"  # the script's words were said, and the model wrote them otherwise
+    MISRECOGNIZED = "misrecognized"  # the script's words were said, and the model wrote them otherwise
     DOUBTFUL = "doubtful"  # they may not have been said at all; the model must be asked
     UNSCRIPTED = "unscripted"  # speech that the script lacks
 
@@ -53,11 +53,11 @@ def _verdict(script: Wording, recognized: Wording, part: Stretch, whole: Stretch
     if part.kind is Kind.APART or not _equally_long(script, recognized, part):
         return Verdict.DOUBTFUL
     if likeness(script, recognized, part) >= ALIKE:
-        return Verdict.MISHEARD
+        return Verdict.MISRECOGNIZED
     held_left = whole.recognized.start > 0 and not script.breaks[whole.script.start]
     held_right = whole.recognized.stop < len(recognized.words) and not script.breaks[whole.script.stop]
     is_slip = (held_left or held_right) and recognized.length(part.recognized) <= LONGEST_SLIP
-    return Verdict.MISHEARD if is_slip else Verdict.DOUBTFUL
+    return Verdict.MISRECOGNIZED if is_slip else Verdict.DOUBTFUL
 
 
 def _equally_long(script: Wording, recognized: Wording, stretch: Stretch) -> bool:

@@ -13,6 +13,7 @@ from typing import TypedDict
 from wordclock.timing.script.edits import Edit, Verdict
 from wordclock.timing.script.placing import Placement
 from wordclock.transcript import Transcript, Word
+from wordclock.windows.merge import middle
 
 LONGEST_GAP = 20.0  # seconds searched at once; the rest of a window is context
 CONTEXT = 6.0  # before the gap; after it, half as much
@@ -82,7 +83,7 @@ class Gaps:
     def __init__(self, placement: Placement, transcript: Transcript) -> None:
         """Each walk adds to the placement."""
         self.placement, self.transcript = placement, transcript
-        self._middles = [(word["start"] + word["end"]) / 2 for word in placement.recognized]
+        self._middles = list(map(middle, placement.recognized))
 
     def groups(self) -> list[GapGroup]:
         groups: list[GapGroup] = []
@@ -111,7 +112,7 @@ class Gaps:
             words[stop : stop + CONTEXT_WORDS + 1],
         )
         start, end = before[-1]["end"] if before else 0.0, after[0]["start"] if after else self._duration
-        return ScriptGap(start, end, edit.script, before, after, edit.verdict is Verdict.MISHEARD)
+        return ScriptGap(start, end, edit.script, before, after, edit.verdict is Verdict.MISRECOGNIZED)
 
     @property
     def _duration(self) -> float:

@@ -31,7 +31,7 @@ class Placement:
         self.found: dict[int, Word] = {}  # by place in the script
         self.claimed: set[int] = set()  # of the recognized words
         for edit in self.edits:
-            if edit.verdict in (Verdict.AGREED, Verdict.MISHEARD):
+            if edit.verdict in (Verdict.AGREED, Verdict.MISRECOGNIZED):
                 self.found |= dict(zip(edit.script, self._timed(edit), strict=True))
                 self.claimed.update(edit.recognized)
 
@@ -47,7 +47,7 @@ class Placement:
         def is_open(edit: Edit) -> bool:
             if is_settled_in_window(self.script, self._wording, edit, windows[edit.recognized.start]):
                 return has_voice(edit)
-            return edit.verdict in (Verdict.MISHEARD, Verdict.DOUBTFUL)
+            return edit.verdict in (Verdict.MISRECOGNIZED, Verdict.DOUBTFUL)
 
         for run in (list(group) for opened, group in groupby(self.edits, is_open) if opened):
             script = range(run[0].script.start, run[-1].script.stop)

@@ -9,9 +9,10 @@ from wordclock.options import Options
 from wordclock.text.asides import find_asides
 from wordclock.text.headings import find_headings, wrapped_line_ends
 from wordclock.text.notes import blanked
+from wordclock.text.sentence_ends import surely_ends_sentence
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.result import quoted, timed_words, transcript_of
-from wordclock.timing.script.wording import Break, ends_sentence
+from wordclock.timing.script.wording import Break
 from wordclock.timing.script.written import WrittenText
 from wordclock.transcript import Encode, Notice, Transcript, Word
 
@@ -73,7 +74,7 @@ class PlainScript:
         """Return what lies between two sayable words, whatever asides stand between them."""
         between, words = range(before + 1, index + 1), self.text.words
         line_ends = max(map(self._line_ends, between))
-        ends = ends_sentence(spoken) or (len(between) > 1 and ends_sentence(words[index - 1]))
+        ends = surely_ends_sentence(spoken) or (len(between) > 1 and surely_ends_sentence(words[index - 1]))
         if any(each in self.edges or self._is_label(each) for each in between) or (
             self.given.keep_lines and line_ends
         ):

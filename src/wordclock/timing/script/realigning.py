@@ -19,7 +19,7 @@ from wordclock.timing.aligners import force_align, with_classic_times
 from wordclock.timing.forced.aligner import FEWEST_COPIES, text_scores
 from wordclock.timing.script.gaps import Excerpt, Found
 from wordclock.timing.script.matching import Script
-from wordclock.timing.script.prefixes import words_held
+from wordclock.timing.script.open_ended import words_held
 from wordclock.timing.script.runs import best_prefix, best_run, with_fit
 from wordclock.timing.script.scoring import Score, untimed, word_scores
 from wordclock.timing.script.wording import echoes, spoken_length

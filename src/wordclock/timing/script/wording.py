@@ -10,12 +10,11 @@ from zlib import crc32
 
 import numpy as np
 
-from wordclock.text.unicode_scripts import HAN, SENTENCE_MARKS, UNSPACED
+from wordclock.text.sentence_ends import surely_ends_sentence
+from wordclock.text.unicode_scripts import HAN, UNSPACED
 
 UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
 SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")
-SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}]\W*$")
-ABBREVIATION = re.compile(r"\W*(?:[A-Z]\.|Mr\.|Mrs\.|Ms\.|Dr\.|St\.|(?:\w\.){2,})$")
 TO_HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
 
 
@@ -92,15 +91,11 @@ def echoes(words: Sequence[str], before: Sequence[str], after: Sequence[str]) ->
     return 2 * sum(plain(word) in near for word in words) > len(words)
 
 
-def ends_sentence(word: str) -> bool:
-    return bool(SENTENCE_END.search(word[-20:])) and not ABBREVIATION.match(word)
-
-
 def _break_between(before: str, after: str) -> Break:
     line_ends = after[: len(after) - len(after.lstrip())].count("\n")
     if line_ends > 1:
         return Break.PARAGRAPH
-    ends = ends_sentence(before)
+    ends = surely_ends_sentence(before)
     if line_ends and (ends or not after.lstrip()[:1].islower()):  # not a line that was only wrapped
         return Break.LINE
     return Break.SENTENCE if ends else Break.NONE

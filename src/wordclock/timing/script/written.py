@@ -17,6 +17,7 @@ from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.wording import plain
 from wordclock.transcript import Word
+from wordclock.windows.merge import middle
 
 LONGEST_WORD = 300  # characters; a longer one would take most of a window to say
 READ_OUT = 75  # per cent of its letters that an aside shares with the speech at its place, if it was said
@@ -56,7 +57,7 @@ class WrittenText:
         for place, word in placement.found.items():
             found[self.sayable[place]] = word
         spare = [index for index in range(len(placement.recognized)) if index not in placement.claimed]
-        middles = [(placement.recognized[i]["start"] + placement.recognized[i]["end"]) / 2 for i in spare]
+        middles = [middle(placement.recognized[index]) for index in spare]
         timed = [(-1, 0.0, 0.0), *((i, w["start"], w["end"]) for i, w in enumerate(found) if w)]
         for (first, _, start), (stop, end, _) in pairwise([*timed, (len(found), float("inf"), 0.0)]):
             if stop > first + 1 and (

@@ -12,14 +12,14 @@ from wordclock.errors import UsageError
 
 
 @dataclass(frozen=True)
-class RuleSettings:
+class FilterSettings:
     suppressed: tuple[int, ...]  # -1 stands for the checkpoint's tokens that are not speech
     suppress_blank: bool
     timestamps: bool
     max_initial_timestamp: float | None
 
 
-def suppression(whisper: Whisper, settings: RuleSettings) -> Array:
+def suppression(whisper: Whisper, settings: FilterSettings) -> Array:
     """To add to the logits of every step: (vocabulary,)."""
     tokenizer, size = whisper.tokenizer, whisper.dims.n_vocab
     tokens = [token for token in settings.suppressed if token != -1]
@@ -34,8 +34,8 @@ def suppression(whisper: Whisper, settings: RuleSettings) -> Array:
     return whisper.backend.array(bias)
 
 
-class Rules:
-    def __init__(self, whisper: Whisper, settings: RuleSettings) -> None:
+class LogitFilters:
+    def __init__(self, whisper: Whisper, settings: FilterSettings) -> None:
         self.backend, self.tokenizer, self.settings = whisper.backend, whisper.tokenizer, settings
         self.suppression = suppression(whisper, settings)
         begin, limit = self.tokenizer.timestamp_begin, settings.max_initial_timestamp

@@ -13,7 +13,7 @@ SHORTEST_LINE = 8  # tokens; a filler or a name alone is often as unsure
 MESSAGE = "this is unclear speech or a language that {} does not know; try a model such as turbo"
 
 
-def foreign_notices(name: str, lines: list[Line], logprobs: Floats) -> list[Notice]:
+def language_notices(name: str, lines: list[Line], logprobs: Floats) -> list[Notice]:
     """Warn of each run of lines that may be in an unknown language. `logprobs` are of the lines' tokens."""
     if not lines:
         return []
