@@ -25,6 +25,7 @@ class LyricWindow(NamedTuple):
     start: float
     end: float
     places: range  # in the script
+    vague: list[int]  # those of them that get no times
 
 
 def may_be_lyrics(placement: Placement, seconds: float) -> bool:
@@ -48,10 +49,10 @@ class LyricGaps(Gaps):
             del placement.found[place]
 
     def groups(self) -> list[GapGroup]:
-        return [GapGroup(start, end) for start, end, _ in self._windows.values()]
+        return [GapGroup(start, end) for start, end, *_ in self._windows.values()]
 
     def walk(self, group: GapGroup) -> Walk:
-        start, end, places = self._windows[group.start]
+        start, end, places, vague = self._windows[group.start]
         inside, language = self._recognized_in(start, end), self.transcript["language"]
         excerpt = Excerpt(
             start, end, (start, end), [], inside, [], language, places,
@@ -59,6 +60,8 @@ class LyricGaps(Gaps):
         )  # fmt: skip
         if found := (yield excerpt):
             self._place(found, excerpt)
+        for place in vague:
+            self.placement.found.pop(place, None)
 
 
 def _windows(words: list[RoughWord], seconds: float) -> Iterator[LyricWindow]:
@@ -74,5 +77,6 @@ def _windows(words: list[RoughWord], seconds: float) -> Iterator[LyricWindow]:
         last, rest = words[count - 1], words[count:]
         middle = (last.end + rest[0].start) / 2 if rest else seconds
         earliest = min(last.end + MARGIN, middle, start + LONGEST_WINDOW + MARGIN)
-        yield LyricWindow(start, earliest, range(words[0].place, last.place + 1))
+        vague = [word.place for word in words[:count] if word.is_vague]
+        yield LyricWindow(start, earliest, range(words[0].place, last.place + 1), vague)
         words = rest

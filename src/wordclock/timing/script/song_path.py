@@ -43,10 +43,7 @@ class RoughWord(NamedTuple):
     start: float
     end: float
     sounds: int
-
-    @property
-    def is_crammed(self) -> bool:
-        return self.end - self.start < CRAMMED * self.sounds
+    is_vague: bool = False  # if so, it only keeps its neighbours off its sound, and gets no times
 
 
 def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
@@ -55,10 +52,26 @@ def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
     found = {place: word for place, word in song.found.items() if not _is_in_wordless_line(song, place)}
     song, table = replace(song, found=found), _coarse_table(backend, song.samples)
     words = _path(song, range(len(song.words)), table)[0]
-    runs = (list(run) for is_found, run in groupby(words, lambda word: word.place in found) if not is_found)
-    if unsung := {word for run in runs if not _is_sung(song, run, words, table) for word in run}:
-        return _path(song, [word.place for word in words if word not in unsung], table)[0]
-    return words
+    unsung = {
+        word for run in _unfound(song, words) if _gain(song, run, words, table) < LEAST_GAIN for word in run
+    }
+    if unsung:
+        words = _path(song, [word.place for word in words if word not in unsung], table)[0]
+    vague = {word for run in _unfound(song, words) if _is_vague(song, run) for word in run}
+    return [word._replace(is_vague=word in vague) for word in words]
+
+
+def _unfound(song: Song, words: list[RoughWord]) -> list[list[RoughWord]]:
+    return [list(run) for is_found, run in groupby(words, lambda w: w.place in song.found) if not is_found]
+
+
+def _is_vague(song: Song, run: list[RoughWord]) -> bool:
+    """Of an echo or a wordless line, often only some copies can be heard, and nothing tells which."""
+    texts = [song.words[word.place] for word in run]
+    if len(run) > 1 and all(map(is_wordless, texts)):
+        return any(word.end - word.start < SHORTEST_NOTE for word in run)
+    is_echo = len(run) > 2 >= len(set(map(plain, texts)))
+    return is_echo and any(word.end - word.start < CRAMMED * word.sounds for word in run)
 
 
 def _is_in_wordless_line(song: Song, place: int) -> bool:
@@ -81,8 +94,8 @@ def _coarse_table(backend: Backend, samples: Floats) -> Floats:
     return np.concatenate([stays.sum(axis=1), entries.max(axis=1)], axis=1)
 
 
-def _is_sung(song: Song, run: list[RoughWord], words: list[RoughWord], table: Floats) -> bool:
-    """Compare the paths through the run's surroundings with it and without it."""
+def _gain(song: Song, run: list[RoughWord], words: list[RoughWord], table: Floats) -> float:
+    """Return how much better the path through a run's surroundings is with it, for each of its sounds."""
     first, reach = words.index(run[0]), max(CONTEXT, 2 * len(run))
     before, after = words[:first][-reach:], words[first + len(run) :][:reach]
     start = round(before[0].start * FRAME_RATE / STEP) if len(before) == reach else 0
@@ -91,13 +104,7 @@ def _is_sung(song: Song, run: list[RoughWord], words: list[RoughWord], table: Fl
         _path(song, [word.place for word in text], table[start:stop], start * STEP / FRAME_RATE)[1]
         for text in (before + run + after, before + after)
     )
-    gain = (with_it - without) / sum(word.sounds for word in run)
-    # Of an echo or a wordless line, often only some copies can be heard, and nothing tells which.
-    texts = [song.words[word.place] for word in run]
-    if len(run) > 1 and all(map(is_wordless, texts)):
-        return gain > LEAST_GAIN and all(word.end - word.start >= SHORTEST_NOTE for word in run)
-    is_echo = len(run) > 2 >= len(set(map(plain, texts)))
-    return gain > LEAST_GAIN and not (is_echo and any(word.is_crammed for word in run))
+    return (with_it - without) / sum(word.sounds for word in run)
 
 
 def _path(
