@@ -84,7 +84,8 @@ class AlignJob(TranscribeJob):
             samples = np.concatenate([piece for _, piece in iter(pieces.take, None)])
         finally:
             pieces.close()
-        return Song(samples, self._gaps.transcript["language"], self.script.words, placement.found)
+        lines = frozenset(line.start for line in self.script.sentences(range(len(self.script.words))))
+        return Song(samples, self._gaps.transcript["language"], self.script.words, placement.found, lines)
 
     def accept(self, task: Any, result: Any) -> None:
         if isinstance(task, Song):

@@ -24,6 +24,8 @@ STEP = 2  # frames that are taken as one, which quarters the path's memory and k
 # What a word gains in each frame in place of a recogniser's attention. The last two count by its fit score.
 ANYWHERE, WHERE_FOUND, ELSEWHERE = 0.5, 1.0, -0.4
 NEAR = 1.0  # seconds from where a word was found, beyond which it is elsewhere
+WITHIN_LINE = -0.15  # what a pause gains in each frame there, so that interludes fall between lines
+LONGEST_LINES = 15  # words on average, past which the text is not written in lines
 CRAMMED = 0.055  # seconds a sound
 SHORTEST_NOTE = 0.25  # seconds of an "ooh"
 LEAST_GAIN = -8.0  # of the path, for each sound of a run; sung lines gain about 10, and others lose about 17
@@ -36,6 +38,7 @@ class Song:
     language: str
     words: Sequence[str]
     found: dict[int, Word]
+    line_starts: frozenset[int]  # places in the script
 
 
 class RoughWord(NamedTuple):
@@ -116,7 +119,9 @@ def _path(
     if not places or states.shape[1] > len(table):
         return [], -np.inf
     firsts = np.flatnonzero(np.diff(states[MAP], prepend=-1))
-    states[MAP] = np.where(sounds == PAUSE, 0, np.cumsum(sounds == PAUSE))[states[MAP]]
+    rows = 1 + np.cumsum(sounds == PAUSE)
+    rows[sounds == PAUSE] = [0, *(_is_within_line(song, *pair) for pair in pairwise(places)), 0]
+    states[MAP] = rows[states[MAP]]
     anchors = _anchors(song, places, origin + frames[::2] * STEP / FRAME_RATE)
     [entries] = best_paths(table[None], anchors[None], states[None], [states.shape[1]], [len(table)])
     lengths = np.diff(entries, append=len(table))
@@ -130,8 +135,13 @@ def _path(
     ], float(total)
 
 
+def _is_within_line(song: Song, place: int, following: int) -> bool:
+    has_lines = len(song.words) <= LONGEST_LINES * len(song.line_starts)
+    return has_lines and following == place + 1 and following not in song.line_starts
+
+
 def _anchors(song: Song, places: Sequence[int], times: np.ndarray) -> Floats:
-    """Return what a pause, and then each word, gains in a step at each of the times.
+    """Return each time's gain for a pause between lines, for one within a line, and for each word.
 
     A recogniser cannot tell one copy of a word from another, so each gains wherever any of them was found.
     """
@@ -143,8 +153,9 @@ def _anchors(song: Song, places: Sequence[int], times: np.ndarray) -> Floats:
         for row, reach in zip(scores[spellings[place]], (0, NEAR), strict=True):
             span = slice(*np.searchsorted(times, [word["start"] - reach, word["end"] + reach]))
             row[span] = np.maximum(row[span], word.get("score", 1.0))
-    anchors = np.zeros((1 + len(places), len(times)), np.float32)
-    for row, place in zip(anchors[1:], places, strict=True):
+    anchors = np.zeros((2 + len(places), len(times)), np.float32)
+    anchors[1] = WITHIN_LINE
+    for row, place in zip(anchors[2:], places, strict=True):
         row[:] = ANYWHERE + WHERE_FOUND * scores[spellings[place]][0]
         if known := [each for each in range(place - 1, place + 2) if each in song.found]:
             is_near = np.any([scores[spellings[each]][1] for each in known], axis=0)
