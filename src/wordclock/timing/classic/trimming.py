@@ -1,6 +1,5 @@
 """The classic aligner's rules for turning token times into word times."""
 
-import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +7,9 @@ from itertools import pairwise
 from statistics import fmean, median
 
 from wordclock.asr.passage import Line
-from wordclock.text.unicode_scripts import UNSPACED
+from wordclock.text.unicode_scripts import UNSPACED, uses
 
 UNSPACED_LANGUAGES = {"zh", "yue", "ja", "th", "lo", "my", "km"}
-UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 SENTENCE_ENDS = ".。!！?？"
 LONGEST_USUAL = 0.7  # seconds
 OVERSHOOT = 0.5  # how far a word may reach past its segment's timestamp
@@ -39,7 +37,7 @@ def group_tokens(
     cuts, waiting = [0], 0  # a character that is split over tokens begins with the first of them
     for index, text in enumerate(texts):
         if text:
-            begins = text[0] == " " or text.strip() in string.punctuation or UNSPACED_LETTER.match(text)
+            begins = text[0] == " " or text.strip() in string.punctuation or uses(UNSPACED, text[0])
             if waiting and (begins or language in UNSPACED_LANGUAGES) and texts[waiting - 1] != " ":
                 cuts.append(waiting)
             waiting = index + 1

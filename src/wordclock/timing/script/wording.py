@@ -11,10 +11,10 @@ from zlib import crc32
 import numpy as np
 
 from wordclock.text.sentence_ends import surely_ends_sentence
-from wordclock.text.unicode_scripts import HAN, UNSPACED
+from wordclock.text.unicode_scripts import HAN, UNSPACED, uses
 
-UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
-SYLLABIC = re.compile(f"[{HAN}\uac00-\ud7a3]")
+UNIT = f"[{UNSPACED}]|[^{UNSPACED}]+"  # not compiled here, which would add 4 ms to every command
+SYLLABIC = f"{HAN}\uac00-\ud7a3"
 TO_HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
 
 
@@ -68,14 +68,14 @@ def plain(word: str) -> str:
 @lru_cache(maxsize=1 << 14)
 def spoken_length(word: str) -> int:
     """Estimate how many Latin letters it would take to write a word's sounds."""
-    return max(1, sum(4 if char.isdigit() else 3 if SYLLABIC.match(char) else 1 for char in plain(word)))
+    return max(1, sum(4 if char.isdigit() else 3 if uses(SYLLABIC, char) else 1 for char in plain(word)))
 
 
 @lru_cache(maxsize=1 << 14)
 def _units(word: str) -> list[tuple[int, int, float]]:
     """Return each unit's code, a bit for each pair of letters in it, and the weight of a match."""
     units = []
-    for unit in [unit for part in word.split("-") for unit in UNIT.findall(plain(part))] or [""]:
+    for unit in [unit for part in word.split("-") for unit in re.findall(UNIT, plain(part))] or [""]:
         pairs = {crc32((a + b).encode()) % 63 for a, b in pairwise(f" {unit} ")}
         weight = min(1.0, 0.25 + spoken_length(unit) / 6)
         units.append((crc32(unit.encode()), sum(1 << bit for bit in pairs), weight))
