@@ -23,6 +23,7 @@ from wordclock.pipeline import transcribe_job
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.window import WindowResult, empty_record
+from wordclock.timing.forced.search import acoustics_of
 from wordclock.vad.segmentation import load_vad
 from wordclock.windows.plan import Tape
 
@@ -224,3 +225,14 @@ def test_fillers_and_phones_agree_with_the_cpu_backend(model):
     found, true = ([p for s in r["segments"] for w in s["words"] for p in w["phones"]] for r in results)
     assert [phone["phone"] for phone in found] == [phone["phone"] for phone in true]
     assert [phone["start"] for phone in found] == pytest.approx([phone["start"] for phone in true], abs=0.02)
+
+
+def test_windows_aligned_again_reuse_the_batchs_acoustics(model):
+    recognizer, sounds = model.recognizer, [SPEECH, SPEECH[:40_000], SPEECH[8_000:]]
+    with (backend := recognizer.backend).working():
+        acoustics_of(backend, batch := recognizer.encode(sounds), [0, 1, 2])
+        batch.power = None
+        again, fresh = (acoustics_of(backend, each, [2, 1]) for each in (batch, recognizer.encode(sounds)))
+        for window, speech in enumerate(fresh.speech):
+            tables = (backend.host(each.table[window, : len(speech)]) for each in (again, fresh))
+            assert np.allclose(*tables, atol=1e-2) and np.allclose(again.speech[window], speech, atol=1e-3)

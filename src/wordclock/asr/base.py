@@ -13,7 +13,10 @@ from wordclock.transcript import Notice
 
 
 class Encoded(Protocol):
-    """A batch of encoded windows, one slot each. Language ID, decoding and alignment all read it."""
+    """A batch of encoded windows, one slot each. Language ID, decoding and alignment all read it.
+
+    It is hashed by identity, since the aligner keeps its own results for as long as the batch lives.
+    """
 
     seconds: list[float]  # of audio in each window
 

@@ -1,6 +1,7 @@
 """Time retyped words by their sound. It takes the precise aligner alone, and no recogniser."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, cast
@@ -30,7 +31,8 @@ ROUNDING = 0.001
 Samples = Callable[[float, float], Floats | None]  # from and to a time; None if the sound is not at hand
 
 
-class _Clip(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Clip:
     """Stands in for a batch of one encoded window."""
 
     seconds: list[float]

@@ -19,7 +19,7 @@ from wordclock.transcript import SAMPLE_RATE
 SCORED_AT_ONCE = 8  # texts; the probabilities of every token at each of a text's places take 200 MB
 
 
-@dataclass
+@dataclass(eq=False)
 class WhisperBatch:
     """Whisper's `Encoded`."""
 

@@ -52,7 +52,9 @@ def _unanchored_scores(
     backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage]
 ) -> Iterator[float]:
     for some in passes(passages, max(backend.pass_size, 16)):
-        acoustics = windows.taken([slots.index(passage.slot) for passage in some])
+        acoustics = windows._replace(features=None, halves=None).taken(
+            [slots.index(passage.slot) for passage in some]
+        )
         sounds = [own for own, _ in map(pronounce, some, acoustics.clarities)]
         gains = backend.array(np.float32(UNANCHORED) * (rectangle(sounds) != PAUSE))
         maps = gains[:, None] + backend.xp.zeros(

@@ -15,6 +15,7 @@ from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 
 _loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
+_largest: WeakKeyDictionary[Encoded, tuple[list[int], "Acoustics"]] = WeakKeyDictionary()
 
 
 class Acoustics(NamedTuple):
@@ -27,9 +28,12 @@ class Acoustics(NamedTuple):
     sung_table: Array = None  # if the windows are sung; it decides the path, and `table` how well that fits
 
     def taken(self, windows: list[int]) -> "Acoustics":
-        """Return that of some windows, which may come several times, without the features."""
+        """Return that of some windows, which may come several times. They are not sung."""
         speech, certainty = ([own[window] for window in windows] for own in (self.speech, self.certainty))
-        return Acoustics(self.table[windows], None, speech, certainty, self.clarities[windows])
+        table, features, halves = (
+            None if each is None else each[windows] for each in (self.table, self.features, self.halves)
+        )
+        return Acoustics(table, features, speech, certainty, self.clarities[windows], halves)
 
 
 class Path(NamedTuple):
@@ -47,6 +51,17 @@ def shipped_ops(backend: Backend) -> Ops:
 
 
 def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False) -> Acoustics:
+    """Run the acoustic model. A pass over many windows is kept, since a GPU's host pays for every new one."""
+    known_slots, known = _largest.get(batch, ([], None))
+    if known and not is_sung and set(slots) <= set(known_slots):
+        return known.taken(list(map(known_slots.index, slots)))
+    found = _new_acoustics(backend, batch, slots, is_sung)
+    if len(slots) > max(len(known_slots), 1) and not is_sung:
+        _largest[batch] = slots, found
+    return found
+
+
+def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool) -> Acoustics:
     xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
     mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE], BANDS)
