@@ -114,8 +114,8 @@ def test_batches_are_finished_side_by_side_and_accepted_in_order():
     assert firsts.index(4) < firsts.index(0) and job.results == list(range(0, 20, 2))
 
 
-@pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [16, 16, 10, 6, 4])])
-def test_the_last_batches_taper_where_several_run_at_once(at_once, sizes):
+@pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [16, 16, 14, 6])])
+def test_the_last_batch_is_small_where_several_run_at_once(at_once, sizes):
     device = Device(16, at_once=at_once)
     ended(device, [Counting(device, "a", 52)])
     assert list(map(len, sorted(device.batches()))) == sizes

@@ -29,7 +29,7 @@ from wordclock.vad.segmentation import load_vad
 log = logging.getLogger("wordclock")
 
 SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
-SMALLEST_TAPERED = 3 / 8  # of a batch; each costs turbo about 50 ms on an H100, however small
+LAST_BATCH = 3 / 8  # of a batch; any batch costs the host about 0.1 s on a GPU, however small
 J = TypeVar("J", bound=Job)
 T = TypeVar("T")
 
@@ -152,7 +152,7 @@ class Scheduler:
 
     def _launch(self, batch: Batch) -> None:
         """Begin to finish a batch, and let the encoder begin on the following one meanwhile."""
-        started = _caught(partial(self._identify, batch))
+        started = _caught(partial(self._prepare, batch))
         batch.started = None
         if isinstance(started, Exception):
             batch.outcome.set_result(started)
@@ -162,7 +162,8 @@ class Scheduler:
             batch.outcome = self._threads.submit(_caught, partial(self._finish, batch.route, started))
             batch.outcome.add_done_callback(lambda _: self.changes.add())
 
-    def _identify(self, batch: Batch) -> Started:
+    def _prepare(self, batch: Batch) -> Started:
+        """Do what must come in order. The next batch is started first, so that the encoder never waits."""
         started = self._start(batch)
         if self._overlaps and not self._queue:
             self._queue += self._collect(list(self._jobs), len(batch.owners))
@@ -225,12 +226,12 @@ class Scheduler:
             self._queue += self._collect(list(self._jobs))
 
     def _next_size(self, in_hand: int) -> int:
-        """Return the size of the next batch. The last ones taper, since nothing overlaps their Python."""
+        """Return the next batch's size. It leaves a small last one, since nothing overlaps its Python."""
         if self._most_running == 1 or any(job.is_urgent for job in self._jobs):
             return self.batch_size
         out = in_hand + sum(len(batch.owners) for batch in chain(self._queue, self._running))
-        left = min(sum(job.tasks_left() for job in self._jobs) - out, 2 * self.batch_size)
-        return min(max(ceil(left / 2), ceil(self.batch_size * SMALLEST_TAPERED)), self.batch_size)
+        left, last = sum(job.tasks_left() for job in self._jobs) - out, ceil(self.batch_size * LAST_BATCH)
+        return ceil(left - last) if 2 * last < left < self.batch_size + last else self.batch_size
 
     def _collect(self, jobs: list[Job], in_hand: int = 0) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
