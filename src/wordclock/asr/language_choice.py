@@ -75,13 +75,17 @@ class LanguageChoice:
         likeliest = first, *(place for place in others if odds[place] >= POSSIBLE)
         return {self.allowed[place]: float(odds[place]) for place in likeliest}
 
+    def may_change(self, found: LanguageId) -> bool:
+        """Return whether the stretches of a window differ in their likeliest language."""
+        return (
+            len(found.stretches) > 0 and len(set(found.stretches[:, self.places].argmax(axis=1).tolist())) > 1
+        )
+
     def change(self, found: LanguageId, sounding: Floats) -> float | None:
         """Return where a window goes over to another language, if it does, counted in stretches.
 
         `sounding` is the seconds of sound in each stretch.
         """
-        if len(self.allowed) == 1:
-            return None
         probabilities = found.stretches[:, self.places] + 1e-30
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         second, first = np.argsort(sounding @ probabilities**2)[-2:]

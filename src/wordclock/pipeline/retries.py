@@ -37,7 +37,7 @@ def needs_dither(task: WindowTask, found: LanguageId) -> bool:
 def parts_by_language(window: Identified) -> list[WindowTask]:
     """Return two parts if the language changes on the way. The model would translate one, or leave it out."""
     loudness, count = window.clip.loudness, len(window.language_id.stretches)
-    if not count or window.clip.seconds < SHORTEST_BILINGUAL:
+    if window.clip.seconds < SHORTEST_BILINGUAL or not window.task.languages.may_change(window.language_id):
         return []
     edges = np.linspace(0, loudness.frames, count + 1).astype(int)
     sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32)

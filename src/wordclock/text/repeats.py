@@ -27,5 +27,7 @@ def letters(text: str) -> str:
 def find_repeats(words: Sequence[str], fewest_copies: int) -> list[Repeat]:
     codes: dict[str, str] = {}
     text = "".join([codes.setdefault(letters(word), chr(0x100 + len(codes))) for word in words])
-    runs = re.finditer(rf"(.{{1,{LONGEST_PHRASE}}}?)\1{{{fewest_copies - 1},}}", text)
+    # The search for long phrases is slow, and needless unless three words come twice.
+    longest = LONGEST_PHRASE if len(set(zip(text, text[1:], text[2:], strict=False))) < len(text) - 2 else 2
+    runs = re.finditer(rf"(.{{1,{longest}}}?)\1{{{fewest_copies - 1},}}", text)
     return [Repeat(run.start(), len(run[1]), len(run[0]) // len(run[1])) for run in runs]
