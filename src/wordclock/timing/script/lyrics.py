@@ -6,6 +6,8 @@ the lyrics can. It is rough, so it only says which words each window holds, and 
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 from wordclock.backends.base import Backend
@@ -16,6 +18,8 @@ from wordclock.transcript import SAMPLE_RATE, Transcript
 
 LONGEST_SONG, MOST_WORDS = 600, 1200  # seconds and words: the path takes a byte for each step and state
 FEWEST_FOUND = 0.25  # of the words; with fewer, the lyrics may be another song's
+# The path can put a missing line on another voice. There its mean fit score was under 0.1, and else over 0.5.
+SHORTEST_LINE, LEAST_SCORE = 5, 0.25  # words, and the score that so many new ones need
 # These seconds are round values from benchmarks/made_songs.py.
 LONGEST_WINDOW, MARGIN = 24.0, 2.5
 CLEAR_PAUSE = 0.6  # a longer one is no better a place to cut
@@ -58,10 +62,15 @@ class LyricGaps(Gaps):
             start, end, (start, end), [], inside, [], language, places,
             is_last=True, is_sure=True, reach=1, is_sung=True,
         )  # fmt: skip
+        timed = self.placement.found
+        new = [list(run) for is_old, run in groupby(places, timed.__contains__) if not is_old]
         if found := (yield excerpt):
             self._place(found, excerpt)
+            for run in new:
+                if len(run) >= SHORTEST_LINE and fmean(timed[place]["score"] for place in run) < LEAST_SCORE:
+                    vague = vague + run
         for place in vague:
-            self.placement.found.pop(place, None)
+            timed.pop(place, None)
 
 
 def _windows(words: list[RoughWord], seconds: float) -> Iterator[LyricWindow]:
