@@ -67,5 +67,10 @@ def test_a_line_that_nobody_sings_stays_without_times(monkeypatch):
     assert found == pytest.approx(starts.tolist(), abs=0.3)
 
 
+def test_a_skipped_line_is_not_laid_over_a_line_that_the_lyrics_lack(monkeypatch):
+    found = line_starts(monkeypatch, song()[0], [*LINES[:2], UNSUNG, LINES[3]], [2])
+    assert found[2] is None
+
+
 def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):
     assert line_starts(monkeypatch, song(music=0)[0], LINES, [2])[2] is None
