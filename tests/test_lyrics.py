@@ -8,7 +8,7 @@ from speech import RATE, say, silence
 
 from wordclock import load_model
 from wordclock.pipeline import align_job
-from wordclock.timing.script.lyrics import may_be_lyrics
+from wordclock.timing.script import lyrics
 
 CHORUS = "carry me over the water tonight"
 LINES = ["morning is breaking above the old town", CHORUS, "nobody follows the road to the sea", CHORUS]
@@ -41,7 +41,7 @@ def line_starts(monkeypatch, samples, lines, lost, crammed=()):
             for index, place in enumerate(range(firsts[line], firsts[line + 1])):
                 start = placement.found[firsts[line] - 1]["end"] + index / 20
                 placement.found[place] = {**placement.found[0], "start": start, "end": start + 0.05}
-        return may_be_lyrics(placement, seconds)
+        return lyrics.may_be_lyrics(placement, seconds)
 
     monkeypatch.setattr(align_job, "may_be_lyrics", forgetting)
     result = load_model("tiny").align(samples, "\n".join(lines), language="en")
@@ -67,9 +67,10 @@ def test_a_line_that_nobody_sings_stays_without_times(monkeypatch):
     assert found == pytest.approx(starts.tolist(), abs=0.3)
 
 
-def test_a_skipped_line_is_not_laid_over_a_line_that_the_lyrics_lack(monkeypatch):
-    found = line_starts(monkeypatch, song()[0], [*LINES[:2], UNSUNG, LINES[3]], [2])
-    assert found[2] is None
+def test_only_a_lost_line_needs_a_good_fit_score(monkeypatch):
+    monkeypatch.setattr(lyrics, "LEAST_SCORE", 1.1)
+    found = line_starts(monkeypatch, song()[0], LINES, [2])
+    assert [start is None for start in found] == [False, False, True, False]
 
 
 def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):

@@ -20,7 +20,7 @@ from wordclock.timing.script.wording import plain
 from wordclock.transcript import Word
 
 STEP = 2  # frames that are taken as one, which quarters the path's memory and keeps each sound 40 ms long
-# The rest are round values from benchmarks/made_songs.py.
+# The rest are round values from the songs of benchmarks/timing.py, and above all its made ones.
 # What a word gains in each frame in place of a recogniser's attention. The last two count by its fit score.
 ANYWHERE, WHERE_FOUND, ELSEWHERE = 0.5, 1.0, -0.4
 NEAR = 1.0  # seconds from where a word was found, beyond which it is elsewhere
@@ -50,7 +50,7 @@ class RoughWord(NamedTuple):
 
 
 def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
-    """Return the words that were found, and the runs of others for which the song has a voice and room."""
+    """Return the words that were found, and those runs of others that cost the path little."""
     # A recogniser finds a wordless line anywhere, so it has no say about those.
     found = {place: word for place, word in song.found.items() if not _is_in_wordless_line(song, place)}
     song, table = replace(song, found=found), _coarse_table(backend, song.samples)
@@ -146,9 +146,8 @@ def _anchors(song: Song, places: Sequence[int], times: np.ndarray) -> Floats:
     A recogniser cannot tell one copy of a word from another, so each gains wherever any of them was found.
     """
     spellings = list(map(plain, song.words))
-    scores = defaultdict[str, Floats](
-        lambda: np.zeros((2, len(times)), np.float32)
-    )  # on a copy, and near one
+    # For each spelling, the best score of the copies found at each time, and of those found near it.
+    scores = defaultdict[str, Floats](lambda: np.zeros((2, len(times)), np.float32))
     for place, word in song.found.items():
         for row, reach in zip(scores[spellings[place]], (0, NEAR), strict=True):
             span = slice(*np.searchsorted(times, [word["start"] - reach, word["end"] + reach]))

@@ -8,6 +8,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.timing.script.wording import spoken_length
 from wordclock.transcript import Span, Word
+from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import frame_at
 from wordclock.windows.plan import Clip
 
@@ -29,9 +30,9 @@ class SongSigns:
     def add(self, clip: Clip, words: Sequence[Word], untranscribed: Sequence[Span], clarity: float) -> None:
         self._paces += ((word["end"] - word["start"]) / spoken_length(word["word"]) for word in words)
         self._clarities += [clarity] * len(words)
-        levels, in_words = clip.loudness.levels[0], _covered(clip, words)
+        levels, in_words = clip.loudness.levels[0], _frames_in(clip, words)
         self._in_words.append(levels[in_words])
-        self._in_pauses.append(levels[~in_words & ~_covered(clip, untranscribed)])
+        self._in_pauses.append(levels[~in_words & ~_frames_in(clip, untranscribed)])
 
     @property
     def is_song(self) -> bool:
@@ -44,7 +45,7 @@ class SongSigns:
         return bool(len(voice) and len(pauses) and np.median(voice) - np.median(pauses) < LOUD_MUSIC_DB)
 
 
-def _covered(clip: Clip, spans: Sequence[Word] | Sequence[Span]) -> np.ndarray:
+def _frames_in(clip: Clip, spans: Sequence[Word] | Sequence[Span]) -> Flags:
     flags = np.zeros(clip.loudness.frames, bool)
     for span in spans:
         flags[frame_at(span["start"] - clip.start) : frame_at(span["end"] - clip.start)] = True
