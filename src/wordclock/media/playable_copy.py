@@ -35,7 +35,7 @@ QUICKEST_OPUS = {"compression_level": "0", "application": "lowdelay", "frame_dur
 PACKET = 2880  # samples, for that duration
 PIECE = 250 * PACKET  # that one thread encodes
 LEAD_IN = 4 * PACKET  # after which a new encoder has the state of the one before; Opus asks for 80 ms
-ENCODERS = 3  # they keep up with the one decoder
+ENCODERS = 2  # more would wait for the one decoder, as measured on 16 cores
 
 
 class _Uneven(Exception):
