@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,10 @@ def said(recording: Recording, first: int, stop: int) -> tuple[np.ndarray, list[
 
 def spellings(result: Transcript) -> list[str]:
     return [bare(word["word"]) for word in timed_words(result)]
+
+
+def is_lost(result: Transcript) -> bool:
+    return not result["text"] and not result["warnings"]
 
 
 def dialogues(data: Path) -> list[list[Recording]]:
@@ -124,13 +129,15 @@ def repeats(data: Path, transcribe: Transcribe) -> Rows:
 
 def lone_words(data: Path, transcribe: Transcribe) -> Rows:
     [reading] = load_set(data / "ljspeech")
-    long_enough = [place for place, word in enumerate(reading.words) if word["end"] - word["start"] > 0.4]
-    sounds = [
-        in_a_room([pause(12), said(reading, place, place + 1)[0], pause(5)], -60)
-        for place in long_enough[::6]
-    ]
-    results = transcribe(sounds, language="en")
-    yield "Lone words that get text", f"{sum(bool(result['text']) for result in results)} of {len(results)}"
+    for name, shortest, longest in ("Lone words", 0.4, inf), ("Lone words of 0.2 to 0.4 s", 0.2, 0.4):
+        places = [at for at, w in enumerate(reading.words) if shortest < w["end"] - w["start"] <= longest]
+        sounds = [in_a_room([pause(12), said(reading, at, at + 1)[0], pause(5)], -60) for at in places[::6]]
+        results = transcribe(sounds, language="en")
+        written, lost = sum(bool(r["text"]) for r in results), sum(map(is_lost, results))
+        yield (
+            f"{name} that get text, and that get not even a warning",
+            f"{written} and {lost} of {len(results)}",
+        )
 
 
 def cut_offs(data: Path, transcribe: Transcribe) -> Rows:
@@ -156,10 +163,15 @@ def non_speech(data: Path, transcribe: Transcribe) -> Rows:
         for s in (0.8, 0.9, 1.15, 1.3)
     )
     pieces = [c[first : first + 5 * RATE] for c in clips for first in range(0, len(c) - RATE, 5 * RATE)]
+    cuts = [piece[: 4000 + 1000 * (number % 10)] for number, piece in enumerate(pieces)]
+    bursts = [
+        in_a_room([pause(1), at_level(c * np.hanning(len(c)) ** 0.3, -23), pause(1)], -60) for c in cuts
+    ]
     for name, sounds in (
         ("as they are", clips),
         ("at four other speeds", list(speeds)),
         ("in pieces of 5 s", pieces),
+        ("in bursts of under a second", bursts),
     ):
         words = sum(word_count(result["text"]) for result in transcribe(sounds))
         yield (
@@ -180,10 +192,7 @@ def languages(data: Path, transcribe: Transcribe) -> Rows:
     yield "Common Voice clips in the wrong language", f"{len(wrong)} of {len(clips):,}"
     yield "Of those, with no warning", str(sum(not result["warnings"] for result in wrong))
     yield "In the right language, but with a warning", str(sum(bool(result["warnings"]) for result in right))
-    yield (
-        "With neither text nor a warning",
-        str(sum(not result["text"] and not result["warnings"] for result in results)),
-    )
+    yield "With neither text nor a warning", str(sum(map(is_lost, results)))
 
 
 def clean_speech(data: Path, transcribe: Transcribe) -> Rows:
@@ -193,6 +202,12 @@ def clean_speech(data: Path, transcribe: Transcribe) -> Rows:
     results = transcribe([recording.path for recording in recordings])
     warnings, minutes = sum(len(r["warnings"]) for r in results), sum(r["duration"] for r in results) / 60
     yield "Warnings on clean speech", f"{warnings} in {minutes:.0f} min"
+
+
+def punctuation(data: Path, transcribe: Transcribe) -> Rows:
+    clips = [clip.path for clip in load_set(data / "many-speakers")[::2] if word_count(clip.text) >= 8]
+    plain = sum(not set(result["text"]) & set(".,?!") for result in transcribe(clips))
+    yield "Read sentences that get no punctuation", f"{plain} of {len(clips)}"
 
 
 CASES = {
@@ -206,6 +221,7 @@ CASES = {
         non_speech,
         languages,
         clean_speech,
+        punctuation,
     )
 }
 

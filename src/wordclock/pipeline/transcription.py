@@ -10,7 +10,7 @@ from wordclock.pipeline.choosing import in_best_language, with_best_text
 from wordclock.pipeline.diarization import segment_windows, with_voices
 from wordclock.pipeline.drafting import decode, time_and_score
 from wordclock.pipeline.retries import gets_dither, needs_dither, retries_before_decoding
-from wordclock.pipeline.verification import drop_hallucinations, report
+from wordclock.pipeline.verification import drop_hallucinations, report, report_lone_words
 from wordclock.pipeline.window import (
     Identified,
     Voiced,
@@ -70,7 +70,8 @@ def finish(models: Models, started: Started) -> Results:
 
         drafts = restore_disfluencies(models, batch, drafts)
     drafts = with_passages(drafts, with_classic_times(models.recognizer, batch, [d.passage for d in drafts]))
-    return with_voices(models, started.inputs, retried | report(models, drafts))
+    results = report_lone_words(models, batch, started.inputs, retried | report(models, drafts))
+    return with_voices(models, started.inputs, results)
 
 
 TRANSCRIPTION = Route(start, finish, identify)

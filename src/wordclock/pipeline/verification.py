@@ -1,4 +1,4 @@
-"""The stages that check a window's text against its sound. All of them go by the fit score."""
+"""The stages that check a window's text against its sound."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from wordclock.asr.base import Encoded
+from wordclock.backends.base import passes
 from wordclock.media.mel import FRAME_RATE
 from wordclock.pipeline.base import Models
 from wordclock.pipeline.retries import parts_of_hole
 from wordclock.pipeline.window import (
     Draft,
+    Voiced,
     WindowResult,
     WindowTask,
+    empty_record,
     on_media_clock,
     record_of,
     with_passages,
 )
 from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.aligners import force_align
+from wordclock.timing.forced.search import acoustics_of
 from wordclock.transcript import Notice
 from wordclock.vad.speech_track import fill_in
 from wordclock.verify import doubts, missed_speech
@@ -27,6 +31,7 @@ from wordclock.verify.hallucinations import dropped_spans, strays, unsupported, 
 
 RETRY_ODDS = 2.0  # by which each retry makes words likelier to be absent; a noise gets many tries
 HOLE = "there is speech here, but no words could be made out"
+LONE_WORD = "there may be a word here, but none could be made out"
 
 
 def score_words(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
@@ -69,7 +74,8 @@ def _reasons_to_drop(draft: Draft) -> np.ndarray:
         reasons[strays(passage.lines, draft.clip.seconds, silence)] = "hallucination_silence_threshold"
     if draft.recognition.is_silence:
         reasons[:] = "no_speech_threshold"
-    reasons[unsupported(passage.lines, draft.classes[:, ABSENT])] = "hallucination"
+    is_cut_off = not draft.clip.loudness.quiet[-1] and not draft.task.is_hurried
+    reasons[unsupported(passage.lines, draft.classes[:, ABSENT], is_cut_off)] = "hallucination"
     return reasons
 
 
@@ -88,9 +94,33 @@ def report(models: Models, drafts: Sequence[Draft]) -> dict[WindowTask, WindowRe
         for hole in filter(None, map(missed_speech.hole, gaps[draft])):
             retries += (parts := parts_of_hole(draft, hole, record["segments"]))
             if not parts:
-                notices.append(
-                    Notice(kind="hole", start=hole[0] / FRAME_RATE, end=hole[1] / FRAME_RATE, message=HOLE)
-                )
+                notices.append(_hole_notice(hole, HOLE))
         record["warnings"] = on_media_clock(draft.clip, notices)
         results[draft.task] = WindowResult(record, retries)
     return results
+
+
+def report_lone_words(
+    models: Models, batch: Encoded, windows: Sequence[Voiced], results: dict[WindowTask, WindowResult]
+) -> dict[WindowTask, WindowResult]:
+    """Add a warning where a lone sound came to nothing, though the acoustic model takes it for speech."""
+    backend, nothing, added = models.recognizer.backend, WindowResult(empty_record(), []), {}
+
+    def is_unreported(window: Voiced) -> bool:
+        record, retries = results.get(window.task, nothing)
+        is_done = record["segments"] or record["warnings"] or retries or window.task.is_hole
+        return not (is_done or window.task.is_hurried) and missed_speech.is_lone_sound(window.clip.loudness)
+
+    for some in passes(list(filter(is_unreported, windows)), backend.pass_size):
+        for window, speech in zip(
+            some, acoustics_of(backend, batch, [w.slot for w in some]).speech, strict=True
+        ):
+            if span := missed_speech.lone_word(speech):
+                record = results.get(window.task, nothing).record
+                warnings = on_media_clock(window.clip, [_hole_notice(span, LONE_WORD)])
+                added[window.task] = WindowResult({**record, "warnings": warnings}, [])
+    return results | added
+
+
+def _hole_notice(span: missed_speech.Frames, message: str) -> Notice:
+    return Notice(kind="hole", start=span[0] / FRAME_RATE, end=span[1] / FRAME_RATE, message=message)

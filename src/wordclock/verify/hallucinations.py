@@ -16,11 +16,15 @@ from wordclock.vad.flags import Flags
 ABSENT_LINE, ABSENT_WORD = 0.5, 0.8
 
 
-def unsupported(lines: Sequence[Line], absent: Floats) -> Flags:
-    """Return which words to drop, given each one's probability of having no speech of its own."""
+def unsupported(lines: Sequence[Line], absent: Floats, is_cut_off: bool) -> Flags:
+    """Return which words to drop, given each one's probability of having no speech of its own.
+
+    Where the sound is cut off, the last words are judged as a line is: all that could be lost is half a word.
+    """
     counts = np.array([len(line.words) for line in lines])
     by_line = np.add.reduceat(absent, np.cumsum(counts) - counts) / counts
-    return (absent > ABSENT_WORD) | ((by_line > ABSENT_LINE).repeat(counts) & (absent > 1 - ABSENT_WORD))
+    flags = (absent > ABSENT_WORD) | ((by_line > ABSENT_LINE).repeat(counts) & (absent > 1 - ABSENT_WORD))
+    return flags | np.logical_and.accumulate(absent[::-1] > ABSENT_LINE)[::-1] if is_cut_off else flags
 
 
 def strays(lines: Sequence[Line], seconds: float, silence: float) -> Flags:

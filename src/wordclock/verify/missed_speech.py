@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.asr.passage import word_times
+from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE
 from wordclock.transcript import Segment, Word
 from wordclock.vad.flags import Flags, runs
-from wordclock.vad.loudness import frame_at
+from wordclock.vad.loudness import Loudness, frame_at
 from wordclock.vad.speech_track import SpeechTrack
 from wordclock.windows.merge import bare
 from wordclock.windows.plan import MARGIN, Clip, pause_near
@@ -22,6 +23,9 @@ LONG_GAP = 300  # goes to the VAD whatever its level
 LEAST_SPEECH = 70  # between words, less is a filler, a cough or a laugh, and only listed as untranscribed
 LEAST_SPEECH_ALONE = 25  # in a long gap, or in a window with no words
 WORD_GUARD = 8  # a word's own sound may reach this far past its edges
+LONGEST_LONE = 100  # of sound within LONE_DB of its peak, in a whole window
+LONE_DB = 20.0
+SHORTEST_LONE_WORD = 12  # by the acoustic model; it gives real ones 14 or more, and four in five noises less
 
 
 class Gap(NamedTuple):
@@ -67,6 +71,18 @@ def hole(gap: Gap) -> Frames | None:
         return None
     voiced = first + np.flatnonzero(gap.track.voiced[first:stop])
     return gap.offset + max(int(voiced[0]) - MARGIN, first), gap.offset + min(int(voiced[-1]) + MARGIN, stop)
+
+
+def is_lone_sound(loudness: Loudness) -> bool:
+    """Return whether a window has no more sound than a word or two. The VAD can miss such a word."""
+    levels = loudness.levels[0]
+    return bool(np.count_nonzero(levels > levels.max() - LONE_DB) <= LONGEST_LONE) and loudness.like_speech
+
+
+def lone_word(speech: Floats) -> Frames | None:
+    """Return the longest run of the acoustic model's speech, if that could be a word."""
+    first, stop = max(runs(speech > 0.5).tolist(), key=lambda run: run[1] - run[0], default=(0, 0))
+    return (first, stop) if stop - first >= SHORTEST_LONE_WORD else None
 
 
 def halves(clip: Clip, span: Frames) -> list[Frames]:

@@ -1,7 +1,7 @@
 """A prompt that keeps turbo from writing English in lower case, with no punctuation.
 
 It does that to over half the windows of an audiobook, and the first token shows it. Only those windows get
-the prompt, since with it the model leaves out more of a conversation's false starts and asides.
+the prompt, so the others are decoded just as they would be without it.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from wordclock.asr.whisper.checkpoint import Checkpoint
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
 from wordclock.asr.whisper.names import MODELS
 
-PROMPT = " Hello, everyone."  # the words matter: after "OK." the model makes three times the errors
+# The words matter. After "OK." the model makes three times the errors; after tidy prose it omits asides.
+PROMPT = " So, um, that is it, I think. Yes."
 LOWER_CASE = 0.2  # probability; well under a half, since the first timestamp can still tip it
 TURBO_CHECKSUM = 0x17433A0C  # of MARK in the published turbo; a fine-tune may have unlearnt prompts
 MARK = "decoder.layer_norm.bias"
