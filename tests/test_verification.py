@@ -12,7 +12,7 @@ from recordings import SENTENCES
 from speech import RATE, say
 from test_coverage import assert_sound, plain, share_found, spoken
 
-from wordclock.asr.base import Request
+from wordclock.asr.base import Recognition, Request
 from wordclock.asr.passage import Line
 from wordclock.asr.whisper import dither, punctuation
 from wordclock.asr.whisper.punctuation import PROMPT, with_punctuated_prompts
@@ -22,6 +22,7 @@ from wordclock.text.repeats import find_repeats
 from wordclock.text.words import split_text
 from wordclock.timing.script.scoring import untimed
 from wordclock.transcript import spoken_words
+from wordclock.verify.hallucinations import unsupported
 from wordclock.verify.untranscribed import outside_words
 from wordclock.windows.plan import plan
 
@@ -74,6 +75,55 @@ def test_a_chant_is_written_as_often_as_it_was_said(base, phrase, count):
     result = base.transcribe(in_a_room(spoken([phrase] * count, gap=0.3)), language="en")
     assert plain(result["text"]) == plain(phrase) * count
     assert_sound(result)
+
+
+def write_only(model, monkeypatch, text):
+    """Make the recogniser write this for the first window, and nothing for its retries."""
+
+    def recognition(seconds):
+        words = [untimed(w) | {"probability": 0.9} for w in split_text(next(texts, ""), "en", Options())]
+        lines = [Line.of(words, 0.0, seconds, model.recognizer.tokenize)] if words else []
+        return Recognition(lines, "en", -0.2, 1.0)
+
+    def transcribe(batch, requests):
+        return [recognition(batch.seconds[request.slot]) for request in requests]
+
+    texts = iter([text])
+    monkeypatch.setattr(model.recognizer, "transcribe", transcribe)
+
+
+@pytest.mark.parametrize("written", [" Good morning.", " Good morning." * 5 + " Good warning."])
+def test_a_chant_that_is_written_once_or_misheard_is_counted(base, monkeypatch, written):
+    write_only(base, monkeypatch, written)
+    result = base.transcribe(in_a_room(spoken(["Good morning."] * 11, gap=0.3)), language="en")
+    assert plain(result["text"]).count("good") == 11
+
+
+def test_one_phrase_amid_other_speech_is_not_multiplied(base, monkeypatch):
+    write_only(base, monkeypatch, " Good morning.")
+    result = base.transcribe(in_a_room(spoken(["Good morning.", *SENTENCES[:3]], gap=0.3)), language="en")
+    assert result["text"] == " Good morning."
+    assert {warning["kind"] for warning in result["warnings"]} == {"hole"}
+
+
+def test_a_lone_word_that_the_vad_misses_gets_a_warning_and_a_knock_does_not(base, monkeypatch):
+    def deaf(pieces):
+        return [np.zeros(len(piece) // 160, np.float32) for piece in pieces]
+
+    monkeypatch.setattr(base.scheduler.models.vad, "speech_probability", deaf)
+    write_only(base, monkeypatch, "")
+    knock = np.random.default_rng(1).normal(0, 0.2, 4000) * np.exp(-np.arange(4000) / 600)
+    sounds = [
+        in_a_room(np.pad(sound, RATE).astype(np.float32)) for sound in (say("Seven", "en-gb", 150), knock)
+    ]
+    word, noise = (base.transcribe(sound, language="en")["warnings"] for sound in sounds)
+    assert ([(warning["kind"], round(warning["start"])) for warning in word], noise) == ([("hole", 1)], [])
+
+
+def test_only_where_the_sound_is_cut_off_are_unsure_last_words_dropped():
+    lines, absent = [Line([], 0, 1, [untimed(" a")] * 6)], np.array([0, 0.6, 0, 0, 0.7, 0.6])
+    assert not unsupported(lines, absent, is_cut_off=False).any()
+    assert unsupported(lines, absent, is_cut_off=True).tolist() == [0, 0, 0, 0, 1, 1]
 
 
 def test_an_invented_ending_is_dropped_and_listed(base, monkeypatch):

@@ -12,7 +12,7 @@ from wordclock.pipeline.base import Models
 from wordclock.pipeline.drafting import decode, draft_of, time_and_score
 from wordclock.pipeline.window import Draft, WindowTask
 from wordclock.text.repeats import Repeat, find_repeats
-from wordclock.verify.counting import recounted
+from wordclock.verify.counting import MANY_COPIES, as_chant, fits_throughout, may_be_one_copy, recounted
 from wordclock.verify.fit import ABSENT, RIGHT
 from wordclock.verify.hallucinations import ABSENT_WORD
 from wordclock.verify.language_fit import language_features, language_probabilities
@@ -22,7 +22,6 @@ DOUBTFUL_WORDS = 2.0  # expected errors among any five in a row
 MISSED_SECONDS = 0.3  # of speech without words, beside a repeated phrase
 ABSENT_COST = 0.2  # seconds of right words that one absent word outweighs
 NEAR_SECONDS = 1.0
-MANY_COPIES = 4  # a recogniser counts fewer well
 NOISE = 0.5  # the probability of being absent, if nearly all words have it
 BEAMS = 5
 
@@ -67,13 +66,30 @@ def with_best_text(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> l
     ]
     others += decode(models, batch, greedy, beam_size=BEAMS, temperature=(0.0,))
     rivals = [*open_to_doubt, *time_and_score(models, batch, others)]
-    passages = recounted(models.recognizer, batch, [d.passage for d in rivals], list(map(miscounts, rivals)))
-    counted = dict(zip(rivals, passages, strict=True))
-    rivals += time_and_score(
-        models, batch, [replace(d, passage=passage) for d, passage in counted.items() if passage]
-    )
-    choices = by_task(rivals)
+    choices = by_task([*rivals, *_recounts(models, batch, rivals)])
     return [max(choices[d.task], key=merit) if choices[d.task][1:] else d for d in drafts]
+
+
+def _recounts(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
+    """Return the drafts whose phrases the acoustic model counts otherwise, with its counts."""
+    recognizer, suspects = models.recognizer, []
+    for draft in drafts:
+        if repeats := miscounts(draft):
+            suspects.append((draft, draft.passage, repeats))
+            if chant := as_chant(draft.passage, repeats, recognizer.tokenize):
+                suspects.append((draft, *chant))
+    passages = recounted(recognizer, batch, [suspect[1:] for suspect in suspects])
+    changed = [
+        (d, new, repeats)
+        for (d, _, repeats), new in zip(suspects, passages, strict=True)
+        if new is not d.passage
+    ]
+    timed = time_and_score(models, batch, [replace(draft, passage=new) for draft, new, _ in changed])
+    return [
+        draft
+        for draft, (_, _, repeats) in zip(timed, changed, strict=True)
+        if repeats[0].copies > 1 or fits_throughout(draft.passage)
+    ]
 
 
 def is_doubtful(draft: Draft) -> bool:
@@ -99,7 +115,8 @@ def miscounts(draft: Draft) -> list[Repeat]:
 
     if draft.task.options.task == "translate":
         return []
-    return list(filter(is_suspect, find_repeats([word["word"] for word in words], 2)))
+    repeats = list(filter(is_suspect, find_repeats([word["word"] for word in words], 2)))
+    return repeats or ([Repeat(0, len(words), 1)] if may_be_one_copy(draft.passage) else [])
 
 
 def merit(draft: Draft) -> float:

@@ -112,9 +112,8 @@ def report_lone_words(
         return not (is_done or window.task.is_hurried) and missed_speech.is_lone_sound(window.clip.loudness)
 
     for some in passes(list(filter(is_unreported, windows)), backend.pass_size):
-        for window, speech in zip(
-            some, acoustics_of(backend, batch, [w.slot for w in some]).speech, strict=True
-        ):
+        acoustics = acoustics_of(backend, batch, [window.slot for window in some])
+        for window, speech in zip(some, acoustics.speech, strict=True):
             if span := missed_speech.lone_word(speech):
                 record = results.get(window.task, nothing).record
                 warnings = on_media_clock(window.clip, [_hole_notice(span, LONE_WORD)])

@@ -1,8 +1,10 @@
 """How often a repeated phrase was said. A recogniser loses count, so the acoustic model counts instead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
+
+import numpy as np
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
@@ -10,27 +12,54 @@ from wordclock.backends.base import Backend
 from wordclock.text.repeats import Repeat, letters
 from wordclock.timing.forced.aligner import text_scores
 from wordclock.transcript import Encode, Word
+from wordclock.verify.fit import COLUMN
 
 FASTEST = 30  # letters a second; brisk speech has 15
+MANY_COPIES = 4  # a recogniser counts fewer well
+LONGEST_LONE_PHRASE = 6  # words
+SHORTEST_COPY = 0.25  # seconds
 MOST_COPIES = 100  # in a window
 FEW_MORE = 3  # copies beyond those written, which are tried first
 
 
 def recounted(
-    recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage], repeats: Sequence[Sequence[Repeat]]
-) -> list[Passage | None]:
-    """Return each passage with its repeated phrases as often as fits the sound best, if that changes it."""
-    suspects = [(place, repeat) for place, own in enumerate(repeats) for repeat in reversed(own)]
-    results: list[Passage | None] = [None] * len(passages)
-    counts = _best_counts(
-        recognizer.backend, batch, [(passages[place], repeat) for place, repeat in suspects]
-    )
-    for (place, repeat), count in zip(suspects, counts, strict=True):
+    recognizer: Recognizer, batch: Encoded, suspects: Sequence[tuple[Passage, Sequence[Repeat]]]
+) -> list[Passage]:
+    """Return each passage with its repeats as often as fits the sound best, or itself if they are right."""
+    passages = [passage for passage, _ in suspects]
+    repeats = [(place, repeat) for place, (_, own) in enumerate(suspects) for repeat in reversed(own)]
+    counts = _best_counts(recognizer.backend, batch, [(passages[place], repeat) for place, repeat in repeats])
+    for (place, repeat), count in zip(repeats, counts, strict=True):
         if count != repeat.copies:
-            results[place] = _with_copies(
-                results[place] or passages[place], repeat, count, recognizer.tokenize
-            )
-    return results
+            places = _places(repeat, count, len(passages[place].words))
+            passages[place] = _of_places(passages[place], places, recognizer.tokenize)
+    return passages
+
+
+def as_chant(
+    passage: Passage, repeats: Sequence[Repeat], tokenize: Encode
+) -> tuple[Passage, list[Repeat]] | None:
+    """Return a passage's longest repeat by itself, in case its other words are that phrase, misheard."""
+    repeat = max(repeats, key=lambda each: each.stop - each.first)
+    places = range(repeat.first, repeat.stop)
+    if repeat.copies < MANY_COPIES or len(places) == len(passage.words):
+        return None
+    return _of_places(passage, places, tokenize), [repeat._replace(first=0)]
+
+
+def may_be_one_copy(passage: Passage) -> bool:
+    """Return whether a text is a short phrase amid speech enough for many copies. turbo writes chants so."""
+    words = passage.words
+    if not 0 < len(words) <= LONGEST_LONE_PHRASE:
+        return False
+    missed = sum(sound["end"] - sound["start"] for sound in passage.untranscribed)
+    return missed >= MANY_COPIES * max(words[-1]["end"] - words[0]["start"], SHORTEST_COPY)
+
+
+def fits_throughout(passage: Passage) -> bool:
+    """Return whether most of a timed text's words fit their sound better than speech in general does."""
+    assert passage.evidence is not None
+    return bool(np.quantile(passage.evidence[:, COLUMN["phone_fit"]], 0.25) > 0)
 
 
 def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
@@ -66,7 +95,7 @@ def _places(repeat: Repeat, count: int, words: int) -> list[int]:
     copies = [
         range(first, first + repeat.period) for first in range(repeat.first, repeat.stop, repeat.period)
     ]
-    middle = [copies[min(place, max(len(copies) - 2, 1))] for place in range(1, count - 1)]
+    middle = [copies[min(place, max(len(copies) - 2, 1), len(copies) - 1)] for place in range(1, count - 1)]
     chosen = [copies[0], *middle, copies[-1]][:count]
     return [*range(repeat.first), *chain(*chosen), *range(repeat.stop, words)]
 
@@ -77,10 +106,11 @@ def _bare_text(passage: Passage, repeat: Repeat, count: int) -> Passage:
     return replace(passage, lines=[Line([], 0, 0, [words[at] for at in _places(repeat, count, len(words))])])
 
 
-def _with_copies(passage: Passage, repeat: Repeat, count: int, tokenize: Encode) -> Passage:
+def _of_places(passage: Passage, places: Iterable[int], tokenize: Encode) -> Passage:
+    """Return a passage of the words at these places, whose lines open where they did."""
     homes = [(word, line) for line in passage.lines for word in line.words]
     lines: list[Line] = []
-    for word, home in (homes[place] for place in _places(repeat, count, len(homes))):
+    for word, home in (homes[place] for place in places):
         if word is home.words[0] or not lines:
             lines.append(Line([], home.start, home.end, []))
         lines[-1].words.append(word.copy())
