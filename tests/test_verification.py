@@ -22,7 +22,6 @@ from wordclock.text.repeats import find_repeats
 from wordclock.text.words import split_text
 from wordclock.timing.script.scoring import untimed
 from wordclock.transcript import spoken_words
-from wordclock.verify.hallucinations import unsupported
 from wordclock.verify.untranscribed import outside_words
 from wordclock.windows.plan import plan
 
@@ -120,10 +119,12 @@ def test_a_lone_word_that_the_vad_misses_gets_a_warning_and_a_knock_does_not(bas
     assert ([(warning["kind"], round(warning["start"])) for warning in word], noise) == ([("hole", 1)], [])
 
 
-def test_only_where_the_sound_is_cut_off_are_unsure_last_words_dropped():
-    lines, absent = [Line([], 0, 1, [untimed(" a")] * 6)], np.array([0, 0.6, 0, 0, 0.7, 0.6])
-    assert not unsupported(lines, absent, is_cut_off=False).any()
-    assert unsupported(lines, absent, is_cut_off=True).tolist() == [0, 0, 0, 0, 1, 1]
+def test_a_word_that_is_made_up_after_a_cut_is_dropped(base, monkeypatch):
+    samples = in_a_room(spoken(["The children walked along the river until they came to the bridge."]))
+    ends = {w["word"]: w["end"] for w in spoken_words(base.transcribe(samples, language="en")["segments"])}
+    write_only(base, monkeypatch, " The children walked along the river and")
+    result = base.transcribe(samples[: round(ends[" river"] * RATE)], language="en")
+    assert (result["text"].split()[-1], [each["text"] for each in result["dropped"]]) == ("river", [" and"])
 
 
 def test_an_invented_ending_is_dropped_and_listed(base, monkeypatch):

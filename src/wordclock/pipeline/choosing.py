@@ -12,7 +12,7 @@ from wordclock.pipeline.base import Models
 from wordclock.pipeline.drafting import decode, draft_of, time_and_score
 from wordclock.pipeline.window import Draft, WindowTask
 from wordclock.text.repeats import Repeat, find_repeats
-from wordclock.verify.counting import MANY_COPIES, as_chant, fits_throughout, may_be_one_copy, recounted
+from wordclock.verify.counting import MANY_COPIES, as_chant, is_chant, may_be_one_copy, recounted
 from wordclock.verify.fit import ABSENT, RIGHT
 from wordclock.verify.hallucinations import ABSENT_WORD
 from wordclock.verify.language_fit import language_features, language_probabilities
@@ -88,7 +88,7 @@ def _recounts(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[D
     return [
         draft
         for draft, (_, _, repeats) in zip(timed, changed, strict=True)
-        if repeats[0].copies > 1 or fits_throughout(draft.passage)
+        if repeats[0].copies > 1 or is_chant(draft.passage, repeats[0].period)
     ]
 
 

@@ -1,6 +1,7 @@
 """Which windows, or parts of them, are to be transcribed again."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -56,14 +57,15 @@ def parts_at(window: Identified, frame: int) -> list[WindowTask]:
 def parts_of_hole(draft: Draft, hole: Frames, kept: list[Segment]) -> list[WindowTask]:
     """Return a hole by itself, or its halves if nothing came of it whole, or nothing once that has failed."""
     task, length = draft.task, hole[1] - hole[0]
+    # Sampling a hole at higher temperatures gained neither base nor turbo a word on the meetings.
+    options = replace(task.options, temperature=task.options.temperatures[:1])
+    part = partial(draft.part, is_hole=True, options=options)
     if kept:
-        return [draft.part(hole, failures=0, is_hole=True, around=(*task.around, *kept))]
+        return [part(hole, failures=0, around=(*task.around, *kept))]
     out_of_tokens = not draft.recognition.ended and not draft.recognition.looped
     worth_more = not task.failures and not task.is_hurried
     if (worth_more and length >= 2 * SHORTEST_HALF) or (out_of_tokens and length >= FRAME_RATE):
-        return [
-            draft.part(half, failures=task.failures + 1, is_hole=True) for half in halves(draft.clip, hole)
-        ]
+        return [part(half, failures=task.failures + 1) for half in halves(draft.clip, hole)]
     if worth_more and not task.is_hole and length < task.clip.loudness.frames / 2:
-        return [draft.part(hole, failures=task.failures + 1, is_hole=True)]
+        return [part(hole, failures=task.failures + 1)]
     return []

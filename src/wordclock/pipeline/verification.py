@@ -1,6 +1,6 @@
 """The stages that check a window's text against its sound."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from wordclock.transcript import Notice
 from wordclock.vad.speech_track import fill_in
 from wordclock.verify import doubts, missed_speech
 from wordclock.verify.fit import ABSENT
-from wordclock.verify.hallucinations import dropped_spans, strays, unsupported, without_words
+from wordclock.verify.hallucinations import ABSENT_AT_CUT, dropped_spans, strays, unsupported, without_words
 
 RETRY_ODDS = 2.0  # by which each retry makes words likelier to be absent; a noise gets many tries
 HOLE = "there is speech here, but no words could be made out"
@@ -53,20 +53,35 @@ def score_words(models: Models, drafts: Sequence[Draft]) -> list[Draft]:
 
 def drop_hallucinations(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[Draft]:
     """Drop and record the words that have no speech of their own, and give their time to the others."""
+    drafts = _drop_words(models, batch, drafts, _reasons_to_drop)
+    # Only now has the last word got back the time that invented ones after it took.
+    return _drop_words(models, batch, drafts, _reasons_at_cut)
+
+
+def _drop_words(
+    models: Models, batch: Encoded, drafts: Sequence[Draft], reasons_of: Callable[[Draft], Sequence[str]]
+) -> list[Draft]:
+    """`reasons_of` gives a reason for each word, which is empty for one that stays."""
     changed = {}
     for draft in drafts:
-        if draft.passage.words and (reasons := _reasons_to_drop(draft)).any():
-            passage, kept = draft.passage, reasons == ""
+        if len(draft.classes) and any(reasons := reasons_of(draft)):
+            passage, kept = draft.passage, np.array(reasons) == ""
             left = replace(passage, lines=without_words(passage.lines, ~kept, models.recognizer.tokenize))
-            spans = dropped_spans(passage.words, reasons.tolist())
+            spans = [*draft.dropped, *dropped_spans(passage.words, reasons)]
             changed[draft] = replace(draft, passage=left, classes=draft.classes[kept], dropped=spans)
     timed = force_align(models.recognizer, batch, [draft.passage for draft in changed.values()])
-    changed = dict(zip(changed, with_passages(list(changed.values()), timed), strict=True))
+    scored = score_words(models, with_passages(list(changed.values()), timed))
+    changed = dict(zip(changed, scored, strict=True))
     return [changed.get(draft, draft) for draft in drafts]
 
 
-def _reasons_to_drop(draft: Draft) -> np.ndarray:
-    """Return a reason for each word, which is empty for one that stays."""
+def _reasons_at_cut(draft: Draft) -> list[str]:
+    is_absent = draft.classes[-1, ABSENT] > ABSENT_AT_CUT
+    is_dropped = is_absent and not draft.clip.loudness.quiet[-1] and not draft.task.is_hurried
+    return [""] * (len(draft.classes) - 1) + ["hallucination" if is_dropped else ""]
+
+
+def _reasons_to_drop(draft: Draft) -> list[str]:
     passage, reasons = draft.passage, np.full(len(draft.classes), "", object)
     if draft.task.is_hole:
         reasons[missed_speech.echoes(draft.clip, passage.words, draft.task.around)] = "duplicate"
@@ -74,9 +89,8 @@ def _reasons_to_drop(draft: Draft) -> np.ndarray:
         reasons[strays(passage.lines, draft.clip.seconds, silence)] = "hallucination_silence_threshold"
     if draft.recognition.is_silence:
         reasons[:] = "no_speech_threshold"
-    is_cut_off = not draft.clip.loudness.quiet[-1] and not draft.task.is_hurried
-    reasons[unsupported(passage.lines, draft.classes[:, ABSENT], is_cut_off)] = "hallucination"
-    return reasons
+    reasons[unsupported(passage.lines, draft.classes[:, ABSENT])] = "hallucination"
+    return reasons.tolist()
 
 
 def report(models: Models, drafts: Sequence[Draft]) -> dict[WindowTask, WindowResult]:

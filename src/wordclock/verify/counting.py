@@ -56,10 +56,11 @@ def may_be_one_copy(passage: Passage) -> bool:
     return missed >= MANY_COPIES * max(words[-1]["end"] - words[0]["start"], SHORTEST_COPY)
 
 
-def fits_throughout(passage: Passage) -> bool:
-    """Return whether most of a timed text's words fit their sound better than speech in general does."""
+def is_chant(passage: Passage, period: int) -> bool:
+    """Return whether a timed text has many copies, which mostly fit better than speech in general does."""
     assert passage.evidence is not None
-    return bool(np.quantile(passage.evidence[:, COLUMN["phone_fit"]], 0.25) > 0)
+    fits = passage.evidence[:, COLUMN["phone_fit"]]
+    return len(fits) >= MANY_COPIES * period and bool(np.quantile(fits, 0.25) > 0)
 
 
 def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:

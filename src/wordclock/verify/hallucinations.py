@@ -14,17 +14,14 @@ from wordclock.vad.flags import Flags
 # Probabilities of being absent. Above the first, a line goes whole. A word in a line that stays needs the
 # second, since a missing word is worse than a doubtful one.
 ABSENT_LINE, ABSENT_WORD = 0.5, 0.8
+ABSENT_AT_CUT = 0.5  # for the last word where the sound is cut off: all that could be lost is half a word
 
 
-def unsupported(lines: Sequence[Line], absent: Floats, is_cut_off: bool) -> Flags:
-    """Return which words to drop, given each one's probability of having no speech of its own.
-
-    Where the sound is cut off, the last words are judged as a line is: all that could be lost is half a word.
-    """
+def unsupported(lines: Sequence[Line], absent: Floats) -> Flags:
+    """Return which words to drop, given each one's probability of having no speech of its own."""
     counts = np.array([len(line.words) for line in lines])
     by_line = np.add.reduceat(absent, np.cumsum(counts) - counts) / counts
-    flags = (absent > ABSENT_WORD) | ((by_line > ABSENT_LINE).repeat(counts) & (absent > 1 - ABSENT_WORD))
-    return flags | np.logical_and.accumulate(absent[::-1] > ABSENT_LINE)[::-1] if is_cut_off else flags
+    return (absent > ABSENT_WORD) | ((by_line > ABSENT_LINE).repeat(counts) & (absent > 1 - ABSENT_WORD))
 
 
 def strays(lines: Sequence[Line], seconds: float, silence: float) -> Flags:
