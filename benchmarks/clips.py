@@ -17,7 +17,7 @@ from recordings import Recording, load_set
 import wordclock
 from wordclock.editing.clip_plan import plan_clips
 from wordclock.options import ClipOptions
-from wordclock.text.repeats import letters
+from wordclock.text.words import word_key
 from wordclock.transcript import Transcript
 
 EDITED = 0.05
@@ -39,7 +39,7 @@ def books(data: Path, which: str) -> list[Recording]:
 def spoiled(text: str, seed: str) -> str:
     generator, words, edited = random.Random(seed), text.split(), []
     for word in words:
-        other = generator.choice([each for each in words if letters(each) != letters(word)])
+        other = generator.choice([each for each in words if word_key(each) != word_key(word)])
         kind = generator.choice(KINDS) if generator.random() < EDITED else None
         edited += {None: [word], "changed": [other], "dropped": [], "added": [other, word]}[kind]
     return " ".join(edited)
@@ -58,7 +58,7 @@ def judged(transcript: Transcript, truth: Transcript) -> Iterator[tuple[bool, fl
     words = [word for segment in truth["segments"] for word in segment["words"]]
     for clip in plan_clips(transcript, ClipOptions()):
         said = "".join(w["word"] for w in words if clip.start <= (w["start"] + w["end"]) / 2 < clip.end)
-        yield letters(said) != letters(clip.text), clip.score, clip.end - clip.start
+        yield word_key(said) != word_key(clip.text), clip.score, clip.end - clip.start
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from transcripts import segment, transcript
 
 import wordclock
 from wordclock.cli import main
-from wordclock.text.word_diff import word_key
+from wordclock.text.words import word_key
 
 STRUCK, FILLER = {"struck": True}, {"filler": True}
 

@@ -19,8 +19,9 @@ from wordclock.pipeline.live_job import LiveJob
 from wordclock.pipeline.live_results import LagReport
 from wordclock.pipeline.transcription import TRANSCRIPTION
 from wordclock.pipeline.window import WindowResult, empty_record
+from wordclock.text.words import word_key
 from wordclock.transcript import spoken_words
-from wordclock.windows.merge import bare, letters
+from wordclock.windows.merge import bare
 
 
 def chunks(samples, seconds=0.25):
@@ -56,7 +57,7 @@ def test_words_are_final_soon_and_have_the_times_that_a_file_gets(base):
     updates = passes(base, samples)
     words = [word for update in updates for word in update.final]
     expected = list(spoken_words(base.transcribe(samples)["segments"]))
-    assert text_of(words) == text_of(expected) == letters("".join(SENTENCES[:3]))
+    assert text_of(words) == text_of(expected) == word_key("".join(SENTENCES[:3]))
     errors = [
         abs(a[edge] - b[edge]) for a, b in zip(words, expected, strict=True) for edge in ("start", "end")
     ]
@@ -72,7 +73,7 @@ def test_a_change_of_language_is_followed(base):
     languages = [update.origin["language"] for update in updates if update.final]
     assert (languages[0], languages[-1]) == ("en", "de")
     text = text_of(word for update in updates for word in update.final)
-    assert text.startswith(letters(SENTENCES[0])) and "nachberlinundbleiben" in text
+    assert text.startswith(word_key(SENTENCES[0])) and "nachberlinundbleiben" in text
 
 
 def test_a_lone_word_is_kept_and_a_quiet_room_costs_no_encoding(tiny, monkeypatch):
@@ -91,7 +92,7 @@ def test_a_source_that_is_far_ahead_waits_and_loses_nothing(base, monkeypatch):
     monkeypatch.setattr(feeds, "MOST_WAITING", 20 * RATE)
     samples = np.concatenate([passage(), silence(100), passage()])
     words = final_words(base.live(chunks(samples)))
-    assert text_of(words) == 2 * letters("".join(SENTENCES))
+    assert text_of(words) == 2 * word_key("".join(SENTENCES))
     assert all(a["start"] < a["end"] <= b["start"] for a, b in pairwise(words))
     half = len(words) // 2
     shifts = [b["start"] - a["start"] for a, b in zip(words[:half], words[half:], strict=True)]
@@ -115,7 +116,7 @@ def test_events_come_while_the_source_goes_on_and_its_error_comes_after_its_word
             events.append(event)
             if event["type"] == "final":
                 has_words.set()
-    assert text_of(final_words(events)) == letters("".join(SENTENCES[:2]))
+    assert text_of(final_words(events)) == word_key("".join(SENTENCES[:2]))
     assert events[-1]["type"] == "partial" and not events[-1]["words"]
 
 

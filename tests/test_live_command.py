@@ -23,11 +23,11 @@ from wordclock.media.live_stream import ByteStream, decoded_blocks
 from wordclock.media.pcm import PcmDecoder
 from wordclock.media.recorder import Recorder
 from wordclock.media.source import Source
-from wordclock.windows.merge import letters
+from wordclock.text.words import word_key
 
 LIVE = [sys.executable, "-m", "wordclock", "live", "--model", "base", "--device", "cpu", "--language", "en"]
 SPEECH = passage()[: 8 * RATE]
-SAID = letters("".join(SENTENCES[:2]))
+SAID = word_key("".join(SENTENCES[:2]))
 
 
 def pcm(samples):
@@ -121,9 +121,9 @@ def test_files_are_valid_on_the_way_and_complete_after_an_interrupt(tmp_path):
     final = [word for event in events if event["type"] == "final" for word in event["words"]]
     assert final == [word for segment in result["segments"] for word in segment["words"]]
     assert (
-        letters(result["text"])
+        word_key(result["text"])
         == SAID
-        == letters("".join(c.plaintext for c in pysubs2.load(tmp_path / "talk.srt")))
+        == word_key("".join(c.plaintext for c in pysubs2.load(tmp_path / "talk.srt")))
     )
     assert np.allclose(wordclock.load_audio(tmp_path / "talk.wav"), spoken, atol=1e-4)
     assert result["duration"] == pytest.approx(len(spoken) / RATE, abs=1e-3)

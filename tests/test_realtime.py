@@ -21,7 +21,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from wordclock.pipeline.scheduler import Batch
-from wordclock.windows.merge import letters
+from wordclock.text.words import word_key
 
 COMPLETED = "conversation.item.input_audio_transcription.completed"
 DIRECT = {"proxy": None}
@@ -81,7 +81,7 @@ def test_turns_are_found_and_their_words_timed(server, sound):
     previous = None
     for index, done in enumerate(event for event in events if event.type == COMPLETED):
         started, *deltas, stopped, committed, _ = [event for event in events if event.item_id == done.item_id]
-        assert letters(done.transcript) == letters(SENTENCES[index])
+        assert word_key(done.transcript) == word_key(SENTENCES[index])
         assert done.transcript == "".join(event.delta for event in deltas)
         assert done.words == [word for event in deltas for word in event.words]
         assert done.words[0]["start"] == pytest.approx(4 * index + 0.5, abs=0.08)
@@ -105,8 +105,8 @@ def test_a_client_commits_and_clears_and_changes_the_format_on_one_clock(server,
         connection.input_audio_buffer.commit()
         events = read(connection, count=2)
     first, second = (event for event in events if event.type == COMPLETED)
-    assert letters(first.transcript) == letters(SENTENCES[0] + SENTENCES[1])
-    assert letters(second.transcript) == letters(SENTENCES[3])
+    assert word_key(first.transcript) == word_key(SENTENCES[0] + SENTENCES[1])
+    assert word_key(second.transcript) == word_key(SENTENCES[3])
     assert second.words[0]["start"] == pytest.approx(12.5, abs=0.12)
     kinds = [event.type.removeprefix("input_audio_buffer.") for event in events if "buffer" in event.type]
     assert kinds == ["committed", "cleared", "committed"]
@@ -132,11 +132,11 @@ def test_sessions_and_an_upload_share_batches(base, sound, tmp_path, monkeypatch
         answer = stack.enter_context(ThreadPoolExecutor()).submit(server.transcribe, upload)
         until(lambda: server.http.get("/health").json()["jobs"])
         all_have_come.set()
-        assert letters(answer.result().text) == letters("".join(SENTENCES[:4]))
+        assert word_key(answer.result().text) == word_key("".join(SENTENCES[:4]))
         for connection in sessions:
             connection.input_audio_buffer.commit()
         texts = [read(connection)[-1].transcript for connection in sessions]
-    assert list(map(letters, texts)) == list(map(letters, SENTENCES[:3]))
+    assert list(map(word_key, texts)) == list(map(word_key, SENTENCES[:3]))
     assert max(len({job for job in jobs if job.is_live}) for jobs in batches) > 1
     assert max(sum(not job.is_live for job in jobs) for jobs in batches) == 1
 
@@ -203,5 +203,5 @@ def test_the_page_captions_a_browsers_microphone(base, tmp_path):
         with page.expect_download() as saved:
             page.get_by_role("button", name="Save text").click()
         text = saved.value.path().read_text()
-        assert letters(text) == letters(page.get_by_role("log").inner_text()) and not faults
+        assert word_key(text) == word_key(page.get_by_role("log").inner_text()) and not faults
     assert "open the window" in text and "the station" in text

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wordclock.options import Options
+from wordclock.text.repeats import find_repeats
 from wordclock.text.words import has_letters, split_text, split_tokens, token_spans
 
 
@@ -83,3 +84,18 @@ def test_english_needs_no_phrase_model():
         "assert not {'budoux', 'rapidfuzz', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_words_that_differ_in_a_vowel_sign_are_no_repeat():
+    assert not find_repeats([" की", " का", " के", " को"], 2)
+    assert find_repeats([" की", " की,", " को"], 2) == [(0, 1, 2)]
+
+
+@given(st.lists(st.sampled_from("abcd"), max_size=14), st.integers(2, 3))
+def test_a_phrase_that_comes_often_enough_in_a_row_is_found(words, copies):
+    spans = [(first, size) for first in range(len(words)) for size in range(1, 8)]
+    has_one = any(
+        words[first:][: size * copies] == (words[first:] + [""] * size)[:size] * copies
+        for first, size in spans
+    )
+    assert bool(find_repeats(words, copies)) == has_one

@@ -14,8 +14,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.pipeline.base import Models
-from wordclock.text.repeats import letters
-from wordclock.text.words import split_text
+from wordclock.text.words import split_text, word_key
 from wordclock.timing.script.scoring import untimed, word_scores
 from wordclock.transcript import Word
 from wordclock.vad.loudness import Loudness
@@ -78,7 +77,7 @@ def _decoded(
 
 def _classes_by_spelling(words: list[Word], truth: str) -> list[int]:
     """Class words by the share of their letters, transliterated, that the true text has at their place."""
-    spellings, true = [letters(anyascii(word["word"])) for word in words], letters(anyascii(truth))
+    spellings, true = [word_key(anyascii(word["word"])) for word in words], word_key(anyascii(truth))
     edges = list(accumulate(map(len, spellings), initial=0))
     matches = np.zeros(edges[-1])
     # Of the text's beginnings, the one that is most like the truth. What follows it was made up.

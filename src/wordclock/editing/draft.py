@@ -12,8 +12,8 @@ from wordclock.text.hyphens import unbroken
 from wordclock.text.rewording import shared_out
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.text.spacing import BLANKS
-from wordclock.text.word_diff import shared_runs, split_like, word_key
-from wordclock.text.words import split_text
+from wordclock.text.word_diff import shared_runs, split_like
+from wordclock.text.words import split_text, word_key
 from wordclock.transcript import Transcript, Word
 
 # What a retyped word takes over. The rest, such as a score, was measured on the word that it replaces.

@@ -13,7 +13,8 @@ from wordclock.text.hyphens import unbroken
 from wordclock.text.labels import find_labels
 from wordclock.text.notes import TIME_RANGE, blanked
 from wordclock.text.spacing import one_line
-from wordclock.text.word_diff import SharedRun, shared_runs, split_like, word_key
+from wordclock.text.word_diff import SharedRun, shared_runs, split_like
+from wordclock.text.words import word_key
 
 LINE_OPENING = re.compile(rf"^(?:#+ )?(?:\[{TIME_RANGE}\] ?)?", re.MULTILINE)  # a heading's mark, a time
 BOLD_LABEL = re.compile(r"^ *\*\*([^*\n]{1,60}):\*\*", re.MULTILINE)

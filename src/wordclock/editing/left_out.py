@@ -7,7 +7,8 @@ from rapidfuzz.fuzz import ratio
 from wordclock.editing.draft import Token
 from wordclock.editing.fixed_text import matched
 from wordclock.terminal import log
-from wordclock.text.word_diff import SharedRun, word_key
+from wordclock.text.word_diff import SharedRun
+from wordclock.text.words import word_key
 
 LONGEST_RETYPED = 4  # words that a single new one can stand for, as "1984" does for three
 ALIKE = 50  # per cent of letters, for new words to be another spelling of old ones

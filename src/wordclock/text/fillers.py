@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from wordclock.text.word_diff import word_key
+from wordclock.text.words import word_key
 from wordclock.transcript import Word
 
 # For each language: how a held vowel and one that closes in a hum are written, and then its other fillers.

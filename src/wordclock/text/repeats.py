@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
+
+from wordclock.text.words import word_key
 
 LONGEST_PHRASE = 24  # words
 
@@ -18,15 +19,9 @@ class Repeat(NamedTuple):
         return self.first + self.period * self.copies
 
 
-@lru_cache(maxsize=1 << 14)
-def letters(text: str) -> str:
-    """Return a word without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", text).casefold()
-
-
 def find_repeats(words: Sequence[str], fewest_copies: int) -> list[Repeat]:
     codes: dict[str, str] = {}
-    text = "".join([codes.setdefault(letters(word), chr(0x100 + len(codes))) for word in words])
+    text = "".join([codes.setdefault(word_key(word), chr(0x100 + len(codes))) for word in words])
     # The search for long phrases is slow, and needless unless three words come twice.
     longest = LONGEST_PHRASE if len(set(zip(text, text[1:], text[2:], strict=False))) < len(text) - 2 else 2
     runs = re.finditer(rf"(.{{1,{longest}}}?)\1{{{fewest_copies - 1},}}", text)

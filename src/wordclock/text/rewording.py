@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 from typing import cast
 
 from wordclock.options import Options
-from wordclock.text.word_diff import shared_runs, word_key
-from wordclock.text.words import split_text
+from wordclock.text.word_diff import shared_runs
+from wordclock.text.words import split_text, word_key
 from wordclock.transcript import SHORTEST_WORD, Word, settle_times
 
 

@@ -1,7 +1,6 @@
 """Find which words of a text are still there after it has been edited."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
@@ -10,11 +9,10 @@ from typing import NamedTuple
 from wordclock.options import Options
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.text.unicode_scripts import UNSPACED
-from wordclock.text.words import has_letters, split_text
+from wordclock.text.words import has_letters, split_text, word_key
 
 ANCHOR = 8  # words; a run this long is not shared by chance, as "the" is with any deleted sentence
 LARGEST_SEARCH = 4_000_000  # old words times new words between two anchors, which difflib does in a second
-MARKS = re.compile(r"[\W_]")
 UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
 
@@ -24,12 +22,6 @@ class SharedRun(NamedTuple):
     old: int
     new: int
     size: int
-
-
-def word_key(word: str) -> str:
-    """Return a word without its case and punctuation. Accents and vowel signs stay."""
-    folded = unicodedata.normalize("NFC", word.casefold())
-    return MARKS.sub(lambda mark: mark[0] * unicodedata.category(mark[0]).startswith("M"), folded)
 
 
 def split_like(words: Sequence[str], text: str, language: str) -> list[str]:

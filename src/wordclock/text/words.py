@@ -6,6 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Protocol
 
@@ -21,6 +22,7 @@ PARTING = "—―…\u200b、。《》「」『』【】〔〕〈〉・（），
 CORE = re.compile(
     rf"{LETTER}(?:(?:[^\s{UNSPACED}{PARTING}.-]|\.(?!\.)|-(?!-))*{LETTER})?|((?=\w)[{UNSPACED}]+)"
 )
+MARKS = re.compile(r"[\W_]")
 SPACE = re.compile(r"\s+")
 
 
@@ -47,6 +49,13 @@ def bare_word(text: str, keeping: str = "") -> str:
     """Return a written word without the spaces and punctuation around it."""
     marks = (char for char in text if char.isspace() or unicodedata.category(char)[0] == "P")
     return text.strip("".join(char for char in marks if char not in keeping))
+
+
+@lru_cache(maxsize=1 << 14)
+def word_key(word: str) -> str:
+    """Return a word without its case and punctuation. Accents and vowel signs stay."""
+    folded = unicodedata.normalize("NFC", word.casefold())
+    return MARKS.sub(lambda mark: mark[0] * unicodedata.category(mark[0]).startswith("M"), folded)
 
 
 def split_tokens(

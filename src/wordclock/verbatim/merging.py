@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from wordclock.text.fillers import mark_fillers
-from wordclock.text.word_diff import word_key
-from wordclock.text.words import bare_word
+from wordclock.text.words import bare_word, word_key
 from wordclock.transcript import Encode, Segment, Transcript, Word, settle_phones, spoken_words
 from wordclock.turns import channels_of_speakers
 from wordclock.verbatim.insertion import with_words_at

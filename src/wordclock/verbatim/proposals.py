@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from wordclock.text.fillers import filler_flags
-from wordclock.text.word_diff import SharedRun, shared_runs, word_key
-from wordclock.text.words import bare_word
+from wordclock.text.word_diff import SharedRun, shared_runs
+from wordclock.text.words import bare_word, word_key
 from wordclock.transcript import Word
 from wordclock.verbatim.restarts import is_restart
 

@@ -9,7 +9,8 @@ import numpy as np
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Backend
-from wordclock.text.repeats import Repeat, letters
+from wordclock.text.repeats import Repeat
+from wordclock.text.words import word_key
 from wordclock.timing.forced.aligner import text_scores
 from wordclock.transcript import Encode, Word
 from wordclock.verify.fit import COLUMN
@@ -84,7 +85,7 @@ def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:
     """Return how many copies have room between the words around them. Each count costs a search."""
     start = words[repeat.first - 1]["end"] if repeat.first else 0.0
     end = words[repeat.stop]["start"] if repeat.stop < len(words) else seconds
-    length = max(sum(len(letters(word["word"])) for word in words[repeat.first :][: repeat.period]), 3)
+    length = max(sum(len(word_key(word["word"])) for word in words[repeat.first :][: repeat.period]), 3)
     return max(min(int((end - start) * FASTEST / length), MOST_COPIES), repeat.copies + 1)
 
 

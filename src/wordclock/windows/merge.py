@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from math import inf
 
-from wordclock.text.repeats import letters
+from wordclock.text.words import word_key
 from wordclock.transcript import SAMPLE_RATE, Encode, Segment, Word, settle_times, spoken_words
 from wordclock.windows.plan import Clip
 
@@ -79,7 +79,7 @@ def middle(word: Word) -> float:
 
 
 def bare(word: Word) -> str:
-    return letters(word["word"])
+    return word_key(word["word"])
 
 
 def same_word(one: Word, other: Word, slack: float) -> bool:

@@ -11,7 +11,7 @@ from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import word_times
 from wordclock.backends.base import Array, Backend, Floats
 from wordclock.media.mel import WINDOW_SECONDS
-from wordclock.text.repeats import letters
+from wordclock.text.words import word_key
 from wordclock.transcript import Word
 
 MAP_RATE = 50  # frames a second
@@ -38,7 +38,7 @@ def places_of(words: Sequence[Word], recognised: Sequence[Word], seconds: float)
         return Places(starts, ends, np.zeros_like(starts))
     places, done, seen = np.zeros((3, len(words))), 0, 0
     for block in Levenshtein.opcodes(
-        *(list(map(letters, each)) for each in (given, found))
+        *(list(map(word_key, each)) for each in (given, found))
     ).as_matching_blocks():
         if block.a > done:
             room = ends[seen - 1] if seen else 0.0, starts[block.b] if block.b < len(found) else seconds
@@ -54,7 +54,7 @@ def shared(
     texts: list[str], room: tuple[float, float], stood_for: tuple[float, float] | None, is_first: bool
 ) -> Floats:
     """Spread words over the time of those that they replace, and over as much of `room` as they need."""
-    edges = np.cumsum([0, *(len(letters(text)) or 1 for text in texts)]) / USUAL_PACE
+    edges = np.cumsum([0, *(len(word_key(text)) or 1 for text in texts)]) / USUAL_PACE
     start, end = stood_for or (room[1 if is_first else 0],) * 2
     if (lacking := edges[-1] - (end - start)) > 0:
         start, end = (

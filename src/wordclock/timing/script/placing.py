@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from wordclock.text.word_diff import word_key
+from wordclock.text.words import word_key
 from wordclock.timing.script.correcting import is_settled_in_window
 from wordclock.timing.script.edits import Edit, Verdict, edits
 from wordclock.timing.script.matching import Script
