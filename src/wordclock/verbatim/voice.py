@@ -15,6 +15,8 @@ from wordclock.windows.plan import Clip
 
 FRAME, FFT_SIZE = 640, 1024  # samples; a frame holds three periods of a low voice
 PERIODS = slice(SAMPLE_RATE // 400, SAMPLE_RATE // 62)  # samples
+PITCH_BINS = slice(4, FFT_SIZE // 4)  # above rumble, and up to 4 kHz, which a telephone keeps too
+PITCH_STEP = 2  # frames
 NEUTRAL, NASAL = ("ʌ", "ɑ", "æ", "ɛ", "ɝ", "a", "aɪ", "e", "ø"), ("m", "n", "ŋ")
 # These were chosen on the development sets of benchmarks/fillers.py.
 PERIODIC = 0.35  # autocorrelation, from which a frame is voiced
@@ -32,14 +34,20 @@ class Voice:
 
     def pitch(self, frames: Ints) -> tuple[Flags, Floats]:
         """Return which of some frames in a row are voiced, and their semitones. It is too slow for all."""
-        window, correction = _taper()
-        spectra = np.abs(np.fft.rfft(self._frames[frames] * window, FFT_SIZE))
-        spectra[:, :4] = 0  # rumble
-        low = spectra[:, : FFT_SIZE // 4]  # up to 4 kHz, which a telephone keeps too
-        likeness = np.fft.irfft(low * np.sqrt(low), FFT_SIZE)  # the power of 1.5 evens out the harmonics
-        likeness = likeness[:, PERIODS] * correction / (likeness[:, :1] + 1e-12)
-        is_voiced = (likeness.max(axis=1) > PERIODIC) & self._is_audible[frames]
-        return _smoothed(np, is_voiced * 1.0) > 0.5, -12 * np.log2(likeness.argmax(axis=1) + PERIODS.start)
+        (window, correction), measured = _taper(), frames[::PITCH_STEP]
+        # With this norm and with complex input, NumPy stays in float32.
+        spectra = np.fft.rfft(self._frames[measured] * window, FFT_SIZE, norm="ortho")
+        low = np.abs(spectra[:, PITCH_BINS])
+        spectra[:] = 0
+        spectra[:, PITCH_BINS] = low * np.sqrt(low)  # the power of 1.5 evens out the harmonics
+        likeness = np.fft.irfft(spectra)
+        likeness = likeness[:, PERIODS] * correction / (likeness[:, :1] + 1e-20)
+        is_voiced = (likeness.max(axis=1) > PERIODIC) & self._is_audible[measured]
+        semitones, nearest = (
+            -12 * np.log2(likeness.argmax(axis=1) + PERIODS.start),
+            np.arange(len(frames)) // PITCH_STEP,
+        )
+        return _smoothed(np, is_voiced * 1.0)[nearest] > 0.5, semitones[nearest]
 
     @cached_property
     def _frames(self) -> Floats:
