@@ -67,10 +67,11 @@ def test_a_line_that_nobody_sings_stays_without_times(monkeypatch):
     assert found == pytest.approx(starts.tolist(), abs=0.3)
 
 
-def test_only_a_lost_line_needs_a_good_fit_score(monkeypatch):
+@pytest.mark.parametrize(("third", "is_timed"), [(LINES[2], True), (UNSUNG, False)])
+def test_a_lost_line_needs_a_good_fit_score_unless_the_path_gains_by_it(monkeypatch, third, is_timed):
     monkeypatch.setattr(lyrics, "LEAST_SCORE", 1.1)
-    found = line_starts(monkeypatch, song()[0], LINES, [2])
-    assert [start is None for start in found] == [False, False, True, False]
+    found = line_starts(monkeypatch, song()[0], [*LINES[:2], third, LINES[3]], [2])
+    assert [start is not None for start in found] == [True, True, is_timed, True]
 
 
 def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):

@@ -19,7 +19,7 @@ from wordclock.transcript import SAMPLE_RATE, Transcript
 LONGEST_SONG, MOST_WORDS = 600, 1200  # seconds and words: the path takes a byte for each step and state
 FEWEST_FOUND = 0.25  # of the words; with fewer, the lyrics may be another song's
 # The path can put a missing line on another voice. There its mean fit score was under 0.1, and else over 0.5.
-SHORTEST_LINE, LEAST_SCORE = 5, 0.25  # words, and the score that so many new ones need
+SHORTEST_LINE, LEAST_SCORE = 5, 0.25  # words, and the score that so many doubtful ones need
 # These seconds are round values from benchmarks/made_songs.py.
 LONGEST_WINDOW, MARGIN = 24.0, 2.5
 CLEAR_PAUSE = 0.6  # a longer one is no better a place to cut
@@ -30,6 +30,7 @@ class LyricWindow(NamedTuple):
     end: float
     places: range  # in the script
     vague: list[int]  # those of them that get no times
+    doubtful: list[int]  # those that need a good fit score
 
 
 def may_be_lyrics(placement: Placement, seconds: float) -> bool:
@@ -56,17 +57,17 @@ class LyricGaps(Gaps):
         return [GapGroup(start, end) for start, end, *_ in self._windows.values()]
 
     def walk(self, group: GapGroup) -> Walk:
-        start, end, places, vague = self._windows[group.start]
+        start, end, places, vague, doubtful = self._windows[group.start]
         inside, language = self._recognized_in(start, end), self.transcript["language"]
         excerpt = Excerpt(
             start, end, (start, end), [], inside, [], language, places,
             is_last=True, is_sure=True, reach=1, is_sung=True,
         )  # fmt: skip
         timed = self.placement.found
-        new = [list(run) for is_old, run in groupby(places, timed.__contains__) if not is_old]
+        runs = [list(run) for is_doubtful, run in groupby(places, doubtful.__contains__) if is_doubtful]
         if found := (yield excerpt):
             self._place(found, excerpt)
-            for run in new:
+            for run in runs:
                 if len(run) >= SHORTEST_LINE and fmean(timed[place]["score"] for place in run) < LEAST_SCORE:
                     vague = vague + run
         for place in vague:
@@ -87,5 +88,6 @@ def _windows(words: list[RoughWord], seconds: float) -> Iterator[LyricWindow]:
         middle = (last.end + rest[0].start) / 2 if rest else seconds
         earliest = min(last.end + MARGIN, middle, start + LONGEST_WINDOW + MARGIN)
         vague = [word.place for word in words[:count] if word.is_vague]
-        yield LyricWindow(start, earliest, range(words[0].place, last.place + 1), vague)
+        doubtful = [word.place for word in words[:count] if word.is_doubtful]
+        yield LyricWindow(start, earliest, range(words[0].place, last.place + 1), vague, doubtful)
         words = rest

@@ -47,6 +47,7 @@ class RoughWord(NamedTuple):
     end: float
     sounds: int
     is_vague: bool = False  # if so, it only keeps its neighbours off its sound, and gets no times
+    is_doubtful: bool = False  # nothing found it, and the path is a little better without it
 
 
 def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
@@ -55,13 +56,13 @@ def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
     found = {place: word for place, word in song.found.items() if not _is_in_wordless_line(song, place)}
     song, table = replace(song, found=found), _coarse_table(backend, song.samples)
     words = _path(song, range(len(song.words)), table)[0]
-    unsung = {
-        word for run in _unfound(song, words) if _gain(song, run, words, table) < LEAST_GAIN for word in run
-    }
-    if unsung:
-        words = _path(song, [word.place for word in words if word not in unsung], table)[0]
+    gains = dict.fromkeys(found, np.inf)
+    for run in _unfound(song, words):
+        gains |= dict.fromkeys((word.place for word in run), _gain(song, run, words, table))
+    if len(sung := [word.place for word in words if gains[word.place] >= LEAST_GAIN]) < len(words):
+        words = _path(song, sung, table)[0]
     vague = {word for run in _unfound(song, words) if _is_vague(song, run) for word in run}
-    return [word._replace(is_vague=word in vague) for word in words]
+    return [word._replace(is_vague=word in vague, is_doubtful=gains[word.place] < 0) for word in words]
 
 
 def _unfound(song: Song, words: list[RoughWord]) -> list[list[RoughWord]]:
