@@ -10,8 +10,9 @@ from wordclock.asr.passage import Passage
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.script.gaps import Found
-from wordclock.timing.script.lyrics import LyricWindow, Song, lyric_windows
+from wordclock.timing.script.lyrics import LyricWindow, lyric_windows
 from wordclock.timing.script.realigning import ExcerptTask, Realigner
+from wordclock.timing.script.song_path import Song
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.vad.loudness import Loudness
 from wordclock.vad.speech_track import SpeechTrack, without_speech
