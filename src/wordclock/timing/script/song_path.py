@@ -59,9 +59,12 @@ def sung_words(backend: Backend, song: Song) -> list[RoughWord]:
     gains = dict.fromkeys(found, np.inf)
     for run in _unfound(song, words):
         gains |= dict.fromkeys((word.place for word in run), _gain(song, run, words, table))
-    if len(sung := [word.place for word in words if gains[word.place] >= LEAST_GAIN]) < len(words):
+    # A wordless line always stays, or the words beside it would take its notes.
+    sung = [w.place for w in words if gains[w.place] >= LEAST_GAIN or _is_in_wordless_line(song, w.place)]
+    if len(sung) < len(words):
         words = _path(song, sung, table)[0]
     vague = {word for run in _unfound(song, words) if _is_vague(song, run) for word in run}
+    vague |= {word for word in words if gains[word.place] < LEAST_GAIN}
     return [word._replace(is_vague=word in vague, is_doubtful=gains[word.place] < 0) for word in words]
 
 
