@@ -22,7 +22,7 @@ from training.fit.scenes import TEST_LANGUAGES, SceneMaker, load_utterances
 from wordclock.pipeline.base import Models
 
 SOURCE = Path(wordclock.__file__).parent
-ROUNDS = "base:48", "turbo:30", "parakeet:5"  # of about 64 scenes each
+ROUNDS = "base:48", "turbo:13", "parakeet:5"  # of about 64 scenes each
 BATCH_SIZE = 8
 
 utterances = cache(load_utterances)
