@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import groupby, product
 from math import inf
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -202,12 +203,13 @@ def clean_speech(data: Path, transcribe: Transcribe) -> Rows:
     results = transcribe([recording.path for recording in recordings])
     warnings, minutes = sum(len(r["warnings"]) for r in results), sum(r["duration"] for r in results) / 60
     yield "Warnings on clean speech", f"{warnings} in {minutes:.0f} min"
-
-
-def punctuation(data: Path, transcribe: Transcribe) -> Rows:
-    clips = [clip.path for clip in load_set(data / "many-speakers")[::2] if word_count(clip.text) >= 8]
-    plain = sum(not set(result["text"]) & set(".,?!") for result in transcribe(clips))
-    yield "Read sentences that get no punctuation", f"{plain} of {len(clips)}"
+    texts = [
+        "".join(segment["text"] for segment in window)
+        for result in results
+        for _, window in groupby(result["segments"], itemgetter("seek"))
+    ]
+    unpunctuated = [not set(text) & set(".,?!") for text in texts if word_count(text) >= 8]
+    yield "Its windows with no punctuation", f"{sum(unpunctuated)} of {len(unpunctuated)}"
 
 
 CASES = {
@@ -221,7 +223,6 @@ CASES = {
         non_speech,
         languages,
         clean_speech,
-        punctuation,
     )
 }
 

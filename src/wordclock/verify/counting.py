@@ -11,7 +11,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Backend
 from wordclock.text.repeats import Repeat
 from wordclock.text.words import word_key
-from wordclock.timing.forced.aligner import text_scores
+from wordclock.timing.forced.aligner import UNANCHORED, text_scores
 from wordclock.transcript import Encode, Word
 from wordclock.verify.fit import COLUMN
 
@@ -19,6 +19,8 @@ FASTEST = 30  # letters a second; brisk speech has 15
 MANY_COPIES = 4  # a recogniser counts fewer well
 LONGEST_LONE_PHRASE = 6  # words
 SHORTEST_COPY = 0.25  # seconds
+# See `text_scores`. The usual gain leaves a misspelled chant out; from 2.5, other speech passes for copies.
+LONE_COPY_GAIN = 1.5
 MOST_COPIES = 100  # in a window
 FEW_MORE = 3  # copies beyond those written, which are tried first
 
@@ -29,8 +31,12 @@ def recounted(
     """Return each passage with its repeats as often as fits the sound best, or itself if they are right."""
     passages = [passage for passage, _ in suspects]
     repeats = [(place, repeat) for place, (_, own) in enumerate(suspects) for repeat in reversed(own)]
-    counts = _best_counts(recognizer.backend, batch, [(passages[place], repeat) for place, repeat in repeats])
-    for (place, repeat), count in zip(repeats, counts, strict=True):
+    counts = {}
+    for is_lone, gain in (False, UNANCHORED), (True, LONE_COPY_GAIN):
+        some = [(place, repeat) for place, repeat in repeats if (repeat.copies == 1) == is_lone]
+        found = _best_counts(recognizer.backend, batch, [(passages[at], repeat) for at, repeat in some], gain)
+        counts.update(zip(some, found, strict=True))
+    for (place, repeat), count in counts.items():
         if count != repeat.copies:
             places = _places(repeat, count, len(passages[place].words))
             passages[place] = _of_places(passages[place], places, recognizer.tokenize)
@@ -53,8 +59,9 @@ def may_be_one_copy(passage: Passage) -> bool:
     words = passage.words
     if not 0 < len(words) <= LONGEST_LONE_PHRASE:
         return False
+    written = sum(word["end"] - word["start"] for word in words)  # they may lie on different copies
     missed = sum(sound["end"] - sound["start"] for sound in passage.untranscribed)
-    return missed >= MANY_COPIES * max(words[-1]["end"] - words[0]["start"], SHORTEST_COPY)
+    return missed >= MANY_COPIES * max(written, SHORTEST_COPY)
 
 
 def is_chant(passage: Passage, period: int) -> bool:
@@ -64,7 +71,9 @@ def is_chant(passage: Passage, period: int) -> bool:
     return len(fits) >= MANY_COPIES * period and bool(np.quantile(fits, 0.25) > 0)
 
 
-def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
+def _best_counts(
+    backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]], gain: float
+) -> list[int]:
     """Try the counts up to a few more than were written, and the larger ones only if more fit better."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
     scores, best = [list[float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
@@ -75,7 +84,8 @@ def _best_counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Pass
             if best[place] > repeat.copies
             for count in range(len(scores[place]) + 1, min(repeat.copies + reach, limits[place]) + 1)
         ]
-        for (place, _), score in zip(tried, text_scores(backend, batch, [t for _, t in tried]), strict=True):
+        found = text_scores(backend, batch, [text for _, text in tried], gain)
+        for (place, _), score in zip(tried, found, strict=True):
             scores[place].append(score)
         best = [1 + own.index(max(own)) for own in scores]
     return best

@@ -35,8 +35,13 @@ def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -
     backend.each(partial(_align_together, recognizer, batch), groups)
 
 
-def text_scores(backend: Backend, batch: Encoded, passages: Sequence[Passage]) -> list[float]:
-    """Return how well the acoustic model alone can fit each text to its window, which several may share."""
+def text_scores(
+    backend: Backend, batch: Encoded, passages: Sequence[Passage], gain: float = UNANCHORED
+) -> list[float]:
+    """Return how well the acoustic model alone can fit each text to its window, which several may share.
+
+    The higher its `gain` in each frame, the less speech a text will leave out.
+    """
     groups = {passage.slot: list[int]() for passage in passages}
     for place, passage in enumerate(passages):
         groups[passage.slot].append(place)
@@ -44,19 +49,19 @@ def text_scores(backend: Backend, batch: Encoded, passages: Sequence[Passage]) -
     for slots in passes(list(groups), backend.pass_size):
         places = [place for slot in slots for place in groups[slot]]
         texts, windows = [passages[place] for place in places], acoustics_of(backend, batch, list(slots))
-        scores.update(zip(places, _unanchored_scores(backend, windows, slots, texts), strict=True))
+        scores.update(zip(places, _unanchored_scores(backend, windows, slots, texts, gain), strict=True))
     return [scores[place] for place in range(len(passages))]
 
 
 def _unanchored_scores(
-    backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage]
+    backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage], gain: float
 ) -> Iterator[float]:
     for some in passes(passages, max(backend.pass_size, 16)):
         acoustics = windows._replace(features=None, halves=None).taken(
             [slots.index(passage.slot) for passage in some]
         )
         sounds = [own for own, _ in map(pronounce, some, acoustics.clarities)]
-        gains = backend.array(np.float32(UNANCHORED) * (rectangle(sounds) != PAUSE))
+        gains = backend.array(np.float32(gain) * (rectangle(sounds) != PAUSE))
         maps = gains[:, None] + backend.xp.zeros(
             (1, WINDOW_FRAMES // 2, 1), dtype=gains.dtype, device=backend.device
         )
