@@ -31,7 +31,7 @@ def recounted(
     """Return each passage with its repeats as often as fits the sound best, or itself if they are right."""
     passages = [passage for passage, _ in suspects]
     repeats = [(place, repeat) for place, (_, own) in enumerate(suspects) for repeat in reversed(own)]
-    counts = {}
+    counts: dict[tuple[int, Repeat], int] = {}
     for is_lone, gain in (False, UNANCHORED), (True, LONE_COPY_GAIN):
         some = [(place, repeat) for place, repeat in repeats if (repeat.copies == 1) == is_lone]
         found = _best_counts(recognizer.backend, batch, [(passages[at], repeat) for at, repeat in some], gain)
