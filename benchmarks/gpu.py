@@ -42,8 +42,8 @@ FORCED = f"""Forced, because the weights are random:
 - The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
 - Its cross-attention moves evenly through the window. It names Spanish, so the aligner reads every letter.
-- The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the speech
-  VAD. That gets 18% of real talks and 36% of audiobooks; its share here is given below.
+- The sound is synthetic. One minute in {NOISY_EVERY} is noisy, which sends its windows to the VAD.
+  That gets about 5% of real audiobooks and talks; its share here is given below.
 - The VAD's weights always find speech fairly likely, so no window is dropped and no gap is decoded.
 - The fit score is computed, but accepts every word, as it does on clean speech.
 - transformers gets full 30 s windows, and makes exactly {TEXT_TOKENS} tokens and no word times."""
