@@ -230,3 +230,19 @@ def test_a_job_gives_the_same_words_with_readers(folder, tiny, monkeypatch, eage
     monkeypatch.setattr(runner, "WORTH_A_PROCESS", 0)  # so that they write too
     assert texts(2) == alone
     assert processes
+
+
+def test_a_reader_that_has_stopped_is_stocked_even_if_it_may_now_read_further():
+    depth, has_room = [2], threading.Event()
+
+    def items():
+        has_room.wait()
+        yield from count()
+
+    prefetch = loader.Prefetch(items(), threading.Event(), lambda: depth[0], loader.Changes())
+    assert not prefetch.is_stocked
+    has_room.set()
+    until(lambda: not prefetch.thread)
+    depth[0] = 100
+    assert prefetch.is_stocked and [prefetch.take() for _ in range(200)] == list(range(200))
+    prefetch.close()

@@ -75,8 +75,8 @@ class Prefetch(Generic[T]):
 
     @property
     def is_stocked(self) -> bool:
-        """Whether it has enough items for a batch that is worth its fixed cost, or all that there will be."""
-        return len(self._made) >= STOCKED * self._depth() or not self.is_reading
+        """Whether it has enough items for a batch that is worth its fixed cost, or is making no more."""
+        return len(self._made) >= STOCKED * self._depth() or not (self.is_reading and self.thread)
 
     @property
     def is_reading(self) -> bool:
@@ -133,7 +133,8 @@ class Prefetch(Generic[T]):
             elif not self._ended and len(self._made) <= self._depth():
                 return True
             self.thread = None
-            return False
+        self._changes.add()  # it is stocked now
+        return False
 
 
 class Depths:
