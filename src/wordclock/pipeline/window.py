@@ -12,7 +12,7 @@ from wordclock.asr.passage import Line, Passage
 from wordclock.backends.base import Floats
 from wordclock.options import Options
 from wordclock.speakers.evidence import WindowVoices
-from wordclock.timing.forced.evidence import EVIDENCE
+from wordclock.timing.forced.evidence import CLARITY
 from wordclock.timing.script.matching import Script
 from wordclock.transcript import Dropped, Notice, Segment, Span, moved_word
 from wordclock.vad.loudness import frame_at
@@ -101,7 +101,7 @@ def record_of(recognizer: Recognizer, draft: Draft) -> WindowRecord:
     record["untranscribed"] = on_media_clock(clip, draft.passage.untranscribed)
     record["dropped"] = on_media_clock(clip, draft.dropped)
     if draft.task.script and draft.passage.words and draft.passage.evidence is not None:
-        record["clarity"] = float(draft.passage.evidence[0, EVIDENCE.index("clarity")])
+        record["clarity"] = float(draft.passage.evidence[0, CLARITY])
     return record
 
 

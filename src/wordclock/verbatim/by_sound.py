@@ -10,7 +10,7 @@ from wordclock.backends.base import Backend, passes, rectangle
 from wordclock.media.mel import FRAME_RATE
 from wordclock.text.fillers import written_filler
 from wordclock.text.words import bare_word
-from wordclock.timing.forced.evidence import EVIDENCE
+from wordclock.timing.forced.evidence import CLARITY
 from wordclock.timing.forced.g2p import pronounce, said_characters
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import Acoustics, search
@@ -35,7 +35,7 @@ def may_hesitate(passage: Passage, sounds: Sequence[HeldSound]) -> bool:
     assert passage.evidence is not None
     return bool(
         passage.untranscribed
-        or passage.evidence[0, EVIDENCE.index("clarity")] < CLEAR
+        or passage.evidence[0, CLARITY] < CLEAR
         or any(sound.is_long for sound in sounds)
         or any(word.get("filler") for word in passage.words)
     )

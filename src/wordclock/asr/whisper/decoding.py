@@ -13,6 +13,8 @@ from wordclock.asr.whisper.model import Whisper, WhisperBatch
 from wordclock.asr.whisper.search import Hypothesis, Prompt, Search, Settings
 from wordclock.options import Options
 
+WINDOWS_A_TRY = 3  # of a batch, for each try ahead; its five samples then take less memory than a beam search
+
 
 @dataclass
 class Decoded:
@@ -117,7 +119,7 @@ def decode(whisper: Whisper, batch: WhisperBatch, requests: Sequence[Request]) -
     """Return each request's tries, with the one to keep first."""
     tries: list[list[Decoded]] = [[] for _ in requests]
     kept: dict[int, Decoded] = {}
-    room = min(whisper.backend.pass_size, whisper.engine.batch_size) // 3
+    room = min(whisper.backend.pass_size, whisper.engine.batch_size) // WINDOWS_A_TRY
     while waiting := [index for index in range(len(requests)) if index not in kept]:
         # A GPU takes as long over a few rows as over many, so it tries the higher temperatures all at once.
         ahead = max(room // len(waiting), 1) if tries[waiting[0]] else 1

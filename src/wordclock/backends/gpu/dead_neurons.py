@@ -50,9 +50,8 @@ class Pruning(TorchOps):
 
 def without_dead_neurons(network: Network, device: str) -> Weights:
     mel = network.speech()
-    thinning = Thinning.of(
-        mel.cpu().numpy(), np.zeros(0, np.int64)
-    )  # or the padding would outweigh the speech
+    # With every frame, the padding would outweigh the speech.
+    thinning = Thinning.of(mel.cpu().numpy(), np.zeros(0, np.int64))
     ops = Pruning(network.weights, device, np.cumsum(thinning.sizes) - 1)
     for _ in network.encoder(ops, mel[None]):
         pass

@@ -18,6 +18,7 @@ EVIDENCE = (
     "clarity",  # of the window
 )
 WORST_FIT = -8.0  # a path that cannot exist scores thousands less, which would swamp every mean
+CLARITY = EVIDENCE.index("clarity")
 
 
 def word_evidence(sounds: Ints, path: Path, acoustics: Acoustics, window: int) -> Floats:

@@ -9,7 +9,14 @@ import numpy as np
 from wordclock.asr.base import Encoded
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, rectangle
 from wordclock.media.mel import FRAME_RATE, log_mel
-from wordclock.timing.forced.acoustic_model import BANDS, CONTEXT, STRIDE, acoustic_model, shipped_weights
+from wordclock.timing.forced.acoustic_model import (
+    BANDS,
+    CONTEXT,
+    STRIDE,
+    Emissions,
+    acoustic_model,
+    shipped_weights,
+)
 from wordclock.timing.forced.lattice import score_table, sound_weights, states_of, sung_states_of, sung_table
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
@@ -50,8 +57,14 @@ def shipped_ops(backend: Backend) -> Ops:
     return _loaded[backend]
 
 
+def emissions_of(backend: Backend, power: Array) -> Emissions:
+    """Run the acoustic model on power spectra: (sounds, a multiple of STRIDE frames, bins)."""
+    xp, mel = backend.xp, log_mel(backend, power, BANDS)
+    return acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
+
+
 def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False) -> Acoustics:
-    """Run the acoustic model. A pass over many windows is kept, since a GPU's host pays for every new one."""
+    """Score some windows' frames. A pass over many is kept, since a GPU's host pays for every new one."""
     known_slots, known = _largest.get(batch, ([], None))
     if known and not is_sung and set(slots) <= set(known_slots):
         return known.taken(list(map(known_slots.index, slots)))
@@ -64,8 +77,7 @@ def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], is_sung: bo
 def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool) -> Acoustics:
     xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
-    mel = log_mel(backend, batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE], BANDS)
-    emissions = acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
+    emissions = emissions_of(backend, batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE])
     halves = backend.softmax(emissions.halves)
     both = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2)]))
     speech, certainty = ([row[:length] for row, length in zip(rows, frames, strict=True)] for rows in both)

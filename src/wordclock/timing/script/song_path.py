@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.backends.base import Backend, Floats
-from wordclock.media.mel import FRAME_RATE, HOP, log_mel, power_spectrum
-from wordclock.timing.forced.acoustic_model import BANDS, STRIDE, acoustic_model
+from wordclock.media.mel import FRAME_RATE, HOP, power_spectrum
+from wordclock.timing.forced.acoustic_model import STRIDE
 from wordclock.timing.forced.g2p import is_wordless, said_characters, sounds_of
 from wordclock.timing.forced.lattice import ASIDE, FILLED, GAP_BONUS, PHONE_BORDER, states_of, sung_table
 from wordclock.timing.forced.phones import PAUSE
-from wordclock.timing.forced.search import shipped_ops
+from wordclock.timing.forced.search import emissions_of
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 from wordclock.timing.script.wording import plain
 from wordclock.transcript import Word
@@ -92,8 +92,7 @@ def _sounds(song: Song, place: int) -> tuple[int, ...]:
 
 def _coarse_table(backend: Backend, samples: Floats) -> Floats:
     samples = np.pad(samples, (0, -len(samples) % (HOP * STRIDE)))
-    mel = log_mel(backend, power_spectrum(backend, backend.array(samples[None])), BANDS)
-    emissions = acoustic_model(shipped_ops(backend), backend.xp, mel + 1 - backend.xp.amax(mel))
+    emissions = emissions_of(backend, power_spectrum(backend, backend.array(samples[None])))
     table = backend.host(sung_table(backend, backend.softmax(emissions.halves), emissions.borders)[0])
     # Without attention to hold them back, words would take every voice that the lyrics leave out.
     table[:, [ASIDE, FILLED]] = np.maximum(table[:, [ASIDE, FILLED]], GAP_BONUS)
