@@ -2,6 +2,7 @@
 
 import threading
 from itertools import pairwise
+from math import ceil, floor
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from recordings import SENTENCES, passage
 from speech import RATE, say, silence
 
 import wordclock
+from wordclock.backends.base import passes as passes_of
 from wordclock.media import feed as feeds
 from wordclock.media.feed import Feed
 from wordclock.options import Options
@@ -28,11 +30,12 @@ def chunks(samples, seconds=0.25):
     return np.array_split(samples, range(round(seconds * RATE), len(samples), round(seconds * RATE)))
 
 
-def passes(model, samples):
-    """Return the updates of a machine that always keeps up."""
-    job = LiveJob(model.scheduler, Feed(), Options())
+def passes(model, samples, stall=slice(0, 0)):
+    """Return the updates of a machine that keeps up, but gets the chunks of `stall` all at once."""
+    job, parts = LiveJob(model.scheduler, Feed(), Options()), chunks(samples)
     model.scheduler.add(job)
-    for chunk in [*chunks(samples), None]:
+    parts[stall] = [np.concatenate(parts[stall])] if parts[stall] else []
+    for chunk in [*parts, None]:
         job.feed.end() if chunk is None else job.feed.push(chunk)
         for _ in range(8):  # a pass and its retries
             model.scheduler.advance(seen=-1)
@@ -97,6 +100,60 @@ def test_a_source_that_is_far_ahead_waits_and_loses_nothing(base, monkeypatch):
     half = len(words) // 2
     shifts = [b["start"] - a["start"] for a, b in zip(words[:half], words[half:], strict=True)]
     assert np.median(shifts) == pytest.approx(124, abs=0.005)
+
+
+def test_a_stream_that_stalls_catches_up_in_one_batch_and_then_keeps_up(base, monkeypatch):
+    sizes, encode = [], base.recognizer.encode
+    monkeypatch.setattr(
+        base.recognizer, "encode", lambda *given: sizes.append(len(given[0])) or encode(*given)
+    )
+    samples = np.tile(passage(), 4)
+    updates = passes(base, samples, stall=slice(4 * 5, 4 * 93))
+    assert text_of(word for update in updates for word in update.final) == 4 * word_key("".join(SENTENCES))
+    assert max(sizes) >= 2 and sizes[-1] == 1
+    assert updates[-1].seconds == len(samples) / RATE
+
+
+def counted(clip):
+    """Return a record with a numbered word in each half second of a window."""
+    numbers = range(ceil(2 * clip.start - 0.2), floor(2 * clip.end - 0.4) + 1)
+    words = [word(f" {number}x{number**3}", number / 2 + 0.1, number / 2 + 0.2) for number in numbers]
+    segments = [
+        {"start": own[0]["start"], "end": own[-1]["end"], "language": "en", "words": list(own)}
+        for own in passes_of(words, 7)
+    ]
+    return WindowResult({**empty_record(), "segments": segments}, [])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_word_is_final_once_however_the_sound_and_the_results_come(tiny, seed):
+    rng, job = np.random.default_rng(seed), LiveJob(tiny.scheduler, Feed(), Options(language="en"))
+    times = np.arange(300 * RATE + 77) / RATE
+    # Odd seeds have no pause to cut at, so their windows overlap.
+    level = np.where(times % 0.5 < 0.4, 1, 0.3) * np.where(times % 7 < 6.8, 1, seed % 2)
+    tone = (0.2 * level * np.sin(2 * np.pi * 300 * times) * (1.1 + np.sin(2 * np.pi * 5 * times))).astype("f")
+    cuts, out = np.cumsum(rng.choice([0.3, 2, 33, 70], 40) * RATE).astype(int), []
+    for chunk in [*np.split(tone, cuts[cuts < len(tone)]), None]:
+        job.feed.end() if chunk is None else job.feed.push(chunk)
+        while (offer := job.next_task()) or (out and (chunk is None or rng.random() < 0.9)):
+            if offer:
+                out.append(offer[1])
+            else:
+                job.accept(task := out.pop(rng.integers(len(out))), counted(task.clip))
+    updates = list(job.take_updates())
+    assert [round(2 * word["start"]) for update in updates for word in update.final] == list(range(600))
+    assert all(a.seconds <= b.seconds for a, b in pairwise(updates))
+    assert job.done and updates[-1].seconds == len(tone) / RATE and not updates[-1].partial
+
+
+def test_a_backlog_goes_window_by_window_beside_a_stream_that_keeps_up(tiny):
+    behind, other = (LiveJob(tiny.scheduler, Feed(), Options()) for _ in range(2))
+    behind.feed.push(np.tile(passage(), 6))
+    tiny.scheduler.add(other)
+    tiny.scheduler.advance(seen=-1)
+    assert behind.next_task() and not behind.next_task()
+    tiny.scheduler.cancel([other])
+    assert behind.next_task() and behind.next_task()
 
 
 def test_events_come_while_the_source_goes_on_and_its_error_comes_after_its_words(base):

@@ -59,6 +59,12 @@ class Feed:
             self._condition.notify_all()
         return np.concatenate(parts)
 
+    def put_back(self, samples: Floats) -> None:
+        """Return the samples that were taken last."""
+        with self._condition:
+            self._blocks.appendleft(samples)
+            self.waiting += len(samples)
+
     def lag(self, seconds_done: float) -> float:
         """Return how far a reader is behind. Sound that came faster than its real pace is not late yet."""
         return max(min(self.length / SAMPLE_RATE, monotonic() - self._began) - seconds_done, 0.0)

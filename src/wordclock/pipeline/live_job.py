@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_SAMPLES
 from wordclock.options import Options
 from wordclock.pipeline import finality
 from wordclock.pipeline.base import Job, Route
+from wordclock.pipeline.live_backlog import SHORTEST_BACKLOG, Backlog
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.transcription import TRANSCRIPTION
-from wordclock.pipeline.window import OpenWindow, WindowRecord, WindowTask, empty_record
+from wordclock.pipeline.window import OpenWindow, WindowRecord, WindowResult, WindowTask, empty_record
 from wordclock.text.sentence_ends import ends_sentence
 from wordclock.transcript import SAMPLE_RATE, Dropped, Notice, Segment, Word, settle_times, spoken_words
 from wordclock.vad.loudness import Loudness, frame_at
+from wordclock.windows.merge import middle
 from wordclock.windows.plan import MARGIN, SHORTEST_CLIP, Clip, silent_lead
 
 # In seconds of sound. benchmarks/live.py measures what they cost and gain.
@@ -52,13 +55,16 @@ class LiveUpdate:
 
 
 class LiveJob(Job):
-    """Each pass is a window of the transcription route: some final words for context, and all sound since."""
+    """Each pass is a window of the transcription route: some final words for context, and all sound since.
+
+    When more than a window of sound is waiting, it catches up through a `Backlog` instead.
+    """
 
     is_interactive = is_urgent = is_live = True
 
     def __init__(self, scheduler: Scheduler, feed: Feed, options: Options) -> None:
         super().__init__()
-        self.recognizer, self.feed = scheduler.models.recognizer, feed
+        self._scheduler, self.recognizer, self.feed = scheduler, scheduler.models.recognizer, feed
         feed.on_change = scheduler.changes.add
         self.configure(options)
         self._updates: deque[LiveUpdate] = deque()
@@ -71,6 +77,7 @@ class LiveJob(Job):
         self._pending: list[finality.Candidate] = []
         self._tasks: deque[WindowTask] = deque()
         self._open: OpenWindow | None = None  # the pass that is under way
+        self._backlog: Backlog | None = None
         self._is_last = self._has_lost_words = False
 
     def configure(self, options: Options) -> None:
@@ -89,11 +96,13 @@ class LiveJob(Job):
         return 1
 
     def next_task(self) -> tuple[Route, Any] | None:
-        while not (self._open or self.done) and self._read():
-            self._begin_pass()
+        while not (self._tasks or self._open or self.done) and self._find_task():
+            pass
         return (TRANSCRIPTION, self._tasks.popleft()) if self._tasks else None
 
     def accept(self, task: Any, result: Any) -> None:
+        if self._backlog:
+            return self._accept_window(self._backlog, task, result)
         assert self._open
         self._tasks += self._open.accept(result).retries
         if not self._open.tasks_out:
@@ -111,6 +120,65 @@ class LiveJob(Job):
     @property
     def _end(self) -> float:
         return (self._first * HOP + len(self._samples)) / SAMPLE_RATE
+
+    def _find_task(self) -> bool:
+        """Take a step towards the next task, and return whether there was one to take."""
+        if self._backlog:
+            return self._cut_backlog(self._backlog)
+        if self.feed.waiting >= SHORTEST_BACKLOG:
+            self.feed.put_back(self._samples)
+            self._backlog = Backlog(self.feed, self._first, self.recognizer.tokenize)
+        elif self._read():
+            self._begin_pass()
+        else:
+            return False
+        return True
+
+    def _cut_backlog(self, backlog: Backlog) -> bool:
+        """Streams that keep up must not wait for whole batches, so beside them it goes window by window."""
+        others = (job for job in self._scheduler.jobs if isinstance(job, LiveJob) and not job._backlog)
+        if backlog.open and any(others):
+            return False
+        number = backlog.finished + len(backlog.open)
+        if clip := backlog.next_clip():
+            self._tasks.append(WindowTask(number, clip, self.options, self.languages, self.prompts.current()))
+            self.updated()  # a source that had to wait has room again
+        elif backlog.open:
+            return False
+        else:
+            self._leave_backlog(backlog)
+        return True
+
+    def _accept_window(self, backlog: Backlog, task: WindowTask, result: WindowResult | None) -> None:
+        result = backlog.open[task.number - backlog.finished].accept(result)
+        self._tasks += result.retries
+        self.languages.pending.pop(task.number, None)
+        self.languages.evidence.update(result.record["languages"])
+        for clip, record, words in backlog.take_finished():
+            settled, self._passed = self._settled, max(self._passed, clip.valid_end)
+            if record["segments"]:
+                self._language = record["segments"][-1]["language"]
+            words = self._make_final(words, backlog.undecided, min(clip.shared_from, clip.end))
+            self._publish(record, words, settled, inf)
+
+    def _make_final(self, words: list[Word], undecided: list[Word], next_start: float) -> list[Word]:
+        """Return those of a backlog's words that are new, and keep what the next window needs of them."""
+        words = finality.new_words(words, self._context, self._settled)
+        settle_times(words, self._settled, inf)
+        if words:
+            self._settled, self._context_language = words[-1]["end"], self._language
+        self._context = [word for word in self._context + words if word["start"] >= next_start]
+        self._pending = finality.candidates([w for w in undecided if middle(w) > self._settled], [], 0)
+        return words
+
+    def _leave_backlog(self, backlog: Backlog) -> None:
+        """Go back to passes. Of a stretch that they share with its last window, they get the second half."""
+        assert backlog.rest is not None
+        self._backlog, self._samples, self._first = None, np.zeros(0, np.float32), backlog.rest
+        count = sum(middle(word) < self._passed for word in backlog.undecided)
+        words = self._make_final(backlog.undecided[:count], backlog.undecided[count:], self._start)
+        self._settled, self._passed = max(self._settled, self._start), max(self._passed, self._start)
+        self._publish(empty_record(), words, self._settled, inf)
 
     def _read(self) -> bool:
         """Add the feed's sound to the window, and return whether there was enough."""
@@ -159,18 +227,20 @@ class LiveJob(Job):
         if count:
             self._add_context(words[:count])
         self._move_window(has_hole=bool(record["warnings"]))
-        until = end if self._is_last else self._settled
+        self._publish(record, words[:count], settled, end if self._is_last else self._settled)
+        if self._is_last:
+            self.close(self.feed.error)
+
+    def _publish(self, record: WindowRecord, final: list[Word], settled: float, until: float) -> None:
+        """Make an update, with what the record says of the time from `settled` to `until`."""
         warnings = within(record["warnings"], settled, until)
         dropped = [span for span in record["dropped"] if settled <= span["start"] < until]
         partial = finality.partial_words(self._pending, follows_words=bool(self._context))
-        origin = segments[-1] if segments else self._origin
+        self._origin, end = record["segments"][-1] if record["segments"] else self._origin, self._passed
         self._updates.append(
-            LiveUpdate(words[:count], partial, warnings, dropped, end, self.feed.lag(end), origin)
+            LiveUpdate(final, partial, warnings, dropped, end, self.feed.lag(end), self._origin)
         )
-        self._origin = origin
         self.updated()
-        if self._is_last:
-            self.close(self.feed.error)
 
     def _new_words(self, segments: list[Segment]) -> list[Word]:
         words = sorted(spoken_words(segments), key=lambda word: word["start"])

@@ -102,6 +102,11 @@ class Scheduler:
         finally:
             self.cancel(chain(active, reading))
 
+    @property
+    def jobs(self) -> Iterable[Job]:
+        """The jobs in hand. Only a job that is being asked for a task may look."""
+        return self._jobs
+
     def add(self, job: Job) -> None:
         self._added.append(job)
         self.changes.add()

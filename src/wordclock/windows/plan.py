@@ -65,9 +65,9 @@ class Clip:
 class Tape:
     """Random access to the near future of a stream. What lies before the last place asked for is let go."""
 
-    def __init__(self, blocks: Iterable[Floats]) -> None:
+    def __init__(self, blocks: Iterable[Floats], first: int = 0) -> None:
         self.blocks, self.held = iter(blocks), np.zeros(0, np.float32)
-        self.length = 0  # samples read so far
+        self.length = first  # samples read so far, and those before the first block
 
     def samples(self, start: int, stop: int) -> Floats:
         parts = [self.held[max(len(self.held) - (self.length - start), 0) :]]
