@@ -32,9 +32,10 @@ PHONE_BORDER, WORD_START, WORD_END, NO_BORDER, ASIDE_START = range(
 ENTRIES = np.array([(PHONE_BORDER, NO_BORDER), (WORD_START, WORD_START), (WORD_END, ASIDE_START)])
 
 # The constants are round values from broad optima over the cases of benchmarks/timing.py.
-# For each gain above, the weights of the three borders' log probabilities, and a fixed part.
-GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 5, 0], [0, 0, 2], [0, 0, 0], [0, 0, 0]], np.float32).T
-FIXED_GAINS = np.array([0, 0, 0, 0, -15], np.float32)
+# For each gain above, the weights of the three borders' log probabilities, and a fixed part. An aside begins
+# as a word does, so that it takes a filler cheaply but not the fading end of a word.
+GAIN_WEIGHTS = np.array([[2.5, 0, 0], [0, 5, 0], [0, 0, 4], [0, 0, 0], [0, 2, 0]], np.float32).T
+FIXED_GAINS = np.array([0, 0, 0, 0, -8], np.float32)
 BORDER_FLOOR = 0.01
 SOUND_WEIGHT = 1.4  # against the attention's 1
 TRUSTED = 0.65  # the clarity under which that weight falls
@@ -48,8 +49,8 @@ IN_REST = 30  # the same for the end of a sound that a rest may follow: nearly a
 FLAT = {SILENCE: (32, 0.035), ASIDE: (32, 1.7), 2 * READ_OUT: (3, 2.2), 2 * READ_OUT + 1: (3, 2.2)}
 FLAT[FILLED] = FLAT[ASIDE]
 # An aside is often a filler, so it explains those phones about as well as a word's own sound does, and a
-# written filler does the same. At twice this likelihood, asides took long notes from sung words.
-IN_FILLER, FILLER_PHONES = 30, {"@": ("ʌ", "ɛ", "ɝ", "ø"), "~": ("m",)}
+# written filler does the same. At twice these likelihoods, asides took the vowels of drawn-out words.
+IN_FILLER = {"@": {"ʌ": 30, "ɛ": 30, "ɝ": 30, "ø": 30, "æ": 15, "ɑ": 15, "ɔ": 10}, "~": {"m": 30}}
 
 # In song the network is unsure of every phone, yet still hears where the voice is. With the values above, a
 # pause would outbid each long note once the attention has left it. These come from benchmarks/made_songs.py.
@@ -145,7 +146,9 @@ def likelihoods(shares: Floats) -> Floats:
     ratios[PAUSE, np.flatnonzero(resting)[1::2]] = IN_REST
     for column, (silent, spoken) in FLAT.items():
         ratios[PAUSE, column], ratios[1:, column] = silent, spoken
-    for sign, phones in FILLER_PHONES.items():
-        classes = [2 * PHONES.index(phone) - half for phone in phones for half in (0, 1)]
-        ratios[np.ix_(classes, [FILLED, 2 * LOOSE_SOUNDS[sign], 2 * LOOSE_SOUNDS[sign] + 1])] = IN_FILLER
+    for sign, phones in IN_FILLER.items():
+        columns = [FILLED, 2 * LOOSE_SOUNDS[sign], 2 * LOOSE_SOUNDS[sign] + 1]
+        for phone, likelihood in phones.items():
+            second_half = 2 * PHONES.index(phone)
+            ratios[second_half - 1 : second_half + 1, columns] = likelihood
     return ratios
