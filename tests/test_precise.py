@@ -146,6 +146,21 @@ def test_an_omitted_filler_is_listed_and_not_absorbed(pause):
     assert [filler["start"], filler["end"]] == pytest.approx(spans[1], abs=0.08)
 
 
+@pytest.mark.parametrize("filler", ["[['a:m]]", "[['A:]]", "[['a:]]"])
+@pytest.mark.parametrize(
+    "lines", [("We spoke to them", "and they agreed."), ("I asked Mr.", "as you wished.")]
+)
+def test_a_short_word_does_not_move_onto_an_open_filler(filler, lines):
+    samples, spans = scene(0.5, say(lines[0]), 0.1, say(filler, speed=80), 0.1, say(lines[1]), 0.5)
+    assert line_times(aligned(samples, lines)) == pytest.approx(spans[[0, 2]], abs=0.08)
+
+
+def test_a_sound_too_short_to_be_listed_goes_to_the_word_before():
+    samples, _ = scene(0.5, say("[[d'0g@k'at@b'Ig@r'Ed]]", speed=170), 0.5)
+    starts, ends = times(aligned(samples, ["Dog cat big red."])).T
+    assert ends[:-1] == pytest.approx(starts[1:])
+
+
 def test_speech_that_the_text_skips_drags_no_word():
     samples, spans = scene(*(piece for text in SENTENCES[:5] for piece in (0.4, say(text))))
     passage = aligned(samples, SENTENCES[1:5:2])
@@ -220,6 +235,9 @@ def test_english_words_are_read_as_phones(word, phones):
         ("ru", "часы", "tʃ a s ɨ"),
         ("ko", "사람", "s a r a m"),
         ("zh", "学生", "ɕ y ɛ ʃ ʌ ŋ"),
+        ("zh", "女儿", "n y ʌ ɹ"),
+        ("zh", "银行", "i n x a ŋ"),
+        ("zh", "行走", "ɕ i ŋ ts oʊ"),
         ("zh", "3年", "s a n n j ɛ n"),
         ("ja", "東京は", "t o k j o w a"),
     ],
@@ -231,7 +249,28 @@ def test_other_languages_are_read_as_phones(language, word, phones):
 
 
 @pytest.mark.parametrize(
-    ("language", "word"), [("en", "3.5"), ("de", "12:30"), ("fr", "007"), ("en", "1984")]
+    ("language", "word", "phones"),
+    [
+        ("en", "twenty-one", "t w ɛ n t i w ʌ n"),
+        ("en", "T-shirt,", "t i ʃ ɝ t"),
+        ("en", "I-I", "aɪ aɪ"),
+        ("en", "w-what", "w w ʌ t"),
+        ("en", "Mm-hmm.", "m h m"),
+        ("en", "Mm.", "m"),
+        ("en", "Mr.", "m ɪ s t ɝ"),
+        ("en", "OK?", "oʊ k eɪ"),
+        ("fr", "est-ce", "ɛ s ʌ"),
+        ("fr", "a-t-il", "a t i l"),
+    ],
+)
+def test_compounds_hums_and_titles_are_read_as_they_are_said(language, word, phones):
+    line = Line([], 0.0, 0.0, [{"word": word}])
+    sounds, _ = pronounce(Passage(0, language, Options(), [line]), 1.0)
+    assert [PHONES[phone] for phone in NEAREST_PHONE[sounds[1:-1]]] == phones.split()
+
+
+@pytest.mark.parametrize(
+    ("language", "word"), [("en", "mm"), ("en", "3.5"), ("de", "12:30"), ("fr", "007"), ("en", "1984")]
 )
 def test_a_number_that_is_said_in_several_ways_matches_any_speech(language, word):
     sounds, _ = pronounce(passage_of([word], language), 1.0)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
@@ -12,17 +12,32 @@ from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Ints
 from wordclock.text.fillers import is_always_filler
+from wordclock.text.words import bare_word
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
 from wordclock.timing.forced.numbers import number_words
-from wordclock.timing.forced.phones import LOOSE_SOUNDS, NEAREST_PHONE, PAUSE, PHONES, UNKNOWN, VOWELS
+from wordclock.timing.forced.phones import (
+    LOOSE_SOUNDS,
+    NEAREST_PHONE,
+    PAUSE,
+    PHONES,
+    READ_OUT,
+    UNKNOWN,
+    VOWELS,
+)
 from wordclock.timing.forced.romanized import has_rules, romanized_sounds
 
 _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
 _PARTED_DIGITS = re.compile(r"\d\W\d")  # 3.5, 12:30
+_JOINT = "(?:[-‐‑–—/,_…]|\\.\\.)+"  # between the parts of "twenty-one", "I-I" or "well,no"
+_JOINTS = {"fr": re.compile(f"{_JOINT}(?![aeéèêiîouhy])")}  # a liaison sounds the t of "peut-être"
+_BROKEN_OFF = re.compile(r"(?i)\W*([b-df-hj-np-tv-xz]{1,3})[-–—]+(\1.*|\W*)")  # "th-" and "w-what"
+_HUMMED = re.compile(r"(?!mm$|hm$)(?:[Mm]+[ -]?h?|[Hh])m+(?:-h?m+)?")  # "Mm" and "mm-hmm", but no unit
+_SAID_AS = {"en": {"mr": "mister", "mrs": "missus", "dr": "doctor", "ok": "okay", "vs": "versus"}}
 _VOCALISE = re.compile("h?(?:ooh+|uu+h*|aa+h+|ooo+|aaa+)")  # sung on whichever vowel
 _WORDLESS = re.compile(f"{_VOCALISE.pattern}|[aou]h+")
 _COMMAS_BELOW = str.maketrans("şţ", "șț")  # Romanian is often typed with cedillas
 _HUMS = {"m", "n", "ŋ"}
+_NUMBER_ENDINGS = "st", "nd", "rd", "th", "s", "'s"  # which alone would be read as names of letters
 _SAID_SIGNS = "%‰&#@°+=×÷"
 
 LONGEST_WORD = 48  # characters: even at four tokens each, one word fits in half of a decoder
@@ -46,25 +61,51 @@ def pronounce(passage: Passage, clarity: float) -> tuple[Ints, list[Pronunciatio
 
 @lru_cache(maxsize=20_000)
 def _pronounced(word: str, language: str, clear: bool) -> tuple[tuple[int, ...], Pronunciation]:
-    characters = said_characters(word)[:LONGEST_WORD] or "_"
-    is_read_out = is_short_form(word) or _PARTED_DIGITS.search(word)
-    sounds, places = sounds_of("#" * len(characters) if is_read_out else characters, language)
-    if is_always_filler(word, language) and not _VOCALISE.fullmatch(characters):
-        sounds, places = _filler_sounds(characters, language) or (sounds, places)
-    text = " " * word[:1].isspace() + characters
+    characters, found = "", list[Sound]()
+    for part in _parts(word, language):
+        if own := said_characters(part)[: LONGEST_WORD - len(characters)]:
+            found += ((sound, len(characters) + at) for sound, at in _part_sounds(part, own, language))
+            characters += own
+    sounds, places = zip(*found or [(READ_OUT, 0)], strict=True)
+    text = " " * word[:1].isspace() + (characters or "_")
     return (*sounds, PAUSE), Pronunciation(
         text, places, clear and max(sounds) < UNKNOWN and not characters.isdigit()
     )
 
 
-def _filler_sounds(characters: str, language: str) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+def _parts(word: str, language: str) -> list[str]:
+    """Split a compound, since its parts would be misread as one word."""
+    if word.strip().isalpha() or is_always_filler(word, language) or _HUMMED.fullmatch(bare_word(word)):
+        return [word]
+    if (broken := _BROKEN_OFF.fullmatch(word)) and not word.isupper():
+        return [broken[1] + "-", *re.split(_JOINT, broken[2])]
+    return [word] if _PARTED_DIGITS.search(word) else re.split(_JOINTS.get(language, _JOINT), word)
+
+
+def _part_sounds(written: str, characters: str, language: str) -> Iterable[Sound]:
+    """`characters` are the said ones of `written`."""
+    if _HUMMED.fullmatch(bare_word(written)):
+        signs = "~h~" if "mh" in characters else "~"
+        return spread([LOOSE_SOUNDS[sign] for sign in signs], len(characters))
+    if is_always_filler(written, language) and (filler := _filler_sounds(characters, language)):
+        return filler
+    if _BROKEN_OFF.fullmatch(written):
+        return romanized_sounds(characters, language)
+    if spoken := _SAID_AS.get(language, {}).get(characters):
+        return spread(sounds_of(spoken, language)[0], len(characters))
+    is_read_out = is_short_form(written) or _PARTED_DIGITS.search(written)
+    return zip(*sounds_of("#" * len(characters) if is_read_out else characters, language), strict=True)
+
+
+def _filler_sounds(characters: str, language: str) -> list[Sound]:
     """However "uh", "um" or "hmm" is spelled, it is some neutral vowel, a hum, or both."""
     phones = NEAREST_PHONE[list(sounds_of(characters, language)[0])]
     names = {PHONES[phone] for phone in phones if phone < UNKNOWN}
-    if names - {*VOWELS, *_HUMS, "h", "x", "j"}:  # it has syllables, as えーと does
-        return None
+    has_syllables = names - {*VOWELS, *_HUMS, "h", "x", "j"}  # as えーと does
+    if has_syllables or _VOCALISE.fullmatch(characters):
+        return []
     signs = "@" * bool(names & {*VOWELS} or not names & _HUMS) + "~" * bool(names & _HUMS)
-    return tuple(map(LOOSE_SOUNDS.__getitem__, signs)), (0, len(characters) - 1)[: len(signs)]
+    return [(LOOSE_SOUNDS[sign], at) for sign, at in zip(signs, (0, len(characters) - 1), strict=False)]
 
 
 def said_characters(word: str) -> str:
@@ -113,7 +154,8 @@ def _sounds(characters: str, language: str) -> Iterator[Sound]:
         run = "".join(group)
         # Letters beside a number change how it is said (2nd), unless the language has no spaces.
         is_number = is_digit and (run == characters or language in ("zh", "ja"))
-        if is_letter:
+        is_ending = language == "en" and run in _NUMBER_ENDINGS and characters[:first][-1:].isdigit()
+        if is_letter and not is_ending:
             found = _by_network(run, language)
         elif is_number and (words := number_words(run, language)):
             found = spread([sound for word in words for sound, _ in _sounds(word, language)], len(run))

@@ -48,12 +48,21 @@ KIN = {
     0.2: """ɑ æ ʌ ɔ aʊ aɪ ɛ ɝ eɪ ɪ i oʊ ɔɪ ʊ u a e o y ø ɨ ɑ̃ ɛ̃ ɔ̃ | s z ts | t d | ʃ ʒ tʃ dʒ ɕ tɕ | m n ŋ ɲ
         | θ ð f v | k ɡ | p b | ʁ x r""",
 }
+# Training had little of the phones that English lacks, so in a new voice the network often hears these.
+HEARD_AS = phone_table("""
+    a ʌ æ ɛ | e eɪ ɪ i | o oʊ u ʌ | y i ɪ u | ø ʌ ɝ ʊ | ɨ i ʌ u | ɑ̃ ɑ ɔ oʊ o n | ɛ̃ æ ʌ a ɛ n | ɔ̃ o oʊ u n
+    | r d l | ʁ h v l | x f k | ɲ n j | ts t s | ɕ s | tɕ t dʒ
+""")
+MISHEARD = 0.3  # the share of their frames
 
 
 def likenesses() -> Floats:
     """Return how each sound is shared among the phones: (sounds, phones). UNKNOWN and READ_OUT have none."""
     shares = np.eye(len(NEAREST_PHONE), len(PHONES), dtype=np.float32)
-    shares[list(BEFORE_REST.values()), _FINALS] = 1
+    for phone, others in HEARD_AS.items():
+        own = PHONES.index(phone)
+        shares[own, own], shares[own, others] = 1 - MISHEARD, MISHEARD / len(others)
+    shares[list(BEFORE_REST.values())] = shares[_FINALS]
     for letters, phones in LOOSE.items():
         weights = 1 / np.arange(2, len(phones) + 2)
         shares[LOOSE_SOUNDS[letters], phones] = weights / weights.sum()

@@ -27,6 +27,16 @@ _RULES: Mapping[str, Mapping[str, list[int]]] = {
     """)
     | _UNSPELLED,
 }
+# Where the commonest reading in plain Latin letters has other phones than are said: ü, which is written v
+# here, and frequent words. A row has characters, their reading, and its contexts, where _ is the character.
+_PINYIN = """
+    女 nv _ | 绿綠旅律虑慮吕呂铝鋁屡屢履驴驢滤濾缕縷侣侶氯率 lv _ | 率 shuai _领 _領 _先 坦_
+    | 地 di _方 _区 _區 _球 _图 _圖 _点 _點 _位 _上 _下 _面 _址 _铁 _鐵 _理 _震 土_ 当_ 當_ 各_ 基_ 本_
+    | 的 di 目_ _确 _確 | 了 liao _解 不_ | 行 hang 银_ 銀_ _业 _業 _列 _情 排_ | 觉覺 jiao 睡_ 午_
+    | 乐樂 yue 音_ _器 _队 _隊 _团 _曲 | 还還 huan 归_ 歸_ 偿_ 償_ _原 | 都 du 首_ 成_ _市 | 差 chai 出_
+    | 会會 kuai _计 _計 | 着著 zhao 睡_ _急 _火 | 似 shi _的 | 角 jue _色 主_ | 校 jiao _对 _對 _正
+    | 给給 ji 供_ _予 | 省 xing 反_ | 降 xiang 投_ | 模 mu _样 _樣 | 没沒 mo 淹_ 沉_ _收 | 露 lou _面
+"""
 _VOWELLESS = range(0x590, 0x1800)  # Hebrew, Arabic, the Indic scripts, Thai and more leave vowels unwritten
 _HAN = re.compile("[\u3400-\u9fff々]")
 _KANA = re.compile("[\u3041-\u30ff]")
@@ -40,10 +50,8 @@ def romanized_sounds(characters: str, language: str) -> Iterator[Sound]:
     if language == "ja" and all(_HAN.match(each) or _KANA.match(each) for each in characters):
         yield from _by_rules("romaji", _in_romaji(_TOPIC.sub("わ", characters)))
     elif language == "zh" and all(map(_HAN.match, characters)):
-        for place, character in enumerate(characters):
-            sounds = [sound for sound, _ in _by_rules("pinyin", [_in_latin(character, language)])] or [
-                UNKNOWN
-            ]
+        for place in range(len(characters)):
+            sounds = [sound for sound, _ in _by_rules("pinyin", [_in_pinyin(characters, place)])] or [UNKNOWN]
             if place + 1 < len(characters):
                 sounds[-1] = BEFORE_REST.get(sounds[-1], sounds[-1])
             yield from ((sound, place) for sound in sounds)
@@ -66,6 +74,19 @@ def _by_rules(name: str, spellings: Sequence[str]) -> Iterator[Sound]:
 def _pattern(name: str) -> re.Pattern[str]:
     letters = sorted(filter(str.isalpha, _RULES[name]), key=len, reverse=True)
     return re.compile("(" + "|".join(letters) + r")\1*" + "|[?#]" * ("?" in _RULES[name]))
+
+
+def _in_pinyin(characters: str, place: int) -> str:
+    character, readings = characters[place], _other_readings()
+    contexts = "_" + characters[place + 1 : place + 2], characters[:place][-1:] + "_"
+    listed = (readings.get((character, context)) for context in contexts if context != "_")
+    return next(filter(None, listed), readings.get((character, "_"))) or _in_latin(character, "zh")
+
+
+@cache
+def _other_readings() -> dict[tuple[str, str], str]:
+    rows = map(str.split, _PINYIN.split("|"))
+    return {(sign, context): said for signs, said, *own in rows for sign in signs for context in own}
 
 
 def _in_romaji(characters: str) -> list[str]:
