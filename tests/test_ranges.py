@@ -21,6 +21,9 @@ CALL = "-i clean.wav -af pan=stereo|c0=c0|c1=c0,aeval=val(0)*lt(t\\,10)|val(1)*g
 EXACT = [
     f"{STEREO} -write_id3v1 1 -metadata title=x tagged.mp3",
     "-i clean.wav -q:a 4 -write_xing 0 variable.mp3",
+    "-i clean.wav -ar 48000 -ac 2 -q:a 2 gapless.mp3",
+    "-i clean.wav -ar 11025 -b:a 16k narrow.mp3",
+    "-i clean.wav -ar 32000 -ac 2 -b:a 320k wide.mp3",
     f"{STEREO} lossless.flac",
     f"{STEREO} -c:a pcm_s24le plain.wav",
     f"{STEREO} vorbis.ogg",
@@ -91,6 +94,17 @@ def test_one_pass_takes_over_where_the_sound_is_broken(folder, monkeypatch, argu
     samples, warnings, _ = in_ranges(path, monkeypatch)
     np.testing.assert_array_equal(samples, whole)
     assert warnings == audio.warnings and [notice["kind"] for notice in warnings] == [kind]
+
+
+@pytest.mark.parametrize("header", ["-write_xing 0", "-write_xing 1"])
+@pytest.mark.parametrize("tags", ["-write_id3v1 1 -metadata title=x", "-id3v2_version 0"])
+def test_an_mp3_that_was_joined_on_is_not_lost(folder, tmp_path, monkeypatch, header, tags):
+    first = ffmpeg(folder, f"-y {STEREO} {header} {tags} first.mp3").read_bytes()
+    second = ffmpeg(folder, f"-y -i once.wav -t 3 -ar 44100 -ac 2 {tags} second.mp3").read_bytes()
+    (path := tmp_path / "joined.mp3").write_bytes(first + second)
+    whole = samples_of(open_audio(path))
+    assert len(whole) > 50.9 * 16_000
+    np.testing.assert_allclose(in_ranges(path, monkeypatch)[0], whole, rtol=0, atol=1e-6)
 
 
 @pytest.fixture(scope="module")

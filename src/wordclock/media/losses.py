@@ -24,6 +24,11 @@ MOST_CORRECTION = 20  # the ratio of the highest bit rate to the lowest; beyond 
 Decoded = tuple[av.Packet, list[av.AudioFrame] | None]  # None where decoding failed
 
 
+class Totals(NamedTuple):
+    frames: int
+    stop: int  # the position at which they end, or up to TOTALS_OFFSET more
+
+
 class Counted(NamedTuple):
     packet: av.Packet
     frames: list[av.AudioFrame] | None
@@ -83,9 +88,16 @@ def mp3_correction(packets: Iterable[Counted], file: ByteRange) -> float:
         if frames is not None and packet.pos is not None:
             start, stop = start or packet.pos, packet.pos + packet.size
             whole, lost = whole + 1, lost + missing
-    offset = file.seek(max(start - LONGEST_MP3_FRAME, 0))
-    if not lost or not (totals := MP3_TOTALS.search(file.read(start - offset))):
+    if not lost or not (totals := mp3_totals(file, start)):
         return 1.0
-    count, size = struct.unpack(">II", totals[1])
-    fits, factor = 0 <= offset + totals.start() + size - stop <= TOTALS_OFFSET, (count - whole) / lost
+    fits, factor = 0 <= totals.stop - stop <= TOTALS_OFFSET, (totals.frames - whole) / lost
     return factor if fits and 0 <= factor <= MOST_CORRECTION else 1.0
+
+
+def mp3_totals(file: ByteRange, start: int) -> Totals | None:
+    """Return what a header says of the MP3 whose sound begins at `start`, if it has one."""
+    offset = file.seek(max(start - LONGEST_MP3_FRAME, 0))
+    if not (found := MP3_TOTALS.search(file.read(start - offset))):
+        return None
+    frames, size = struct.unpack(">II", found[1])
+    return Totals(frames, offset + found.start() + size)

@@ -6,7 +6,7 @@ gap or damage; for anything else it returns None, and the one pass takes over.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, islice
 from math import gcd
 from statistics import median
 from typing import NamedTuple
@@ -22,8 +22,7 @@ from wordclock.backends.base import Floats
 from wordclock.media.audio import BLOCK_SECONDS
 from wordclock.media.clock import TOLERANCE
 from wordclock.media.downmix import Downmix, Mixed
-from wordclock.media.losses import SYNC_BYTES, TAGS
-from wordclock.media.packets import Decoder, check_strictly, is_part_of_a_frame, read_only, track_at
+from wordclock.media.packets import Decoder, check_strictly, read_only, track_at
 from wordclock.media.resampling import Resampler, as_floats, joined_frames
 from wordclock.transcript import SAMPLE_RATE
 
@@ -94,8 +93,7 @@ class RangeReader:
     def _range(self, number: int, downmix: Downmix) -> Range:
         head, drifts, mixes = self._head, list[int](), list[Mixed]()
         first = number * RANGE_SECONDS * head.rate
-        placed = self._placed(first) if number else self._counted(self._frames(), 0)
-        batches = joined_frames(self._from_place(first, placed, drifts), BLOCK_SECONDS)
+        batches = joined_frames(self._from_place(first, self._placed(first), drifts), BLOCK_SECONDS)
         # The resampler begins at a whole second, where its phase is that of one pass.
         second = (head.lead + first) // head.rate if number else 0
         resampler, silence, length = Resampler(head.rate, 1), head.lead + first - second * head.rate, 0
@@ -133,6 +131,8 @@ class RangeReader:
 
     def _placed(self, first: int) -> Iterator[tuple[AudioFrame, int, int]]:
         """Seek to a little before a place, and count on from the timestamp of a frame there."""
+        if not first:
+            return self._counted(self._frames(), 0)
         head = self._head
         start = head.origin + (head.lead + first) / head.rate - SETTLING
         self._seek(start - SEEK_MARGIN)
@@ -167,10 +167,9 @@ class RangeReader:
             place, was_off = place + frame.samples, is_off
 
     def _frames(self, start: float | None = None) -> Iterator[Timed]:
-        codec = self._track.codec_context if start is None else _fresh(self._track.codec_context)
+        codec = self._track.codec_context if start is None else fresh_decoder(self._track.codec_context)
         check_strictly(codec)
-        packets = self._container.demux(self._track)
-        for packet in _unbroken(packets) if self._container.format.name == "mp3" else packets:
+        for packet in self._container.demux(self._track):
             if start is not None and packet.pts is not None and packet.pts * self._tick < start:
                 continue
             if packet.is_corrupt:
@@ -182,26 +181,12 @@ class RangeReader:
                 yield frame, frame.pts * self._tick
 
 
-def _fresh(used: AudioCodecContext) -> AudioCodecContext:
+def fresh_decoder(used: AudioCodecContext) -> AudioCodecContext:
     """Return a decoder with no past. AAC and AC-3 make noise from random numbers, which a seek leaves be."""
     codec = av.CodecContext.create(used.codec)
     assert isinstance(codec, AudioCodecContext)
     codec.extradata, codec.sample_rate, codec.layout = used.extradata, used.sample_rate, used.layout
     return codec
-
-
-def _unbroken(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
-    """Yield an MP3's packets while they lie end to end. It has no timestamps that would tell of a loss."""
-    before = None
-    for packet, following in pairwise(packets):  # the last one is empty
-        if following.size:
-            if following.pos != (packet.pos or 0) + packet.size or memoryview(packet)[0] != SYNC_BYTES["mp3"]:
-                raise Irregular
-        elif bytes(packet).startswith(TAGS):
-            return
-        elif before is None or is_part_of_a_frame("mp3", bytes(before), bytes(packet)):
-            raise Irregular
-        yield (before := packet)
 
 
 def _without_first(frame: AudioFrame, count: int) -> AudioFrame:

@@ -20,6 +20,7 @@ from wordclock.media.byte_range import ByteRange, FileBytes, FilePart
 from wordclock.media.clock import Clock
 from wordclock.media.crosstalk import without_crosstalk
 from wordclock.media.losses import mp3_correction
+from wordclock.media.mp3_ranges import Mp3RangeReader
 from wordclock.media.packets import Decoder, track_at
 from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
@@ -133,8 +134,11 @@ class Recording(Audio):
 
     @contextmanager
     def _range_reader(self, head: Head) -> Iterator[RangeReader]:
-        with self.container() as container:
-            yield RangeReader(container, self.index, head)
+        with self.container() as container, self._file() as file:
+            if self._kind == "mp3":
+                yield Mp3RangeReader(container, self.index, head, ByteRange(file, self._parts[0]))
+            else:
+                yield RangeReader(container, self.index, head)
 
     def _placed(self, clock: Clock, part: FilePart) -> Iterator[AudioFrame | float]:
         """Yield the frames of a part, going on from where the clock stands."""
