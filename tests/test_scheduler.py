@@ -104,21 +104,46 @@ def test_batches_are_finished_side_by_side_and_accepted_in_order():
         if ("a", 0) in started.inputs:
             assert third_is_done.wait(60)
         results = device.finish(models, started)
-        if ("a", 4) in started.inputs:
+        if ("a", 3) in started.inputs:
             third_is_done.set()
         return results
 
     device.route = Route(device.start, finish)
     [job] = ended(device, [Counting(device, "a", 10)])
     firsts = [batch[0][1] for batch in device.batches()]
-    assert firsts.index(4) < firsts.index(0) and job.results == list(range(0, 20, 2))
+    assert firsts.index(3) < firsts.index(0) and job.results == list(range(0, 20, 2))
 
 
-@pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [16, 16, 14, 6])])
-def test_the_last_batch_is_small_where_several_run_at_once(at_once, sizes):
+@pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [4, 8, 16, 16, 8])])
+def test_the_first_and_last_batches_are_small_where_several_run_at_once(at_once, sizes):
     device = Device(16, at_once=at_once)
     ended(device, [Counting(device, "a", 52)])
     assert list(map(len, sorted(device.batches()))) == sizes
+
+
+class Retrying(Counting):
+    """Each of its tasks comes back once more."""
+
+    def __init__(self, device, count):
+        super().__init__(device, "a", count)
+        self.count, self.left = 2 * count, count
+
+    def accept(self, task, result):
+        self.tasks += [("retry", task[1])] * (task[0] == "a")
+        self.left -= task[0] == "retry"
+        super().accept(task, result)
+
+    def tasks_left(self):
+        return self.left
+
+    def retries_waiting(self):
+        return sum(name == "retry" for name, _ in self.tasks)
+
+
+def test_the_last_retries_wait_to_share_a_batch():
+    device = Device(16, at_once=3)
+    ended(device, [Retrying(device, 14)])
+    assert [len(batch) for batch in device.batches() if batch[-1][0] == "retry"] == [14]
 
 
 def test_an_urgent_job_passes_a_batch_that_is_already_started():

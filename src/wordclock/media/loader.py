@@ -20,7 +20,7 @@ from wordclock.transcript import SAMPLE_RATE
 MOST_READERS = 8
 SHARED_DEPTH = 4  # batches that are read ahead, of all recordings together
 LEAST_DEPTH = 12  # windows
-STOCKED = 3 / 8  # of the depth
+STOCKED = 1 / 4  # of the depth
 REFILLED_AT = 3 / 4  # of the depth; starting a thread for every item would hold up the taker
 MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
 SPARE_CORES = 2  # for the reader, and the process that feeds the GPU

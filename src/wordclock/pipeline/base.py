@@ -61,6 +61,10 @@ class Job(ABC):
     def tasks_left(self) -> float:
         """Estimate how many tasks it has out, and could offer without waiting for them."""
 
+    def retries_waiting(self) -> int:
+        """Return how many of the tasks that it could offer are parts of earlier ones."""
+        return 0
+
     def updated(self) -> None:
         self.updates += 1
         self.on_update()

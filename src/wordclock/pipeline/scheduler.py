@@ -23,13 +23,13 @@ from wordclock.errors import CancelledError, DeviceFullError
 from wordclock.media.loader import Loader
 from wordclock.options import ModelOptions
 from wordclock.pipeline.base import Job, Models, Route, Started
+from wordclock.pipeline.batch_sizes import next_batch_size
 from wordclock.speakers.loading import SpeakerModel
 from wordclock.vad.segmentation import load_vad
 
 log = logging.getLogger("wordclock")
 
 SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
-LAST_BATCH = 3 / 8  # of a batch; any batch costs the host about 0.1 s on a GPU, however small
 J = TypeVar("J", bound=Job)
 T = TypeVar("T")
 
@@ -171,7 +171,9 @@ class Scheduler:
         """Do what must come in order. The next batch is started first, so that the encoder never waits."""
         started = self._start(batch)
         if self._overlaps and not self._queue:
-            self._queue += self._collect(list(self._jobs), len(batch.owners))
+            # A GPU encodes short tasks at once, so they gain more from sharing a batch with later ones.
+            early = [job for job in self._jobs if not job.is_urgent or self._most_running == 1]
+            self._queue += self._collect(early, len(batch.owners))
         if self._overlaps and self._queue:
             self._start_early(self._queue[0])
         with self.models.recognizer.backend.working():
@@ -231,12 +233,12 @@ class Scheduler:
             self._queue += self._collect(list(self._jobs))
 
     def _next_size(self, in_hand: int) -> int:
-        """Return the next batch's size. It leaves a small last one, since nothing overlaps its Python."""
         if self._most_running == 1 or any(job.is_urgent for job in self._jobs):
             return self.batch_size
         out = in_hand + sum(len(batch.owners) for batch in chain(self._queue, self._running))
-        left, last = sum(job.tasks_left() for job in self._jobs) - out, ceil(self.batch_size * LAST_BATCH)
-        return ceil(left - last) if 2 * last < left < self.batch_size + last else self.batch_size
+        retries = sum(job.retries_waiting() for job in self._jobs)
+        fresh = sum(job.tasks_left() for job in self._jobs) - out - retries
+        return next_batch_size(self.batch_size, out, fresh, retries)
 
     def _collect(self, jobs: list[Job], in_hand: int = 0) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""

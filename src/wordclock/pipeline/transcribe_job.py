@@ -88,6 +88,9 @@ class TranscribeJob(Job):
         unread = max((self.audio.expected_duration or inf) - read, 0) / WINDOW_SECONDS
         return max(unread + sum(window.tasks_out for window in self._open), 1)
 
+    def retries_waiting(self) -> int:
+        return len(self._retries)
+
     def next_task(self) -> tuple[Route, Any] | None:
         if enrolment := self.speakers.next_task():
             return enrolment

@@ -1,0 +1,23 @@
+"""How large the next batch is to be, where several run at once.
+
+The GPU idles until the first batch is ready, and nothing overlaps the Python of the last. So both are
+small, but no smaller than this, since any batch costs the host about 0.1 s. The share was timed on an H100.
+"""
+
+from math import ceil
+
+SMALL_BATCH = 1 / 4  # of a full one
+
+
+def next_batch_size(full: int, out: int, fresh: float, retries: int) -> int:
+    """Return the size, given the tasks that are `out` in batches, and those that jobs could yet offer.
+
+    Retries are short, so they ride along. At the end they wait for those that other batches may bring.
+    """
+    if retries and fresh < 1:
+        return 0 if out and retries < full else full
+    small = ceil(full * SMALL_BATCH)
+    size = min(max(2 * out, small), full)
+    if fresh < size + small:
+        size = ceil(fresh - small) if fresh > 2 * small else full
+    return min(size + retries, full)
