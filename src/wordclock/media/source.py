@@ -11,7 +11,7 @@ import threading
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -29,10 +29,17 @@ def has_descriptor_paths() -> bool:
     return False
 
 
+class Spooled(NamedTuple):
+    """A temporary file that is handed over, and so need not be copied."""
+
+    name: str
+    file: IO[bytes]
+
+
 class Source:
     """A file is read in place. Anything else is copied first: MP4 needs seeking and resuming a hash."""
 
-    def __init__(self, origin: str | os.PathLike[str] | IO[bytes]) -> None:
+    def __init__(self, origin: str | os.PathLike[str] | IO[bytes] | Spooled) -> None:
         self._path: Path | None = None
         self._sha256: str | None = None
         self._hashing = threading.Lock()
@@ -40,6 +47,9 @@ class Source:
             if isinstance(origin, str | os.PathLike):
                 self.name = os.fspath(origin)
                 self._take_path(Path(origin))
+            elif isinstance(origin, Spooled):
+                self.name = origin.name
+                self._keep(origin.file)
             else:
                 name = getattr(origin, "name", None)
                 self.name = name if isinstance(name, str) else "<stream>"
@@ -60,12 +70,17 @@ class Source:
     def _copy(self, stream: IO[bytes]) -> None:
         if isinstance(stream, io.TextIOBase):
             raise self.failure("it is open as text; open it with mode 'rb'")
-        self._spool = tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._spool.close)
-        shutil.copyfileobj(stream, self._spool)
-        self._spool.flush()
-        self._size = self._spool.tell()
+        spool = tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115
+        try:
+            shutil.copyfileobj(stream, spool)
+        finally:
+            self._keep(spool)
+
+    def _keep(self, spool: IO[bytes]) -> None:
+        self._spool, self._lock = spool, threading.Lock()
+        weakref.finalize(self, spool.close)
+        spool.flush()
+        self._size = spool.seek(0, os.SEEK_END)
 
     @property
     def is_portable(self) -> bool:

@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from math import inf
-from types import SimpleNamespace
-from typing import IO, Any
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
@@ -16,8 +15,9 @@ from starlette.requests import ClientDisconnect
 
 from wordclock.asr.language_choice import allowed_languages
 from wordclock.errors import CancelledError
-from wordclock.media import open_audio
 from wordclock.media.mel import WINDOW_SECONDS
+from wordclock.media.recording import Recording
+from wordclock.media.source import Source, Spooled
 from wordclock.options import Options, WriterOptions
 from wordclock.pipeline.result import result_of
 from wordclock.pipeline.scheduler import Scheduler
@@ -25,7 +25,7 @@ from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.server.answers import answer, delta_event, event, last_events
 from wordclock.server.api_errors import ApiError, api_error
 from wordclock.server.engine_thread import running_batches
-from wordclock.server.form import ApiRequest, Task, parsed_form, read_request, uploaded
+from wordclock.server.form import ApiRequest, Task, parsed_form, read_request, take_upload
 from wordclock.server.gate import guarded
 from wordclock.server.heap import return_free_memory
 from wordclock.server.known_speakers import known_voices
@@ -97,7 +97,7 @@ class Service:
         try:
             async with parsed_form(request) as form:
                 wanted = read_request(form, task, self.defaults)
-                job = await run_in_threadpool(self._job, uploaded(form), wanted)
+                job = await run_in_threadpool(self._job, take_upload(form), wanted)
             news = self._submit(request, job)
             # Even a stream waits for its first words, so that audio which gives none but an error is a 400.
             while not (job.done or (wanted.stream and job.segments)):
@@ -111,8 +111,8 @@ class Service:
         except Exception as error:
             return api_error(error).response()
 
-    def _job(self, file: IO[bytes], wanted: ApiRequest) -> TranscribeJob:
-        audio = open_audio(SimpleNamespace(name="file", read=file.read))
+    def _job(self, upload: Spooled, wanted: ApiRequest) -> TranscribeJob:
+        audio = Recording(Source(upload), None)
         audio.longest = 60 * self.limits.max_audio_minutes
         audio.check_length(audio.expected_duration or 0)
         voices = known_voices(wanted.speaker_names, wanted.speaker_references)

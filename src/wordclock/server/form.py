@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any, Literal
+from io import BytesIO
+from typing import Any, Literal
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from wordclock.media.source import Spooled
 from wordclock.options import Options
 from wordclock.server.api_errors import ApiError
 from wordclock.server.known_speakers import LONGEST_REFERENCE, MOST_VOICES, REFERENCES
@@ -59,11 +61,12 @@ async def parsed_form(request: Request) -> AsyncIterator[FormData]:
         await form.close()
 
 
-def uploaded(form: FormData) -> IO[bytes]:
-    """Return the uploaded file. The name that a client gives is never used."""
+def take_upload(form: FormData) -> Spooled:
+    """Take the uploaded file out of the form. The name that a client gives is never used."""
     if not isinstance(upload := form.get("file"), UploadFile):
         raise _invalid("file", "must be uploaded as a file in multipart/form-data; no path or URL is opened")
-    return upload.file
+    file, upload.file = upload.file, BytesIO()
+    return Spooled("file", file)
 
 
 def read_request(form: FormData, task: Task, defaults: Options) -> ApiRequest:
