@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from copy import deepcopy
+from copy import copy
 from itertools import count, cycle
 from socket import socket, socketpair
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
 from wordclock.media.audio import BLOCK_SAMPLES
-from wordclock.media.downmix import Downmix
+from wordclock.media.downmix import Downmix, Mixed
 from wordclock.media.ranges import Head, Range, RangeReader
 from wordclock.media.source import has_descriptor_paths
 
@@ -32,9 +32,11 @@ def joined_ranges(
         made = stack.enter_context(closing(_in_processes(open_reader, processes if processes > 1 else 0)))
         for number in count():
             found = next(made, None) or own.read(number)
-            if found and not _is_mixed_alike(deepcopy(downmix), found):
-                found = own.read(number, deepcopy(downmix))
-            if not found or (number and found.drifts[:1] != [drift]):
+            following = found and _after(downmix, found)
+            if found and not following:
+                found = own.read(number, copy(downmix))
+                following = found and _after(downmix, found)
+            if not found or not following or (number and found.drifts[:1] != [drift]):
                 break
             if found.end is not None and found.end < least_end:
                 break
@@ -42,15 +44,19 @@ def joined_ranges(
             given += len(found.samples)
             if found.end is not None:
                 return None
-            for mixed in found.mixes[:-1]:
-                downmix.follow(mixed.levels)
-            drift = found.drifts[1]
+            downmix, drift = following, found.drifts[1]
     return given
 
 
-def _is_mixed_alike(downmix: Downmix, found: Range) -> bool:
-    """Return whether a range has the weights that it would have had, knowing the blocks before it."""
-    return all(np.array_equal(downmix.follow(levels), weights) for levels, weights in found.mixes)
+def _after(downmix: Downmix, found: Range) -> Downmix | None:
+    """Return the downmix where the next range begins, unless it would have weighed this one otherwise."""
+
+    def agrees(state: Downmix, mixes: list[Mixed]) -> bool:
+        return all(np.array_equal(state.follow(levels), weights) for levels, weights in mixes)
+
+    following = copy(downmix)
+    is_alike = agrees(following, found.mixes[:-1]) and agrees(copy(following), found.mixes[-1:])
+    return following if is_alike else None
 
 
 def _in_processes(open_reader: OpenReader, processes: int) -> Generator[Range | None, None, None]:
