@@ -174,6 +174,15 @@ def test_softmax(backend, length):
         torch.testing.assert_close(backend.softmax(x, scale), (scale * x).softmax(-1), rtol=1e-4, atol=1e-30)
 
 
+@pytest.mark.parametrize(("length", "count"), [(25, 5), (9000, 1), (51866, 5)])
+def test_top_values_come_in_order_with_ties_to_the_earlier(backend, length, count):
+    x = backend.array(np.random.default_rng(0).integers(0, length // 3, (3, length)).astype(np.float32))
+    x[0, 2:] = -torch.inf
+    expected = x.sort(descending=True, stable=True)
+    for found, wanted in zip(backend.top(x, count), expected, strict=True):
+        assert torch.equal(found, wanted[:, :count])
+
+
 @pytest.fixture(scope="module")
 def memories(backend):
     """The same audio, with channels far off centre, in bytes and in float32."""

@@ -236,10 +236,10 @@ class Search:
         if self.settings.is_sampled:
             running = xp.cumsum(self.backend.softmax(logits * state.sharpness.reshape(-1, 1)), axis=1)
             tokens = (running <= state.draws[:, :, self.count].reshape(-1, 1) * running[:, -1:]).sum(axis=1)
+            chosen = probabilities[xp.arange(len(tokens), device=self.backend.device), tokens]
         else:
-            tokens = xp.argmax(probabilities, axis=1)
-        logprobs = self.log(probabilities[xp.arange(len(tokens), device=self.backend.device), tokens])
-        tokens = tokens.reshape(state.total.shape)
+            chosen, tokens = self.backend.top(probabilities, 1)
+        tokens, logprobs = tokens.reshape(state.total.shape), self.log(chosen)
         state.total += logprobs
         self.record(xp.where(tokens == self.eot, state.total, -inf))
         state.total[...] = xp.where(tokens == self.eot, -inf, state.total)

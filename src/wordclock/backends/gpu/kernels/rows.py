@@ -50,3 +50,32 @@ def _norm(x, gains, shifts, out, CHANNELS: tl.constexpr, LANES: tl.constexpr):
     gain, shift = tl.load(gains + channel, mask=real), tl.load(shifts + channel, mask=real)
     row = tl.where(real, row - tl.sum(row) / CHANNELS, 0.0)
     tl.store(out + places, row * tl.rsqrt(tl.sum(row * row) / CHANNELS + 1e-5) * gain + shift, mask=real)
+
+
+def top(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return the largest values of each row and their places, largest first. Ties go to the earlier one."""
+    shape, length = (*x.shape[:-1], count), x.shape[-1]
+    values, places = x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
+    block = min(triton.next_power_of_2(length), LONGEST_BLOCK // 2)
+    warps = max(block // 256, 1)
+    _top[(x.numel() // length,)](x.contiguous(), values, places, count, length, block, num_warps=warps)
+    return values, places
+
+
+@triton.jit(do_not_specialize=["count"])
+def _top(x, values, places, count, LENGTH: tl.constexpr, BLOCK: tl.constexpr):
+    """Each round finds the first value that comes after the last one found, in that order."""
+    row = tl.program_id(0).to(tl.int64)
+    last, last_place = tl.full((), float("inf"), tl.float32), tl.full((), -1, tl.int32)
+    for rank in range(count):
+        best, found = tl.full((BLOCK,), float("-inf"), tl.float32), tl.full((BLOCK,), LENGTH, tl.int32)
+        for first in tl.static_range(0, LENGTH, BLOCK):
+            place = first + tl.arange(0, BLOCK)
+            block = tl.load(x + row * LENGTH + place, mask=place < LENGTH, other=float("nan")).to(tl.float32)
+            is_left = (block < last) | ((block == last) & (place > last_place))
+            is_better = is_left & ((block > best) | (found == LENGTH))
+            best, found = tl.where(is_better, block, best), tl.where(is_better, place, found)
+        last = tl.max(best)
+        last_place = tl.min(tl.where(best == last, found, LENGTH))
+        tl.store(values + row * count + rank, last)
+        tl.store(places + row * count + rank, tl.minimum(last_place, LENGTH - 1))
