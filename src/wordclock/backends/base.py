@@ -98,7 +98,7 @@ class Backend(Protocol):
         """Return the layers of `ops`, with the fused ones."""
 
     def product(self, x: Array, matrix: Floats) -> Array:
-        """Return `x @ matrix`, for a small matrix on the host."""
+        """Return `x @ matrix`, for a small matrix on the host that never changes."""
 
     def softmax(self, x: Array, scale: float = 1.0) -> Array:
         """Return the softmax of `scale * x` over the last axis, in float32."""

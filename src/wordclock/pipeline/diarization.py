@@ -47,7 +47,7 @@ def segment(models: Models, clips: Sequence[Clip]) -> list[Segmentation]:
     if not models.vad.ops:
         raise ModelError(NO_SEGMENTATION)
     models.speakers.encoder()  # so that a missing model is reported before anything is decoded
-    return models.vad.segment([clip.loudness.audible(clip.samples) for clip in clips])
+    return models.vad.segment([clip.samples for clip in clips])
 
 
 def find_voices(models: Models, windows: Sequence[tuple[Clip, Segmentation]]) -> list[WindowVoices]:

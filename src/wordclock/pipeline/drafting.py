@@ -24,7 +24,7 @@ def decode(models: Models, batch: Encoded, windows: Sequence[Identified], **chan
     """Decode each window in its language. `changes` are to its options, for this decoding alone."""
     requests = [request(window) for window in windows]
     if changes:
-        requests = [replace(each, options=replace(each.options, **changes)) for each in requests]
+        requests = [replace(each, options=each.options.changed(**changes)) for each in requests]
     return list(map(draft_of, windows, models.recognizer.transcribe(batch, requests)))
 
 

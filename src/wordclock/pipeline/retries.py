@@ -58,7 +58,7 @@ def parts_of_hole(draft: Draft, hole: Frames, kept: list[Segment]) -> list[Windo
     """Return a hole by itself, or its halves if nothing came of it whole, or nothing once that has failed."""
     task, length = draft.task, hole[1] - hole[0]
     # Sampling a hole at higher temperatures gained neither base nor turbo a word on the meetings.
-    options = replace(task.options, temperature=task.options.temperatures[:1])
+    options = task.options.changed(temperature=task.options.temperatures[:1])
     part = partial(draft.part, is_hole=True, options=options)
     if kept:
         return [part(hole, failures=0, around=(*task.around, *kept))]

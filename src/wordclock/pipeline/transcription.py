@@ -88,10 +88,8 @@ def even_out(models: Models, clips: Sequence[Clip]) -> list[Clip]:
         for clip in clips
     ]
     silent = without_speech(models.vad, [track for own in faint for track in own.values()])
-    return [
-        clip.turned_up([s for s in own if own[s] not in silent])
-        for clip, own in zip(clips, faint, strict=True)
-    ]
+    voiced = [[stretch for stretch in own if own[stretch] not in silent] for own in faint]
+    return list(map(Clip.turned_up, clips, voiced))
 
 
 def trust(found: LanguageId) -> float:

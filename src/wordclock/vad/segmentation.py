@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -17,6 +17,7 @@ from wordclock.vad.weights import vad_weights
 log = logging.getLogger("wordclock")
 
 PIECE = 10 * SAMPLE_RATE  # what it was trained on
+FAINTEST_POWER = 1e-12  # it was trained with 1e-5, which makes it deaf to a voice under -50 dB
 STEP = 270  # samples to each of its frames
 FRAMES = np.arange(PIECE // HOP) * HOP // STEP  # its frame for each of ours
 
@@ -71,7 +72,7 @@ class Vad:
         """Return the speech probability in every 10 ms of each piece, which lasts up to 10 s."""
         if not self.ops:
             return [np.ones(len(piece) // HOP, np.float32) for piece in pieces]
-        return [1 - classes[:, 0] for classes in self.class_probabilities(pieces)]
+        return [1 - nobody[:, 0] for nobody in self.class_probabilities(pieces, 1)]
 
     def segment(self, sounds: Sequence[Floats]) -> list[Segmentation]:
         """Find the local speakers of each sound, in pieces that overlap by half or more."""
@@ -80,17 +81,18 @@ class Vad:
         found = iter(self.class_probabilities(pieces))
         return [Segmentation(own, np.stack([next(found) for _ in own])) for own in starts]
 
-    def class_probabilities(self, pieces: Sequence[Floats]) -> list[Floats]:
-        """Return (frames, 7) for each piece, with a frame every 10 ms."""
+    def class_probabilities(self, pieces: Sequence[Floats], count: int = 7) -> list[Floats]:
+        """Return the first classes for each piece, with a frame every 10 ms: (frames, count)."""
         size = self.backend.pass_size  # in windows of three pieces; a CPU gains nothing from more than one
         order = sorted(range(len(pieces)), key=lambda at: len(pieces[at]))  # so that less padding is uploaded
         groups = passes([pieces[at] for at in order], 3 * size if size > 1 else 1)
-        found = dict(zip(order, chain.from_iterable(self.backend.each(self.run_pass, groups)), strict=True))
+        passed = self.backend.each(partial(self.run_pass, count=count), groups)
+        found = dict(zip(order, chain.from_iterable(passed), strict=True))
         return [
             found[at].take(FRAMES[: len(own) // HOP], axis=0, mode="clip") for at, own in enumerate(pieces)
         ]
 
-    def run_pass(self, pieces: Sequence[Floats]) -> Floats:
+    def run_pass(self, pieces: Sequence[Floats], count: int) -> Floats:
         assert self.ops
         backend, lengths = self.backend, np.array([[max(len(piece), 1)] for piece in pieces])
         samples = backend.stacked(pieces, PIECE)
@@ -100,13 +102,14 @@ class Vad:
             rows, places = (backend.xp.arange(size, device=backend.device) for size in samples.shape)
             samples = samples[rows[:, None], places % backend.array(lengths)]
         logits = self.classes(self.ops, samples)
-        return self.backend.host(self.backend.softmax(logits))
+        return self.backend.host(self.backend.softmax(logits)[:, :, :count])
 
     def classes(self, ops: Ops, samples: Array) -> Array:
         """(batch, samples) -> logits (batch, frames, 7), of which the first is for nobody speaking."""
         xp = self.backend.xp
         assert self.first_ops
-        x = self.first_ops.conv(self.standardised(samples[:, :, None], "wave_norm"), "conv0", stride=10)
+        x = self.standardised(samples[:, :, None], "wave_norm", FAINTEST_POWER)
+        x = self.first_ops.conv(x, "conv0", stride=10)
         xp.abs(x, out=x)
         for stage in range(3):
             x = ops.conv(x, f"conv{stage}") if stage else x
@@ -120,12 +123,12 @@ class Vad:
             x = xp.maximum(x, 0.01 * x)
         return ops.linear(x, "linear2")
 
-    def standardised(self, x: Array, name: str) -> Array:
-        """Standardise each channel over time."""
+    def standardised(self, x: Array, name: str, floor: float = 1e-5) -> Array:
+        """Standardise each channel over time. `floor` is added to its variance."""
         xp = self.backend.xp
         x = xp.asarray(x, dtype=xp.float32)
         x = x - x.mean(axis=1, keepdims=True)
-        spread = xp.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-5)
+        spread = xp.sqrt((x * x).mean(axis=1, keepdims=True) + floor)
         return x * (self.norms[f"{name}.weight"] / spread) + self.norms[f"{name}.bias"]
 
 

@@ -64,8 +64,7 @@ def fill_in(vad: Vad, wanted: Iterable[tuple[SpeechTrack, Iterable[tuple[int, in
     for track, spans in wanted:
         spans_of[track] += spans
     pieces = [(track, *piece) for track, spans in spans_of.items() for piece in track.pieces(spans)]
-    parts = [(track.loudness.part(a, b), track.samples[a * HOP : b * HOP]) for track, a, b in pieces]
-    sounds = [loudness.without_rumble(loudness.audible(samples)) for loudness, samples in parts]
+    sounds = [t.loudness.part(a, b).without_rumble(t.samples[a * HOP : b * HOP]) for t, a, b in pieces]
     for (track, first, stop), found in zip(pieces, vad.speech_probability(sounds), strict=True):
         known = track.probability[first:stop]
         np.copyto(known, found, where=np.isnan(known))

@@ -34,6 +34,7 @@ _SHARED = "phone_fit", "anchor", "speech", "certainty", "log_frames_a_sound", "l
 SHARED = [COLUMN[name] for name in _SHARED]
 NEIGHBOURS = 2  # words to each side
 MANY_WORDS = 20  # in a window; more say no more of it
+WORDS_AT_ONCE = 200  # for more, NumPy's BLAS wakes a thread on every core, and they spin long after
 LONGEST_PAUSE = 150  # frames; a longer one says no more
 
 
@@ -112,6 +113,7 @@ def fit_weights() -> Weights:
 
 def classify(x: Floats, absent_odds: Floats) -> Floats:
     """Return each word's probabilities of being RIGHT, WRONG and ABSENT, given its features: (words, 3)."""
-    odds = np.exp(class_logits(fit_weights(), np, x))
+    parts = np.split(x, range(WORDS_AT_ONCE, len(x), WORDS_AT_ONCE))
+    odds = np.exp(np.concatenate([class_logits(fit_weights(), np, part) for part in parts]))
     odds[:, ABSENT] *= absent_odds
     return odds / odds.sum(axis=1, keepdims=True)

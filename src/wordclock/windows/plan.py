@@ -10,7 +10,7 @@ from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_FRAMES
 from wordclock.options import Options
 from wordclock.transcript import SAMPLE_RATE, Window
-from wordclock.vad.levelling import FaintStretch, turned_up
+from wordclock.vad.levelling import FaintStretch, gain_curve, turned_up
 from wordclock.vad.loudness import Loudness, frame_at
 
 # In frames of 10 ms.
@@ -52,8 +52,8 @@ class Clip:
     def turned_up(self, stretches: Sequence[FaintStretch]) -> "Clip":
         if not stretches:
             return self
-        samples = turned_up(self.samples, stretches)
-        return replace(self, samples=samples, loudness=Loudness.of(samples))
+        levels = self.loudness.levels + gain_curve(stretches, self.loudness.frames)
+        return replace(self, samples=turned_up(self.samples, stretches), loudness=Loudness(levels))
 
     def part(self, first: int, stop: int) -> "Clip":
         """Return some of its frames as a window of their own."""

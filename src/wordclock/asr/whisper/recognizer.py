@@ -76,7 +76,7 @@ class WhisperRecognizer(Whisper):
     def transcribe(self, batch: Any, requests: Sequence[Request]) -> list[Recognition]:
         recognitions, requests = [], list(map(going_on, requests))
         if not self.tokenizer.added.has_timestamps:
-            requests = [replace(r, options=replace(r.options, without_timestamps=True)) for r in requests]
+            requests = [replace(r, options=r.options.changed(without_timestamps=True)) for r in requests]
         if self.drops_punctuation:
             requests = with_punctuated_prompts(self, batch, requests)
         for request, tries in zip(requests, decode(self, batch, requests), strict=True):

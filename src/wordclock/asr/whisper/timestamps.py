@@ -26,7 +26,7 @@ def going_on(request: Request) -> Request:
     """Return the request, made fit to follow its prefix. That has no timestamps, and may be all the text."""
     if not request.prefix:
         return request
-    return replace(request, options=replace(request.options, without_timestamps=True, suppress_blank=False))
+    return replace(request, options=request.options.changed(without_timestamps=True, suppress_blank=False))
 
 
 def prefix_lines(tokenizer: Tokenizer, request: Request, seconds: float) -> list[Line]:

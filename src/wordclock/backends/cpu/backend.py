@@ -19,21 +19,7 @@ from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.prepared import ARITHMETIC
 from wordclock.backends.cpu.streams import Streams, Work
 from wordclock.backends.encoder_decoder import Network
-
-FIXED_MATRICES = 16  # that `product` keeps packed; a job uses three
-
-
-class SameArray:
-    """A key that stands for one array object, whatever its values."""
-
-    def __init__(self, array: Floats) -> None:
-        self.array = array
-
-    def __hash__(self) -> int:
-        return id(self.array)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SameArray) and other.array is self.array
+from wordclock.backends.fixed_matrices import FIXED_MATRICES, SameArray
 
 
 class CpuBackend:

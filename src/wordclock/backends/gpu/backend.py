@@ -4,7 +4,7 @@ import gc
 import logging
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -16,6 +16,7 @@ from torch import Tensor
 
 from wordclock.backends.base import Floats, Weights
 from wordclock.backends.encoder_decoder import Network, Shape
+from wordclock.backends.fixed_matrices import FIXED_MATRICES, SameArray
 from wordclock.backends.gpu import prepared as prepared_weights
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.cards import cause_of, is_before_ampere, is_hopper, is_out_of_memory
@@ -30,7 +31,7 @@ from wordclock.backends.gpu.engine import (
     fitting_batch,
 )
 from wordclock.backends.gpu.lanes import BACKGROUND, CONCURRENT_BATCHES, Lanes
-from wordclock.backends.gpu.ops import TorchOps
+from wordclock.backends.gpu.ops import TorchOps, settled
 from wordclock.backends.gpu.uploading import STAGED_AT_ONCE, uploaded, uploaded_rows
 from wordclock.errors import WordclockError
 
@@ -59,6 +60,7 @@ class TorchBackend:
             self.background_recorder = GraphRecorder(torch.cuda.Stream(device, BACKGROUND))
         self.triton, self.lanes = triton, Lanes(device)
         self.unsaved: list[tuple[Path, prepared_weights.Caches]] = []
+        self.fixed = lru_cache(FIXED_MATRICES)(lambda key: settled(uploaded(key.array.T, device)))
         if triton:
             try:
                 import_module(KERNELS).try_launch(device)
@@ -113,7 +115,7 @@ class TorchBackend:
         return kind(weights, self.device, torch.float32 if exact else self.dtype)
 
     def product(self, x: Tensor, matrix: NDArray[Any]) -> Tensor:
-        return self.exact_ops.multiply(x, self.array(matrix.T), None)
+        return self.exact_ops.multiply(x, self.fixed(SameArray(matrix)), None)
 
     def softmax(self, x: Tensor, scale: float = 1.0) -> Tensor:
         if self.compact and x.shape[-1] >= LONG_ROW:
@@ -134,6 +136,8 @@ class TorchBackend:
         return run
 
     def top(self, x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        if self.compact:
+            return import_module(f"{KERNELS}.rows").top(x, count)
         return torch.topk(x, count)
 
     def load(self, network: Network) -> TorchEngine:

@@ -75,9 +75,11 @@ def sounds_and_anchors(
     """Return each passage's sounds, and what each of them gains in each frame from the recogniser."""
     sounds, pronunciations = zip(*map(pronounce, passages, acoustics.clarities), strict=True)
     maps = recognizer.anchors(batch, passages, pronunciations)
-    for place, (passage, own) in enumerate(zip(passages, sounds, strict=True)):
-        if len(repeated := _repeated_sounds(passage, own)):
-            maps[place][:, recognizer.backend.array(repeated)] = UNANCHORED
+    is_repeated = np.zeros((len(passages), 1, maps.shape[2]), bool)
+    for flags, passage, own in zip(is_repeated, passages, sounds, strict=True):
+        flags[0, _repeated_sounds(passage, own)] = True
+    if is_repeated.any():
+        maps = recognizer.backend.xp.where(recognizer.backend.array(is_repeated), UNANCHORED, maps)
     return sounds, maps
 
 

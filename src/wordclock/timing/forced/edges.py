@@ -68,5 +68,5 @@ def refined_frames(backend: Backend, ops: Ops, features: Array, edges: Sequence[
     allowed = (-shifts < np.append(np.inf, room)[:, None]) & (shifts < np.append(room, np.inf)[:, None])
     scores = np.where(allowed | (shifts == 0), logits - (shifts / SPREAD) ** 2 / 2, -np.inf)
     probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
-    places = frames - 0.5 + probabilities @ shifts / probabilities.sum(axis=1)
+    places = frames - 0.5 + (probabilities * shifts).sum(axis=1) / probabilities.sum(axis=1)
     return [own[each.of_words] for own, each in zip(np.split(places, np.cumsum(counts)), edges, strict=False)]
