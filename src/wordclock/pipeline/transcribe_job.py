@@ -85,7 +85,8 @@ class TranscribeJob(Job):
         if self.options.condition_on_previous_text:
             return 1
         read = self._open[-1].clip.end if self._open else self.done_seconds
-        unread = max((self.audio.expected_duration or inf) - read, 0) / WINDOW_SECONDS
+        usual = read / (len(self._windows) + len(self._open)) if read else WINDOW_SECONDS
+        unread = max((self.audio.expected_duration or inf) - read, 0) / min(usual, WINDOW_SECONDS)
         return max(unread + sum(window.tasks_out for window in self._open), 1)
 
     def retries_waiting(self) -> int:
