@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 from editing import save, serving
 from loudspeaker import noise
@@ -14,7 +15,9 @@ from wordclock import load_audio
 from wordclock.batch.naming import find_recordings
 from wordclock.cli import main
 from wordclock.media.browser_support import browser_support
+from wordclock.media.full_quality import full_quality_blocks
 from wordclock.media.playable_copy import playable_copy
+from wordclock.media.recording import open_recording
 
 SECONDS = 90
 WORDS = {"early": 11.3, "late": 71.7}
@@ -23,7 +26,7 @@ PICTURE = f"-f lavfi -i color=red:s=64x48:r=5:d={SECONDS},drawbox=c=lime:t=fill:
 H264 = "-c:v libx264 -preset ultrafast -pix_fmt yuv420p"
 # By file: how it is made, and the track that is transcribed.
 RECORDINGS = {
-    "variable.mp3": ("-i noise.wav -ar 44100 -q:a 4", None),
+    "variable.mp3": ("-i noise.wav -ar 44100 -ac 2 -q:a 4", None),
     "plain.mp4": (f"-i noise.wav {PICTURE} {H264} -aac_coder fast", None),
     "late-clock.mkv": (f"-i noise.wav {PICTURE} {H264} -c:a ac3 -ar 48000 -output_ts_offset 10", None),
     "two-tracks.mp4": (f"-i other.wav -i noise.wav {PICTURE} -map 0 -map 1 -map 2 {H264} -aac_coder fast", 2),
@@ -115,6 +118,18 @@ def test_a_copy_has_the_same_sound_at_the_same_times_throughout(tmp_path, argume
             for each, reach in ((sound, 320), (copied, 352))
         )
         assert correlate(near, wanted, "valid").max() > 0.9 * wanted @ wanted
+
+
+def test_a_stereo_copy_keeps_its_sides_apart_and_spends_less_where_they_are_alike(tmp_path):
+    write_wav(tmp_path / "noise.wav", noise(60))
+    pan = "aeval=val(0)|val(0)*if(between(t\\,20\\,25)\\,0\\,1):c=stereo"  # the right side is silent for 5 s
+    path = ffmpeg(tmp_path, f"-i noise.wav -af {pan} -ar 48000 a.flac")
+    copy = playable_copy(path, transcript(duration=60), tmp_path / "page")
+    sound, copied = (np.hstack(list(full_quality_blocks(open_recording(each)))) for each in (path, copy))
+    for seconds in 2, 15, 22, 30, 50:  # it goes over to stereo and back at two of these
+        wanted, found = (each[:, seconds * 48_000 - 960 :][:, :1920] for each in (sound, copied))
+        assert np.linalg.norm(found - wanted) < 0.4 * np.linalg.norm(wanted)
+    assert copy.stat().st_size < 0.8 * 60 * 96_000 / 8
 
 
 def test_a_printed_page_names_its_copy_after_the_recording(folder, tmp_path, monkeypatch, capsys):

@@ -35,6 +35,7 @@ QUICKEST_OPUS = {"compression_level": "0", "application": "lowdelay", "frame_dur
 PACKET = 2880  # samples, for that duration
 PIECE = 250 * PACKET  # that one thread encodes
 LEAD_IN = 4 * PACKET  # after which a new encoder has the state of the one before; Opus asks for 80 ms
+SAME_SOUND = 1e-3  # of full scale, by which two channels differ at most: -60 dB
 ENCODERS = 2  # more would wait for the one decoder, as measured on 16 cores
 
 
@@ -147,6 +148,9 @@ def _pieces(blocks: Iterator[Floats]) -> Iterator[tuple[Floats, int]]:
 
 
 def _packets(layout: str, samples: Floats, lead: int) -> list[av.Packet]:
+    """Many a stereo file is one microphone twice. Opus can have any packet in mono, at half of the cost."""
+    if layout == "stereo" and np.abs(samples[0] - samples[1]).max() < SAME_SOUND:
+        layout, samples = "mono", samples[:1]
     with av.open(io.BytesIO(), "w", "null") as nowhere:
         track = _opus_track(nowhere, layout)
         packets = track.encode(samples) + track.flush()
