@@ -12,7 +12,7 @@ from wordclock.smpte import Timecode
 from wordclock.subtitles.pieces import milliseconds
 from wordclock.subtitles.segment_text import transcript_text, written_language
 from wordclock.text.hyphens import unbroken
-from wordclock.text.sentence_ends import ends_sentence
+from wordclock.text.sentence_ends import ends_sentence, may_be_abbreviation
 from wordclock.text.spacing import one_line, space_between
 from wordclock.transcript import Segment, Transcript, Word
 
@@ -153,10 +153,9 @@ def _is_pause(before: Fragment, fragment: Fragment) -> bool:
 
 
 def _ends_thought(before: Fragment, fragment: Fragment) -> bool:
-    """Return whether a sentence ends here. Inside a segment, a short word with a dot may be "Dr."."""
-    word = before.text.strip()
-    is_title = fragment.segment is before.segment and len(word) <= 5 and word[0].isupper() and word[-1] == "."
-    return ends_sentence(word) and not is_title and not fragment.text.lstrip()[0].islower()
+    """Return whether a sentence ends here. Inside a segment, a short word with a dot may be "Mt."."""
+    goes_on = fragment.segment is before.segment and may_be_abbreviation(before.text)
+    return ends_sentence(before.text) and not goes_on and not fragment.text.lstrip()[0].islower()
 
 
 def _shortened(fragments: list[Fragment]) -> Iterator[list[Fragment]]:

@@ -24,5 +24,11 @@ def surely_ends_sentence(word: str) -> bool:
     return ends_sentence(word) and not INITIALS.match(word)
 
 
+def may_be_abbreviation(word: str) -> bool:
+    """Return whether a word is like "Mt." or "J.". So is "Bob.", and only what follows can tell."""
+    word = word.strip()
+    return len(word) <= len("Mrs.") and word[:1].isupper() and word.endswith(".")
+
+
 def ends_clause(text: str) -> bool:
     return unicodedata.category(text.rstrip()[-1:] or " ").startswith("P")

@@ -7,12 +7,12 @@ import numpy as np
 from wordclock.asr.parakeet.search import TdtHypothesis
 from wordclock.asr.passage import Line
 from wordclock.options import Options
-from wordclock.text.sentence_ends import ends_sentence
+from wordclock.text.sentence_ends import ends_sentence, may_be_abbreviation
 from wordclock.text.words import has_letters, split_text, token_spans
 from wordclock.transcript import Word
 
 LONG_PAUSE = 1.5  # seconds, which end a line even within a sentence
-SHORT_PAUSE = 0.3  # seconds, under which "Dr." or "J." is taken to belong to the next word
+SHORT_PAUSE = 0.3  # seconds, under which "Mt." or "J." is taken to belong to the next word
 
 
 def lines_of(
@@ -55,5 +55,4 @@ def parts_lines(before: Word, after: Word) -> bool:
         return True
     if (text := before["word"])[-1].isalnum() or after["word"].lstrip()[:1].islower():
         return False
-    is_title = len(text) <= len(" Mrs.") and text[1:2].isupper() and text[-1] == "." and pause < SHORT_PAUSE
-    return ends_sentence(text) and not is_title
+    return ends_sentence(text) and not (may_be_abbreviation(text) and pause < SHORT_PAUSE)
