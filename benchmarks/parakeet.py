@@ -8,18 +8,25 @@ from pathlib import Path
 
 import numpy as np
 from console import new_parser, parse, print_header, print_row
+from huggingface_hub import snapshot_download
 from recordings import Recording, load_set
 from scoring import total_errors
 from systems import HERE, Measurement, Run, execute, measure, program, stopwatch
 
 import wordclock
-from wordclock.asr.checkpoints import find_model
 from wordclock.asr.loading import MODELS
 from wordclock.asr.parakeet.features import features
+from wordclock.asr.pins import PINS
 from wordclock.options import Options
 from wordclock.windows.plan import plan
 
 OWN, PEERS = ["parakeet", "turbo"], ["onnxruntime", "openvino", "transformers"]
+
+
+def checkpoint() -> str:
+    """Fetch wordclock's revision, with the files that only transformers reads."""
+    name = MODELS["parakeet"]
+    return snapshot_download(name, revision=PINS[name], allow_patterns=["*.json", "model.safetensors"])
 
 
 def windows_of(recording: Recording) -> list[np.ndarray]:
@@ -37,8 +44,14 @@ class PeerInputs:
 
     def command(self, action: str, given: str, out: str) -> list[str | Path]:
         script = [program("python", "parakeet", self.work), HERE / "parakeet_peers.py"]
-        models = find_model("parakeet", None, MODELS).path, self.folder / "exported"
-        return [*script, action, *models, self.folder / given, self.folder / out]
+        return [
+            *script,
+            action,
+            checkpoint(),
+            self.folder / "exported",
+            self.folder / given,
+            self.folder / out,
+        ]
 
     def measure(self, peer: str) -> Measurement:
         given = "windows.npz" if peer == "transformers" else "features.npz"
