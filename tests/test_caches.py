@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from speech import say, write_wav
 import wordclock
 from wordclock import cpu_quota, storage
 from wordclock.backends import tensor_files
-from wordclock.backends.cpu import prepared, streams
+from wordclock.backends.cpu import streams
 from wordclock.cli import main
 from wordclock.vad import weights as vad
 
@@ -79,10 +80,24 @@ def test_a_model_that_cannot_be_kept_still_runs(tiny, tmp_path, monkeypatch, cap
         raise OSError(code, os.strerror(code))
 
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
-    monkeypatch.setattr(prepared if place == "write_tensors" else tensor_files, place, fail)
+    monkeypatch.setattr(tensor_files, place, fail)
     samples = say(SPEECH, "en-gb", 150)
     assert wordclock.load_model("tiny", "cpu").transcribe(samples) == tiny.transcribe(samples)
     assert "prepared anew on every run" in caplog.text and not list(tmp_path.rglob("*.part"))
+
+
+def test_older_formats_go_once_nothing_has_used_them_for_a_month(tmp_path):
+    stale = ["panels-32-bytes-vnni.v2", "panels-16-avx2.v5", "panels-16-avx2.v5.used"]
+    kept = ["panels-16-avx2.v6", "panels-32-vnni.v7", "gpu.v1", "panels.txt", "panels-32.v1.bak"]
+    read_lately, marked = "panels-32-vnni.v3", "panels-32-vnni.v4"
+    long_ago = time.time() - 31 * 86_400
+    for name in *stale, *kept, read_lately, marked:
+        (tmp_path / name).write_text("weights")
+        os.utime(tmp_path / name, (time.time() if name == read_lately else long_ago, long_ago))
+    (tmp_path / f"{marked}.used").touch()
+    tensor_files.made_once(tmp_path / "panels-32-vnni.v6", lambda path: path.write_text("new"))
+    kept += read_lately, marked, f"{marked}.used", "panels-32-vnni.v6", "panels-32-vnni.v6.used"
+    assert {path.name for path in tmp_path.iterdir()} - {"lock"} == set(kept)
 
 
 def test_heads_do_not_depend_on_what_ran_before(tmp_path, monkeypatch):

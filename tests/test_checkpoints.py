@@ -195,7 +195,7 @@ print(hashlib.sha256(b"".join(values.tobytes() for values in tensors.values())).
 """
     first, second = map(printed, [python(code, tmp_path), python(code, tmp_path)])
     assert first == second
-    assert len([path for path in tmp_path.iterdir() if path.name != "lock"]) == 1
+    assert len([path for path in tmp_path.iterdir() if path.name != "lock" and path.suffix != ".used"]) == 1
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(tiny, tmp_path, monkeypatch, caplog):

@@ -13,7 +13,7 @@ from wordclock.backends.cpu.int8_tile import HAS_INT8, instructions
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import CPU_FEATURES
-from wordclock.backends.tensor_files import made_once, map_tensors, write_tensors
+from wordclock.backends.tensor_files import kept_tensors
 
 REVISION = 5  # of the layouts and the arithmetic; what was cached under another one is made again
 ARITHMETIC = f"{REVISION} {sorted(CPU_FEATURES)}"
@@ -43,8 +43,5 @@ def kernel_weights(
     def tensors() -> Iterator[tuple[str, NDArray[Any]]]:
         return kernel_tensors(weights, dtype, packed() if HAS_INT8 and dtype == np.int8 else {})
 
-    if folder is None or dtype != np.int8:
-        return dict(tensors())
-    path = folder / f"panels-{LANES}-{instructions.NAME or 'int16'}.v{REVISION}"
-    data = made_once(path, lambda scratch: write_tensors(tensors(), scratch))
-    return dict(tensors()) if data is None else map_tensors(data)
+    name = f"panels-{LANES}-{instructions.NAME or 'int16'}.v{REVISION}"
+    return kept_tensors(folder / name if folder and dtype == np.int8 else None, tensors)
