@@ -38,7 +38,7 @@ class ParakeetRecognizer:
     def __init__(self, folder: ModelFolder, backend: PackedBackend) -> None:
         self.name, self.revision, self.backend = folder.name, folder.revision, backend
         self.config, self.tokenizer, self.languages, self.weights = read_checkpoint(folder)
-        self.text_languages = TextLanguages(self.languages)
+        self.text_languages = TextLanguages(self.languages, folder.prepared)
         self.boosts = lru_cache(maxsize=4)(self.boosts_of)
         self.ops = backend.load_layers(self.weights, folder.prepared, self.run_sample)
         if backend.queues_work:
