@@ -19,6 +19,8 @@ from wordclock.media.source import Source
 LOOP = 200  # seconds of speech that are encoded, and then repeated
 STRUCK = 5  # one word in so many, which makes about 300 cuts in ten minutes
 X264 = "-c:v libx264 -crf 18 -preset veryfast"
+# What transcribing the recording would have left in the cache.
+HASH = "import sys, wordclock.media as media; media.open_audio(sys.argv[1]).sha256()"
 # The call alone, once the library has been imported.
 CALL = """
 import sys, time, wordclock
@@ -120,6 +122,7 @@ def timings(job: str, case: Case, path: Path) -> Iterator[tuple[float, float]]:
     function = "cut" if job == "cut" else "burn"
     flags = [f"--{name}={value}" for name, value in JOBS[job].items()]
     with fresh_start() as (out, cache):
+        execute([sys.executable, "-c", HASH, path], WORDCLOCK_CACHE=str(cache))
         ours = [sys.executable, "-m", "wordclock", function, path, "-o", out / "command", *flags]
         for command in peer_command(job, case, path, out), ours:
             cost, megabytes = stopwatch(command, WORDCLOCK_CACHE=str(cache))

@@ -1,6 +1,7 @@
 """Every cached file may be damaged, read-only or without room, and the result is the same."""
 
 import errno
+import hashlib
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from wordclock import cpu_quota, storage
 from wordclock.backends import tensor_files
 from wordclock.backends.cpu import streams
 from wordclock.cli import main
+from wordclock.media import source
 from wordclock.vad import weights as vad
 
 SPEECH = "Please open the window and close the door."
@@ -98,6 +100,20 @@ def test_older_formats_go_once_nothing_has_used_them_for_a_month(tmp_path):
     tensor_files.made_once(tmp_path / "panels-32-vnni.v6", lambda path: path.write_text("new"))
     kept += read_lately, marked, f"{marked}.used", "panels-32-vnni.v6", "panels-32-vnni.v6.used"
     assert {path.name for path in tmp_path.iterdir()} - {"lock"} == set(kept)
+
+
+def test_a_large_recording_is_hashed_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(source, "SETTLED", 0.05)
+    (path := tmp_path / "film").write_bytes(content := bytes(source.WORTH_REMEMBERING))
+    before = path.stat()
+    for expected in content, overwritten(content):
+        path.write_bytes(expected)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as some tag editors do
+        time.sleep(0.1)
+        assert source.Source(path).sha256() == hashlib.sha256(expected).hexdigest()
+    monkeypatch.setattr(source.Source, "_hashed", lambda _: pytest.fail("it was read"))
+    assert source.Source(path).sha256() == hashlib.sha256(expected).hexdigest()
 
 
 def test_heads_do_not_depend_on_what_ran_before(tmp_path, monkeypatch):

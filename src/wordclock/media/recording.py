@@ -24,7 +24,6 @@ from wordclock.media.mp3_ranges import Mp3RangeReader
 from wordclock.media.packets import Decoder, track_at
 from wordclock.media.parts import find_parts
 from wordclock.media.pyav_internals import LENIENT_TAGS
-from wordclock.media.range_joining import joined_ranges
 from wordclock.media.ranges import RANGE_SECONDS, Head, RangeReader, head_of, suits_ranges
 from wordclock.media.resampling import resampled_blocks
 from wordclock.media.source import Source
@@ -51,6 +50,7 @@ class Recording(Audio):
     def __init__(self, source: Source, track: str | None, quietly: bool = False) -> None:
         self._source, self.name, self.warnings = source, source.name, []
         self.is_portable = source.is_portable
+        self._origin: float | None = None
         with self._file() as file:
             self._parts = list(islice(find_parts(file), MOST_PARTS + 1))
         if len(self._parts) > MOST_PARTS:
@@ -87,11 +87,13 @@ class Recording(Audio):
 
     def origin(self) -> float:
         """Return the timestamp of the transcript's time 0, in seconds."""
-        with self.container() as container, self._file() as file:
-            track = track_at(container, self.index)
-            decoder = Decoder(ByteRange(file, self._parts[0]), container, track)
-            next(iter(decoder), None)
-            return decoder.origin
+        if self._origin is None:
+            with self.container() as container, self._file() as file:
+                track = track_at(container, self.index)
+                decoder = Decoder(ByteRange(file, self._parts[0]), container, track)
+                next(iter(decoder), None)
+                self._origin = decoder.origin
+        return self._origin
 
     def frames(self) -> Iterator[AudioFrame | float]:
         """Yield the decoded frames, and between them seconds of silence to add or, if negative, to skip."""
@@ -129,6 +131,8 @@ class Recording(Audio):
             least_end = _promised_end(container, track) - decoder.origin - UNNOTICED_SHORTFALL
         if warnings or not head:
             return 0
+        from wordclock.media.range_joining import joined_ranges
+
         processes = min(self.processes, int((self.expected_duration or 0) / RANGE_SECONDS))
         return (yield from joined_ranges(partial(self._range_reader, head), head, least_end, processes))
 

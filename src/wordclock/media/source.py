@@ -8,6 +8,7 @@ import stat
 import sys
 import tempfile
 import threading
+import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +17,12 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from wordclock.errors import InputError
+from wordclock.storage import cached_fact, sampled_hash
 
 KEPT_IN_MEMORY = 1 << 22
 HASHED_AT_ONCE = 1 << 23  # bytes; after each part, the thread has to wait for the GIL
+WORTH_REMEMBERING = 1 << 24  # bytes, which take 10 ms to hash
+SETTLED = 2.0  # seconds, the coarsest step of a file's times; until then it could change unnoticed
 LARGEST_SENT = 1 << 28  # bytes
 
 
@@ -115,10 +119,19 @@ class Source:
         with self._hashing:
             if self._sha256 is None:
                 try:
-                    self._sha256 = self._hashed()
+                    self._sha256 = self._remembered_hash(self._path) if self._path else self._hashed()
                 except OSError as error:
                     raise self.failure(error) from error
         return self._sha256
+
+    def _remembered_hash(self, path: Path) -> str:
+        """Read a large file through only once, however many commands it is given to, unless it changes."""
+        status = path.stat()
+        is_fresh = time.time() - max(status.st_mtime, status.st_ctime) < SETTLED
+        if is_fresh or status.st_size < WORTH_REMEMBERING or not status.st_nlink:  # an upload has no name
+            return self._hashed()
+        name = f"{sampled_hash(path)}-{status.st_ino:x}-{status.st_ctime_ns:x}"
+        return str(cached_fact("hashes", name, self._hashed))
 
     def _hashed(self) -> str:
         digest, buffer = hashlib.sha256(), np.empty(HASHED_AT_ONCE, np.uint8).data
