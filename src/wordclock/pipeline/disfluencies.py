@@ -15,7 +15,7 @@ from wordclock.timing.aligners import force_align
 from wordclock.timing.forced.search import acoustics_of
 from wordclock.verbatim.by_sound import echoed_words, held_fillers, may_hesitate
 from wordclock.verbatim.extents import fit_fillers
-from wordclock.verbatim.held_sounds import held_sounds
+from wordclock.verbatim.held_sounds import held_sounds, with_lone_sounds
 from wordclock.verbatim.insertion import with_proposals
 from wordclock.verbatim.proposals import Proposal, hesitant_text, proposals_from
 from wordclock.verbatim.support import supported
@@ -34,6 +34,7 @@ def restore_disfluencies(models: Models, batch: Encoded, drafts: Sequence[Draft]
     hesitant = [draft for draft, own in zip(marked, held, strict=True) if may_hesitate(draft.passage, own)]
     proposed = _by_decoding(models.recognizer, batch, hesitant)
     written = _with_supported(models, batch, marked, [proposed.get(draft, []) for draft in marked], voices)
+    held = list(map(with_lone_sounds, held, voices, (draft.passage.untranscribed for draft in written)))
     echoes = _echoes(models, batch, written)
     by_sound = [
         sorted([*held_fillers(draft.passage, own), *echoes.get(draft, ())], key=lambda each: each.place)

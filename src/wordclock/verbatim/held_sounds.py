@@ -1,12 +1,15 @@
 """Finding the sound of a filler: a neutral vowel or a hum that is held at one pitch, in any language."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE
+from wordclock.transcript import Span
 from wordclock.vad.flags import Flags, runs
+from wordclock.vad.loudness import frame_at
 from wordclock.verbatim.voice import Voice
 
 
@@ -21,8 +24,11 @@ class Limits(NamedTuple):
 STEADY, MOVING = 3.3, 5.0  # decibels of change: of a held sound, and of a frame that ends one
 LONG = Limits(frames=23, change=STEADY, wander=1.6, share=0.55)
 STILL = Limits(frames=15, change=2.4, wander=0.8, share=0.5)  # a word's own vowel can be like this too
+# A sound that no word accounts for is seldom anything else, so it may be less steady, as a creaky one is.
+LONE = Limits(frames=20, change=4.7, wander=2.2, share=0.75)
 MOST_HELD = 150  # frames
 CLOSING_FRAMES = 10  # between the vowel and the hum of an "um"
+LEAST_VOICED = 0.7  # of a lone sound's frames
 MOST_SILENT = 0.35  # the probability of no speech; a machine's drone is steady too
 
 
@@ -35,24 +41,48 @@ class HeldSound(NamedTuple):
 
 
 def held_sounds(voice: Voice) -> list[HeldSound]:
-    (is_voiced, pitches), vowel, hum, found = _pitch_where_steady(voice), voice.vowel, voice.hum, []
+    (is_voiced, pitches), shares, found = _pitch_where_steady(voice), voice.vowel + voice.hum, []
     for first, stop in _steady_stretches(voice, is_voiced):
-        own, late = slice(first, stop), slice((first + 2 * stop) // 3, stop)
-        if not STILL.frames <= stop - first <= MOST_HELD or voice.silence[own].mean() > MOST_SILENT:
-            continue
-        pitch, change, share = pitches[own], np.median(voice.change[own]), (vowel + hum)[own].mean()
-        wander = np.median(np.abs(pitch - np.median(pitch)))
-        is_long, is_still = (
-            stop - first >= kind.frames
-            and change < kind.change
-            and wander < kind.wander
-            and share > kind.share
-            for kind in (LONG, STILL)
-        )
+        own = slice(first, stop)
+        is_long, is_still = (_is_within(kind, voice, own, pitches[own], shares) for kind in (LONG, STILL))
         if is_long or is_still:
-            kinds = bool(vowel[own].mean() > 0.1), bool(hum[late].mean() > vowel[late].mean())
-            found.append(HeldSound(first / FRAME_RATE, stop / FRAME_RATE, *kinds, bool(is_long)))
+            found.append(_held_sound(voice, own, is_long))
     return found
+
+
+def with_lone_sounds(held: Sequence[HeldSound], voice: Voice, spans: Sequence[Span]) -> list[HeldSound]:
+    """Add the untranscribed spans that hold only a filler's vowel and hum, where nothing was found."""
+    new = [span for span in spans if not any(s.start < span["end"] and span["start"] < s.end for s in held)]
+    return sorted([*held, *_lone_sounds(voice, new)])
+
+
+def _lone_sounds(voice: Voice, spans: Sequence[Span]) -> Iterator[HeldSound]:
+    shares = voice.vowel + voice.hum + voice.rounded
+    for span in spans:
+        frames = np.arange(frame_at(span["start"]), min(frame_at(span["end"]) + 1, len(shares)))
+        if not LONE.frames <= len(frames) <= MOST_HELD:
+            continue
+        is_voiced, pitches = voice.pitch(frames)
+        if len(voiced := frames[is_voiced]) and len(voiced) > LEAST_VOICED * np.ptp(voiced):
+            own = slice(int(voiced[0]), int(voiced[-1]) + 1)
+            if _is_within(LONE, voice, own, pitches[is_voiced], shares):
+                yield _held_sound(voice, own, False)
+
+
+def _is_within(limits: Limits, voice: Voice, own: slice, pitches: Floats, shares: Floats) -> bool:
+    return bool(
+        limits.frames <= own.stop - own.start <= MOST_HELD
+        and voice.silence[own].mean() <= MOST_SILENT
+        and shares[own].mean() > limits.share
+        and np.median(voice.change[own]) < limits.change
+        and np.median(np.abs(pitches - np.median(pitches))) < limits.wander
+    )
+
+
+def _held_sound(voice: Voice, own: slice, is_long: bool) -> HeldSound:
+    late = slice((own.start + 2 * own.stop) // 3, own.stop)
+    kinds = bool(voice.vowel[own].mean() > 0.1), bool(voice.hum[late].mean() > voice.vowel[late].mean())
+    return HeldSound(own.start / FRAME_RATE, own.stop / FRAME_RATE, *kinds, is_long)
 
 
 def _pitch_where_steady(voice: Voice) -> tuple[Flags, Floats]:

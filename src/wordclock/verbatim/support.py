@@ -58,5 +58,5 @@ def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:
     return bool(
         length >= SHORTEST_FILLER
         and voice.pitch(frames)[0].mean() >= LEAST_VOICED
-        and np.median(voice.change[frames]) < RESTLESS
+        and (sound or np.median(voice.change[frames]) < RESTLESS)
     )

@@ -18,6 +18,7 @@ PERIODS = slice(SAMPLE_RATE // 400, SAMPLE_RATE // 62)  # samples
 PITCH_BINS = slice(4, FFT_SIZE // 4)  # above rumble, and up to 4 kHz, which a telephone keeps too
 PITCH_STEP = 2  # frames
 NEUTRAL, NASAL = ("ʌ", "ɑ", "æ", "ɛ", "ɝ", "a", "aɪ", "e", "ø"), ("m", "n", "ŋ")
+ROUNDED = "ɔ", "o", "oʊ", "aʊ", "l"  # what the acoustic model hears in the fillers of some speakers
 # These were chosen on the development sets of benchmarks/fillers.py.
 PERIODIC = 0.35  # autocorrelation, from which a frame is voiced
 FAINTEST = 25  # decibels below the window's usual voice
@@ -31,6 +32,7 @@ class Voice:
     silence: Floats  # the acoustic model's probability of no speech
     vowel: Floats  # the share of neutral vowels among its phones
     hum: Floats  # and that of nasals
+    rounded: Floats  # and that of back vowels
 
     def pitch(self, frames: Ints) -> tuple[Flags, Floats]:
         """Return which of some frames in a row are voiced, and their semitones. It is too slow for all."""
@@ -73,10 +75,8 @@ def voices_of(backend: Backend, clips: list[Clip], power: Array, halves: Array) 
     for clip, change, kinds in zip(
         clips, changes, backend.host(backend.product(halves, _kinds())), strict=True
     ):
-        silence, vowel, hum = kinds[: clip.loudness.frames].T
-        voices.append(
-            Voice(clip, change[: len(hum)], silence, vowel / (1.001 - silence), hum / (1.001 - silence))
-        )
+        silence, *phones = kinds[: clip.loudness.frames].T
+        voices.append(Voice(clip, change[: len(silence)], silence, *(phones / (1.001 - silence))))
     return voices
 
 
@@ -87,10 +87,10 @@ def _low_bands() -> Floats:
 
 @cache
 def _kinds() -> Floats:
-    """Return which classes are no speech, a neutral vowel and a nasal: (classes, 3)."""
+    """Return which classes are no speech, a neutral vowel, a nasal and a back vowel: (classes, 4)."""
     phones = np.array(PHONES)[(np.arange(HALVES) + 1) // 2]
     return np.stack(
-        [np.isin(phones, kind) for kind in ([PHONES[PAUSE]], NEUTRAL, NASAL)], 1, dtype=np.float32
+        [np.isin(phones, kind) for kind in ([PHONES[PAUSE]], NEUTRAL, NASAL, ROUNDED)], 1, dtype=np.float32
     )
 
 

@@ -85,7 +85,8 @@ def sounds_and_anchors(
 
 def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     backend = recognizer.backend
-    acoustics = acoustics_of(backend, batch, [passage.slot for passage in passages], passages[0].is_sung)
+    slots, is_verbatim = [passage.slot for passage in passages], passages[0].options.verbatim
+    acoustics = acoustics_of(backend, batch, slots, passages[0].is_sung, keep=is_verbatim)
     sounds, maps = sounds_and_anchors(recognizer, batch, passages, acoustics)
     paths = search(backend, acoustics, maps, sounds)
     if passages[0].is_sung:

@@ -22,7 +22,7 @@ from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 
 _loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
-_largest: WeakKeyDictionary[Encoded, tuple[list[int], "Acoustics"]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[Encoded, list[tuple[list[int], "Acoustics"]]] = WeakKeyDictionary()
 
 
 class Acoustics(NamedTuple):
@@ -63,14 +63,24 @@ def emissions_of(backend: Backend, power: Array) -> Emissions:
     return acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
 
 
-def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False) -> Acoustics:
-    """Score some windows' frames. A pass over many is kept, since a GPU's host pays for every new one."""
-    known_slots, known = _largest.get(batch, ([], None))
-    if known and not is_sung and set(slots) <= set(known_slots):
-        return known.taken(list(map(known_slots.index, slots)))
+def acoustics_of(
+    backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False, keep: bool = False
+) -> Acoustics:
+    """Score some windows' frames. With `keep`, the result is reused for as long as the batch lives.
+
+    So is the largest pass over many windows, since a GPU's host pays for every new one.
+    """
+    if is_sung:
+        return _new_acoustics(backend, batch, slots, is_sung)
+    kept = _kept.setdefault(batch, [])
+    for known_slots, known in kept:
+        if set(slots) <= set(known_slots):
+            return known if slots == known_slots else known.taken(list(map(known_slots.index, slots)))
     found = _new_acoustics(backend, batch, slots, is_sung)
-    if len(slots) > max(len(known_slots), 1) and not is_sung:
-        _largest[batch] = slots, found
+    if len(slots) > max([1, *(len(known_slots) for known_slots, _ in kept)]):
+        kept[:] = [(slots, found)]
+    elif keep:
+        kept.append((slots, found))
     return found
 
 
