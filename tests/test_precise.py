@@ -22,6 +22,7 @@ from wordclock.timing.forced import aligner as precise
 from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.timing.forced.g2p import pronounce, said_characters, sounds_of
 from wordclock.timing.forced.phones import NEAREST_PHONE, PHONES, READ_OUT
+from wordclock.timing.forced.tails import with_fading_ends
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
 
 SENTENCES = [
@@ -236,7 +237,8 @@ def test_english_words_are_read_as_phones(word, phones):
         ("ko", "사람", "s a r a m"),
         ("zh", "学生", "ɕ y ɛ ʃ ʌ ŋ"),
         ("zh", "女儿", "n y ʌ ɹ"),
-        ("zh", "银行", "i n x a ŋ"),
+        ("zh", "银行", "i n x ɑ ŋ"),
+        ("zh", "大塔", "d a t a"),
         ("zh", "行走", "ɕ i ŋ ts oʊ"),
         ("zh", "3年", "s a n n j ɛ n"),
         ("ja", "東京は", "t o k j o w a"),
@@ -275,6 +277,17 @@ def test_compounds_hums_and_titles_are_read_as_they_are_said(language, word, pho
 def test_a_number_that_is_said_in_several_ways_matches_any_speech(language, word):
     sounds, _ = pronounce(passage_of([word], language), 1.0)
     assert set(sounds[1:-1]) == {READ_OUT}
+
+
+def test_a_last_vowel_lasts_until_it_fades_but_takes_no_filler():
+    def ends(speech_in_pause, last_phone="i"):
+        sounds, entries = np.array([0, PHONES.index(last_phone), 0]), np.array([0, 20, 50])
+        speech = np.repeat([0, 1, speech_in_pause, 0], [20, 30, 20, 130])
+        voice = np.concatenate([[-80] * 20, [-20] * 30, np.linspace(-21, -59, 20), [-80] * 130])
+        return with_fading_ends(np.array([[19.5, 49.5]]), sounds, entries, speech, voice)[0, 1]
+
+    assert ends(0.2) == 58.5  # 18 dB under the vowel
+    assert ends(1.0) == ends(0.2, "t") == 49.5
 
 
 def test_a_mandarin_word_may_hold_a_pause():

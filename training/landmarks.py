@@ -14,7 +14,7 @@ from scipy.signal import stft
 from training.recordings import Phone
 from wordclock.backends.base import Floats
 from wordclock.media.mel import FFT_SIZE, mel_filters
-from wordclock.timing.forced.phones import VOWELS
+from wordclock.timing.forced.phones import SONORANTS, VOWELS
 from wordclock.transcript import SAMPLE_RATE
 
 RATE = 400  # frames a second
@@ -23,7 +23,6 @@ AUDIBLE = 15  # decibels above the pause
 FADED = 21  # decibels under the word's peak, where only the room or the breath is left
 STOPS = {"p", "t", "k", "b", "d", "ɡ", "tʃ", "dʒ", "ts", "tɕ"}
 HISSES = {"s", "z", "ʃ", "ʒ", "f", "θ", "tʃ", "dʒ", "ts", "ɕ"}
-SONORANTS = {*VOWELS, "m", "n", "ŋ", "ɲ", "l", "ɹ", "r", "w", "j"}
 SHORTEST_HIATUS, SHORTEST_PAUSE, CLOSURE, CLICK = 0.02, 0.09, 0.05, 0.015  # seconds
 
 

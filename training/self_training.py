@@ -10,14 +10,13 @@ import torch
 
 from training.acoustic_model import Layers
 from training.corpus import Sounds
-from training.landmarks import SONORANTS
 from training.recordings import Phone, Recording
 from training.transcripts import Text, untimed_phones
 from wordclock.backends.base import Floats, Ints
 from wordclock.media.mel import FFT_SIZE, FRAME_RATE, HOP, mel_filters
 from wordclock.timing.forced import lattice
 from wordclock.timing.forced.acoustic_model import BANDS, STRIDE, acoustic_model
-from wordclock.timing.forced.phones import PAUSE, PHONES
+from wordclock.timing.forced.phones import PAUSE, PHONES, SONORANTS
 from wordclock.timing.forced.viterbi import MAP, STAY, best_paths
 
 LONGEST_OBSTRUENT = 0.2  # seconds; the rest of a longer one is a breath or a pause

@@ -16,12 +16,12 @@ from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import Acoustics, acoustics_of, search, shipped_ops
+from wordclock.timing.forced.tails import with_fading_ends, with_scraps
 from wordclock.timing.phone_times import fill_in_phones
 from wordclock.transcript import Span, settle_times
 
 SHORTEST_UNTRANSCRIBED = 12  # frames
 SPILL = 3  # frames beside a word in which its own sound may still pass for speech
-SPEECH_IN_TAIL = 0.7  # the least mean probability; from the cases of benchmarks/timing.py
 LONGEST_BREATH = 30  # frames of pause within one untranscribed stretch
 
 FEWEST_COPIES = 3  # of a phrase, from which a recogniser can no longer tell which one it is reading
@@ -97,7 +97,11 @@ def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[P
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
     places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)
     for place, passage in enumerate(passages):
-        _fill_in(passage, places[place], acoustics.speech[place], batch.seconds[passage.slot])
+        speech, voice = acoustics.speech[place], acoustics.voice[place]
+        frames = with_scraps(places[place], speech)
+        if not passage.is_sung:
+            frames = with_fading_ends(frames, sounds[place], paths[place].entries, speech, voice)
+        _fill_in(passage, frames, speech, batch.seconds[passage.slot])
         passage.evidence = word_evidence(sounds[place], paths[place], acoustics, place)
     if any(passage.options.phones for passage in passages):
         fill_in_phones(backend, acoustics, passages, sounds, paths)
@@ -113,7 +117,7 @@ def _repeated_sounds(passage: Passage, sounds: Ints) -> Ints:
 
 def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -> None:
     words = passage.words
-    for word, (start, end) in zip(words, (_with_tails(places, speech) / FRAME_RATE).tolist(), strict=True):
+    for word, (start, end) in zip(words, (places / FRAME_RATE).tolist(), strict=True):
         word["start"], word["end"] = start, end
     settle_times(words, 0.0, seconds)
     for line in passage.lines:
@@ -121,16 +125,6 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
             line.start, line.end = line.words[0]["start"], line.words[-1]["end"]
     firsts, stops = np.minimum(np.ceil(word_times(words) * FRAME_RATE).astype(int), len(speech))
     passage.untranscribed = _untranscribed(speech, firsts - SPILL, stops + SPILL)
-
-
-def _with_tails(places: Floats, speech: Floats) -> Floats:
-    """Give each word the speech between it and the next, if that is too short to be anything else."""
-    ends, starts = places[:-1, 1], places[1:, 0]
-    for gap in np.flatnonzero((starts - ends > 1) & (starts - ends < SHORTEST_UNTRANSCRIBED)).tolist():
-        own = speech[int(ends[gap]) + 1 : int(starts[gap]) + 1]
-        if own.sum() > SPEECH_IN_TAIL * len(own):
-            ends[gap] = starts[gap]
-    return places
 
 
 def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:

@@ -9,6 +9,7 @@ _ENGLISH = "ɑ æ ʌ ɔ aʊ aɪ b tʃ d ð ɛ ɝ eɪ f ɡ h ɪ i dʒ k l m n ŋ 
 _OTHERS = "a e o y ø ɨ ɑ̃ ɛ̃ ɔ̃ r ʁ x ɲ ts ɕ tɕ"
 PHONES = ["-", *_ENGLISH.split(), *_OTHERS.split()]
 VOWELS = [phone for phone in PHONES if phone[0] in "ɑæʌɔaɛɝeɪioʊuyøɨ"]
+SONORANTS = {*VOWELS, "m", "n", "ŋ", "ɲ", "l", "ɹ", "r", "w", "j"}
 PAUSE = 0
 UNKNOWN = len(PHONES)  # some speech sound
 HALVES = 2 * len(PHONES) - 1  # phone p's halves are the classes 2p - 1 and 2p; a pause has only class 0
@@ -41,6 +42,7 @@ NEAREST_PHONE = np.array(
     [*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS, PAUSE]
 )
 IS_CONSONANT = np.array([0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE])
+IS_SONORANT = np.array([phone < UNKNOWN and PHONES[phone] in SONORANTS for phone in NEAREST_PHONE])
 
 # Phones that accents, stress and misreading turn into each other, by the share of frames where they do.
 KIN = {

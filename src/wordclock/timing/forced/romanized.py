@@ -11,13 +11,15 @@ from wordclock.timing.forced.phones import BEFORE_REST, LOOSE_SOUNDS, READ_OUT, 
 _UNSPELLED = {"?": [UNKNOWN], "#": [READ_OUT]}
 _RULES: Mapping[str, Mapping[str, list[int]]] = {
     "loose": {letters: [sound] for letters, sound in LOOSE_SOUNDS.items()} | _UNSPELLED,
+    # Unaspirated stops sound like English b, d, ɡ and dʒ, which are seldom voiced at the start of a word.
     "pinyin": phone_table("""
-        b p | p p | m m | f f | d t | t t | n n | l l | g k | k k | h x | j tɕ | q tɕ | x ɕ | zh tʃ | ch tʃ
-        | sh ʃ | r ɹ | z ts | c ts | s s | y j | w w | ng ŋ | zhi tʃ ɨ | chi tʃ ɨ | shi ʃ ɨ | ri ɹ ɨ | zi ts ɨ
+        b b | p p | m m | f f | d d | t t | n n | l l | g ɡ | k k | h x | j tɕ | q tɕ | x ɕ | zh dʒ | ch tʃ
+        | sh ʃ | r ɹ | z ts | c ts | s s | y j | w w | ng ŋ | zhi dʒ ɨ | chi tʃ ɨ | shi ʃ ɨ | ri ɹ ɨ | zi ts ɨ
         | ci ts ɨ | si s ɨ | ju tɕ y | qu tɕ y | xu ɕ y | yu y | jue tɕ y ɛ | que tɕ y ɛ | xue ɕ y ɛ | yue y ɛ
         | juan tɕ y ɛ n | quan tɕ y ɛ n | xuan ɕ y ɛ n | yuan y ɛ n | yi i | wu u | ye j ɛ | yan j ɛ n
-        | yang j a ŋ | a a | o o | e ʌ | i i | u u | v y | ai aɪ | ei eɪ | ao aʊ | ou oʊ | er ʌ ɹ | ong ʊ ŋ
-        | ia j a | ian j ɛ n | iang j a ŋ | iao j aʊ | ie j ɛ | iu j oʊ | iong j ʊ ŋ | ua w a | uai w aɪ
+        | ang ɑ ŋ | uang w ɑ ŋ | yang j ɑ ŋ | a a | o o | e ʌ | i i | u u | v y | ai aɪ | ei eɪ | ao aʊ
+        | ou oʊ | er ʌ ɹ | ong ʊ ŋ
+        | ia j a | ian j ɛ n | iang j ɑ ŋ | iao j aʊ | ie j ɛ | iu j oʊ | iong j ʊ ŋ | ua w a | uai w aɪ
         | uo w o | ui w eɪ | un w ʌ n | ue y ɛ
     """),
     "romaji": phone_table("""
