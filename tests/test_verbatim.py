@@ -118,6 +118,40 @@ def test_plain_speech_gains_nothing(base):
     assert base.transcribe(sound, verbatim=True)["text"] == base.transcribe(sound)["text"]
 
 
+def hummed(*beats):
+    """Returns two sentences with a hum of these lengths between them, and the hum's start."""
+    times = [np.arange(round(seconds * RATE)) / RATE for seconds in beats]
+    notes = [
+        sum(0.2 * k**-3 * np.sin(2 * np.pi * 140 * k * (t - 0.08 * t * t)) for k in range(1, 20))
+        * np.sin(np.pi * t / t[-1]).clip(0) ** 0.5
+        for t in times
+    ]
+    before = np.concatenate([say("Please open the window."), silence(0.6)])
+    sound = np.concatenate([before, *notes, silence(0.6), say("Thank you very much.")], dtype=np.float32)
+    return sound, len(before) / RATE
+
+
+def test_a_hum_is_a_filler_unless_it_has_the_two_beats_of_a_reply(base):
+    text, options = "Please open the window. Thank you very much.", {"verbatim": True, "phones": True}
+    sound, start = hummed(0.5)
+    result = base.align(sound, text, language="en", **options)
+    assert filler_times(result) == [pytest.approx([start, start + 0.5], abs=0.06)]
+    assert [p["phone"] for w in spoken_words(result["segments"]) if "filler" in w for p in w["phones"]] == [
+        "m"
+    ]
+    assert_sound(result)
+    assert not filler_times(base.align(hummed(0.25, 0.3)[0], text, language="en", **options))
+
+
+def test_a_held_vowel_over_a_band_is_no_filler(base):
+    sound = hesitant()[0]
+    times = np.arange(len(sound)) / RATE
+    band = sum(np.sin(2 * np.pi * pitch * times) for pitch in (55, 82.4)) * 0.04
+    unprompted = {"language": "sv", "verbatim": True}
+    assert filler_times(base.align(sound, SCRIPT, **unprompted))
+    assert not filler_times(base.align(sound + band.astype(np.float32), SCRIPT, **unprompted))
+
+
 def test_a_script_that_lacks_its_fillers_leaves_their_time_to_no_word(base):
     sound, true = hesitant()
     words = list(spoken_words(base.align(sound, SCRIPT, language="en")["segments"]))

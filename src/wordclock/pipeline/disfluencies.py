@@ -16,6 +16,7 @@ from wordclock.timing.forced.search import acoustics_of
 from wordclock.verbatim.by_sound import echoed_words, held_fillers, may_hesitate
 from wordclock.verbatim.extents import fit_fillers
 from wordclock.verbatim.held_sounds import held_sounds, with_lone_sounds
+from wordclock.verbatim.hums import hums
 from wordclock.verbatim.insertion import with_proposals
 from wordclock.verbatim.proposals import Proposal, hesitant_text, proposals_from
 from wordclock.verbatim.support import supported
@@ -43,7 +44,11 @@ def restore_disfluencies(models: Models, batch: Encoded, drafts: Sequence[Draft]
     done = _with_supported(models, batch, written, by_sound, voices)
     for draft, sounds in zip(done, held, strict=True):
         fit_fillers(draft.passage, sounds)
-    changed = dict(zip(wanted, done, strict=True))
+    hummed = [
+        with_proposals(draft.passage, list(hums(voice, draft.passage)), models.recognizer.tokenize)
+        for draft, voice in zip(done, voices, strict=True)
+    ]
+    changed = dict(zip(wanted, with_passages(done, hummed), strict=True))
     return [changed.get(draft, draft) for draft in drafts]
 
 

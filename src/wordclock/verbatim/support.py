@@ -18,6 +18,7 @@ SHORTEST_FILLER = 0.1  # seconds
 CLEAR_FILLER = 0.2  # seconds, from which one that the model wrote is believed whatever the voice
 LEAST_VOICED = 0.35  # of its frames; a creaky one has few
 RESTLESS = 4.2  # decibels, see `Voice.change`
+OVER_BAND = 15  # decibels of `Voice.prominence`, under which a held sound may as well be a sung note
 LIKELY_ABSENT = 0.5  # probability
 WRITTEN_FIT = 1.0  # the least phone fit of a repeat that the model wrote
 ECHO_FIT = 2.5  # the same for both copies, if only the sound speaks for it
@@ -58,5 +59,9 @@ def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:
     return bool(
         length >= SHORTEST_FILLER
         and voice.pitch(frames)[0].mean() >= LEAST_VOICED
-        and (sound or np.median(voice.change[frames]) < RESTLESS)
+        and (
+            np.median(voice.prominence[frames]) > OVER_BAND
+            if sound
+            else np.median(voice.change[frames]) < RESTLESS
+        )
     )

@@ -22,6 +22,7 @@ ROUNDED = "ɔ", "o", "oʊ", "aʊ", "l"  # what the acoustic model hears in the f
 # These were chosen on the development sets of benchmarks/fillers.py.
 PERIODIC = 0.35  # autocorrelation, from which a frame is voiced
 FAINTEST = 25  # decibels below the window's usual voice
+MURMUR_BANDS = 2  # up to about 400 Hz
 DEPTH = 35  # decibels under its peak at which a spectrum's shape ends
 
 
@@ -29,6 +30,7 @@ DEPTH = 35  # decibels under its peak at which a spectrum's shape ends
 class Voice:
     clip: Clip
     change: Floats  # decibels by which the spectrum's shape changes in 60 ms
+    murmur: Floats  # decibels by which the lowest bands exceed all others, as they do with closed lips
     silence: Floats  # the acoustic model's probability of no speech
     vowel: Floats  # the share of neutral vowels among its phones
     hum: Floats  # and that of nasals
@@ -52,6 +54,12 @@ class Voice:
         return _smoothed(np, is_voiced * 1.0)[nearest] > 0.5, semitones[nearest]
 
     @cached_property
+    def prominence(self) -> Floats:
+        """Each frame's decibels over the window's quietest tenth, which a drone or a band would fill."""
+        levels = self.clip.loudness.levels[0, : len(self.silence)]
+        return levels - np.percentile(levels, 10)
+
+    @cached_property
     def _frames(self) -> Floats:
         return sliding_window_view(np.pad(self.clip.samples, FRAME // 2), FRAME)[::HOP]
 
@@ -66,17 +74,18 @@ def voices_of(backend: Backend, clips: list[Clip], power: Array, halves: Array) 
     """`power` and the acoustic model's `halves` are (clips, frames, ...)."""
     xp = backend.xp
     bands = xp.swapaxes(backend.product(power[:, : halves.shape[1]], _low_bands()), 0, 1)
-    levels = 10 * xp.log10(_smoothed(xp, xp.clip(bands, 1e-12, None)))
+    bands = _smoothed(xp, xp.clip(bands, 1e-12, None))
+    murmurs = 10 * xp.log10(bands[:, :, :MURMUR_BANDS].sum(axis=2) / bands[:, :, MURMUR_BANDS:].sum(axis=2))
+    levels = 10 * xp.log10(bands)
     levels = xp.maximum(levels, xp.amax(levels, axis=2, keepdims=True) - DEPTH)
     shapes = _smoothed(xp, levels - levels.mean(axis=2, keepdims=True))
     shapes = xp.concatenate([*[shapes[:1]] * 3, shapes, *[shapes[-1:]] * 3])
-    changes = backend.host(xp.sqrt(((shapes[6:] - shapes[:-6]) ** 2).mean(axis=2))).T
-    voices = []
-    for clip, change, kinds in zip(
-        clips, changes, backend.host(backend.product(halves, _kinds())), strict=True
-    ):
+    changes = xp.sqrt(((shapes[6:] - shapes[:-6]) ** 2).mean(axis=2))
+    spectra, voices = backend.host(xp.stack([changes, murmurs])).transpose(2, 0, 1), []
+    for clip, own, kinds in zip(clips, spectra, backend.host(backend.product(halves, _kinds())), strict=True):
         silence, *phones = kinds[: clip.loudness.frames].T
-        voices.append(Voice(clip, change[: len(silence)], silence, *(phones / (1.001 - silence))))
+        change, murmur = own[:, : len(silence)]
+        voices.append(Voice(clip, change, murmur, silence, *(phones / (1.001 - silence))))
     return voices
 
 
