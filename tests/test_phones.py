@@ -42,6 +42,11 @@ def result(tiny):
     return tiny.transcribe(passage(), language="en", phones=True)
 
 
+def test_a_language_has_its_own_signs(tiny):
+    found = tiny.align(say("Ich bitte dich", "de"), "Ich bitte dich", language="de", phones=True)
+    assert spelled(found) == {"Ich": "ɪ ç", "bitte": "b ɪ t ə", "dich": "d ɪ ç"}
+
+
 def test_phones_are_in_ipa_and_change_no_word(tiny, result):
     assert_filled(words_in(result))
     assert (spelled(result)["week"], spelled(result)["Thank"]) == ("w i k", "θ æ ŋ k")

@@ -241,7 +241,13 @@ def test_english_words_are_read_as_phones(word, phones):
         ("zh", "大塔", "d a t a"),
         ("zh", "行走", "ɕ i ŋ ts oʊ"),
         ("zh", "3年", "s a n n j ɛ n"),
+        ("zh", "2024年", "ʌ ɹ l i ŋ ʌ ɹ s ɨ n j ɛ n"),
+        ("zh", "长城", "tʃ ɑ ŋ tʃ ʌ ŋ"),
         ("ja", "東京は", "t o k j o w a"),
+        ("ja", "私へ", "w a t a ɕ i e"),
+        ("el", "η", "i"),
+        ("pt", "é", "ɛ"),
+        ("en", "naïve", "n aɪ i v"),
     ],
 )
 def test_other_languages_are_read_as_phones(language, word, phones):
@@ -263,12 +269,31 @@ def test_other_languages_are_read_as_phones(language, word, phones):
         ("en", "OK?", "oʊ k eɪ"),
         ("fr", "est-ce", "ɛ s ʌ"),
         ("fr", "a-t-il", "a t i l"),
+        ("cs", "krk", "k r k"),
+        ("tr", "Işık", "ɨ ʃ ɨ k"),
     ],
 )
 def test_compounds_hums_and_titles_are_read_as_they_are_said(language, word, phones):
     line = Line([], 0.0, 0.0, [{"word": word}])
     sounds, _ = pronounce(Passage(0, language, Options(), [line]), 1.0)
     assert [PHONES[phone] for phone in NEAREST_PHONE[sounds[1:-1]]] == phones.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("Les amis", "z"),
+        ("C'est un", "t"),
+        ("un homme", "n"),
+        ("les chats", "e"),
+        ("les héros", "e"),
+        ("nous, avec", "u"),
+        ("vous et", "u"),
+    ],
+)
+def test_a_liaison_ends_the_first_word(text, last):
+    sounds, [first, _] = pronounce(passage_of([text], "fr"), 1.0)
+    assert PHONES[sounds[len(first.places)]] == last
 
 
 @pytest.mark.parametrize(

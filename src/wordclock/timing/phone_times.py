@@ -1,6 +1,7 @@
 """The timed phones of each word, from the precise aligner's path."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -9,11 +10,17 @@ from wordclock.asr.passage import Passage
 from wordclock.backends.base import Backend, Ints
 from wordclock.media.mel import FRAME_RATE
 from wordclock.timing.forced.edges import Edges, refined_frames
-from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, PHONES, UNKNOWN
+from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, PHONES
 from wordclock.timing.forced.search import Acoustics, Path, shipped_ops
 from wordclock.transcript import Phone, Word, settle_times
 
 SPOKEN_NOISE = "spn"  # the Montreal Forced Aligner's label for speech whose phones are not known
+# The acoustic model's phone, the sign that phoneticians write for it, and the languages in which they do.
+_OWN_SIGNS = [
+    ("ʌ", "ə", "bg ca da de fr hi id ms nl ro ru sl sv vi zh"),
+    ("ɕ", "ç", "de el"),
+    ("ɨ", "ɯ", "ja ko tr"),
+]
 
 
 def fill_in_phones(
@@ -33,9 +40,15 @@ def fill_in_phones(
     for passage, own, frames in zip(passages, phones, starts, strict=True):
         if passage.options.phones:
             pauses, times = np.flatnonzero(own == PAUSE).tolist(), (frames / FRAME_RATE).tolist()
-            labels = [PHONES[phone] if phone < UNKNOWN else SPOKEN_NOISE for phone in own.tolist()]
+            labels = list(map(_labels(passage.language).__getitem__, own.tolist()))
             for word, (before, after) in zip(passage.words, pairwise(pauses), strict=True):
                 word["phones"] = _phones_of(word, labels[before + 1 : after], times[before + 1 : after])
+
+
+@cache
+def _labels(language: str) -> list[str]:
+    signs = {phone: sign for phone, sign, languages in _OWN_SIGNS if language in languages.split()}
+    return [*(signs.get(phone, phone) for phone in PHONES), SPOKEN_NOISE]
 
 
 def _phones_of(word: Word, labels: list[str], starts: list[float]) -> list[Phone]:

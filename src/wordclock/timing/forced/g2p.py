@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, repeat
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from wordclock.backends.base import Ints
 from wordclock.text.fillers import is_always_filler
 from wordclock.text.words import bare_word
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
+from wordclock.timing.forced.liaison import liaison
 from wordclock.timing.forced.numbers import number_words
 from wordclock.timing.forced.phones import (
     LOOSE_SOUNDS,
@@ -27,6 +28,8 @@ from wordclock.timing.forced.phones import (
 from wordclock.timing.forced.romanized import has_rules, romanized_sounds
 
 _SHORT_FORM = re.compile(r"\W*([A-Z]{2,5}s?|([A-Za-z]\.)+[A-Za-z]|(?i:[b-df-hj-np-tv-xz]{2,}|etc))\W*")
+_WITH_SYLLABIC_R = "bs", "cs", "hr", "sk", "sl", "sr"  # where "vlk" and "smrt" are words
+_SYLLABIC = re.compile(r"\w[rl][a-z]")
 _PARTED_DIGITS = re.compile(r"\d\W\d")  # 3.5, 12:30
 _JOINT = "(?:[-‐‑–—/,_…]|\\.\\.)+"  # between the parts of "twenty-one", "I-I" or "well,no"
 _JOINTS = {"fr": re.compile(f"{_JOINT}(?![aeéèêiîouhy])")}  # a liaison sounds the t of "peut-être"
@@ -51,26 +54,38 @@ def has_phones(language: str) -> bool:
 
 def pronounce(passage: Passage, clarity: float) -> tuple[Ints, list[Pronunciation]]:
     """Return the passage's sounds, with a PAUSE before, between and after its words, and each word's part."""
-    clear = passage.language == "en" and clarity >= CLEAR
+    language = passage.language
+    clear = language == "en" and bool(clarity >= CLEAR)
     texts = [word["word"] for word in passage.words]
     if "".join(texts).isupper():  # then capitals mark no short form
-        texts = [text.lower() for text in texts]
-    words = [_pronounced(text, passage.language, bool(clear)) for text in texts]
+        texts = [_dotless(text, language).lower() for text in texts]
+    joints = map(liaison, texts, [*texts[1:], ""]) if language == "fr" else repeat(None)
+    words = list(map(_pronounced, texts, repeat(language), repeat(clear), joints))
     return np.array([PAUSE, *(sound for own, _ in words for sound in own)]), [word for _, word in words]
 
 
 @lru_cache(maxsize=20_000)
-def _pronounced(word: str, language: str, clear: bool) -> tuple[tuple[int, ...], Pronunciation]:
+def _pronounced(
+    word: str, language: str, clear: bool, joint: int | None
+) -> tuple[tuple[int, ...], Pronunciation]:
+    """`joint` is a last sound that the next word brings out."""
     characters, found = "", list[Sound]()
     for part in _parts(word, language):
-        if own := said_characters(part)[: LONGEST_WORD - len(characters)]:
+        if own := said_characters(_dotless(part, language))[: LONGEST_WORD - len(characters)]:
             found += ((sound, len(characters) + at) for sound, at in _part_sounds(part, own, language))
             characters += own
+    if joint and found and found[-1][0] != joint:
+        found.append((joint, len(characters) - 1))
     sounds, places = zip(*found or [(READ_OUT, 0)], strict=True)
     text = " " * word[:1].isspace() + (characters or "_")
     return (*sounds, PAUSE), Pronunciation(
         text, places, clear and max(sounds) < UNKNOWN and not characters.isdigit()
     )
+
+
+def _dotless(text: str, language: str) -> str:
+    """Turkish writes the capital of ı as I, which `lower` would turn into another vowel."""
+    return text.replace("I", "ı") if language == "tr" else text
 
 
 def _parts(word: str, language: str) -> list[str]:
@@ -93,7 +108,8 @@ def _part_sounds(written: str, characters: str, language: str) -> Iterable[Sound
         return romanized_sounds(characters, language)
     if spoken := _SAID_AS.get(language, {}).get(characters):
         return spread(sounds_of(spoken, language)[0], len(characters))
-    is_read_out = is_short_form(written) or _PARTED_DIGITS.search(written)
+    has_syllable = language in _WITH_SYLLABIC_R and _SYLLABIC.search(written)
+    is_read_out = (is_short_form(written) and not has_syllable) or _PARTED_DIGITS.search(written)
     return zip(*sounds_of("#" * len(characters) if is_read_out else characters, language), strict=True)
 
 
@@ -143,6 +159,7 @@ def _is_said(character: str) -> bool:
 def _sounds(characters: str, language: str) -> Iterator[Sound]:
     """Read each run of the language's own letters, of digits, and of anything else in its own way."""
     letters, first = alphabet(language), 0
+    characters = "".join(_without_foreign_accent(character, language) for character in characters)
 
     def kind(character: str) -> tuple[bool, bool, bool]:
         is_letter = folded(character)[0] in letters or (
@@ -163,6 +180,12 @@ def _sounds(characters: str, language: str) -> Iterator[Sound]:
             found = list(romanized_sounds(run, language))
         yield from ((sound, first + place) for sound, place in found)
         first += len(run)
+
+
+def _without_foreign_accent(character: str, language: str) -> str:
+    """Return the plain letter for one that the language lacks, as in "naïve", so the word is read whole."""
+    plain, letters = unicodedata.normalize("NFD", character)[0], alphabet(language)
+    return plain if plain.isascii() and plain in letters and character not in letters else character
 
 
 def _by_network(characters: str, language: str) -> list[Sound]:

@@ -17,6 +17,17 @@ CONTEXT_LETTERS = 2 * LETTER_REACH + 1
 PHONES_PER_LETTER = 2  # x has two
 Sound = tuple[int, int]  # which sound, and the place of the character that it comes from
 
+# Common words that the sources read wrongly when they stand alone, most of them as the name of a letter.
+_CORRECTIONS = {
+    "cs": ["z z"],
+    "el": ["η i"],
+    "ja": ["私 ワタシ", "日本 ニホン", "一人 ヒトリ", "二人 フタリ", "明日 アシタ"],
+    "mk": ["со s o"],
+    "pt": ["é ɛ", "e i", "o ʊ"],
+    "sk": ["z z"],
+    "sl": ["vi v i"],
+    "uk": ["їх j i x", "їм j i m"],
+}
 _CONTEXTS = np.arange(CONTEXT_LETTERS)
 
 
@@ -38,7 +49,8 @@ def alphabet(language: str) -> dict[str, int]:
 @cache
 def lexicon(language: str) -> dict[str, str]:
     """Return the phones of common words that the network misreads; for Japanese, the kana of kanji."""
-    return dict(line.split(" ", 1) for line in _text(f"{language}.lexicon").splitlines())
+    lines = [*_text(f"{language}.lexicon").splitlines(), *_CORRECTIONS.get(language, ())]
+    return dict(line.split(" ", 1) for line in lines)
 
 
 def folded(character: str) -> str:

@@ -19,6 +19,8 @@ def number_words(digits: str, language: str) -> list[str]:
     if language == "en":
         tens, ones = divmod(number, 10)
         return [_SMALL[number]] if tens < 2 else [_TENS[tens - 2], *[_SMALL[ones]] * (ones > 0)]
+    if language == "zh" and number in _YEARS:  # digit by digit; the rules lose the zero of 2024
+        return [word for digit in digits for word in number_words(digit, language)]
     if (speller := _speller(language)) is None:
         return []
     rules = (

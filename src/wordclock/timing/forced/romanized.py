@@ -34,6 +34,9 @@ _RULES: Mapping[str, Mapping[str, list[int]]] = {
 _PINYIN = """
     女 nv _ | 绿綠旅律虑慮吕呂铝鋁屡屢履驴驢滤濾缕縷侣侶氯率 lv _ | 率 shuai _领 _領 _先 坦_
     | 地 di _方 _区 _區 _球 _图 _圖 _点 _點 _位 _上 _下 _面 _址 _铁 _鐵 _理 _震 土_ 当_ 當_ 各_ 基_ 本_
+    | 地 di _产 _產 _狱 _质 _带 _域 内_ 天_ 大_ 场_ 在_ 民_ | 佛 fo _教 _山 _像 _法 _陀 | 藏 zang 西_ _族 宝_
+    | 长長 chang _期 _沙 _江 _春 _城 _度 _久 _远 _遠 _征 _安 _篇 _时 _時 延_ 擅_ 漫_ 很_ 最_ 太_
+    | 重 chong _新 _庆 _慶 _建 _复 _複 _组 _返 _申 _现 _启 双_ | 调調 tiao _整 _节 _節 _控 _解 _和 协_ 協_ 空_
     | 的 di 目_ _确 _確 | 了 liao _解 不_ | 行 hang 银_ 銀_ _业 _業 _列 _情 排_ | 觉覺 jiao 睡_ 午_
     | 乐樂 yue 音_ _器 _队 _隊 _团 _曲 | 还還 huan 归_ 歸_ 偿_ 償_ _原 | 都 du 首_ 成_ _市 | 差 chai 出_
     | 会會 kuai _计 _計 | 着著 zhao 睡_ _急 _火 | 似 shi _的 | 角 jue _色 主_ | 校 jiao _对 _對 _正
@@ -44,13 +47,14 @@ _HAN = re.compile("[\u3400-\u9fff々]")
 _KANA = re.compile("[\u3041-\u30ff]")
 _SMALL_KANA = "ゃゅょぁぃぅぇぉャュョァィゥェォ"  # each replaces the vowel before it
 _LENGTH_MARKS = "っッー"
-_TOPIC = re.compile("(?<=.)は$")  # the particle, which is said as わ
+_PARTICLES = {"は": "わ", "へ": "え"}  # as they are said at the end of a phrase
 LONGEST_KANJI_WORD = 4  # characters
 
 
 def romanized_sounds(characters: str, language: str) -> Iterator[Sound]:
     if language == "ja" and all(_HAN.match(each) or _KANA.match(each) for each in characters):
-        yield from _by_rules("romaji", _in_romaji(_TOPIC.sub("わ", characters)))
+        stem, last = characters[:-1], characters[-1]
+        yield from _by_rules("romaji", _in_romaji(stem + _PARTICLES.get(last, last) if stem else last))
     elif language == "zh" and all(map(_HAN.match, characters)):
         for place in range(len(characters)):
             sounds = [sound for sound, _ in _by_rules("pinyin", [_in_pinyin(characters, place)])] or [UNKNOWN]
