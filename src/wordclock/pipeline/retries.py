@@ -35,10 +35,14 @@ def needs_dither(task: WindowTask, found: LanguageId) -> bool:
     return task.languages.places.tolist() != [found.probabilities.argmax()]
 
 
+def may_be_bilingual(task: WindowTask) -> bool:
+    return len(task.languages.allowed) > 1 and not task.is_hurried and task.clip.seconds >= SHORTEST_BILINGUAL
+
+
 def parts_by_language(window: Identified) -> list[WindowTask]:
     """Return two parts if the language changes on the way. The model would translate one, or leave it out."""
     loudness, count = window.clip.loudness, len(window.language_id.stretches)
-    if window.clip.seconds < SHORTEST_BILINGUAL or not window.task.languages.may_change(window.language_id):
+    if not may_be_bilingual(window.task) or not window.task.languages.may_change(window.language_id):
         return []
     edges = np.linspace(0, loudness.frames, count + 1).astype(int)
     sounding = np.add.reduceat(~loudness.quiet, edges[:-1], dtype=np.float32)

@@ -9,7 +9,7 @@ from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.choosing import in_best_language, with_best_text
 from wordclock.pipeline.diarization import segment_windows, with_voices
 from wordclock.pipeline.drafting import decode, time_and_score
-from wordclock.pipeline.retries import gets_dither, needs_dither, retries_before_decoding
+from wordclock.pipeline.retries import gets_dither, may_be_bilingual, needs_dither, retries_before_decoding
 from wordclock.pipeline.verification import drop_hallucinations, report, report_lone_words
 from wordclock.pipeline.window import (
     Identified,
@@ -47,7 +47,7 @@ def identify(models: Models, started: Started) -> Started:
     """Choose the language of each window in which someone may speak, in the light of those before it."""
     assert started.batch
     windows = started.inputs
-    may_change = any(len(w.task.languages.allowed) > 1 and not w.task.is_hurried for w in windows)
+    may_change = any(may_be_bilingual(window.task) for window in windows)
     found = models.recognizer.identify_languages(started.batch, LANGUAGE_STRETCHES if may_change else 0)
     silent = without_speech(models.vad, [w.speech for w in windows if trust(found[w.slot]) < TRUSTED])
     firsts = {w.task.languages: w.task.number for w in reversed(windows) if w.task.languages_before is None}

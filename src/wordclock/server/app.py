@@ -146,8 +146,12 @@ class Service:
         self._ended += 1
         if self._tidying and self._ended % ENDED_JOBS != 1:
             self._tidying.cancel()
-        delay = IDLE_SECONDS if self._ended % ENDED_JOBS else 0
-        self._tidying = asyncio.get_running_loop().call_later(delay, return_free_memory)
+        when = (IDLE_SECONDS, self._tidy_if_idle) if self._ended % ENDED_JOBS else (0, return_free_memory)
+        self._tidying = asyncio.get_running_loop().call_later(*when)
+
+    def _tidy_if_idle(self) -> None:
+        if not self._watchers:
+            return_free_memory()
 
 
 async def _wait_for(news: asyncio.Event) -> None:

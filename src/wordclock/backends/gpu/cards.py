@@ -8,6 +8,11 @@ def generation(device: str) -> int | None:
     return None if device == "cpu" else torch.cuda.get_device_capability(device)[0]
 
 
+def core_count(device: str) -> int:
+    """Return a card's multiprocessors. Triton's interpreter, on the CPU, is given a few."""
+    return 2 if device == "cpu" else torch.cuda.get_device_properties(device).multi_processor_count
+
+
 def is_before_ampere(device: str) -> bool:
     """Return whether this is a card, such as a T4, whose matrix units PyTorch uses and Triton leaves idle."""
     return (generation(device) or 8) < 8

@@ -2,12 +2,15 @@
 
 # mypy: disable-error-code="no-untyped-def"
 
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
 import triton
 import triton.language as tl
 from torch import Tensor
+
+from wordclock.backends.gpu.cards import core_count, is_hopper
 
 
 class Tile(NamedTuple):
@@ -19,18 +22,26 @@ class Tile(NamedTuple):
 
 
 WIDE, NARROW = Tile(128, 128, 128, 8, 3), Tile(128, 64, 128, 4, 3)
-SMALL = Tile(64, 32, 256, 4, 4)  # for a product that would make too few wide tiles to fill the card
-MOST_FOR_SMALL = 40  # wide tiles; timed on an H100 with the shapes of a decoding step
+# With few rows, a product's time goes on reading the weights, so every core should read a share of them.
+# These were timed on an H100 with the shapes of a decoding step.
+SMALL = Tile(64, 16, 512, 4, 4), Tile(64, 32, 512, 4, 4), Tile(64, 64, 256, 4, 5), Tile(128, 64, 256, 8, 4)
 
 
 def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     """Return `x @ matrix.T + bias`, as a convolution with one tap."""
     rows = x.reshape(1, -1, x.shape[-1])
-    is_small = (
-        matrix.itemsize == 2 and -(-rows.shape[1] // WIDE.rows) * len(matrix) <= MOST_FOR_SMALL * WIDE.columns
-    )
-    out = convolve(rows, matrix, bias, (*matrix.shape, 1), 1, 1, SMALL if is_small else None)
-    return out.view(*x.shape[:-1], len(matrix))
+    tile = small_tile(rows.shape[1], len(matrix), str(x.device)) if matrix.itemsize == 2 else None
+    return convolve(rows, matrix, bias, (*matrix.shape, 1), 1, 1, tile).view(*x.shape[:-1], len(matrix))
+
+
+@lru_cache(4096)
+def small_tile(rows: int, columns: int, device: str) -> Tile | None:
+    """Return the smallest tile of which a product makes at most one for each core, if there is one."""
+    for tile in SMALL:
+        if -(-rows // tile.rows) * -(-columns // tile.columns) <= core_count(device):
+            # Other cards have about half as much shared memory.
+            return tile if is_hopper(device) else tile._replace(depth=tile.depth // 2)
+    return None
 
 
 def convolve(

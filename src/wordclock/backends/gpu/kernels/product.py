@@ -10,10 +10,11 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from wordclock.backends.gpu.cards import core_count
+
 FLOAT8 = torch.float8_e4m3fn
 STORE, GELU, ADD = map(tl.constexpr, range(3))
 ROWS, COLUMNS, DEPTH = 128, 256, 128  # of a tile
-BLOCKS_A_PROGRAM = 20  # of DEPTH; about 13 µs, after which a waiting kernel of a search gets the core
 
 
 def product(
@@ -26,10 +27,8 @@ def product(
     columns = gcd(len(weight), COLUMNS)
     # A sum leaves in two halves, which frees the memory for reading one more block ahead.
     halves = ending == ADD
-    cores = torch.cuda.get_device_properties(x.device).multi_processor_count if x.is_cuda else 2
-    tiles, blocks = -(-len(x) // ROWS) * (len(weight) // columns), weight.shape[1] // DEPTH
-    rounds = max(round(tiles / cores / max(BLOCKS_A_PROGRAM / blocks, 1)), 1)
-    _product[(cores * rounds,)](
+    cores = core_count(str(x.device))
+    _product[(cores,)](
         TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
         TensorDescriptor.from_tensor(weight, [columns, DEPTH]),
         TensorDescriptor.from_tensor(out, [ROWS, columns // 2 if halves else columns]),
@@ -39,7 +38,7 @@ def product(
             bias,
             gain,
             len(weight) // columns,
-            blocks,
+            weight.shape[1] // DEPTH,
             ending,
             ROWS,
             columns,
