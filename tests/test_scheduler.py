@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from wordclock.errors import CancelledError, ModelError
 from wordclock.media.loader import Loader
 from wordclock.pipeline.base import Job, Models, Route, Started
+from wordclock.pipeline.batch_sizes import next_batch_size
 from wordclock.pipeline.scheduler import Scheduler
 
 
@@ -140,10 +141,27 @@ class Retrying(Counting):
         return sum(name == "retry" for name, _ in self.tasks)
 
 
-def test_the_last_retries_wait_to_share_a_batch():
-    device = Device(16, at_once=3)
-    ended(device, [Retrying(device, 14)])
-    assert [len(batch) for batch in device.batches() if batch[-1][0] == "retry"] == [14]
+@pytest.mark.parametrize(
+    ("out", "retries", "size"), [(50, 31, 0), (50, 32, 128), (0, 31, 64), (0, 150, 75), (0, 900, 128)]
+)
+def test_a_few_last_retries_wait_for_more_and_many_are_split(out, retries, size):
+    assert next_batch_size(128, out, 0, retries) == size
+
+
+def test_every_retry_is_run_although_some_wait():
+    device = Device(64, at_once=3)
+    ended(device, [Retrying(device, 70)])
+    started = [batch for event, batch in device.events if event == "start"]
+    retries = [sum(name == "retry" for name, _ in batch) for batch in started]
+    assert sum(retries) == 70 and min(filter(None, retries[:-1])) >= 16
+
+
+def test_a_job_that_is_gathering_is_asked_for_nothing():
+    device = Device(4)
+    gathering, other = Counting(device, "a", 2), Counting(device, "b", 6)
+    gathering.is_gathering = lambda: not other.done
+    ended(device, [gathering, other])
+    assert [name for batch in device.batches() for name, _ in batch] == ["b"] * 6 + ["a"] * 2
 
 
 def test_an_urgent_job_passes_a_batch_that_is_already_started():

@@ -65,6 +65,10 @@ class Job(ABC):
         """Return how many of the tasks that it could offer are parts of earlier ones."""
         return 0
 
+    def is_gathering(self) -> bool:
+        """Return whether it has too few tasks so far for a batch to be worth its fixed cost."""
+        return False
+
     def updated(self) -> None:
         self.updates += 1
         self.on_update()

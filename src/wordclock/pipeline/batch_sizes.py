@@ -12,11 +12,14 @@ SMALL_BATCH = 1 / 4  # of a full one
 def next_batch_size(full: int, out: int, fresh: float, retries: int) -> int:
     """Return the size, given the tasks that are `out` in batches, and those that jobs could yet offer.
 
-    Retries are short, so they ride along. At the end they wait for those that other batches may bring.
+    Retries are short, so they ride along. At the end a few wait for those that other batches may bring,
+    and many go as two batches, so that one's Python runs while the other waits for the GPU.
     """
-    if retries and fresh < 1:
-        return 0 if out and retries < full else full
     small = ceil(full * SMALL_BATCH)
+    if retries and fresh < 1:
+        if out:
+            return full if retries >= small else 0
+        return min(max(ceil(retries / 2), 2 * small), full)
     size = min(max(2 * out, small), full)
     if fresh < size + small:
         size = ceil(fresh - small) if fresh > 2 * small else full

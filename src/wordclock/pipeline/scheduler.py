@@ -242,8 +242,8 @@ class Scheduler:
 
     def _collect(self, jobs: list[Job], in_hand: int = 0) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
-        offering, owners = deque(jobs), defaultdict[Route, dict[Any, Job]](dict)
-        room = self._next_size(in_hand)
+        offering = deque(job for job in jobs if not job.is_gathering())
+        room, owners = self._next_size(in_hand), defaultdict[Route, dict[Any, Job]](dict)
         share = ceil(room * SHARE_BESIDE_LIVE) if any(job.is_live for job in self._jobs) else room
         while offering and room:
             job = offering.popleft()

@@ -79,7 +79,6 @@ class TranscribeJob(Job):
         self._warnings = self.prompts.notices()
         self._open: deque[OpenWindow] = deque()  # in order, from window number `len(self._windows)` on
         self._retries: deque[WindowTask] = deque()
-        self._is_offering = False
 
     def tasks_left(self) -> float:
         if self.options.condition_on_previous_text:
@@ -92,14 +91,16 @@ class TranscribeJob(Job):
     def retries_waiting(self) -> int:
         return len(self._retries)
 
+    def is_gathering(self) -> bool:
+        is_due = self._retries or self.speakers.is_enrolling or self.source.clips.is_stocked
+        return self.is_interactive and not (self.starts_small or is_due)
+
     def next_task(self) -> tuple[Route, Any] | None:
         if enrolment := self.speakers.next_task():
             return enrolment
         if self._retries:
             return TRANSCRIPTION, self._retries.popleft()
-        while (
-            len(self._open) < self._most_open() and self._may_offer() and (clip := self.source.clips.take())
-        ):
+        while len(self._open) < self._most_open() and self._may_read() and (clip := self.source.clips.take()):
             number, prompt = len(self._windows) + len(self._open), self.prompts.take()
             if not self._open and self.saved and (record := self.saved.get(number)):
                 self.languages.evidence.update(record["languages"])
@@ -141,14 +142,6 @@ class TranscribeJob(Job):
 
     def _may_read(self) -> bool:
         return not self.is_interactive or self.source.clips.ready
-
-    def _may_offer(self) -> bool:
-        """A job that cannot wait lets windows gather and then offers them all, unless it is streamed."""
-        is_due = (
-            self._is_offering or self.starts_small or not self.is_interactive or self.source.clips.is_stocked
-        )
-        self._is_offering = is_due and self._may_read()
-        return self._is_offering
 
     def _check_for_end(self) -> None:
         is_waiting = self._open or self.speakers.is_enrolling
