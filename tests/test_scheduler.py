@@ -98,21 +98,21 @@ def test_the_next_batch_is_started_before_the_present_one_is_finished(overlaps, 
     assert "".join(event[0] for event, _ in device.events) == order
 
 
-def test_batches_are_finished_side_by_side_and_accepted_in_order():
-    device, third_is_done = Device(2, at_once=3), Event()
+def test_a_slow_batch_is_passed_by_four_others_and_no_more():
+    device, fifth_is_done, passing = Device(2, at_once=3), Event(), []
 
     def finish(models, started):
         if ("a", 0) in started.inputs:
-            assert third_is_done.wait(60)
+            assert fifth_is_done.wait(60)
+            passing.extend(device.batches())
         results = device.finish(models, started)
-        if ("a", 3) in started.inputs:
-            third_is_done.set()
+        if len(device.batches()) == 4:
+            fifth_is_done.set()
         return results
 
     device.route = Route(device.start, finish)
-    [job] = ended(device, [Counting(device, "a", 10)])
-    firsts = [batch[0][1] for batch in device.batches()]
-    assert firsts.index(3) < firsts.index(0) and job.results == list(range(0, 20, 2))
+    [job] = ended(device, [Counting(device, "a", 20)])
+    assert len(passing) == 4 and job.results == list(range(0, 40, 2))
 
 
 @pytest.mark.parametrize(("at_once", "sizes"), [(1, [16, 16, 16, 4]), (3, [4, 8, 16, 16, 8])])

@@ -22,7 +22,7 @@ SHARED_DEPTH = 4  # batches that are read ahead, of all recordings together
 LEAST_DEPTH = 12  # windows
 STOCKED = 1 / 4  # of the depth
 REFILLED_AT = 3 / 4  # of the depth; starting a thread for every item would hold up the taker
-MOST_PROCESSES = 16  # for one recording; its reader could not cut up what more of them decode
+MOST_PROCESSES = 12  # for one recording; its reader could not cut up what more of them decode
 SPARE_CORES = 2  # for the reader, and the process that feeds the GPU
 # Seconds of sound, with each recording counted as at least a tenth. Less is read before a process is up.
 WORTH_PROCESSES = 600

@@ -48,6 +48,10 @@ class Batch:
         return any(job.is_urgent for job in self.owners.values())
 
     @property
+    def is_interactive(self) -> bool:
+        return any(job.is_interactive for job in self.owners.values())
+
+    @property
     def is_wanted(self) -> bool:
         return not all(job.done for job in self.owners.values())
 
@@ -143,14 +147,16 @@ class Scheduler:
         Which results a batch can build on thus never depends on how long anything took.
         """
         self._drop_ended()
-        self._fill_queue()
-        if has_launched := bool(self._queue):
+        if has_lane := sum(not batch.outcome.done() for batch in self._running) < self._most_running:
+            self._fill_queue()
+        if has_launched := has_lane and bool(self._queue):
             self._launch(batch := self._queue.popleft())
             self._running.appendleft(batch) if batch.is_urgent else self._running.append(batch)
         if not self._running:
             return False
-        first, is_full = self._running[0], len(self._running) >= self._most_running
-        if is_full or first.is_urgent or (not has_launched and first.outcome.done()):
+        first, is_full = self._running[0], len(self._running) >= self._most_held
+        is_awaited = first.is_interactive or (has_lane and not has_launched)
+        if is_full or first.is_urgent or (is_awaited and first.outcome.done()):
             self._conclude(self._running.popleft())
             return True
         return has_launched
@@ -216,11 +222,16 @@ class Scheduler:
         return self.models.recognizer.backend.concurrent_batches if self._overlaps else 1
 
     @property
+    def _most_held(self) -> int:
+        """Of batches whose results are not yet taken. Later ones keep the device busy during a slow one."""
+        return 2 * self._most_running - 1
+
+    @property
     def _overlaps(self) -> bool:
         return self.models.recognizer.overlaps and self.batch_size > 1
 
     def _has_room(self, jobs: Mapping[J, int]) -> bool:
-        room = 2 * self.models.recognizer.backend.concurrent_batches * self.batch_size
+        room = (self._most_held + self._most_running) * self.batch_size
         return sum(job.tasks_left() for job in jobs) < room or len(jobs) < self.loader.readers
 
     def _fill_queue(self) -> None:
