@@ -37,7 +37,7 @@ import wordclock  # noqa: E402
 from wordclock.asr.loading import MODELS  # noqa: E402
 
 HOUR = 3600 * RATE
-PEER_BATCHES = 32, 128, 256
+PEER_BATCHES = 128, 256, 512
 FORCED = f"""Forced, because the weights are random:
 - The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
@@ -140,7 +140,8 @@ def measure(material: Material, work: Path, hours: float) -> dict[str, int]:
         own_speed(name, model, two_hours)
     clip_time(name, model, clip)
     if material.data:
-        own_speed(f"{name}, meetings", model, material.speech(2 * 3600, ("meetings",)))
+        for length in sorted({hours, min(hours, 2)}):
+            own_speed(f"{name}, meetings", model, material.speech(length * 3600, ("meetings",)))
     else:
         del model
         torch.cuda.empty_cache()

@@ -114,7 +114,7 @@ def test_retries_join_a_later_batch_and_windows_stay_in_order(model, monkeypatch
     def finish(models, started):
         """Without a model: every third window has a retry, and that has one too."""
         batches.append(started.inputs)
-        if memory_runs_out and len(batches) in (2, 5):
+        if memory_runs_out and len(batches) > 1 and model.scheduler.batch_size > 1:
             raise MemoryError
         return {task: result(task) for task in started.inputs}
 
