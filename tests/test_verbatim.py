@@ -4,6 +4,7 @@ import copy
 import json
 from functools import cache
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,9 +21,11 @@ from wordclock.options import Options, WriterOptions
 from wordclock.server.app import create_app
 from wordclock.server.settings import ServerOptions
 from wordclock.text.fillers import filler_flags
+from wordclock.timing.forced.evidence import EVIDENCE
 from wordclock.transcript import spoken_words
 from wordclock.verbatim.merging import with_disfluencies, with_fillers
-from wordclock.verbatim.proposals import proposals_from
+from wordclock.verbatim.proposals import Proposal, proposals_from
+from wordclock.verbatim.support import supported
 
 PARTS = [
     "We are going to the",
@@ -141,6 +144,20 @@ def test_a_hum_is_a_filler_unless_it_has_the_two_beats_of_a_reply(base):
     ]
     assert_sound(result)
     assert not filler_times(base.align(hummed(0.25, 0.3)[0], text, language="en", **options))
+
+
+@pytest.mark.parametrize(
+    ("pause", "score", "change", "is_kept"),
+    [(0, 0.05, 3, False), (0.1, 0.05, 3, True), (0, 0.3, 3, True), (0, 0.05, 1, True)],
+)
+def test_a_held_sound_that_runs_on_from_a_word_needs_more_support(pause, score, change, is_kept):
+    held = filler(0.5, 0.9, score=score)
+    words = [{"word": " dièse", "start": 0.1, "end": 0.5 - pause, "score": 0.9}, held]
+    timed = SimpleNamespace(words=words, evidence=np.zeros((2, len(EVIDENCE))))
+    voice = SimpleNamespace(
+        change=np.full(100, change), prominence=np.full(100, 30), pitch=lambda at: [at > 0]
+    )
+    assert bool(supported([Proposal(1, [held], is_written=False)], timed, np.zeros((2, 3)), voice)) == is_kept
 
 
 def test_a_held_vowel_over_a_band_is_no_filler(base):

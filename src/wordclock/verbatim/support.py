@@ -19,6 +19,8 @@ CLEAR_FILLER = 0.2  # seconds, from which one that the model wrote is believed w
 LEAST_VOICED = 0.35  # of its frames; a creaky one has few
 RESTLESS = 4.2  # decibels, see `Voice.change`
 OVER_BAND = 15  # decibels of `Voice.prominence`, under which a held sound may as well be a sung note
+JOINED = 0.03  # seconds after a word, within which a held sound may be that word's own end
+JOINED_SCORE, JOINED_CHANGE = 0.15, 1.8  # a filler there has at least this fit score, or at most this change
 LIKELY_ABSENT = 0.5  # probability
 WRITTEN_FIT = 1.0  # the least phone fit of a repeat that the model wrote
 ECHO_FIT = 2.5  # the same for both copies, if only the sound speaks for it
@@ -42,10 +44,20 @@ def supported(proposals: Sequence[Proposal], timed: Passage, classes: Floats, vo
             for word, place in zip(proposal.words, own, strict=True)
             if (is_repeat if place in repeated else classes[place, ABSENT] < LIKELY_ABSENT)
             if place in repeated or _is_filler(words[place], None if proposal.is_written else word, voice)
+            if proposal.is_written or place in repeated or not _is_drawn_out_end(words, place, word, voice)
         ]
         if said:
             kept.append(proposal._replace(words=said))
     return kept
+
+
+def _is_drawn_out_end(words: Sequence[Word], place: int, sound: Word, voice: Voice) -> bool:
+    return bool(
+        place > 0
+        and words[place]["start"] - words[place - 1]["end"] < JOINED
+        and words[place]["score"] < JOINED_SCORE
+        and np.median(voice.change[frame_at(sound["start"]) : frame_at(sound["end"])]) > JOINED_CHANGE
+    )
 
 
 def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:
