@@ -29,6 +29,7 @@ QUERY_TASK = 384
 PART = 64  # channels of a head that the vector loops take at once
 SAMPLED = 128  # steps that a mean is taken from; any centre gives the same result but for rounding
 AHEAD = 6  # steps to ask for early, since they lie too far apart for the CPU to foresee
+PANELS_AHEAD = 4
 
 
 class KeyValueStore(NamedTuple):
@@ -211,6 +212,8 @@ def attend_task(
             scales[row] = quantize_row(queries[start + row, first : first + size], left[row])
             reach = max(reach, spans[start + row, 1])
         for panel in range((reach + LANES - 1) // LANES):
+            for each in shares, keys.scales, keys.offsets:  # too short for the CPU to foresee
+                prefetch(each[(panel + PANELS_AHEAD) * LANES :], LANES)
             multiply_panel(left, scales, np.intp(0), count, keys, panel, size, scores)
         if terms.size:
             middle = (2 * head + 1) * len(distances.scales) // (2 * heads) - start

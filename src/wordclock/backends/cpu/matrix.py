@@ -21,6 +21,7 @@ INT8_MAX = 127
 # The most that the sizes of a row's activations may add up to, if its sums are to fit 32 bits.
 ROW_BUDGET = 0.99 * 2**31 / INT8_MAX
 BLOCK_BYTES = 200_000  # of activations, to stay in a core's own cache while the weights stream past
+SHORT_TILE = TILE_ROWS // 2 + 1  # rows
 SHARE_BYTES = 50_000  # of weights, that a thread takes at a time
 
 
@@ -94,16 +95,17 @@ def pack(weight: Floats, bias: NDArray[Any] | None, dtype: Any) -> Matrix:
 def multiply_panel(
     left: Numbers, scales: Floats, row: int, stop: int, right: Matrix, panel: int, depth: int, out: Floats
 ) -> None:
-    while row + TILE_ROWS <= stop:
-        tile(TILE_ROWS, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+    """The last rows take one tile, even if it has rows to spare: a second would wait for the panel again."""
+    panels, gains, offsets = right
+    while stop - row > SHORT_TILE:
+        tile(TILE_ROWS, left, scales, row, panels, gains, offsets, panel, depth, out, stop)
         row += TILE_ROWS
-    while row + 3 <= stop:
-        tile(3, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
-        row += 3
-    if row + 2 == stop:
-        tile(2, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
-    elif row + 1 == stop:
-        tile(1, left, scales, row, right.panels, right.scales, right.offsets, panel, depth, out)
+    if stop - row > 2:
+        tile(SHORT_TILE, left, scales, row, panels, gains, offsets, panel, depth, out, stop)
+    elif stop - row == 2:
+        tile(2, left, scales, row, panels, gains, offsets, panel, depth, out, stop)
+    elif stop - row == 1:
+        tile(1, left, scales, row, panels, gains, offsets, panel, depth, out, stop)
 
 
 @kernel

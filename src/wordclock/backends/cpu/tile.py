@@ -16,6 +16,7 @@ from wordclock.backends.cpu.vectors import (
     F32,
     I32,
     arrays,
+    call,
     fetch,
     intrinsic,
     load,
@@ -46,14 +47,14 @@ def add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def tile(  # type: ignore[no-untyped-def]
-    _, height, left, left_scales, row, panels, scales, offsets, panel, depth, out
+    _, height, left, left_scales, row, panels, scales, offsets, panel, depth, out, stop
 ):
     """Fill `height` rows of one panel of `out`, from `row` on, with left @ panels, scaled and offset.
 
     The arrays are contiguous. `height` is a constant and `depth` is even. A panel that would reach past the
-    last column of `out` ends there instead.
+    last column of `out` ends there instead, and rows from `stop` on are the one before it again.
     """
-    arguments = height, left, left_scales, row, panels, scales, offsets, panel, depth, out
+    arguments = height, left, left_scales, row, panels, scales, offsets, panel, depth, out, stop
     rows = range(height.literal_value)
     number, n = (F32, 1) if left.dtype == types.float32 else (I32, 2)
     sums_type = ir.VectorType(number, LANES)
@@ -64,8 +65,13 @@ def tile(  # type: ignore[no-untyped-def]
 
         kinds, given = ([each[i] for i in (1, 2, 4, 5, 6, 9)] for each in (arguments, values))
         left, left_scales, panels, scales, offsets, out = arrays(context, builder, kinds, given)
-        row, panel, depth = (context.cast(builder, values[i], arguments[i], types.intp) for i in (3, 7, 8))
-        indices = [builder.add(row, row.type(i)) for i in rows]
+        row, panel, depth, stop = (
+            context.cast(builder, values[i], arguments[i], types.intp) for i in (3, 7, 8, 10)
+        )
+        bottom = builder.sub(stop, stop.type(1))
+        indices = [
+            call(builder, "llvm.smin.i64", row.type, builder.add(row, row.type(i)), bottom) for i in rows
+        ]
         starts = [builder.gep(left.data, [builder.mul(index, side(left, 1))]) for index in indices]
         column = times(builder, panel, LANES)
         first = builder.gep(panels.data, [builder.mul(column, times(builder, side(panels, 1), n))])
