@@ -17,6 +17,7 @@ from wordclock.backends.cpu.int8_tile import HEADER, LEFT, SCALES, TURNED_ROWS, 
 from wordclock.backends.cpu.matrix import Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
 from wordclock.backends.cpu.pointwise import LOG2_E, allocating_kernel, entry, f32, kernel
+from wordclock.backends.cpu.skewing import add_skewed, skew
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import dot, prefetch, scaled_sum, transpose
 
@@ -137,14 +138,6 @@ def fill_scores(rows: Rows, head: int, first: int, queries: Numbers, out: Floats
 
 
 @kernel
-def add_terms(terms: Floats, first: int, scores: Floats) -> None:
-    """Add each query's terms, which begin one place earlier than those of the query before."""
-    for step in range(len(scores)):
-        for lane in range(LANES):
-            scores[step, lane] += terms[np.uintp(first + step - lane), lane]
-
-
-@kernel
 def weigh_steps(head: int, top: int, steps: int, heads: Heads, scratch: Scratch) -> None:
     """Each block of steps has its own softmax, so its scores stay in the cache."""
     _, queries, scores, weights, sums, bests, terms, _ = scratch
@@ -152,12 +145,13 @@ def weigh_steps(head: int, top: int, steps: int, heads: Heads, scratch: Scratch)
     if len(terms):
         low = max(start - LANES, 0) // TURNED_ROWS * TURNED_ROWS
         fill_scores(heads.distances, head, low, queries, terms[LANES + low : LANES + start + steps])
+        skew(terms[low : LANES + start + steps])
     for block in range(len(weights)):
         known = min(DEPTH, steps - block * DEPTH)
         own = scores[: (known + 7) // 8 * 8]
         fill_scores(heads.keys, head, block * DEPTH, queries, own)
         if len(terms):
-            add_terms(terms, LANES + start + block * DEPTH, own[:known])
+            add_skewed(terms[start + block * DEPTH :], own[:known])
         weigh_block(own, weights[block], sums[block], bests[block])
         finish_block(weights[block])
 
