@@ -19,7 +19,7 @@ from wordclock.backends.cpu.compiling import use_every_kernel
 from wordclock.backends.cpu.fast_math import fast_gelu
 from wordclock.backends.cpu.fusing import FusingOps
 from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
-from wordclock.backends.cpu.int8_tile import HAS_INT8
+from wordclock.backends.cpu.int8_tile import HAS_INT8, WIDE_SUMS
 from wordclock.backends.cpu.ops import CpuOps
 from wordclock.backends.packed import Sequences
 from wordclock.backends.thinning import Thinning
@@ -78,6 +78,20 @@ def test_an_encoder_layer_of_any_shape(rows, blocks, outputs):
     weight, bias, x = normal(outputs, 128 * blocks), normal(outputs), normal(1, rows, 128 * blocks)
     found = multiply_int8(x[0], pack_int8(weight, bias, 0, 1), outputs)
     assert error(found, x[0] @ weight.T + bias) < 0.04
+
+
+@pack_encoder
+@pytest.mark.parametrize("rows", [1, 8, 500])
+def test_a_wide_layer_is_exact_on_whole_numbers_of_any_sign_and_size(rows):
+    """Zen 5 multiplies these in pairs, whose sums must not wrap."""
+    rng, limits = np.random.default_rng(rows), np.tile(np.repeat([127, 63], 128), 4)
+    weight, x = (
+        np.trunc(rng.integers(-2, 3, (count, 1024)) * limits / 2).astype("f") for count in (1056, rows)
+    )
+    found = multiply_int8(x, matrix := pack_int8(weight, None, 0, 1), 1056)
+    assert error(found, x @ weight.T) < (1e-6 if WIDE_SUMS else 0.04)
+    x = normal(rows, 1024) * limits.astype("f")
+    assert error(multiply_int8(x, matrix, 1056), x @ weight.T) < 0.04
 
 
 @pack_encoder

@@ -63,24 +63,39 @@ def store_int8(builder: Any, block: Any, scale: Any, signed: bool, target: Any) 
     store(builder, builder.trunc(whole, ir.VectorType(I8, count)), target, 0)
 
 
-@intrinsic(prefer_literal=True)
-def quantize_block(_, depth, terms, out):  # type: ignore[no-untyped-def]
-    """Quantise `depth` values of x, for the terms (x,), or of x * y + z, for (x, y, z), into `out`.
+def paired_scale(builder: Any, x: Any, signed: bool) -> Any:
+    """The second half has to stay within seven bits."""
+    whole, paired = halves(builder, on_floats(builder, "fabs", x))
+    return full_scale(
+        builder,
+        larger(builder, whole, builder.fmul(paired, spread(builder, F32(127 / 63), paired.type.count))),
+    )
 
-    An unsigned `out` has 128 for zero. Returns the scale.
+
+def quantizer(scale_of: Any) -> Any:
+    """Return an intrinsic that quantises `depth` values into `out`, and returns their scale.
+
+    They are x, for the terms (x,), or x * y + z, for (x, y, z). An unsigned `out` has 128 for zero.
     """
-    count, signed = depth.literal_value, out.dtype.signed
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = *cgutils.unpack_tuple(builder, values[1]), values[2]
-        *sources, target = arrays(context, builder, (*terms, out), given)
-        block, *others = (load(builder, source.data, 0, count) for source in sources)
-        block = multiply_add(builder, block, *others) if others else block
-        scale = block_scale(builder, block, signed)
-        store_int8(builder, block, scale, signed, target.data)
-        return scale
+    def quantize(_, depth, terms, out):  # type: ignore[no-untyped-def]
+        count, signed = depth.literal_value, out.dtype.signed
 
-    return types.float32(depth, terms, out), generate
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            given = *cgutils.unpack_tuple(builder, values[1]), values[2]
+            *sources, target = arrays(context, builder, (*terms, out), given)
+            block, *others = (load(builder, source.data, 0, count) for source in sources)
+            block = multiply_add(builder, block, *others) if others else block
+            scale = scale_of(builder, block, signed)
+            store_int8(builder, block, scale, signed, target.data)
+            return scale
+
+        return types.float32(depth, terms, out), generate
+
+    return intrinsic(prefer_literal=True)(quantize)
+
+
+quantize_block, quantize_paired = quantizer(block_scale), quantizer(paired_scale)
 
 
 @intrinsic(prefer_literal=True)

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Floats
 from wordclock.backends.cpu.buffers import aligned, lined_up, recycled
 from wordclock.backends.cpu.fast_math import fast_gelu
-from wordclock.backends.cpu.int8_block import quantize_block
+from wordclock.backends.cpu.int8_block import quantize_block, quantize_paired
+from wordclock.backends.cpu.int8_pairs import HAS_PAIRS, PAIRED_DEPTH, pair_up, row_term
 from wordclock.backends.cpu.int8_tile import HEADER, LEFT, ROWS, SCALES, WIDE_SUMS, finish_block, int8_tile
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
@@ -18,6 +20,9 @@ from wordclock.backends.cpu.vectors import transpose
 
 DEPTH = 128  # of a block
 DEEP = 256 if WIDE_SUMS else DEPTH  # for layers that it divides; half as many sums have to be scaled
+# Inputs and outputs. Pairs move the token probabilities of turbo a tenth further from float32's, but those of
+# base and small twice as far.
+NARROWEST_PAIRED = 1024
 NO_NORM = np.empty(0, f32)
 
 
@@ -36,9 +41,22 @@ class Left(NamedTuple):
     rows: int
 
 
+@register_jitable
+def is_paired(words: Numbers) -> bool:
+    """Return whether a matrix is multiplied as `int8_pairs` describes."""
+    depth = 4 * (words.shape[2] - HEADER)
+    return (
+        HAS_PAIRS
+        and depth == PAIRED_DEPTH
+        and min(len(words) * LANES, words.shape[1] * depth) >= NARROWEST_PAIRED
+    )
+
+
 @kernel
-def quantize(terms: Any, out: Numbers) -> f32:
+def quantize(terms: Any, out: Numbers, paired: bool) -> f32:
     """Quantise one block, as deep as `out` is long, and return its scale."""
+    if HAS_PAIRS and paired:
+        return quantize_paired(PAIRED_DEPTH, terms, out)
     return quantize_block(DEEP, terms, out) if len(out) == DEEP else quantize_block(DEPTH, terms, out)
 
 
@@ -57,8 +75,10 @@ def fill_panels(columns: Floats, numbers: Numbers, words: Numbers) -> None:
             block = words[panel, place]
             for lane in range(LANES):
                 column = columns[panel * LANES + lane, place * numbers.shape[1] :]
-                block[SCALES, lane] = f32(quantize((column,), numbers[lane])).view(np.int32)
+                block[SCALES, lane] = f32(quantize((column,), numbers[lane], is_paired(words))).view(np.int32)
             place_block(numbers, block)
+            if HAS_PAIRS and is_paired(words):
+                pair_up(block[0], block[HEADER:])
 
 
 def words_shape(shape: tuple[int, ...], depth: int) -> tuple[int, ...]:
@@ -81,7 +101,8 @@ def pack_int8(weight: Floats, bias: NDArray[Any] | None, centre: Any, gains: Any
 
 def empty_left(rows: int, right: Int8Matrix) -> Left:
     shape = padded(rows, ROWS) // ROWS, right.words.shape[1], ROWS
-    return Left(recycled((*shape, len(right.gains) // shape[1]), LEFT), np.empty(shape, f32), rows)
+    scales = np.empty((*shape[:2], ROWS * (1 + is_paired(right.words))), f32)
+    return Left(recycled((*shape, len(right.gains) // shape[1]), LEFT), scales, rows)
 
 
 @kernel
@@ -89,7 +110,10 @@ def place_inputs(x: Floats, right: Int8Matrix, tile: int, block: int, row: int, 
     """Quantise one row's block from the start of x."""
     own = slice(block * left.values.shape[3], None)
     terms = x, right.gains[own], right.shifts[own]
-    left.scales[tile, block, row] = quantize(terms, left.values[tile, block, row])
+    numbers, paired = left.values[tile, block, row], left.scales.shape[2] > ROWS
+    left.scales[tile, block, row] = quantize(terms, numbers, paired)
+    if HAS_PAIRS and paired:
+        left.scales[tile, block, ROWS + row] = np.int32(row_term(numbers)).view(f32)
 
 
 @allocating_kernel
@@ -118,7 +142,8 @@ def quantized(x: Floats, right: Int8Matrix, gain: Floats = NO_NORM, bias: Floats
 
 def group_size(left: Left) -> int:
     """Return how many tiles stay in a core's cache as the weights stream past."""
-    return -(-len(left.values) // -(-left.values.nbytes // BLOCK_BYTES))
+    room = BLOCK_BYTES * (2 if HAS_PAIRS else 1)  # such a CPU has 1 MB
+    return -(-len(left.values) // -(-left.values.nbytes // room))
 
 
 @kernel
@@ -127,10 +152,12 @@ def multiply_panel(left: Left, first: int, right: Int8Matrix, panel: int, adds: 
     words, offsets = right.words[panel], right.offsets[panel * LANES :]
     for row in range(0, len(out), ROWS):
         values, scales = left.values[first + row // ROWS], left.scales[first + row // ROWS]
-        if left.values.shape[3] == DEEP:
-            int8_tile(DEEP, values, scales, words, offsets, adds, out[row:])
+        if HAS_PAIRS and left.scales.shape[2] > ROWS:
+            int8_tile(DEEP, values, scales, words, offsets, adds, out[row:], HAS_PAIRS)
+        elif left.values.shape[3] == DEEP:
+            int8_tile(DEEP, values, scales, words, offsets, adds, out[row:], False)
         else:
-            int8_tile(DEPTH, values, scales, words, offsets, adds, out[row:])
+            int8_tile(DEPTH, values, scales, words, offsets, adds, out[row:], False)
 
 
 @kernel

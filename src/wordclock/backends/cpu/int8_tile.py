@@ -5,7 +5,8 @@ Both sides are cut into blocks along their depth, each with its own scale.
 The left side is (tiles, blocks, rows, depth) of LEFT, with ZERO for zero, and scales (tiles, blocks, rows).
 The right side is (panels, blocks, HEADER + depth / 4, LANES) words of four depths each. Its header holds
 what the sums start from, and each column's scale. A right side that is never negative, such as attention's
-weights, is unsigned, and then the left side is int8.
+weights, is unsigned, and then the left side is int8. For a paired product (`int8_pairs`), each block's scales
+are followed by the bits of its rows' terms.
 """
 
 from functools import partial
@@ -16,6 +17,7 @@ from llvmlite import ir
 from numba import types
 
 from wordclock.backends.cpu import int8_arm, int8_x86
+from wordclock.backends.cpu.int8_pairs import fetch_next_panel, paired_sums
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import (
     F32,
@@ -63,15 +65,27 @@ def across(builder: Any, values: Any, place: int) -> Any:
     return shuffle(builder, load(builder, values, place, 1), [0] * WORDS)
 
 
-def add_block(builder: Any, sides: list[Any], is_signed: bool, depth: int, index: Any, totals: Tile) -> None:
+def add_block(
+    builder: Any,
+    sides: list[Any],
+    is_signed: bool,
+    depth: int,
+    index: Any,
+    totals: Tile,
+    is_paired: bool = False,
+) -> None:
     """Generate one block's product, and add it to the variables in `totals`."""
-    sizes = len(totals) * depth, len(totals), (HEADER + depth // 4) * LANES
+    sizes = len(totals) * depth, len(totals) * (1 + is_paired), (HEADER + depth // 4) * LANES
     left, row_scales, block = (
         builder.gep(side.data, [times(builder, index, size)]) for side, size in zip(sides, sizes, strict=True)
     )
-    sums = instructions.block_sums(
-        builder, left, *header_and_words(builder, block, is_signed), len(totals), depth
-    )
+    starts, words = header_and_words(builder, block, is_signed)
+    if is_paired:
+        sums = paired_sums(
+            builder, left, builder.gep(row_scales, [I32(len(totals))]), starts, words, len(totals)
+        )
+    else:
+        sums = instructions.block_sums(builder, left, starts, words, len(totals), depth)
     scales = [load(builder, block, SCALES * LANES + first, WORDS, F32) for first in SIDES]
     for row, own in enumerate(totals):
         row_scale = across(builder, row_scales, row)
@@ -87,7 +101,7 @@ def store_tile(builder: Any, totals: Tile, rows: list[Any]) -> None:
 
 
 @intrinsic(prefer_literal=True)
-def int8_tile(_, depth, left, left_scales, right, offsets, adds, out):  # type: ignore[no-untyped-def]
+def int8_tile(_, depth, left, left_scales, right, offsets, adds, out, is_paired):  # type: ignore[no-untyped-def]
     """Multiply ROWS rows with a panel, add each column's offset, and write or add that to `out`'s corner.
 
     If `out` has fewer rows, the left side must repeat its last one.
@@ -105,14 +119,16 @@ def int8_tile(_, depth, left, left_scales, right, offsets, adds, out):  # type: 
         starts = [load(builder, offsets.data, first, WORDS) for first in SIDES]
         totals = [[cgutils.alloca_once_value(builder, start) for start in starts] for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(sides[2].shape, 0)) as loop:
-            add_block(builder, sides, True, depth.literal_value, loop.index, totals)
+            if is_paired.literal_value:
+                fetch_next_panel(builder, sides[2], loop.index, builder.udiv(last, last.type(ROWS)))
+            add_block(builder, sides, True, depth.literal_value, loop.index, totals, is_paired.literal_value)
         with builder.if_then(values[5]):
             for row, own in zip(rows, totals, strict=True):
                 for first, total in zip(SIDES, own, strict=True):
                     builder.store(builder.fadd(builder.load(total), load(builder, row, first, WORDS)), total)
         store_tile(builder, totals, rows)
 
-    return types.void(depth, *kinds[:4], types.boolean, out), generate
+    return types.void(depth, *kinds[:4], types.boolean, out, is_paired), generate
 
 
 @intrinsic(prefer_literal=True)

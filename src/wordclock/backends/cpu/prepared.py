@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordclock.backends.base import Weights
+from wordclock.backends.cpu.int8_pairs import HAS_PAIRS
 from wordclock.backends.cpu.int8_tile import HAS_INT8, instructions
 from wordclock.backends.cpu.ops import packed_layer
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import CPU_FEATURES
 from wordclock.backends.tensor_files import kept_tensors
 
-REVISION = 5  # of the layouts and the arithmetic; what was cached under another one is made again
+REVISION = 6  # of the layouts and the arithmetic; what was cached under another one is made again
 ARITHMETIC = f"{REVISION} {sorted(CPU_FEATURES)}"
 
 
@@ -43,5 +44,5 @@ def kernel_weights(
     def tensors() -> Iterator[tuple[str, NDArray[Any]]]:
         return kernel_tensors(weights, dtype, packed() if HAS_INT8 and dtype == np.int8 else {})
 
-    name = f"panels-{LANES}-{instructions.NAME or 'int16'}.v{REVISION}"
+    name = f"panels-{LANES}-{instructions.NAME or 'int16'}{'-pairs' * HAS_PAIRS}.v{REVISION}"
     return kept_tensors(folder / name if folder and dtype == np.int8 else None, tensors)

@@ -98,8 +98,10 @@ def fma(_, a, b, c):  # type: ignore[no-untyped-def]
     return types.float32(*[types.float32] * 3), lambda _, builder, __, abc: multiply_add(builder, *abc)
 
 
-def fetch(builder: Any, pointer: Any, to_write: bool = False) -> None:
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(int(to_write)), I32(3), I32(1))
+def fetch(builder: Any, pointer: Any, to_write: bool = False, level: int = 1) -> None:
+    """Ask for a cache line, as far as the cache of this level."""
+    address = builder.bitcast(pointer, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(int(to_write)), I32(4 - level), I32(1))
 
 
 @intrinsic(prefer_literal=True)
