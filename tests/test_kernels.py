@@ -179,6 +179,20 @@ def test_a_feed_forward_block_loses_its_dead_neurons_and_keeps_those_that_seldom
     assert dead == 1024 or hidden[0, 0].max() > 10
 
 
+@pack_encoder
+def test_a_block_with_silu_loses_its_dead_neurons_and_keeps_those_that_fire_on_rare_frames():
+    first, second, bias = normal(1024, 128) / 128**0.5, normal(128, 1024) / 32, np.zeros(1024, np.float32)
+    first[:256], second[:, :256], bias[:256] = 0.6 * first[:256], 0.6 * second[:, :256], -12
+    first[256], second[:, 256], bias[256] = 1.5 * first[256], 1.5 * second[:, 256], -30  # the furthest out
+    seen = Calibration({"a.weight": first, "a.bias": bias, "b.weight": second})
+    seen.linear(seen.silu(seen.linear(normal(200, 128), "a")), "b")
+    ops, x = CpuOps(seen.packed, np.int8), normal(20, 128, seed=1)
+    x[0] = 25 * first[256]
+    hidden, true = ops.silu(ops.linear(x, "a")), x @ first.T + bias
+    assert hidden.shape[1] == 768 and hidden[0].max() > 20
+    assert error(ops.linear(hidden, "b"), (true * special.expit(true)) @ second.T) < 0.04
+
+
 def test_the_fast_gelu_is_within_its_bound():
     x = np.linspace(-12, 12, 4096, dtype=np.float32)
     x[:2] = -1e6, 1e6

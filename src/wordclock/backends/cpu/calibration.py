@@ -15,7 +15,7 @@ from wordclock.backends.cpu.int8_attention import pack_distances
 from wordclock.backends.cpu.int8_matrix import DEEP, DEPTH, pack_int8
 from wordclock.backends.cpu.ops import CpuOps, Packed, as_rows, flat_weight, layer_tensors
 from wordclock.backends.packed import Sequences
-from wordclock.backends.pruning import Linear, live_neurons, pruned
+from wordclock.backends.pruning import Linear, live_neurons, live_silu_neurons, pruned
 
 
 class Seen(NamedTuple):
@@ -25,11 +25,12 @@ class Seen(NamedTuple):
     layer: Linear
     inputs: Floats
     outputs: Floats
-    activations: Floats | None = None  # if the outputs went on to GELU
+    activations: Floats | None = None  # if the outputs went on to GELU or SiLU
+    is_silu: bool = False
 
 
 class Calibration(CpuOps):
-    """Packs each layer when its inputs are first seen. Two with a GELU between lose their dead neurons."""
+    """Packs each layer when its inputs are first seen. A feed-forward block loses its dead neurons."""
 
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights, np.int8)
@@ -50,14 +51,24 @@ class Calibration(CpuOps):
         return outputs
 
     def gelu(self, x: Floats) -> Floats:
-        activations = super().gelu(x.copy())
+        return self.noted(x, super().gelu(x.copy()), is_silu=False)
+
+    def silu(self, x: Floats) -> Floats:
+        return self.noted(x, super().silu(x.copy()), is_silu=True)
+
+    def noted(self, x: Floats, activations: Floats, is_silu: bool) -> Floats:
         if self.last and self.last.outputs is x:
-            self.last = self.last._replace(activations=activations)
+            self.last = self.last._replace(activations=activations, is_silu=is_silu)
         return activations
 
     def prune(self, first: Seen, second: Linear, activations: Floats) -> tuple[Floats, Linear]:
         """Pack the first layer again if it has dead neurons. Return the second's inputs and what is left."""
-        kept = live_neurons(first.layer, as_rows(first.inputs), as_rows(first.outputs), DEEP)
+        seen = as_rows(first.inputs), as_rows(first.outputs), DEEP
+        kept = (
+            live_silu_neurons(first.layer, second, *seen)
+            if first.is_silu
+            else live_neurons(first.layer, *seen)
+        )
         if len(kept) == activations.shape[-1]:
             return activations, second
         smaller, second = pruned(first.layer, second, kept, as_rows(activations))
