@@ -22,7 +22,6 @@ SHORTEST_COPY = 0.25  # seconds
 # See `text_scores`. The usual gain leaves a misspelled chant out; from 2.5, other speech passes for copies.
 LONE_COPY_GAIN = 1.5
 MOST_COPIES = 100  # in a window
-FEW_MORE = 3  # copies beyond those written, which are tried first
 
 
 def recounted(
@@ -74,10 +73,10 @@ def is_chant(passage: Passage, period: int) -> bool:
 def _best_counts(
     backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]], gain: float
 ) -> list[int]:
-    """Try the counts up to a few more than were written, and the larger ones only if more fit better."""
+    """Try the counts up to one more than was written, and the larger ones only if that fits best."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
     scores, best = [list[float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
-    for reach in FEW_MORE, MOST_COPIES:
+    for reach in 1, MOST_COPIES:
         tried = [
             (place, _bare_text(passage, repeat, count))
             for place, (passage, repeat) in enumerate(suspects)
