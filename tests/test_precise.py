@@ -20,9 +20,9 @@ from wordclock.options import Options
 from wordclock.text.words import split_text
 from wordclock.timing.forced import aligner as precise
 from wordclock.timing.forced.evidence import EVIDENCE
+from wordclock.timing.forced.faint_sounds import with_faint_sounds
 from wordclock.timing.forced.g2p import pronounce, said_characters, sounds_of
 from wordclock.timing.forced.phones import NEAREST_PHONE, PHONES, READ_OUT
-from wordclock.timing.forced.tails import with_fading_ends
 from wordclock.timing.forced.viterbi import ENTER, JUMP, MAP, STAY, best_paths
 
 SENTENCES = [
@@ -267,6 +267,11 @@ def test_other_languages_are_read_as_phones(language, word, phones):
         ("en", "Mm.", "m"),
         ("en", "Mr.", "m ɪ s t ɝ"),
         ("en", "OK?", "oʊ k eɪ"),
+        ("en", "3rd", "θ ɝ d"),
+        ("en", "21st,", "t w ɛ n t i f ɝ s t"),
+        ("en", "6th", "s ɪ k s θ"),
+        ("en", "5%", "f aɪ v p ɝ s ɛ n t"),
+        ("en", "$1", "w ʌ n d ɑ l ɝ"),
         ("fr", "est-ce", "ɛ s ʌ"),
         ("fr", "a-t-il", "a t i l"),
         ("cs", "krk", "k r k"),
@@ -304,15 +309,42 @@ def test_a_number_that_is_said_in_several_ways_matches_any_speech(language, word
     assert set(sounds[1:-1]) == {READ_OUT}
 
 
-def test_a_last_vowel_lasts_until_it_fades_but_takes_no_filler():
-    def ends(speech_in_pause, last_phone="i"):
-        sounds, entries = np.array([0, PHONES.index(last_phone), 0]), np.array([0, 20, 50])
-        speech = np.repeat([0, 1, speech_in_pause, 0], [20, 30, 20, 130])
-        voice = np.concatenate([[-80] * 20, [-20] * 30, np.linspace(-21, -59, 20), [-80] * 130])
-        return with_fading_ends(np.array([[19.5, 49.5]]), sounds, entries, speech, voice)[0, 1]
+def widened(phones, entries, outside, speech_outside=0.2):
+    """Returns the edges of a word in frames 50 to 79. `outside` has the bass and treble of others."""
+    sounds = np.array([0, *map(PHONES.index, phones.split()), 0])
+    speech, levels = np.zeros(300), np.full((2, 300), -80.0)
+    speech[50:80], levels[:, 50:80] = 1, -20
+    for frame, own in outside.items():
+        speech[frame], levels[:, frame] = speech_outside, own
+    places = with_faint_sounds(np.array([[49.5, 79.5]]), sounds, np.array([0, *entries, 80]), speech, levels)
+    return places[0].tolist()
 
-    assert ends(0.2) == 58.5  # 18 dB under the vowel
-    assert ends(1.0) == ends(0.2, "t") == 49.5
+
+def test_a_last_vowel_lasts_until_it_fades_but_takes_no_filler():
+    fading = {80 + step: (-21 - 2 * step, -80) for step in range(20)}
+    assert widened("t i", [50, 60], fading) == [49.5, 88.5]  # 18 dB under the vowel
+    assert widened("i t", [50, 60], fading) == widened("t i", [50, 60], fading, 1.0) == [49.5, 79.5]
+    assert widened("t i", [50, 78], fading, 1.0) == [49.5, 88.5]  # the path has skipped the vowel
+
+
+def test_a_skipped_consonant_takes_the_noise_beside_it():
+    burst, hiss = dict.fromkeys(range(90, 94), (-60, -35)), dict.fromkeys(range(35, 50), (-60, -35))
+    assert widened("s i t", [50, 52, 78], burst | hiss) == [34.5, 93.5]
+    assert widened("s i t", [50, 60, 70], burst | hiss) == [49.5, 79.5]  # the path has found both
+    assert widened("t i t", [50, 52, 78], hiss | dict.fromkeys(burst, (-22, -35))) == [49.5, 79.5]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.integers(0, 2**32 - 1))
+def test_faint_sounds_keep_the_words_in_order(seed):
+    random = np.random.default_rng(seed)
+    sounds = np.array([0, *(s for _ in range(5) for s in (*random.choice([18, 29, 31], 2), 0))])
+    entries = np.cumsum(np.append(0, np.where(sounds == 0, random.choice([0, 13, 40], 16), 2)))
+    places, frames = entries[1:-1].reshape(5, 3)[:, [0, 2]] - 0.5, entries[-1]
+    levels = np.repeat(random.choice([-80, -80, -80, -40, -20], (2, frames)), 9, axis=1)[:, :frames]
+    moved = with_faint_sounds(places.copy(), sounds, entries[:-1], random.random(frames), levels)
+    assert (np.diff([-0.5, *moved.ravel(), frames]) >= 0).all()
+    assert ((moved - places) * [-1, 1] >= 0).all()
 
 
 def test_a_mandarin_word_may_hold_a_pause():

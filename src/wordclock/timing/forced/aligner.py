@@ -13,10 +13,10 @@ from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
 from wordclock.text.repeats import find_repeats
 from wordclock.timing.forced.edges import path_edges, refined_frames, with_brief_onsets
 from wordclock.timing.forced.evidence import word_evidence
+from wordclock.timing.forced.faint_sounds import with_faint_sounds, with_scraps
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.search import Acoustics, acoustics_of, search, shipped_ops
-from wordclock.timing.forced.tails import with_fading_ends, with_scraps
 from wordclock.timing.phone_times import fill_in_phones
 from wordclock.transcript import Span, settle_times
 
@@ -97,10 +97,10 @@ def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[P
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
     places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)
     for place, passage in enumerate(passages):
-        speech, voice = acoustics.speech[place], acoustics.voice[place]
+        speech, levels = acoustics.speech[place], acoustics.levels[place]
         frames = with_scraps(places[place], speech)
         if not passage.is_sung:
-            frames = with_fading_ends(frames, sounds[place], paths[place].entries, speech, voice)
+            frames = with_faint_sounds(frames, sounds[place], paths[place].entries, speech, levels)
         _fill_in(passage, frames, speech, batch.seconds[passage.slot])
         passage.evidence = word_evidence(sounds[place], paths[place], acoustics, place)
     if any(passage.options.phones for passage in passages):

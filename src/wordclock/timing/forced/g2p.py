@@ -15,7 +15,7 @@ from wordclock.text.fillers import is_always_filler
 from wordclock.text.words import bare_word
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
 from wordclock.timing.forced.liaison import liaison
-from wordclock.timing.forced.numbers import number_words
+from wordclock.timing.forced.numbers import amount_words, number_words
 from wordclock.timing.forced.phones import (
     LOOSE_SOUNDS,
     NEAREST_PHONE,
@@ -147,7 +147,9 @@ def sounds_of(characters: str, language: str) -> tuple[tuple[int, ...], tuple[in
         characters = characters.translate(_COMMAS_BELOW)
     if _VOCALISE.fullmatch(characters):
         return (LOOSE_SOUNDS["*"],), (0,)
-    sounds, places = zip(*(list(_sounds(characters, language)) or [(UNKNOWN, 0)]), strict=True)
+    words = amount_words(characters) if language == "en" else []
+    found = _spoken(words, language, len(characters)) or list(_sounds(characters, language))
+    sounds, places = zip(*(found or [(UNKNOWN, 0)]), strict=True)
     return sounds, places
 
 
@@ -175,11 +177,16 @@ def _sounds(characters: str, language: str) -> Iterator[Sound]:
         if is_letter and not is_ending:
             found = _by_network(run, language)
         elif is_number and (words := number_words(run, language)):
-            found = spread([sound for word in words for sound, _ in _sounds(word, language)], len(run))
+            found = _spoken(words, language, len(run))
         else:
             found = list(romanized_sounds(run, language))
         yield from ((sound, first + place) for sound, place in found)
         first += len(run)
+
+
+def _spoken(words: list[str], language: str, characters: int) -> list[Sound]:
+    """Return the sounds of the words that so many characters stand for."""
+    return spread([sound for word in words for sound, _ in _sounds(word, language)], characters)
 
 
 def _without_foreign_accent(character: str, language: str) -> str:

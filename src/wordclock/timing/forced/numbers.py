@@ -7,6 +7,16 @@ from typing import Any
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_ORDINALS = {
+    "one": "first",
+    "two": "second",
+    "three": "third",
+    "five": "fifth",
+    "eight": "eighth",
+    "nine": "ninth",
+    "twelve": "twelfth",
+}
+_AMOUNT = re.compile(r"(\$)?([1-9]?[0-9])(?(1)|(%|st|nd|rd|th))")
 _YEARS = range(1100, 2100)
 _PLAIN_YEARS = "fr", "ja"  # whose speakers say a year like any number, whatever Unicode's rules offer
 
@@ -30,6 +40,18 @@ def number_words(digits: str, language: str) -> list[str]:
     )
     text = speller.format_number(number, ruleset_names=[rules]).text
     return re.split(r"[\s,\u200b-]+", text.replace("\xad", "").replace("〇", "零").lower())
+
+
+def amount_words(characters: str) -> list[str]:
+    """Return the English words for what is like 21st, 5% or $5, and none for anything else."""
+    if not (found := _AMOUNT.fullmatch(characters)):
+        return []
+    *firsts, last = words = number_words(found[2], "en")
+    if found[1]:
+        return [*words, "dollar" if words == ["one"] else "dollars"]
+    if found[3] == "%":
+        return [*words, "percent"]
+    return [*firsts, _ORDINALS.get(last) or re.sub("y$", "ie", last) + "th"]
 
 
 @cache

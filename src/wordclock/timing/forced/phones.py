@@ -42,7 +42,6 @@ NEAREST_PHONE = np.array(
     [*range(UNKNOWN + 1), UNKNOWN, *(phones[0] for phones in LOOSE.values()), *_FINALS, PAUSE]
 )
 IS_CONSONANT = np.array([0 < phone < UNKNOWN and PHONES[phone] not in VOWELS for phone in NEAREST_PHONE])
-IS_SONORANT = np.array([phone < UNKNOWN and PHONES[phone] in SONORANTS for phone in NEAREST_PHONE])
 
 # Phones that accents, stress and misreading turn into each other, by the share of frames where they do.
 KIN = {

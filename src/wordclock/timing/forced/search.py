@@ -21,7 +21,7 @@ from wordclock.timing.forced.lattice import score_table, sound_weights, states_o
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 
-VOICE_BINS = slice(2, 25)  # 80 to 1,000 Hz, where a fading voice lasts longest
+BASS, TREBLE = slice(2, 25), slice(25, None)  # bins: 80 to 1,000 Hz, and those above
 
 _loaded: WeakKeyDictionary[Backend, Ops] = WeakKeyDictionary()
 _kept: WeakKeyDictionary[Encoded, list[tuple[list[int], "Acoustics"]]] = WeakKeyDictionary()
@@ -32,20 +32,20 @@ class Acoustics(NamedTuple):
     features: Array  # for refining edges
     speech: list[Floats]  # each frame's speech probability
     certainty: list[Floats]  # the probability of each frame's likeliest phone
-    voice: list[Floats]  # each frame's level in VOICE_BINS, in decibels
+    levels: list[Floats]  # decibels in BASS and TREBLE: (2, frames)
     clarities: Floats  # each window's certainty in speech: about 0.75 in clean English, 0.3 in song
     halves: Array = None  # the probabilities that the table was made of: (windows, frames, classes)
     sung_table: Array = None  # if the windows are sung; it decides the path, and `table` how well that fits
 
     def taken(self, windows: list[int]) -> "Acoustics":
         """Return that of some windows, which may come several times. They are not sung."""
-        speech, certainty, voice = (
-            [own[window] for window in windows] for own in (self.speech, self.certainty, self.voice)
+        speech, certainty, levels = (
+            [own[window] for window in windows] for own in (self.speech, self.certainty, self.levels)
         )
         table, features, halves = (
             None if each is None else each[windows] for each in (self.table, self.features, self.halves)
         )
-        return Acoustics(table, features, speech, certainty, voice, self.clarities[windows], halves)
+        return Acoustics(table, features, speech, certainty, levels, self.clarities[windows], halves)
 
 
 class Path(NamedTuple):
@@ -95,13 +95,16 @@ def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int], is_sung: 
     power = batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE]
     emissions = emissions_of(backend, power)
     halves = backend.softmax(emissions.halves)
-    levels = 10 * xp.log10(power[:, :, VOICE_BINS].sum(axis=2) + 1e-12)
-    tracks = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2), levels]))
-    speech, certainty, voice = ([row[:n] for row, n in zip(rows, frames, strict=True)] for rows in tracks)
+    powers = (power[:, :, bins].sum(axis=2) for bins in (BASS, TREBLE))
+    tracks = backend.host(xp.stack([1 - halves[:, :, PAUSE], xp.amax(halves[:, :, 1:], axis=2), *powers]))
+    speech, certainty, levels = (
+        [row[..., :length] for row, length in zip(rows, frames, strict=True)]
+        for rows in (*tracks[:2], 10 * np.log10(tracks[2:].swapaxes(0, 1) + 1e-12))
+    )
     clarities = np.array([best.sum() / (own.sum() + 1) for own, best in zip(speech, certainty, strict=True)])
     table = score_table(backend, halves, emissions.borders, clarities)
     sung = sung_table(backend, halves, emissions.borders) if is_sung else None
-    return Acoustics(table, emissions.features, speech, certainty, voice, clarities, halves, sung)
+    return Acoustics(table, emissions.features, speech, certainty, levels, clarities, halves, sung)
 
 
 def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence[Ints]) -> list[Path]:
