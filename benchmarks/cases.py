@@ -12,12 +12,14 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 from recordings import Recording, TimedWord, load_set
-from scipy.signal import butter, sosfiltfilt
+from scipy.signal import butter, fftconvolve, sosfiltfilt
 
 from wordclock.storage import replacing
 
 RATE = 16_000
 NOISE_BELOW_SPEECH_DB = 10
+REVERBERATION = 0.5  # seconds in which a room's echo falls by 60 dB
+ECHO_BELOW_SPEECH_DB = 3
 TELEPHONE_BAND = 300, 3400  # Hz
 
 Samples = NDArray[np.float32]
@@ -82,6 +84,16 @@ def telephone_timit(codec: str, data: Path) -> Passage:
     return replace(clean, samples=np.frombuffer(sound, np.float32))
 
 
+def echoing_timit(data: Path) -> Passage:
+    """Add a room's echo, which begins 5 ms after the direct sound."""
+    clean, times = timit(data), np.arange(round(1.5 * REVERBERATION * RATE)) / RATE
+    echo = (
+        np.random.default_rng(0).normal(size=len(times)) * 1000 ** (-times / REVERBERATION) * (times > 0.005)
+    )
+    echo *= 10 ** (-ECHO_BELOW_SPEECH_DB / 20) / np.linalg.norm(echo)
+    return replace(clean, samples=clean.samples + fftconvolve(clean.samples, echo)[: len(clean.samples)])
+
+
 def edited_timit(data: Path) -> Passage:
     """Return TIMIT with a script that lacks the third speaker and has a paragraph that nobody says."""
     passage = timit(data)
@@ -97,6 +109,7 @@ CASES: dict[str, Callable[[Path], Passage]] = {
     "timit-cafe": partial(noisy_timit, "noise_coffee-shop"),
     "timit-g711": partial(telephone_timit, "pcm_mulaw"),
     "timit-gsm": partial(telephone_timit, "libgsm"),
+    "timit-room": echoing_timit,
     "timit-edited": edited_timit,
     "mandarin": partial(joined, "languages/zh", "thchs_*"),
     "song": partial(joined, "song", "*"),

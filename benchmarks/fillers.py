@@ -158,20 +158,29 @@ def report_found(
     )
 
 
+def free_fillers(recording: Recording, result: Result) -> int:
+    """Count the fillers whose time goes to no word, other than a filler that the model wrote."""
+    true, found = recording.words, timed_words(result)
+    words = [word for word, kind in zip(found, kinds_of(found), strict=True) if kind != "filler"]
+    fillers = (word for word, kind in zip(true, kinds_of(true), strict=True) if kind == "filler")
+    return sum(all(overlap(filler, word) < SWALLOWED for word in words) for filler in fillers)
+
+
 def report_left_out(name: str, recordings: Sequence[Recording], model: str, work: Path) -> None:
-    """Align the text without its fillers, and count those whose time goes to a word."""
+    """Transcribe without the flag, and align the text without its fillers."""
     total: Counter[str] = Counter()
-    for recording in recordings:
+    for recording, own in zip(recordings, results_of(recordings, model, [], work), strict=True):
         kinds = kinds_of(recording.words)
         text = " ".join(
             w["word"].strip() for w, kind in zip(recording.words, kinds, strict=True) if kind != "filler"
         )
-        [result] = transcripts(
+        [given] = transcripts(
             Run("wordclock", model, [replace(recording, text=text)], script_given=True), work
         )
-        for word in (w for w, kind in zip(recording.words, kinds, strict=True) if kind == "filler"):
-            total.update(all=1, free=all(overlap(word, each) < SWALLOWED for each in timed_words(result)))
-    print_row(name, model, f"{total['free']} of {total['all']}")
+        total.update(
+            all=kinds.count("filler"), own=free_fillers(recording, own), given=free_fillers(recording, given)
+        )
+    print_row(name, model, *(f"{total[text]} of {total['all']}" for text in ("own", "given")))
 
 
 def report_cost(arguments: argparse.Namespace) -> None:
@@ -193,7 +202,7 @@ def main() -> None:
         return
     (arguments.work / "cases").mkdir(parents=True, exist_ok=True)
     if arguments.left_out:
-        print_header("Set", "Model", "Fillers whose time goes to no word")
+        print_header("Set", "Model", "Fillers whose time goes to no word: own text", "Text given")
     else:
         print_header(
             "Set", "Model", "Fillers", "Hums", "False fillers", "Repeats", "False repeats", "Edges, ms"

@@ -36,7 +36,7 @@ SAY = """(set! said (SynthText "{text}")) (utt.save.wave said "{path}" 'riff)
         (utt.relation.items said 'Word))"""
 STAMPS = Path("/usr/share/tuxpaint/stamps")
 SPLICED_LANGUAGES = "bg", "el", "es", "fr", "ro"  # its Danish texts have articles that are not said
-PHRASES = 40
+PHRASES = {"spliced": slice(40), "more": slice(40, 130)}  # of each language, in a random order
 TRIMMED_BELOW_DB = 25  # under the phrase's loudest 5 ms
 CLICK_STEPS = 11  # of 5 ms; a sound under half as long is a click
 
@@ -62,7 +62,7 @@ def synthesised(language: str) -> Passage:
     return Passage(np.concatenate(pieces), [("\n".join(lines), words)], language)
 
 
-def spliced(language: str) -> Passage:
+def spliced(language: str, part: slice) -> Passage:
     """Join phrases of one or two words, half of them with no pause between."""
     random, phrases = np.random.default_rng(0), {}
     for sound in sorted(STAMPS.rglob(f"*_desc_{language}.ogg")):
@@ -70,7 +70,7 @@ def spliced(language: str) -> Passage:
         written = note.read_text("utf-8") if note.exists() else ""
         if found := re.search(rf"^{language}\.utf8=([^\W\d]{{2,}}(?: [^\W\d]{{2,}})?)\.?$", written, re.M):
             phrases[found[1]] = sound
-    pieces, words, chosen = [np.zeros(RATE // 2, np.float32)], [], random.permutation(list(phrases))[:PHRASES]
+    pieces, words, chosen = [np.zeros(RATE // 2, np.float32)], [], random.permutation(list(phrases))[part]
     for text in chosen:
         start, speech = sum(map(len, pieces)) / RATE, _trimmed(read_samples(phrases[text]))
         own = [TimedWord(word=word, start=math.nan, end=math.nan) for word in text.split()]
@@ -81,7 +81,9 @@ def spliced(language: str) -> Passage:
 
 
 KNOWN_EDGES = {f"festival-{language}": partial(synthesised, language) for language in FESTIVAL_VOICES} | {
-    f"spliced-{language}": partial(spliced, language) for language in SPLICED_LANGUAGES
+    f"{name}-{language}": partial(spliced, language, part)
+    for name, part in PHRASES.items()
+    for language in SPLICED_LANGUAGES
 }
 
 
