@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import RATE, build_case, read_samples, write_wav
+from cases import RATE, build_case, joined, read_samples, write_wav, written_case
 from console import new_parser, parse, print_header, print_row
 from recordings import Recording, load_set
 from scoring import timed_words
@@ -48,8 +48,13 @@ def with_splices(recordings: Sequence[Recording], work: Path) -> list[Recording]
         samples, words = spliced(read_samples(recording.path), recording.words or own, phones, seed)
         write_wav(path := work / "cases" / f"spliced-{recording.path.stem}.wav", samples)
         text = " ".join(word["word"].strip() for word in words if word["kind"] == "word")
-        made.append(Recording(path, text, "en", None, len(samples) / RATE, list(words)))
+        made.append(Recording(path, text, recording.language, None, len(samples) / RATE, list(words)))
     return made
+
+
+def spliced_in(language: str, arguments: argparse.Namespace) -> list[Recording]:
+    passage = joined(f"languages/{language}", "*", arguments.data)
+    return with_splices([replace(written_case(language, passage, arguments.work), words=[])], arguments.work)
 
 
 def read_aloud(arguments: argparse.Namespace) -> list[Recording]:
@@ -64,6 +69,7 @@ SETS: dict[str, Callable[[argparse.Namespace], list[Recording]]] = {
     "conversation-development": conversation,
     "spliced-development": lambda given: with_splices(load_set(given.data / "hard")[::3], given.work),
     "spliced-held-out": lambda given: with_splices([build_case("timit", given.data, given.work)], given.work),
+    **{f"spliced-{language}": partial(spliced_in, language) for language in ("de", "fr", "ru", "zh")},
     "read": read_aloud,
 }
 

@@ -161,7 +161,8 @@ def _is_said(character: str) -> bool:
 def _sounds(characters: str, language: str) -> Iterator[Sound]:
     """Read each run of the language's own letters, of digits, and of anything else in its own way."""
     letters, first = alphabet(language), 0
-    characters = "".join(_without_foreign_accent(character, language) for character in characters)
+    if not characters.isascii():
+        characters = "".join(_without_foreign_accent(character, language) for character in characters)
 
     def kind(character: str) -> tuple[bool, bool, bool]:
         is_letter = folded(character)[0] in letters or (
