@@ -1,5 +1,7 @@
 """The CPU kernels against the same arithmetic in plain NumPy and SciPy."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from numba import njit
 from scipy import special
 
 import wordclock
+from wordclock.asr.parakeet.network import conformer
 from wordclock.asr.sample import sample_speech
 from wordclock.backends.cpu import attention, lstm
 from wordclock.backends.cpu import caches as context
@@ -17,7 +20,7 @@ from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.calibration import Calibration
 from wordclock.backends.cpu.compiling import use_every_kernel
 from wordclock.backends.cpu.fast_math import fast_gelu
-from wordclock.backends.cpu.fusing import FusingOps
+from wordclock.backends.cpu.fusing import FusingOps, fused_where_possible
 from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
 from wordclock.backends.cpu.int8_tile import HAS_INT8, WIDE_SUMS
 from wordclock.backends.cpu.ops import CpuOps
@@ -159,6 +162,33 @@ def test_a_fused_feed_forward_block(rows, width):
     ops = FusingOps(CpuOps(plain.weights | plain.packed, np.int8))
     found = x.copy() + ops.linear(ops.gelu(ops.linear(ops.norm(x, "norm"), "a")), "b")
     assert error(found - x, gelu((layer_norm(x) * gain + bias) @ first.T) @ second.T) < 0.06
+
+
+@pack_encoder
+@pytest.mark.parametrize(("width", "heads", "fuses"), [(128, 1, True), (256, 4, True), (128, 4, False)])
+def test_a_fused_conformer_gives_the_same_bytes(width, heads, fuses):
+    block, config = "encoder.layers.0", SimpleNamespace(layers=1, heads=heads)
+    shapes = {"self_attn.qkv": (3 * width, width), "self_attn.distances": (heads * 128, width // heads)}
+    shapes |= {"self_attn.out_proj": (width, width), "conv.pointwise_conv2": (width, width)}
+    shapes |= {"conv.pointwise_conv1": (2 * width, width), "conv.depthwise": (9, width)}
+    for name in "feed_forward1", "feed_forward2":
+        shapes |= {f"{name}.linear1": (384, width), f"{name}.linear2": (width, 384)}
+    shapes |= {
+        f"norm_{name}": (width,) for name in ("feed_forward1", "feed_forward2", "self_att", "conv", "out")
+    }
+    weights = {"last.weight": normal(40, width)}
+    for name, shape in shapes.items():
+        weights[f"{block}.{name}.weight"] = normal(*shape) / shape[-1] ** (0.5 * (len(shape) > 1))
+        weights[f"{block}.{name}.bias"] = normal(width if name == "conv.depthwise" else shape[0]) / 10
+    sequences, x = Sequences([50, 1, 23], np.array([0, 50, 51, 74])), normal(74, width)
+    conformer(config, seen := Calibration(weights), x.copy(), sequences)
+    plain = CpuOps(weights | seen.packed, np.int8)
+    assert ((fused := fused_where_possible(plain)) is not plain) == fuses
+    found, expected = (
+        ops.linear(conformer(config, ops, conformer(config, ops, x.copy(), sequences), sequences), "last")
+        for ops in (fused, plain)
+    )
+    assert np.array_equal(found, expected)
 
 
 @pack_encoder

@@ -15,6 +15,7 @@ from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.compiling import compile_ahead
 from wordclock.backends.cpu.convnet import CpuConvNetOps
 from wordclock.backends.cpu.engine import BATCH_SIZE, CpuEngine, graph_is_faster, prepared_ops
+from wordclock.backends.cpu.fusing import fused_where_possible
 from wordclock.backends.cpu.ops import CpuOps, as_rows, by_rows
 from wordclock.backends.cpu.prepared import ARITHMETIC
 from wordclock.backends.cpu.streams import Streams, Work
@@ -83,8 +84,8 @@ class CpuBackend:
     def load(self, network: Network) -> CpuEngine:
         return CpuEngine(network, self.dtype, self.streams)
 
-    def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> CpuOps:
-        return prepared_ops(weights, prepared, sample, self.dtype, self.streams)
+    def load_layers(self, weights: Weights, prepared: Path | None, sample: Callable[[Any], Any]) -> Any:
+        return fused_where_possible(prepared_ops(weights, prepared, sample, self.dtype, self.streams))
 
     def windows_at_once(self, bytes_each: float) -> int:
         return BATCH_SIZE

@@ -17,7 +17,7 @@ from wordclock.backends.cpu import pointwise
 from wordclock.backends.cpu.caches import CpuCrossAttentionCache
 from wordclock.backends.cpu.calibration import Calibration
 from wordclock.backends.cpu.convnet import CpuConvNetOps
-from wordclock.backends.cpu.int8_matrix import gelu_product, quantized
+from wordclock.backends.cpu.int8_matrix import activated_product, quantized
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.ops import CpuOps, by_rows
 from wordclock.backends.encoder_decoder import Shape
@@ -67,7 +67,7 @@ def use_every_kernel() -> None:
         calibration = Calibration(weights)
         calibration.linear(x, "plain")
         matrix = calibration.layer("plain")[0]
-        gelu_product(quantized(x[0], matrix), matrix, matrix)
+        activated_product(quantized(x[0], matrix), matrix, False, matrix)
 
 
 if __name__ == "__main__":

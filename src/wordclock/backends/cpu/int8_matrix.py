@@ -14,7 +14,7 @@ from wordclock.backends.cpu.int8_pairs import HAS_PAIRS, PAIRED_DEPTH, pair_up, 
 from wordclock.backends.cpu.int8_tile import HEADER, LEFT, ROWS, SCALES, WIDE_SUMS, finish_block, int8_tile
 from wordclock.backends.cpu.matrix import BLOCK_BYTES, SHARE_BYTES, Numbers, padded
 from wordclock.backends.cpu.parallel import in_parallel
-from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, normalize
+from wordclock.backends.cpu.pointwise import allocating_kernel, entry, f32, kernel, normalize, silu_row
 from wordclock.backends.cpu.tile import LANES
 from wordclock.backends.cpu.vectors import transpose
 
@@ -193,7 +193,9 @@ def multiply_int8(x: Floats, right: Int8Matrix, outputs: int) -> Floats:
 
 
 @allocating_kernel
-def gelu_task(task: int, left: Left, right: Int8Matrix, group: int, following: Int8Matrix, out: Left) -> None:
+def activated_task(
+    task: int, left: Left, right: Int8Matrix, group: int, is_silu: bool, following: Int8Matrix, out: Left
+) -> None:
     """Make one block of the following layer's inputs, for a group of tiles."""
     (place, block), depth = divmod(task, out.values.shape[1]), out.values.shape[3]
     rows = min(group, len(left.values) - place * group) * ROWS
@@ -203,20 +205,22 @@ def gelu_task(task: int, left: Left, right: Int8Matrix, group: int, following: I
             left, place * group, right, (block * depth + column) // LANES, False, hidden[:, column:]
         )
     for row in range(rows):
-        fast_gelu(hidden[row])
+        if is_silu:
+            silu_row(row, hidden)
+        else:
+            fast_gelu(hidden[row])
         place_inputs(hidden[row], following, place * group + row // ROWS, block, row % ROWS, out)
 
 
 @entry
-def gelu_groups(left: Any, right: Any, group: int, following: Any, out: Any) -> None:
+def activated_groups(left: Any, right: Any, group: int, is_silu: bool, following: Any, out: Any) -> None:
     tasks = (len(left[0]) + group - 1) // group * out[0].shape[1]
-    in_parallel(
-        gelu_task, tasks, 1, (Left(*left), Int8Matrix(*right), group, Int8Matrix(*following), Left(*out))
-    )
+    arguments = Left(*left), Int8Matrix(*right), group, is_silu, Int8Matrix(*following), Left(*out)
+    in_parallel(activated_task, tasks, 1, arguments)
 
 
-def gelu_product(left: Left, right: Int8Matrix, following: Int8Matrix) -> Left:
-    """Multiply, apply GELU, and quantise the result for the following layer."""
+def activated_product(left: Left, right: Int8Matrix, is_silu: bool, following: Int8Matrix) -> Left:
+    """Multiply, apply SiLU or GELU, and quantise the result for the following layer."""
     out = empty_left(left.rows, following)
-    gelu_groups(tuple(left), tuple(right), group_size(left), tuple(following), tuple(out))
+    activated_groups(tuple(left), tuple(right), group_size(left), is_silu, tuple(following), tuple(out))
     return out

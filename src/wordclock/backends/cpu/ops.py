@@ -14,7 +14,7 @@ from wordclock.backends.cpu import depthwise, pointwise
 from wordclock.backends.cpu.attention import PART, self_attention
 from wordclock.backends.cpu.buffers import recycled
 from wordclock.backends.cpu.int8_attention import Distances, int8_attention
-from wordclock.backends.cpu.int8_matrix import Int8Matrix, add_product, multiply_int8, quantized
+from wordclock.backends.cpu.int8_matrix import Int8Matrix, multiply_int8
 from wordclock.backends.cpu.int8_tile import HAS_INT8
 from wordclock.backends.cpu.lstm import lstm
 from wordclock.backends.cpu.matrix import Matrix, multiply, pack
@@ -122,21 +122,16 @@ class CpuOps:
         return in_place(pointwise.silu, x)
 
     def add_linear(self, residual: Floats, x: Floats, name: str) -> Floats:
-        matrix, shape = self.layer(name)
-        if isinstance(matrix, Int8Matrix) and shape[0] == len(matrix.offsets):
-            self.before_layer()
-            add_product(quantized(as_rows(x), matrix), matrix, rows := as_rows(residual))
-            return rows.reshape(residual.shape)
         residual += self.linear(x, name)
         return residual
 
     def relative_attention(self, qkv: Floats, name: str, heads: int, sequences: Sequences) -> Floats:
-        distances, qkv = self.layer(name)[0], as_rows(qkv)
+        distances = self.layer(name)[0]
 
         def attend(own: Floats) -> Floats:
             if isinstance(distances, Distances):
                 return int8_attention(own, heads, distances=distances)
-            return self_attention(own[None], heads, self.dtype, distances=distances)[0]
+            return self_attention(as_rows(own)[None], heads, self.dtype, distances=distances)[0]
 
         parts = [attend(qkv[first:stop]) for first, stop in pairwise(sequences.bounds)]
         return np.concatenate(parts) if parts[1:] else parts[0]
