@@ -21,13 +21,14 @@ from wordclock.pipeline.scheduler import Scheduler
 class Device:
     """A task is a name and a number, and its result is twice that. The name "bad" fails its batch."""
 
-    def __init__(self, batch_size, overlaps=True, fits=99, at_once=1):
+    def __init__(self, batch_size, overlaps=True, fits=99, at_once=1, kind="cuda:0"):
         self.events, self.fits = [], fits
         self.route = Route(self.start, self.finish)
         backend = SimpleNamespace(
-            working=nullcontext, free_memory=lambda: None, device="cuda:0", concurrent_batches=at_once
+            working=nullcontext, free_memory=lambda: None, device=kind, concurrent_batches=at_once
         )
         recognizer = SimpleNamespace(name="toy", backend=backend, overlaps=overlaps, shrink=lambda size: None)
+        recognizer.batch_size = 8
         self.scheduler = Scheduler(Models(recognizer, None, None), Loader("cpu"), batch_size)
 
     def start(self, models, tasks):
@@ -67,6 +68,16 @@ class Counting(Job):
 
 def ended(device, jobs):
     return [job for job, is_last in device.scheduler.run(jobs) if is_last]
+
+
+@pytest.mark.parametrize(
+    ("count", "given", "fits", "sizes"),
+    [(18, None, 99, [8, 10]), (21, None, 99, [8, 8, 5]), (18, 8, 99, [8, 8, 2]), (10, None, 8, [4, 4, 2])],
+)
+def test_on_a_cpu_the_last_few_tasks_join_a_batch_unless_its_size_is_limited(count, given, fits, sizes):
+    device = Device(given, fits=fits, kind="cpu")
+    ended(device, [Counting(device, "a", count)])
+    assert list(map(len, device.batches())) == sizes
 
 
 @settings(derandomize=True, max_examples=200)

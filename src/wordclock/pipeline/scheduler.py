@@ -23,7 +23,7 @@ from wordclock.errors import CancelledError, DeviceFullError
 from wordclock.media.loader import Loader
 from wordclock.options import ModelOptions
 from wordclock.pipeline.base import Job, Models, Route, Started
-from wordclock.pipeline.batch_sizes import next_batch_size
+from wordclock.pipeline.batch_sizes import next_batch_size, stretched_size
 from wordclock.speakers.loading import SpeakerModel
 from wordclock.vad.segmentation import load_vad
 
@@ -67,6 +67,7 @@ class Scheduler:
     def __init__(self, models: Models, loader: Loader, batch_size: int | None = None) -> None:
         self.models, self.loader, self.changes = models, loader, loader.changes
         self.batch_size = batch_size or models.recognizer.batch_size
+        self._has_size_limit = bool(batch_size) or models.recognizer.backend.device != "cpu"
         loader.read_ahead(self.batch_size)
         self._turn = Lock()  # held by the thread that runs a batch; it alone touches what follows
         self._jobs: dict[Job, None] = {}  # in the order in which they are asked for tasks
@@ -244,12 +245,15 @@ class Scheduler:
             self._queue += self._collect(list(self._jobs))
 
     def _next_size(self, in_hand: int) -> int:
-        if self._most_running == 1 or any(job.is_urgent for job in self._jobs):
+        if any(job.is_urgent for job in self._jobs):
             return self.batch_size
         out = in_hand + sum(len(batch.owners) for batch in chain(self._queue, self._running))
         retries = sum(job.retries_waiting() for job in self._jobs)
         fresh = sum(job.tasks_left() for job in self._jobs) - out - retries
-        return next_batch_size(self.batch_size, out, fresh, retries)
+        if self._most_running > 1:
+            return next_batch_size(self.batch_size, out, fresh, retries)
+        is_bound = self._has_size_limit or any(job.is_interactive for job in self._jobs)
+        return self.batch_size if is_bound else stretched_size(self.batch_size, fresh + retries)
 
     def _collect(self, jobs: list[Job], in_hand: int = 0) -> list[Batch]:
         """Take up to a batch of tasks, from the jobs in turn. Each route gets a batch of its own."""
@@ -268,7 +272,7 @@ class Scheduler:
         return [Batch(*entry) for entry in owners.items()]
 
     def _halve_batches(self, failed: Batch) -> None:
-        self.batch_size //= 2
+        self.batch_size, self._has_size_limit = self.batch_size // 2, True
         self.loader.read_ahead(self.batch_size)
         log.info("out of memory; going on with %d windows at a time", self.batch_size)
         batches = [failed, *self._queue]
