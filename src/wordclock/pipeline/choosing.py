@@ -12,7 +12,7 @@ from wordclock.pipeline.base import Models
 from wordclock.pipeline.drafting import decode, draft_of, time_and_score
 from wordclock.pipeline.window import Draft, WindowTask
 from wordclock.text.repeats import Repeat, find_repeats
-from wordclock.verify.counting import MANY_COPIES, as_chant, is_chant, may_be_one_copy, recounted
+from wordclock.verify.counting import as_chant, is_chant, may_be_one_copy, may_be_too_many, recounted
 from wordclock.verify.fit import ABSENT, RIGHT
 from wordclock.verify.hallucinations import ABSENT_WORD
 from wordclock.verify.language_fit import language_features, language_probabilities
@@ -107,11 +107,7 @@ def miscounts(draft: Draft) -> list[Repeat]:
 
     def is_suspect(repeat: Repeat) -> bool:
         start, end = words[repeat.first]["start"] - NEAR_SECONDS, words[repeat.stop - 1]["end"] + NEAR_SECONDS
-        return (
-            repeat.copies >= MANY_COPIES
-            or draft.classes[repeat.first : repeat.stop, RIGHT].min() < 0.5
-            or any(start < sound["end"] and sound["start"] < end for sound in missed)
-        )
+        return may_be_too_many(words, repeat) or any(start < s["end"] and s["start"] < end for s in missed)
 
     if draft.task.options.task == "translate":
         return []

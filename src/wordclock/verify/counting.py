@@ -17,6 +17,7 @@ from wordclock.verify.fit import COLUMN
 
 FASTEST = 30  # letters a second; brisk speech has 15
 MANY_COPIES = 4  # a recogniser counts fewer well
+POOR_FIT = 0.5  # a word's score
 LONGEST_LONE_PHRASE = 6  # words
 SHORTEST_COPY = 0.25  # seconds
 # See `text_scores`. The usual gain leaves a misspelled chant out; from 2.5, other speech passes for copies.
@@ -40,6 +41,12 @@ def recounted(
             places = _places(repeat, count, len(passages[place].words))
             passages[place] = _of_places(passages[place], places, recognizer.tokenize)
     return passages
+
+
+def may_be_too_many(words: Sequence[Word], repeat: Repeat) -> bool:
+    """Return whether a repeat is long or fits badly. Any other can only have too few copies."""
+    scores = [word["score"] for word in words[repeat.first : repeat.stop]]
+    return repeat.copies >= MANY_COPIES or min(scores) < POOR_FIT
 
 
 def as_chant(
@@ -75,18 +82,21 @@ def _best_counts(
 ) -> list[int]:
     """Try the counts up to one more than was written, and the larger ones only if that fits best."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
+    fewest = [1 if may_be_too_many(passage.words, repeat) else repeat.copies for passage, repeat in suspects]
     scores, best = [list[float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
     for reach in 1, MOST_COPIES:
         tried = [
             (place, _bare_text(passage, repeat, count))
             for place, (passage, repeat) in enumerate(suspects)
             if best[place] > repeat.copies
-            for count in range(len(scores[place]) + 1, min(repeat.copies + reach, limits[place]) + 1)
+            for count in range(
+                fewest[place] + len(scores[place]), min(repeat.copies + reach, limits[place]) + 1
+            )
         ]
         found = text_scores(backend, batch, [text for _, text in tried], gain)
         for (place, _), score in zip(tried, found, strict=True):
             scores[place].append(score)
-        best = [1 + own.index(max(own)) for own in scores]
+        best = [first + own.index(max(own)) for first, own in zip(fewest, scores, strict=True)]
     return best
 
 
