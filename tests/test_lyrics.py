@@ -1,14 +1,17 @@
 """A song is aligned as a whole, which finds the lines that the recogniser missed or misplaced."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from speech import RATE, say, silence
 
 from wordclock import load_model
-from wordclock.pipeline import align_job
-from wordclock.timing.script import lyrics
+from wordclock.pipeline import align_job, lyrics_pass
+from wordclock.timing.song.doubts import torn_echoes, unheard_notes
+from wordclock.timing.song.priors import RATE as STEP_RATE
+from wordclock.timing.song.signs import SongSigns, is_sung, may_be_lyrics
 
 CHORUS = "carry me over the water tonight"
 LINES = ["morning is breaking above the old town", CHORUS, "nobody follows the road to the sea", CHORUS]
@@ -17,8 +20,12 @@ UNSUNG = "seventeen horses were sold at the market"
 
 @cache
 def song(music=1.2):
-    """Return slow speech over chords and drums, and where each line starts."""
-    parts = [part for line in LINES for part in (silence(2.5), say(line, speed=110))]
+    return over_band([say(line, speed=110) for line in LINES], music)
+
+
+def over_band(lines, music=1.2, pause=2.5):
+    """Return the voices over chords and drums, and where each starts."""
+    parts = [part for line in lines for part in (silence(pause), line)]
     voice, random = np.concatenate([*parts, silence(2)]), np.random.default_rng(0)
     seconds = np.arange(len(voice)) / RATE
     roots = 110 * 2 ** (random.integers(12, size=60) / 12)[seconds.astype(int)]
@@ -28,6 +35,20 @@ def song(music=1.2):
     band += 3 * random.normal(size=len(voice)) * np.exp(-(seconds % 0.25) * 20)
     mix = voice + band * music * voice.std() / band.std()
     return (mix * 0.5).astype(np.float32), np.cumsum(list(map(len, parts)))[::2] / RATE
+
+
+def aligned(samples, lines, **options):
+    result = load_model("tiny").align(samples, "\n".join(lines), language="en", **options)
+    return [word for segment in result["segments"] for word in segment["words"]]
+
+
+@pytest.fixture
+def verdicts(monkeypatch):
+    """Send every recording through the third pass, and note whether each was taken for a song."""
+    found = []
+    monkeypatch.setattr(SongSigns, "may_be_song", True)
+    monkeypatch.setattr(lyrics_pass, "is_sung", lambda *given: found.append(is_sung(*given)) or found[-1])
+    return found
 
 
 def line_starts(monkeypatch, samples, lines, lost, crammed=()):
@@ -41,11 +62,10 @@ def line_starts(monkeypatch, samples, lines, lost, crammed=()):
             for index, place in enumerate(range(firsts[line], firsts[line + 1])):
                 start = placement.found[firsts[line] - 1]["end"] + index / 20
                 placement.found[place] = {**placement.found[0], "start": start, "end": start + 0.05}
-        return lyrics.may_be_lyrics(placement, seconds)
+        return may_be_lyrics(placement, seconds)
 
     monkeypatch.setattr(align_job, "may_be_lyrics", forgetting)
-    result = load_model("tiny").align(samples, "\n".join(lines), language="en")
-    words = [word for segment in result["segments"] for word in segment["words"]]
+    words = aligned(samples, lines)
     return [None if "spoken" in words[first] else words[first]["start"] for first in firsts[:-1]]
 
 
@@ -69,10 +89,71 @@ def test_a_line_that_nobody_sings_stays_without_times(monkeypatch):
 
 @pytest.mark.parametrize(("third", "is_timed"), [(LINES[2], True), (UNSUNG, False)])
 def test_a_lost_line_needs_a_good_fit_score_unless_the_path_gains_by_it(monkeypatch, third, is_timed):
-    monkeypatch.setattr(lyrics, "LEAST_SCORE", 1.1)
+    monkeypatch.setattr(lyrics_pass, "LEAST_SCORE", 1.1)
     found = line_starts(monkeypatch, song()[0], [*LINES[:2], third, LINES[3]], [2])
     assert [start is not None for start in found] == [True, True, is_timed, True]
 
 
 def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):
     assert line_starts(monkeypatch, song(music=0)[0], LINES, [2])[2] is None
+
+
+def test_a_last_word_does_not_stray_onto_later_talk(verdicts):
+    voices = [say(line, speed=110) for line in (CHORUS, LINES[0], CHORUS, CHORUS)]
+    samples, starts = over_band([*voices, silence(5), say("and that was all for tonight")])
+    words = aligned(samples, [" ".join([CHORUS, LINES[0], CHORUS, CHORUS])])
+    assert verdicts == [True]
+    assert starts[3] < words[-1]["start"] < words[-1]["end"] < starts[4]
+
+
+def test_a_wordless_line_gets_its_notes(verdicts):
+    chorus, note = say(CHORUS, speed=110), say("[[A:A:A:A:]]", speed=80)
+    samples, starts = over_band([chorus, chorus, note, note, chorus], music=0.6, pause=1.5)
+    words = aligned(samples, [CHORUS, CHORUS, "aah aah", CHORUS])
+    assert verdicts == [True]
+    assert [word["start"] for word in words[12:15]] == pytest.approx(starts[2:].tolist(), abs=0.3)
+
+
+def test_talk_over_music_leaves_its_fillers_to_no_word(verdicts):
+    parts = [say(text) for text in ("we could take the early train", "um", "and walk from the station")]
+    samples, [start] = over_band([np.concatenate(parts)], music=0.3)
+    words = aligned(samples, ["we could take the early train and walk from the station"])
+    middle = start + (len(parts[0]) + len(parts[1]) / 2) / RATE
+    assert verdicts == [False]
+    assert words[5]["end"] < middle < words[6]["start"]
+
+
+@pytest.mark.parametrize("options", [{"phones": True}, {"aligner": "classic"}, {"verbatim": True}])
+def test_a_song_takes_the_other_options(verdicts, options):
+    samples, starts = over_band([say(CHORUS, speed=110)] * 3)
+    words = aligned(samples, [CHORUS] * 3, **options)
+    assert verdicts == [True]
+    assert [word["end"] - 0.4 for word in words[::6]] == pytest.approx(starts.tolist(), abs=0.4)
+    assert all(("phones" in word) == ("phones" in options) for word in words)
+
+
+def test_a_lone_word_gets_through_the_third_pass(verdicts):
+    samples = say("hello")
+    [word] = aligned(samples, ["hello"])
+    assert verdicts
+    assert 0 <= word["start"] < word["end"] - 0.2 < len(samples) / RATE
+
+
+def half_seconds(starts):
+    return {place: (STEP_RATE * np.array([at, at + 0.5])).astype(int) for place, at in enumerate(starts)}
+
+
+@pytest.mark.parametrize(
+    ("starts", "breaks", "is_torn"),
+    [([0, 1, 2], [], False), ([0, 5, 10], [], False), ([0, 9, 10], [], True), ([0, 9, 10], [1], False)],
+)
+def test_an_echo_that_loses_its_beat_within_a_line_is_doubted(starts, breaks, is_torn):
+    script = SimpleNamespace(breaks=[place in breaks for place in range(4)])
+    lyrics = SimpleNamespace(spellings=["away"] * 3, is_wordless=[False] * 3, script=script)
+    assert list(torn_echoes(lyrics, half_seconds(starts))) == [0, 1, 2] * is_torn
+
+
+def test_only_the_wordless_phrase_without_a_voice_is_doubted():
+    sound = SimpleNamespace(held_voice=np.repeat([0.9, 0.05, 0.05], [25, 25, 200]))
+    lyrics = SimpleNamespace(is_wordless=[True] * 4)
+    assert list(unheard_notes(lyrics, sound, half_seconds([0, 0.5, 3, 3.5]))) == [2, 3]

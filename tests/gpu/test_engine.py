@@ -24,6 +24,7 @@ from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.scheduler import Scheduler
 from wordclock.pipeline.window import WindowResult, empty_record
 from wordclock.timing.forced.search import acoustics_of
+from wordclock.timing.song.signs import SongSigns
 from wordclock.vad.segmentation import load_vad
 from wordclock.windows.plan import Tape
 
@@ -225,6 +226,14 @@ def test_fillers_and_phones_agree_with_the_cpu_backend(model):
     found, true = ([p for s in r["segments"] for w in s["words"] for p in w["phones"]] for r in results)
     assert [phone["phone"] for phone in found] == [phone["phone"] for phone in true]
     assert [phone["start"] for phone in found] == pytest.approx([phone["start"] for phone in true], abs=0.02)
+
+
+@pytest.mark.parametrize("precision", ["full", "fast"])
+def test_a_song_is_timed_as_on_the_cpu(device, precision, monkeypatch):
+    monkeypatch.setattr(SongSigns, "may_be_song", True)
+    song, lyrics = np.tile(SPEECH, 3), "\n".join([on_cpu().transcribe(SPEECH)["text"]] * 3)
+    found, wanted = (each.align(song, lyrics, phones=True) for each in (load(device, precision), on_cpu()))
+    assert_same(found, wanted, 0.005)
 
 
 def test_windows_aligned_again_reuse_the_batchs_acoustics(model):

@@ -35,7 +35,6 @@ class Passage:
     lines: list[Line]
     untranscribed: list[Span] = field(default_factory=list)  # voiced stretches that no word accounts for
     evidence: NDArray[np.float32] | None = None  # the precise aligner's, a row for each word
-    is_sung: bool = False
 
     @property
     def words(self) -> list[Word]:

@@ -4,7 +4,7 @@
 2. Lay the whole script over the result, in order (`Placement`).
 3. Search the gaps in which they still differ (`REALIGNMENT`).
 
-A song is then aligned as a whole (`LYRICS`), and timed anew window by window.
+A song is then timed anew, as a whole (`LyricsPass`).
 """
 
 from functools import partial
@@ -16,18 +16,18 @@ from wordclock.asr.base import Recognizer, TextScorer
 from wordclock.errors import UsageError
 from wordclock.formats.given import GivenScript, GivenText
 from wordclock.pipeline.base import Checkpoints, Route
-from wordclock.pipeline.realignment import LYRICS, REALIGNMENT
+from wordclock.pipeline.lyrics_pass import LyricsPass, Song
+from wordclock.pipeline.realignment import REALIGNMENT
 from wordclock.pipeline.second_pass import SecondPass, pieces_of
 from wordclock.pipeline.transcribe_job import Input, TranscribeJob
 from wordclock.pipeline.window import WindowRecord
 from wordclock.timing.retime.cue_script import CueScript
 from wordclock.timing.script.gaps import Gaps
-from wordclock.timing.script.lyrics import LONGEST_SONG, LyricGaps, may_be_lyrics
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.plain_script import PlainScript
-from wordclock.timing.script.song_path import Song
-from wordclock.timing.script.song_signs import SongSigns
+from wordclock.timing.song.priors import Lyrics
+from wordclock.timing.song.signs import LONGEST_SONG, SongSigns, may_be_lyrics
 from wordclock.transcript import Transcript, spoken_words
 from wordclock.verbatim.merging import with_disfluencies
 from wordclock.windows.plan import Clip
@@ -55,27 +55,29 @@ class AlignJob(TranscribeJob):
         self.script = self._text.script
         self._second_pass: SecondPass | None = None
         self._song_signs = SongSigns()
-        self._has_tried_lyrics = self._awaits_lyrics = False
+        self._lyrics_pass: LyricsPass | None = None
         super().__init__(recognizer, source, saved)
 
     def tasks_left(self) -> float:
-        return max(self._second_pass.groups_left, 1) if self._second_pass else super().tasks_left()
+        later = self._lyrics_pass or self._second_pass
+        return max(later.groups_left, 1) if later else super().tasks_left()
 
     def next_task(self) -> tuple[Route, Any] | None:
         if not self._second_pass and (window := super().next_task()):
             return window
         if self._second_pass and (task := self._second_pass.next_task()):
             return REALIGNMENT, task
-        if self._second_pass and self._second_pass.is_finished and not self._awaits_lyrics:
-            if song := self._song():
-                self._has_tried_lyrics = self._awaits_lyrics = True
-                return LYRICS, song
+        if self._second_pass and self._second_pass.is_finished:
+            if not self._lyrics_pass and (song := self._song()):
+                self._lyrics_pass = LyricsPass(song, self._gaps.placement)
+            if self._lyrics_pass and not self._lyrics_pass.is_finished:
+                return self._lyrics_pass.next_task()
             self.close()
         return None
 
     def _song(self) -> Song | None:
         placement, seconds = self._gaps.placement, self._gaps.transcript["duration"]
-        if self._has_tried_lyrics or not (may_be_lyrics(placement, seconds) and self._song_signs.is_song):
+        if not (may_be_lyrics(placement, seconds) and self._song_signs.may_be_song):
             return None
         assert self._second_pass
         self._second_pass.pieces.close()
@@ -84,17 +86,12 @@ class AlignJob(TranscribeJob):
             samples = np.concatenate([piece for _, piece in iter(pieces.take, None)])
         finally:
             pieces.close()
-        lines = frozenset(line.start for line in self.script.sentences(range(len(self.script.words))))
-        return Song(samples, self._gaps.transcript["language"], self.script.words, placement.found, lines)
+        lyrics = Lyrics(self.script, self._gaps.transcript["language"], self.options, placement.found)
+        return Song(lyrics, samples)
 
     def accept(self, task: Any, result: Any) -> None:
-        if isinstance(task, Song):
-            self._awaits_lyrics = False
-            if result:
-                self._gaps = LyricGaps(self._gaps.placement, self._gaps.transcript, result)
-                self._second_pass = SecondPass(self._gaps, self.source, self.saved)
-        elif self._second_pass:
-            self._second_pass.accept(task, result)
+        if later := self._lyrics_pass or self._second_pass:
+            later.accept(task, result)
         else:
             super().accept(task, result)
 

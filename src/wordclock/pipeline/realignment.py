@@ -10,9 +10,7 @@ from wordclock.asr.passage import Passage
 from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.script.gaps import Found
-from wordclock.timing.script.lyrics import LyricWindow, lyric_windows
 from wordclock.timing.script.realigning import ExcerptTask, Realigner
-from wordclock.timing.script.song_path import Song
 from wordclock.transcript import SAMPLE_RATE
 from wordclock.vad.loudness import Loudness
 from wordclock.vad.speech_track import SpeechTrack, without_speech
@@ -43,13 +41,6 @@ def finish(models: Models, started: Started) -> dict[ExcerptTask, Found]:
 
 
 REALIGNMENT = Route(start, finish)
-
-
-def find_lyrics(models: Models, started: Started) -> dict[Song, list[LyricWindow]]:
-    return {song: lyric_windows(models.recognizer.backend, song) for song in started.inputs}
-
-
-LYRICS = Route(lambda models, songs: Started(list(songs), None), find_lyrics)
 
 
 def with_fit_scores(

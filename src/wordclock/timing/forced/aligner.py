@@ -11,7 +11,7 @@ from wordclock.asr.passage import Passage, word_times
 from wordclock.backends.base import Array, Backend, Floats, Ints, passes, rectangle
 from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
 from wordclock.text.repeats import find_repeats
-from wordclock.timing.forced.edges import path_edges, refined_frames, with_brief_onsets
+from wordclock.timing.forced.edges import path_edges, refined_frames
 from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.faint_sounds import with_faint_sounds, with_scraps
 from wordclock.timing.forced.g2p import pronounce
@@ -31,8 +31,7 @@ UNANCHORED = 0.75  # what a sound gains in every frame if it has no anchor; a li
 def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     """Fill in the times and the evidence of every word, and list the speech that no word accounts for."""
     backend = recognizer.backend
-    kinds = ([each for each in passages if each.words and each.is_sung == sung] for sung in (False, True))
-    groups = [group for kind in kinds for group in passes(kind, backend.pass_size)]
+    groups = passes([passage for passage in passages if passage.words], backend.pass_size)
     backend.each(partial(_align_together, recognizer, batch), groups)
 
 
@@ -86,21 +85,15 @@ def sounds_and_anchors(
 def _align_together(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -> None:
     backend = recognizer.backend
     slots, is_verbatim = [passage.slot for passage in passages], passages[0].options.verbatim
-    acoustics = acoustics_of(backend, batch, slots, passages[0].is_sung, keep=is_verbatim)
+    acoustics = acoustics_of(backend, batch, slots, keep=is_verbatim)
     sounds, maps = sounds_and_anchors(recognizer, batch, passages, acoustics)
     paths = search(backend, acoustics, maps, sounds)
-    if passages[0].is_sung:
-        paths = [
-            p._replace(entries=with_brief_onsets(own, p.entries))
-            for own, p in zip(sounds, paths, strict=True)
-        ]
     edges = list(map(path_edges, sounds, (path.entries for path in paths), acoustics.speech))
     places = refined_frames(backend, shipped_ops(backend), acoustics.features, edges)
     for place, passage in enumerate(passages):
         speech, levels = acoustics.speech[place], acoustics.levels[place]
         frames = with_scraps(places[place], speech)
-        if not passage.is_sung:
-            frames = with_faint_sounds(frames, sounds[place], paths[place].entries, speech, levels)
+        frames = with_faint_sounds(frames, sounds[place], paths[place].entries, speech, levels)
         _fill_in(passage, frames, speech, batch.seconds[passage.slot])
         passage.evidence = word_evidence(sounds[place], paths[place], acoustics, place)
     if any(passage.options.phones for passage in passages):

@@ -1,17 +1,15 @@
 """Moves each word edge from the path's frame to its likeliest time, between frames."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
 from wordclock.timing.forced.acoustic_model import EDGE_REACH, edge_logits
-from wordclock.timing.forced.phones import IS_CONSONANT, NEAREST_PHONE, PAUSE, UNKNOWN
+from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, UNKNOWN
 
 SPREAD = 4.5  # frames: how far the path is usually off
-LONGEST_SUNG_CONSONANT = 15  # frames; from benchmarks/made_songs.py
 
 
 class Edges(NamedTuple):
@@ -21,19 +19,6 @@ class Edges(NamedTuple):
     before: Ints  # phones
     after: Ints
     of_words: Ints  # (words, 2): which edges are each word's start and end
-
-
-def with_brief_onsets(sounds: Ints, entries: Ints) -> Ints:
-    """Shorten the consonants that open a sung word. The rest of a long one is the note or music before it."""
-    entries = entries.copy()
-    for pause, stop in pairwise(np.flatnonzero(sounds == PAUSE)):
-        first, is_joined = pause + 1, entries[pause] == entries[pause + 1]
-        count = IS_CONSONANT[sounds[first:stop]].argmin()
-        earliest = entries[first + count] - LONGEST_SUNG_CONSONANT * np.arange(count, 0, -1)
-        entries[first : first + count] = np.maximum(entries[first : first + count], earliest)
-        if is_joined:
-            entries[pause] = entries[first]
-    return entries
 
 
 def path_edges(sounds: Ints, entries: Ints, speech: Floats) -> Edges:

@@ -52,12 +52,6 @@ FLAT[FILLED] = FLAT[ASIDE]
 # written filler does the same. At twice these likelihoods, asides took the vowels of drawn-out words.
 IN_FILLER = {"@": {"ʌ": 30, "ɛ": 30, "ɝ": 30, "ø": 30, "æ": 15, "ɑ": 15, "ɔ": 10}, "~": {"m": 30}}
 
-# In song the network is unsure of every phone, yet still hears where the voice is. With the values above, a
-# pause would outbid each long note once the attention has left it. These come from benchmarks/made_songs.py.
-SUNG_WEIGHT = 0.5
-SUNG_FLAT = {SILENCE: (1, 0.035), ASIDE: (1, 0.6), FILLED: (1, 0.6)}
-SUNG_CONSONANT, SUNG_VOWEL = 3, 6  # the fewest frames, so that no line can be crammed into a breath
-
 
 def states_of(sounds: Ints, frames: int) -> Ints:
     """(4, states): two for each pause, and two for each other sound if the frames are enough for that."""
@@ -75,19 +69,6 @@ def states_of(sounds: Ints, frames: int) -> Ints:
     return states
 
 
-def sung_states_of(sounds: Ints, frames: int) -> Ints:
-    """Return `states_of`, with each sound's second state repeated if the frames are enough for that."""
-    states = states_of(sounds, frames)
-    own = sounds[states[MAP]]
-    is_held = (states[STAY] % 2 == 1) & (own != PAUSE)
-    copies = np.where(is_held, np.where(IS_CONSONANT[own], SUNG_CONSONANT, SUNG_VOWEL) - 1, 1)
-    if copies.sum() > frames:
-        return states
-    held = np.repeat(states, copies, axis=1)
-    held[ENTER, np.diff(np.repeat(np.arange(len(own)), copies), prepend=-1) == 0] = NO_BORDER
-    return held
-
-
 def sound_weights(clarities: Floats) -> Floats:
     """Return how much each window's phones count beside the anchors."""
     return (SOUND_WEIGHT * np.clip(clarities / TRUSTED, 0.01, 1) ** 3).astype(np.float32)
@@ -95,19 +76,9 @@ def sound_weights(clarities: Floats) -> Floats:
 
 def score_table(backend: Backend, halves: Array, borders: Array, clarities: Floats) -> Array:
     """Turn the phones' probabilities and the borders' logits into scores: (passages, frames, columns)."""
-    return _table(backend, backend.product(halves, _shipped_likelihoods()), borders, sound_weights(clarities))
-
-
-def sung_table(backend: Backend, halves: Array, borders: Array) -> Array:
-    """Return the same for song."""
-    weights = np.full(len(halves), SUNG_WEIGHT, np.float32)
-    return _table(backend, backend.product(halves, _sung_likelihoods()), borders, weights)
-
-
-def _table(backend: Backend, ratios: Array, borders: Array, weights: Floats) -> Array:
     xp = backend.xp
-    sounds = xp.log(ratios)
-    sounds *= backend.array(weights)[:, None, None]
+    sounds = xp.log(backend.product(halves, shipped_likelihoods()))
+    sounds *= backend.array(sound_weights(clarities))[:, None, None]
     sounds += backend.array(stay_gains())
     probabilities = 1 / (1 + xp.exp(-xp.clip(xp.asarray(borders, dtype=xp.float32), -20, 20)))
     gains = backend.product(xp.log(probabilities + BORDER_FLOOR), GAIN_WEIGHTS) + backend.array(FIXED_GAINS)
@@ -123,16 +94,8 @@ def stay_gains() -> Floats:
 
 
 @cache
-def _shipped_likelihoods() -> Floats:
+def shipped_likelihoods() -> Floats:
     return likelihoods(shipped_weights()["acoustic.shares"])
-
-
-@cache
-def _sung_likelihoods() -> Floats:
-    ratios = _shipped_likelihoods().copy()
-    for column, (silent, sung) in SUNG_FLAT.items():
-        ratios[PAUSE, column], ratios[1:, column] = silent, sung
-    return ratios
 
 
 def likelihoods(shares: Floats) -> Floats:

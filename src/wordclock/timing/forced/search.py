@@ -17,7 +17,7 @@ from wordclock.timing.forced.acoustic_model import (
     acoustic_model,
     shipped_weights,
 )
-from wordclock.timing.forced.lattice import score_table, sound_weights, states_of, sung_states_of, sung_table
+from wordclock.timing.forced.lattice import score_table, sound_weights, states_of
 from wordclock.timing.forced.phones import PAUSE
 from wordclock.timing.forced.viterbi import ENTER, MAP, STAY, best_paths
 
@@ -35,10 +35,9 @@ class Acoustics(NamedTuple):
     levels: list[Floats]  # decibels in BASS and TREBLE: (2, frames)
     clarities: Floats  # each window's certainty in speech: about 0.75 in clean English, 0.3 in song
     halves: Array = None  # the probabilities that the table was made of: (windows, frames, classes)
-    sung_table: Array = None  # if the windows are sung; it decides the path, and `table` how well that fits
 
     def taken(self, windows: list[int]) -> "Acoustics":
-        """Return that of some windows, which may come several times. They are not sung."""
+        """Return that of some windows, which may come several times."""
         speech, certainty, levels = (
             [own[window] for window in windows] for own in (self.speech, self.certainty, self.levels)
         )
@@ -68,20 +67,16 @@ def emissions_of(backend: Backend, power: Array) -> Emissions:
     return acoustic_model(shipped_ops(backend), xp, mel + 1 - xp.amax(mel, axis=(1, 2), keepdims=True))
 
 
-def acoustics_of(
-    backend: Backend, batch: Encoded, slots: list[int], is_sung: bool = False, keep: bool = False
-) -> Acoustics:
+def acoustics_of(backend: Backend, batch: Encoded, slots: list[int], keep: bool = False) -> Acoustics:
     """Score some windows' frames. With `keep`, the result is reused for as long as the batch lives.
 
     So is the largest pass over many windows, since a GPU's host pays for every new one.
     """
-    if is_sung:
-        return _new_acoustics(backend, batch, slots, is_sung)
     kept = _kept.setdefault(batch, [])
     for known_slots, known in kept:
         if set(slots) <= set(known_slots):
             return known if slots == known_slots else known.taken(list(map(known_slots.index, slots)))
-    found = _new_acoustics(backend, batch, slots, is_sung)
+    found = _new_acoustics(backend, batch, slots)
     if len(slots) > max([1, *(len(known_slots) for known_slots, _ in kept)]):
         kept[:] = [(slots, found)]
     elif keep:
@@ -89,7 +84,7 @@ def acoustics_of(
     return found
 
 
-def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int], is_sung: bool) -> Acoustics:
+def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int]) -> Acoustics:
     xp, frames = backend.xp, [max(1, round(batch.seconds[slot] * FRAME_RATE)) for slot in slots]
     # With enough of the padding in view, a window's result does not depend on the longest one beside it.
     power = batch.power[slots, : (max(frames) + CONTEXT) // STRIDE * STRIDE]
@@ -103,21 +98,17 @@ def _new_acoustics(backend: Backend, batch: Encoded, slots: list[int], is_sung: 
     )
     clarities = np.array([best.sum() / (own.sum() + 1) for own, best in zip(speech, certainty, strict=True)])
     table = score_table(backend, halves, emissions.borders, clarities)
-    sung = sung_table(backend, halves, emissions.borders) if is_sung else None
-    return Acoustics(table, emissions.features, speech, certainty, levels, clarities, halves, sung)
+    return Acoustics(table, emissions.features, speech, certainty, levels, clarities, halves)
 
 
 def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence[Ints]) -> list[Path]:
     """Find each window's best path. `maps` are the recogniser's anchors."""
     frames = list(map(len, acoustics.speech))
-    is_sung = acoustics.sung_table is not None
-    states = list(map(sung_states_of if is_sung else states_of, sounds, frames))
+    states = list(map(states_of, sounds, frames))
     counts = np.array([own.shape[1] for own in states])
     padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
     found = backend.kernel(best_paths)(
-        acoustics.sung_table if is_sung else acoustics.table,
-        maps,
-        *map(backend.array, (padded, counts, np.array(frames))),
+        acoustics.table, maps, *map(backend.array, (padded, counts, np.array(frames)))
     )
     entries = [
         # With more text than anyone could say in the time, there is no path.

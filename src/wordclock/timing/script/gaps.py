@@ -55,7 +55,6 @@ class Excerpt:
     is_last: bool  # of its gap
     is_sure: bool
     reach: int  # how many sentences in the words that are said may begin
-    is_sung: bool = False
 
 
 class Found(TypedDict):

@@ -189,7 +189,7 @@ class Realigner:
         excerpt = self.tasks[slot].excerpt
         text = excerpt.before + words + (excerpt.after if after else [])
         line = Line.of(text, 0.0, self.batch.seconds[slot], self.recognizer.tokenize)
-        return Passage(slot, excerpt.language, self.tasks[slot].options, [line], is_sung=excerpt.is_sung)
+        return Passage(slot, excerpt.language, self.tasks[slot].options, [line])
 
 
 def _guesses(task: ExcerptTask) -> Iterator[Sequence[range]]:

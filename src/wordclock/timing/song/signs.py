@@ -6,16 +6,23 @@ from statistics import median
 import numpy as np
 
 from wordclock.backends.base import Floats
+from wordclock.timing.forced.phones import IS_CONSONANT
+from wordclock.timing.script.placing import Placement
 from wordclock.timing.script.wording import spoken_length
+from wordclock.timing.song.priors import RATE, Lyrics, SongPath
 from wordclock.transcript import Span, Word
 from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import frame_at
 from wordclock.windows.plan import Clip
 
+LONGEST_SONG, MOST_WORDS = 600, 1200  # seconds and words: the path takes 10 bytes for each step and word
+FEWEST_FOUND = 0.25  # of the words; with fewer, the lyrics may be another song's
 # Each lies between the speech and the songs of benchmarks/timing.py.
 MOST_CLARITY = 0.55
 LOUD_MUSIC_DB = 10  # a song's pauses are no quieter than this, beside its voice
 SLOW = 0.15  # seconds a letter, which only singers take
+HELD = 0.22  # seconds that a quarter of the vowels last: up to 0.16 in talk, and from 0.24 in made songs
+PHRASE, REPEATED = 4, 0.25  # words, and the share of such phrases that have come before in a chorus
 
 
 class SongSigns:
@@ -35,7 +42,8 @@ class SongSigns:
         self._in_pauses.append(levels[~in_words & ~_frames_in(clip, untranscribed)])
 
     @property
-    def is_song(self) -> bool:
+    def may_be_song(self) -> bool:
+        """Talk in loud noise passes too. It also gains from a path through the whole text."""
         if not self._paces:
             return False
         return median(self._paces) > SLOW or (median(self._clarities) < MOST_CLARITY and self._has_music())
@@ -43,6 +51,21 @@ class SongSigns:
     def _has_music(self) -> bool:
         voice, pauses = map(np.concatenate, (self._in_words, self._in_pauses))
         return bool(len(voice) and len(pauses) and np.median(voice) - np.median(pauses) < LOUD_MUSIC_DB)
+
+
+def may_be_lyrics(placement: Placement, seconds: float) -> bool:
+    """Return whether all is as short as a song, and enough words were found to hold a path in place."""
+    count = len(placement.script.words)
+    return seconds <= LONGEST_SONG and 0 < count <= min(MOST_WORDS, len(placement.found) / FEWEST_FOUND)
+
+
+def is_sung(lyrics: Lyrics, path: SongPath) -> bool:
+    """Tell a song from talk by its held vowels or its choruses. Music says nothing, since talk has it too."""
+    vowels = [np.diff(borders[::2])[~IS_CONSONANT[lyrics.sounds[place]]] for place, borders in path.items()]
+    steps, words = np.concatenate(vowels), [lyrics.spellings[place] for place in path]
+    phrases = [tuple(words[first : first + PHRASE]) for first in range(len(words) - PHRASE + 1)]
+    is_held = 4 * np.count_nonzero(steps >= HELD * RATE) > len(steps)
+    return bool(is_held or len(set(phrases)) < (1 - REPEATED) * len(phrases))
 
 
 def _frames_in(clip: Clip, spans: Sequence[Word] | Sequence[Span]) -> Flags:

@@ -1,0 +1,1 @@
+"""Aligning lyrics with a whole song, which tells one chorus from the next."""
