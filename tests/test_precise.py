@@ -274,6 +274,7 @@ def test_other_languages_are_read_as_phones(language, word, phones):
         ("en", "$1", "w ʌ n d ɑ l ɝ"),
         ("fr", "est-ce", "ɛ s ʌ"),
         ("fr", "a-t-il", "a t i l"),
+        ("zh", "嗯", "ʌ m"),
         ("cs", "krk", "k r k"),
         ("tr", "Işık", "ɨ ʃ ɨ k"),
     ],

@@ -147,17 +147,15 @@ def test_a_hum_is_a_filler_unless_it_has_the_two_beats_of_a_reply(base):
 
 
 @pytest.mark.parametrize(
-    ("pause", "score", "change", "is_kept"),
-    [(0, 0.05, 3, False), (0.1, 0.05, 3, True), (0, 0.3, 3, True), (0, 0.05, 1, True)],
+    ("held_from", "score", "count", "is_kept"),
+    [(0.5, 0.05, 3, True), (0.3, 0.05, 3, False), (0.5, 0.05, 2, False), (0.3, 0.3, 2, True)],
 )
-def test_a_held_sound_that_runs_on_from_a_word_needs_more_support(pause, score, change, is_kept):
-    held = filler(0.5, 0.9, score=score)
-    words = [{"word": " dièse", "start": 0.1, "end": 0.5 - pause, "score": 0.9}, held]
-    timed = SimpleNamespace(words=words, evidence=np.zeros((2, len(EVIDENCE))))
-    voice = SimpleNamespace(
-        change=np.full(100, change), prominence=np.full(100, 30), pitch=lambda at: [at > 0]
-    )
-    assert bool(supported([Proposal(1, [held], is_written=False)], timed, np.zeros((2, 3)), voice)) == is_kept
+def test_the_drawn_out_end_of_a_word_is_no_filler(held_from, score, count, is_kept):
+    words = [{"start": 0.1, "end": 0.5}, filler(0.5, 0.9, score=score), {"start": 0.9, "end": 1.0}][:count]
+    timed = SimpleNamespace(words=words, evidence=np.zeros((count, len(EVIDENCE))))
+    voice = SimpleNamespace(change=np.zeros(100), prominence=np.full(100, 30), pitch=lambda at: [at > 0])
+    proposal = Proposal(1, [filler(held_from, 0.9)], is_written=False)
+    assert bool(supported([proposal], timed, np.zeros((count, 3)), voice)) == is_kept
 
 
 def test_a_held_vowel_over_a_band_is_no_filler(base):

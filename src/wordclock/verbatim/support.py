@@ -19,8 +19,8 @@ CLEAR_FILLER = 0.2  # seconds, from which one that the model wrote is believed w
 LEAST_VOICED = 0.35  # of its frames; a creaky one has few
 RESTLESS = 4.2  # decibels, see `Voice.change`
 OVER_BAND = 15  # decibels of `Voice.prominence`, under which a held sound may as well be a sung note
-JOINED = 0.03  # seconds after a word, within which a held sound may be that word's own end
-JOINED_SCORE, JOINED_CHANGE = 0.15, 1.8  # a filler there has at least this fit score, or at most this change
+JOINED, WITHIN_WORD = 0.03, 0.1  # seconds after a word's end, and before it
+SURE_FILLER = 0.15  # fit score; the drawn-out ends of words in read speech had up to 0.1
 LIKELY_ABSENT = 0.5  # probability
 WRITTEN_FIT = 1.0  # the least phone fit of a repeat that the model wrote
 ECHO_FIT = 2.5  # the same for both copies, if only the sound speaks for it
@@ -44,20 +44,20 @@ def supported(proposals: Sequence[Proposal], timed: Passage, classes: Floats, vo
             for word, place in zip(proposal.words, own, strict=True)
             if (is_repeat if place in repeated else classes[place, ABSENT] < LIKELY_ABSENT)
             if place in repeated or _is_filler(words[place], None if proposal.is_written else word, voice)
-            if proposal.is_written or place in repeated or not _is_drawn_out_end(words, place, word, voice)
+            if proposal.is_written or place in repeated or not _is_drawn_out_end(words, place, word)
         ]
         if said:
             kept.append(proposal._replace(words=said))
     return kept
 
 
-def _is_drawn_out_end(words: Sequence[Word], place: int, sound: Word, voice: Voice) -> bool:
-    return bool(
-        place > 0
-        and words[place]["start"] - words[place - 1]["end"] < JOINED
-        and words[place]["score"] < JOINED_SCORE
-        and np.median(voice.change[frame_at(sound["start"]) : frame_at(sound["end"])]) > JOINED_CHANGE
-    )
+def _is_drawn_out_end(words: Sequence[Word], place: int, sound: Word) -> bool:
+    """Return whether a held sound only prolongs the word before: it begins within it, or ends the speech."""
+    if not place or words[place]["score"] >= SURE_FILLER:
+        return False
+    end = words[place - 1]["end"]
+    is_last = place + 1 == len(words) and words[place]["start"] - end < JOINED
+    return is_last or sound["start"] < end - WITHIN_WORD
 
 
 def _is_filler(word: Word, sound: Word | None, voice: Voice) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from wordclock.asr.base import Pronunciation
 from wordclock.asr.passage import Passage
 from wordclock.backends.base import Ints
-from wordclock.text.fillers import is_always_filler
+from wordclock.text.fillers import is_always_filler, written_filler
 from wordclock.text.words import bare_word
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
 from wordclock.timing.forced.liaison import liaison
@@ -118,9 +118,12 @@ def _filler_sounds(characters: str, language: str) -> list[Sound]:
     phones = NEAREST_PHONE[list(sounds_of(characters, language)[0])]
     names = {PHONES[phone] for phone in phones if phone < UNKNOWN}
     has_syllables = names - {*VOWELS, *_HUMS, "h", "x", "j"}  # as えーと does
-    if has_syllables or _VOCALISE.fullmatch(characters):
+    if characters == written_filler(language, has_vowel=True, has_hum=True):  # 嗯 does not show its vowel
+        signs = "@~"
+    elif has_syllables or _VOCALISE.fullmatch(characters):
         return []
-    signs = "@" * bool(names & {*VOWELS} or not names & _HUMS) + "~" * bool(names & _HUMS)
+    else:
+        signs = "@" * bool(names & {*VOWELS} or not names & _HUMS) + "~" * bool(names & _HUMS)
     return [(LOOSE_SOUNDS[sign], at) for sign, at in zip(signs, (0, len(characters) - 1), strict=False)]
 
 
