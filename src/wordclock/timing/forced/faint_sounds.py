@@ -3,8 +3,9 @@
 import numpy as np
 
 from wordclock.backends.base import Floats, Ints
+from wordclock.backends.numba_internals import cached
 from wordclock.timing.forced.phones import IS_CONSONANT, NEAREST_PHONE, PAUSE, PHONES, SONORANTS, UNKNOWN
-from wordclock.vad.flags import Flags, runs
+from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import SHORTEST_PAUSE
 
 # These are round values from broad optima over the cases of benchmarks/timing.py.
@@ -25,9 +26,9 @@ def _is_one_of(phones: set[str]) -> Flags:
 
 
 _HISSES = {"f", "s", "ʃ", "z", "ʒ", "x", "θ", "tʃ", "ts", "ɕ"}
-_IS_SONORANT = _is_one_of(SONORANTS)
-# As a word's first sound and as its last. What lies before a first stop is a breath or a click.
-_IS_NOISY = np.stack([_is_one_of(_HISSES), _is_one_of({*_HISSES, "p", "t", "k", "b", "d", "ɡ"})], axis=1)
+_IS_SONORANT, _IS_HISS = _is_one_of(SONORANTS), _is_one_of(_HISSES)
+# A stop counts only at a word's end. What lies before a first one is a breath or a click.
+_IS_NOISY = _is_one_of({*_HISSES, "p", "t", "k", "b", "d", "ɡ"})
 
 
 def with_scraps(places: Floats, speech: Floats) -> Floats:
@@ -46,47 +47,76 @@ def with_faint_sounds(places: Floats, sounds: Ints, entries: Ints, speech: Float
     `places` has each word's start and end in frames, and `entries` each sound's first frame. `levels` has the
     decibels of the bass and the treble: (2, frames).
     """
-    quiet = np.sort(levels[:, speech < 0.5])
+    quiet = levels[:, speech < 0.5]
     if not quiet.size:
         return places
-    audible = quiet[:, quiet.shape[1] * 3 // 4] + ABOVE_BACKGROUND
-    pauses = np.flatnonzero(sounds == PAUSE)
-    outer = np.stack([pauses[:-1] + 1, pauses[1:] - 1], axis=1)
-    kinds, lengths = sounds[outer], np.diff(entries)[outer]
-    gaps = np.diff(places.ravel(), prepend=0, append=len(speech) - 1)[::2]
-    is_free = np.stack([gaps[:-1], gaps[1:]], axis=1) >= SHORTEST_PAUSE
-    for word in np.flatnonzero(is_free[:, 1] & _IS_SONORANT[kinds[:, 1]]).tolist():
-        beyond = _beyond(places, word, 1, len(speech))
-        is_skipped = not IS_CONSONANT[kinds[word, 1]] and lengths[word, 1] <= SKIPPED_VOWEL
-        if is_skipped or speech[beyond[:SHORTEST_PAUSE]].mean() < OTHER_SPEECH:
-            peak = levels[0, _within(places[word])][-LAST_SYLLABLE:].max()
-            if count := np.append(levels[0, beyond] > max(peak - FADED, audible[0]), False).argmin():
-                places[word, 1] = beyond[count - 1] + 0.5
-    for word, side in np.argwhere(
-        is_free & _IS_NOISY[kinds, [0, 1]] & (lengths <= SKIPPED_CONSONANT)
-    ).tolist():
-        beyond, peaks = _beyond(places, word, side, len(speech)), levels[:, _within(places[word])].max(axis=1)
-        if length := _frames_to_end_of_noise(levels[:, beyond], peaks, audible[1]):
-            places[word, side] = beyond[length - 1] + side - 0.5
+    rank = quiet.shape[1] * 3 // 4
+    audible = np.partition(quiet, rank)[:, rank] + ABOVE_BACKGROUND
+    # One layout and type each, or Numba would compile the kernel again.
+    places, speech, levels, audible = (
+        np.array(x, float, order="C") for x in (places, speech, levels, audible)
+    )
+    _widen(places, sounds, np.diff(entries), speech, levels, audible)
     return places
 
 
-def _within(edges: Floats) -> slice:
-    return slice(max(int(edges[0]), 0), int(edges[1]) + 1)
+# These are compiled because on a GPU a window has a few milliseconds of Python in all.
+@cached
+def _widen(
+    places: Floats, sounds: Ints, lengths: Ints, speech: Floats, levels: Floats, audible: Floats
+) -> None:
+    last = -1
+    for word in range(len(places)):
+        first, last = last + 2, last + 2
+        while sounds[last + 1] != PAUSE:
+            last += 1
+        start, end = int(places[word, 0]), int(places[word, 1]) + 1
+        own = levels[:, max(start, 0) : end]
+        earliest = places[word - 1, 1] if word else -2.0
+        latest = places[word + 1, 0] if word + 1 < len(places) else len(speech)
+        is_hiss = _IS_HISS[sounds[first]] and lengths[first] <= SKIPPED_CONSONANT
+        if is_hiss and places[word, 0] - earliest >= SHORTEST_PAUSE:
+            before = levels[:, max(int(earliest) + 2, start + 1 - REACH) : start + 1][:, ::-1]
+            count = _frames_of_noise(before, own, audible[1])
+            if count:
+                places[word, 0] = start - count + 0.5
+        if latest - places[word, 1] < SHORTEST_PAUSE:
+            continue
+        count = 0
+        after = levels[:, end : min(int(latest), end + REACH)]
+        if _IS_SONORANT[sounds[last]]:
+            is_skipped = not IS_CONSONANT[sounds[last]] and lengths[last] <= SKIPPED_VOWEL
+            if is_skipped or speech[end : end + SHORTEST_PAUSE].mean() < OTHER_SPEECH:
+                count = _frames_of_fade(after[0], own[0], audible[0])
+        elif _IS_NOISY[sounds[last]] and lengths[last] <= SKIPPED_CONSONANT:
+            count = _frames_of_noise(after, own, audible[1])
+        if count:
+            places[word, 1] = end + count - 0.5
 
 
-def _beyond(places: Floats, word: int, side: int, frames: int) -> Ints:
-    """Return the frames of the pause at a word's start (side 0) or end (side 1), the nearest first."""
-    if side:
-        limit = places[word + 1, 0] if word + 1 < len(places) else frames
-        return np.arange(int(places[word, 1]) + 1, int(limit))[:REACH]
-    return np.arange(int(places[word, 0]), int(places[word - 1, 1]) + 1 if word else -1, -1)[:REACH]
+@cached
+def _frames_of_fade(pause: Floats, word: Floats, audible: float) -> int:
+    """Return how far the voice reaches into a pause, from their levels in the bass."""
+    count, least = 0, max(_peak(word[-LAST_SYLLABLE:]) - FADED, audible)
+    while count < len(pause) and pause[count] > least:
+        count += 1
+    return count
 
 
-def _frames_to_end_of_noise(levels: Floats, peaks: Floats, audible: float) -> int:
-    """Return how far into a pause's `levels` the first voiceless noise reaches, or 0 if none is near."""
-    for first, stop in runs(levels[1] > max(peaks[1] - FAINTEST_HISS, audible)).tolist():
-        is_voiceless = levels[0, first:stop].mean() < peaks[0] - VOICELESS
-        if first < LONGEST_CLOSURE and stop > SKIPPED_CONSONANT and is_voiceless:
+@cached
+def _frames_of_noise(pause: Floats, word: Floats, audible: float) -> int:
+    """Return how far into a pause the first voiceless noise reaches, or 0 if none is near."""
+    first, least = 0, max(_peak(word[1]) - FAINTEST_HISS, audible)
+    while first < LONGEST_CLOSURE:
+        stop = first
+        while stop < pause.shape[1] and pause[1, stop] > least:
+            stop += 1
+        if stop > max(first, SKIPPED_CONSONANT) and pause[0, first:stop].mean() < _peak(word[0]) - VOICELESS:
             return stop
+        first = stop + 1
     return 0
+
+
+@cached
+def _peak(levels: Floats) -> float:
+    return levels.max() if len(levels) else np.inf
