@@ -270,8 +270,6 @@ def test_other_languages_are_read_as_phones(language, word, phones):
         ("en", "3rd", "θ ɝ d"),
         ("en", "21st,", "t w ɛ n t i f ɝ s t"),
         ("en", "6th", "s ɪ k s θ"),
-        ("en", "5%", "f aɪ v p ɝ s ɛ n t"),
-        ("en", "$1", "w ʌ n d ɑ l ɝ"),
         ("fr", "est-ce", "ɛ s ʌ"),
         ("fr", "a-t-il", "a t i l"),
         ("zh", "嗯", "ʌ m"),
@@ -303,7 +301,8 @@ def test_a_liaison_ends_the_first_word(text, last):
 
 
 @pytest.mark.parametrize(
-    ("language", "word"), [("en", "mm"), ("en", "3.5"), ("de", "12:30"), ("fr", "007"), ("en", "1984")]
+    ("language", "word"),
+    [("en", "mm"), ("en", "3.5"), ("de", "12:30"), ("fr", "007"), ("en", "1984"), ("en", "$5")],
 )
 def test_a_number_that_is_said_in_several_ways_matches_any_speech(language, word):
     sounds, _ = pronounce(passage_of([word], language), 1.0)

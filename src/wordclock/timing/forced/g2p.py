@@ -15,7 +15,7 @@ from wordclock.text.fillers import is_always_filler, written_filler
 from wordclock.text.words import bare_word
 from wordclock.timing.forced.g2p_network import Sound, alphabet, folded, read_letters, spread
 from wordclock.timing.forced.liaison import liaison
-from wordclock.timing.forced.numbers import amount_words, number_words
+from wordclock.timing.forced.numbers import number_words, ordinal_words
 from wordclock.timing.forced.phones import (
     LOOSE_SOUNDS,
     NEAREST_PHONE,
@@ -150,7 +150,7 @@ def sounds_of(characters: str, language: str) -> tuple[tuple[int, ...], tuple[in
         characters = characters.translate(_COMMAS_BELOW)
     if _VOCALISE.fullmatch(characters):
         return (LOOSE_SOUNDS["*"],), (0,)
-    words = amount_words(characters) if language == "en" else []
+    words = ordinal_words(characters) if language == "en" else []
     found = _spoken(words, language, len(characters)) or list(_sounds(characters, language))
     sounds, places = zip(*(found or [(UNKNOWN, 0)]), strict=True)
     return sounds, places

@@ -7,7 +7,7 @@ from typing import Any
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_ORDINALS = {
+_IRREGULAR = {
     "one": "first",
     "two": "second",
     "three": "third",
@@ -16,7 +16,7 @@ _ORDINALS = {
     "nine": "ninth",
     "twelve": "twelfth",
 }
-_AMOUNT = re.compile(r"(\$)?([1-9]?[0-9])(?(1)|(%|st|nd|rd|th))")
+_ORDINAL = re.compile(r"([1-9]?[0-9])(st|nd|rd|th)")
 _YEARS = range(1100, 2100)
 _PLAIN_YEARS = "fr", "ja"  # whose speakers say a year like any number, whatever Unicode's rules offer
 
@@ -42,16 +42,12 @@ def number_words(digits: str, language: str) -> list[str]:
     return re.split(r"[\s,\u200b-]+", text.replace("\xad", "").replace("〇", "零").lower())
 
 
-def amount_words(characters: str) -> list[str]:
-    """Return the English words for what is like 21st, 5% or $5, and none for anything else."""
-    if not (found := _AMOUNT.fullmatch(characters)):
+def ordinal_words(characters: str) -> list[str]:
+    """Return the English words for what is like 21st, and none for anything else."""
+    if not (found := _ORDINAL.fullmatch(characters)):
         return []
-    *firsts, last = words = number_words(found[2], "en")
-    if found[1]:
-        return [*words, "dollar" if words == ["one"] else "dollars"]
-    if found[3] == "%":
-        return [*words, "percent"]
-    return [*firsts, _ORDINALS.get(last) or re.sub("y$", "ie", last) + "th"]
+    *firsts, last = number_words(found[1], "en")
+    return [*firsts, _IRREGULAR.get(last) or re.sub("y$", "ie", last) + "th"]
 
 
 @cache
