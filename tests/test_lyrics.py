@@ -149,8 +149,15 @@ def half_seconds(starts):
 )
 def test_an_echo_that_loses_its_beat_within_a_line_is_doubted(starts, breaks, is_torn):
     script = SimpleNamespace(breaks=[place in breaks for place in range(4)])
-    lyrics = SimpleNamespace(spellings=["away"] * 3, is_wordless=[False] * 3, script=script)
+    lyrics = SimpleNamespace(spellings=["away"] * 3, is_wordless=[False] * 3, script=script, found={})
     assert list(torn_echoes(lyrics, half_seconds(starts))) == [0, 1, 2] * is_torn
+
+
+def test_repeats_that_were_found_in_the_same_places_are_not_doubted():
+    starts, script = [0, 9, 10], SimpleNamespace(breaks=[False] * 4)
+    found = {place: {"start": start, "end": start + 0.4} for place, start in enumerate(starts)}
+    lyrics = SimpleNamespace(spellings=["yes"] * 3, is_wordless=[False] * 3, script=script, found=found)
+    assert not list(torn_echoes(lyrics, half_seconds(starts)))
 
 
 def test_only_the_wordless_phrase_without_a_voice_is_doubted():

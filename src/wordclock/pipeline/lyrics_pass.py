@@ -121,7 +121,8 @@ class Song:
         anchors = {place: anchor for reading in readings for place, anchor in reading.anchors.items()}
         with backend.waiting():
             path = aligner.anchored_path(path, anchors)
-        passage = timed_passage(backend, self.lyrics, self.samples, path, anchors)
+        seconds = len(self.samples) / SAMPLE_RATE
+        passage = timed_passage(backend, self.lyrics, aligner.sound, seconds, path, anchors)
         texts = [text for reading in readings if (text := self._text(passage, list(path), reading))]
         fill_in_scores(models.vad, texts)
         words = dict(zip(path, passage.words, strict=True))

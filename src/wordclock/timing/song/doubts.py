@@ -9,6 +9,7 @@ from wordclock.timing.forced.aligner import FEWEST_COPIES
 from wordclock.timing.song.alignment import FAINT_VOICE
 from wordclock.timing.song.priors import RATE, Lyrics, SongPath
 from wordclock.timing.song.sound import SongSound
+from wordclock.windows.merge import middle
 
 BREATH = 0.5  # seconds of pause that part a wordless line
 TEAR = 3.0  # seconds by which the pauses of an echo may differ; in benchmarks/made_songs.py, up to 2.1
@@ -28,8 +29,13 @@ def torn_echoes(lyrics: Lyrics, path: SongPath) -> Iterator[int]:
         run = list(group)
         if len(run) >= FEWEST_COPIES and not lyrics.is_wordless[run[0]]:
             pauses = _pauses(path, run)[[not lyrics.script.breaks[place] for place in run[1:]]]
-            if len(pauses) and np.ptp(pauses) > TEAR:
+            if len(pauses) and np.ptp(pauses) > TEAR and not _were_found_there(lyrics, path, run):
                 yield from run
+
+
+def _were_found_there(lyrics: Lyrics, path: SongPath, places: list[int]) -> bool:
+    words = ((lyrics.found.get(place), path[place] / RATE) for place in places)
+    return all(word and borders[0] < middle(word) < borders[-1] for word, borders in words)
 
 
 def _pauses(path: SongPath, places: list[int]) -> np.ndarray:

@@ -31,8 +31,6 @@ CONSONANT, SHORTEST_VOWEL, WORDLESS = 0.06, 0.08, 1.0  # usual seconds
 CONSONANT_WEIGHT, VOWEL_WEIGHT, WORDLESS_WEIGHT, NOTE_WEIGHT = 6.0, 2.0, 1.5, 10.0
 # How dear a pause is, beside one between two words of which nothing else is known.
 AT_LINE_END, AT_PHRASE_END, WITHIN_LINE = 0.4, 0.6, 2.0
-# It is dearer by this factor between words that meet again elsewhere, and one word from a line's end.
-CLOSELY_BOUND = 2.0
 LONGEST_LINES = 15  # words on average, past which the text is not written in lines
 
 
@@ -72,13 +70,14 @@ class Lyrics:
     def pause_prices(self) -> Floats:
         """How dear a pause is before each word, and after the last."""
         words, breaks = self.script.words, np.array(self.script.breaks, bool)
-        prices = np.full(
-            len(breaks), WITHIN_LINE if len(words) <= LONGEST_LINES * (breaks.sum() - 1) else 1.0
+        has_lines = len(words) <= LONGEST_LINES * (breaks.sum() - 1)
+        prices, pairs = (
+            np.full(len(breaks), WITHIN_LINE if has_lines else 1.0),
+            Counter(pairwise(self.spellings)),
         )
-        pairs = list(pairwise(self.spellings))
-        counts = Counter(pairs)
-        prices[1:-1][[counts[pair] > 1 for pair in pairs]] *= CLOSELY_BOUND
-        prices[1:-1][breaks[:-2] | breaks[2:]] *= CLOSELY_BOUND
+        # Words that meet again elsewhere belong together, and a line is seldom one word long.
+        is_repeated = np.array([pairs[pair] > 1 for pair in pairwise(self.spellings)], bool)
+        prices[1:-1][is_repeated | breaks[:-2] | breaks[2:]] = WITHIN_LINE
         prices[[place for place, word in enumerate(words, 1) if not word[-1].isalnum()]] = AT_PHRASE_END
         for first, period, stop in _repeats(self.spellings):
             prices[first : stop + 1 : period] = AT_PHRASE_END
@@ -87,15 +86,16 @@ class Lyrics:
 
     def lengths(self, earlier: SongPath) -> list[Floats]:
         """Return the usual steps of each half of each word's sounds, with their weights: (halves, 2)."""
-        notes, lengths = self._notes(earlier), []
-        for place, sounds in enumerate(self.sounds):
-            if self.is_wordless[place]:
-                held = notes.get(place, (WORDLESS * RATE, WORDLESS_WEIGHT))
-            else:
-                held = self._vowel * RATE, VOWEL_WEIGHT
-            whole = np.where(IS_CONSONANT[sounds, None], (CONSONANT * RATE, CONSONANT_WEIGHT), held)
-            lengths.append((whole / (2, 1)).repeat(2, axis=0).astype(np.float32))
+        lengths = self._usual_lengths.copy()
+        for place, held in self._notes(earlier).items():
+            lengths[place] = _lengths(self.sounds[place], held)
         return lengths
+
+    @cached_property
+    def _usual_lengths(self) -> list[Floats]:
+        vowel, note = (self._vowel * RATE, VOWEL_WEIGHT), (WORDLESS * RATE, WORDLESS_WEIGHT)
+        pairs = zip(self.sounds, self.is_wordless, strict=True)
+        return [_lengths(sounds, note if is_note else vowel) for sounds, is_note in pairs]
 
     def _notes(self, earlier: SongPath) -> dict[int, tuple[float, float]]:
         """The notes of a wordless line are about equally long, which tells where each one ends."""
@@ -118,6 +118,11 @@ def by_word(sounds: Ints) -> list[tuple[slice, Ints]]:
     """Split a passage's sounds at its pauses. Return where each word's are, and them."""
     parts = [slice(before + 1, after) for before, after in pairwise(np.flatnonzero(sounds == PAUSE))]
     return [(part, sounds[part]) for part in parts]
+
+
+def _lengths(sounds: Ints, held: tuple[float, float]) -> Floats:
+    whole = np.where(IS_CONSONANT[sounds, None], (CONSONANT * RATE, CONSONANT_WEIGHT), held)
+    return (whole / (2, 1)).repeat(2, axis=0).astype(np.float32)
 
 
 def _repeats(words: Sequence[str]) -> Iterator[tuple[int, int, int]]:

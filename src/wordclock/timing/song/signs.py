@@ -21,7 +21,7 @@ FEWEST_FOUND = 0.25  # of the words; with fewer, the lyrics may be another song'
 MOST_CLARITY = 0.55
 LOUD_MUSIC_DB = 10  # a song's pauses are no quieter than this, beside its voice
 SLOW = 0.15  # seconds a letter, which only singers take
-HELD = 0.22  # seconds that a quarter of the vowels last: up to 0.16 in talk, and from 0.24 in made songs
+HELD = 0.22  # seconds that a quarter of the vowels last: up to 0.16 in talk, and more in made songs
 PHRASE, REPEATED = 4, 0.25  # words, and the share of such phrases that have come before in a chorus
 
 

@@ -29,6 +29,7 @@ class SongSound:
     borders: Floats  # (3, steps + 1): the same
     held_voice: Floats  # the probability of a voice, with long notes given more say
     mel: Floats  # (steps, BANDS)
+    power: Array  # (1, frames, bins), on the device
 
     def new_notes(self) -> Floats:
         """Return the log of how much more the spectrum rises at each border than is usual around it."""
@@ -66,13 +67,9 @@ class SongSound:
         return (x @ np.linalg.inv(np.linalg.cholesky(covariance)).T).astype(np.float32)
 
 
-def song_power(backend: Backend, samples: Floats) -> Array:
-    padded = np.pad(samples, (0, -len(samples) % (HOP * STRIDE * max(SPEEDS))))
-    return power_spectrum(backend, backend.array(padded[None]))
-
-
 def sound_of(backend: Backend, samples: Floats) -> SongSound:
-    power = song_power(backend, samples)
+    padded = np.pad(samples, (0, -len(samples) % (HOP * STRIDE * max(SPEEDS))))
+    power = power_spectrum(backend, backend.array(padded[None]))
     heard = [_heard(backend, power, speed) for speed in SPEEDS]
     halves, borders = (
         np.average(own, axis=0, weights=SHARES).astype(np.float32) for own in zip(*heard, strict=True)
@@ -80,7 +77,7 @@ def sound_of(backend: Backend, samples: Floats) -> SongSound:
     pauses = [own[:, PAUSE] for own, _ in heard]
     mel = backend.host(log_mel(backend, power, BANDS)[0])
     borders = np.pad(borders, ((1, STEP - 1), (0, 0))).reshape(-1, STEP, 3).max(axis=1)
-    return SongSound(_by_step(halves), borders.T, _by_step(1 - np.mean(pauses, axis=0)), _by_step(mel))
+    return SongSound(_by_step(halves), borders.T, _by_step(1 - np.mean(pauses, axis=0)), _by_step(mel), power)
 
 
 def _heard(backend: Backend, power: Array, speed: int) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordclock.asr.passage import Passage
-from wordclock.backends.base import Array, Backend, Floats, Ints
+from wordclock.backends.base import Array, Backend, Ints
 from wordclock.media.mel import FRAME_RATE
 from wordclock.timing.forced.edges import path_edges, refined_frames
 from wordclock.timing.forced.evidence import word_evidence
@@ -16,8 +16,8 @@ from wordclock.timing.forced.search import Acoustics, Path, acoustics_of, shippe
 from wordclock.timing.phone_times import fill_in_phones
 from wordclock.timing.song.alignment import Anchor
 from wordclock.timing.song.priors import Lyrics, SongPath
-from wordclock.timing.song.sound import STEP, song_power
-from wordclock.transcript import SAMPLE_RATE, settle_times
+from wordclock.timing.song.sound import STEP, SongSound
+from wordclock.transcript import settle_times
 
 
 @dataclass(eq=False)
@@ -31,21 +31,21 @@ class _WholeSong:
 def timed_passage(
     backend: Backend,
     lyrics: Lyrics,
-    samples: Floats,
+    sound: SongSound,
+    seconds: float,
     path: SongPath,
     anchors: Mapping[int, Anchor],
 ) -> Passage:
     """Return the path's words, on the song's clock."""
-    song = _WholeSong([len(samples) / SAMPLE_RATE], song_power(backend, samples))
     passage = lyrics.passage(list(path))
-    acoustics = acoustics_of(backend, song, [0])
+    acoustics = acoustics_of(backend, _WholeSong([seconds], sound.power), [0])
     sounds = np.concatenate([[PAUSE], *([*lyrics.sounds[place], PAUSE] for place in path)])
     frames = _frame_path(backend, acoustics, lyrics, path, anchors)
     edges = path_edges(sounds, frames.entries, acoustics.speech[0])
     [times] = refined_frames(backend, shipped_ops(backend), acoustics.features, [edges])
     for word, (start, end) in zip(passage.words, (times / FRAME_RATE).tolist(), strict=True):
         word["start"], word["end"] = start, end
-    settle_times(passage.words, 0.0, song.seconds[0])
+    settle_times(passage.words, 0.0, seconds)
     passage.evidence = word_evidence(sounds, frames, acoustics, 0)
     if lyrics.options.phones:
         fill_in_phones(backend, acoustics, [passage], [sounds], [frames])
