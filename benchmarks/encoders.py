@@ -12,10 +12,10 @@ from wordclock.asr.sample import sample_speech
 from wordclock.backends.cpu.int8_matrix import multiply_int8, pack_int8
 
 # Multiply-adds for 30 s: frames x layers x (the layer's matrices + its attention).
-LIVE = 0.7  # the share of the neurons in turbo's feed-forward blocks that are not pruned
+LIVE = {"turbo": 0.7, "parakeet": 0.9}  # the share of the feed-forward neurons that are not pruned
 WORK = {
-    "turbo": 1500 * 32 * ((4 + 8 * LIVE) * 1280**2 + 2 * 1500 * 1280),
-    "parakeet": 375 * 24 * (23 * 1024**2 + 3 * 375 * 1024),
+    "turbo": 1500 * 32 * ((4 + 8 * LIVE["turbo"]) * 1280**2 + 2 * 1500 * 1280),
+    "parakeet": 375 * 24 * ((7 + 16 * LIVE["parakeet"]) * 1024**2 + 3 * 375 * 1024),
 }
 
 

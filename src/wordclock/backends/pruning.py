@@ -2,7 +2,7 @@
 
 Weight decay has shrunk the input weights of a third of the neurons in turbo's encoder, so that any sound
 leaves them in GELU's flat tail. Their outputs hardly vary, and become part of the next layer's bias. A neuron
-that is only seldom active has large weights, and stays. An eighth of Parakeet's lie in SiLU's tail.
+that is only seldom active has large weights, and stays. A tenth of Parakeet's lie in SiLU's tail.
 """
 
 from typing import NamedTuple
