@@ -3,6 +3,7 @@
 import numpy as np
 
 from wordclock.backends.base import Floats, Ints
+from wordclock.backends.numba_internals import cached
 from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, UNKNOWN
 from wordclock.timing.forced.search import Acoustics, Path
 
@@ -23,22 +24,27 @@ CLARITY = EVIDENCE.index("clarity")
 
 def word_evidence(sounds: Ints, path: Path, acoustics: Acoustics, window: int) -> Floats:
     """Return (words, EVIDENCE)."""
-    frames = np.stack([path.phone_fit, path.anchor, acoustics.speech[window], acoustics.certainty[window]])
-    totals = np.zeros((4, frames.shape[1] + 1), np.float32)
-    np.cumsum(frames, axis=1, out=totals[:, 1:])
-    pauses, reached = np.flatnonzero(sounds == PAUSE), totals[:, path.entries]
-    firsts, stops = pauses[:-1] + 1, pauses[1:]
-    lengths, counts = np.maximum(path.entries[stops] - path.entries[firsts], 1), stops - firsts
-    by_sound = np.diff(reached[0]) / np.maximum(np.diff(path.entries), 1)
-    by_sound[pauses[:-1]] = np.inf
-    phone_fit, *other_means = (reached[:, stops] - reached[:, firsts]) / lengths
-    columns = [
-        np.maximum(phone_fit, WORST_FIT),
-        *other_means,
-        np.maximum(np.minimum.reduceat(by_sound, firsts), WORST_FIT),
-        np.add.reduceat(NEAREST_PHONE[sounds] == UNKNOWN, firsts) / counts,
-        np.log(counts),
-        np.log(lengths / counts),
-        np.full(len(counts), acoustics.clarities[window]),
-    ]
-    return np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")
+    rows = path.phone_fit, path.anchor, acoustics.speech[window], acoustics.certainty[window]
+    return _of_words(sounds, path.entries, np.array(rows, np.float32), float(acoustics.clarities[window]))
+
+
+@cached
+def _of_words(sounds: Ints, entries: Ints, frames: Floats, clarity: float) -> Floats:
+    """`frames` has a row for each of the first four kinds of evidence."""
+    pauses = [place for place, sound in enumerate(sounds) if sound == PAUSE]
+    found = np.empty((len(pauses) - 1, len(EVIDENCE)), np.float32)
+    for word in range(len(found)):
+        first, stop = pauses[word] + 1, pauses[word + 1]
+        count, length = stop - first, max(entries[stop] - entries[first], 1)
+        for kind in range(4):
+            found[word, kind] = frames[kind, entries[first] : entries[stop]].sum() / length
+        worst, unknown = np.inf, 0
+        for place in range(first, stop):
+            fits = frames[0, entries[place] : entries[place + 1]]
+            worst = min(worst, fits.sum() / max(len(fits), 1))
+            unknown += NEAREST_PHONE[sounds[place]] == UNKNOWN
+        found[word, 0] = max(found[word, 0], WORST_FIT)
+        rest = max(worst, WORST_FIT), unknown / count, np.log(count), np.log(length / count), clarity
+        for kind, value in enumerate(rest, 4):
+            found[word, kind] = value
+    return found

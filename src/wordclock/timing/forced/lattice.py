@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from wordclock.backends.base import Array, Backend, Floats, Ints
+from wordclock.backends.numba_internals import cached
 from wordclock.timing.forced.acoustic_model import shipped_weights
 from wordclock.timing.forced.phones import (
     BEFORE_REST,
@@ -53,20 +54,22 @@ FLAT[FILLED] = FLAT[ASIDE]
 IN_FILLER = {"@": {"ʌ": 30, "ɛ": 30, "ɝ": 30, "ø": 30, "æ": 15, "ɑ": 15, "ɔ": 10}, "~": {"m": 30}}
 
 
+@cached
 def states_of(sounds: Ints, frames: int) -> Ints:
     """(4, states): two for each pause, and two for each other sound if the frames are enough for that."""
-    lengths = np.where((sounds == PAUSE) | (2 * len(sounds) <= frames), 2, 1)
-    rows = np.repeat(np.arange(len(sounds)), lengths)
-    second = np.append(False, rows[1:] == rows[:-1])
-    gap = sounds[rows] == PAUSE
-    first_of_word = np.append(False, gap[:-1]) & ~gap
-    states = np.empty((4, len(rows)), np.int64)
-    states[STAY], states[MAP], states[JUMP] = 2 * sounds[rows] + second, rows, first_of_word
-    # Beside a sound that is only loosely known, an aside that expects a filler would take that sound's time.
-    is_known = np.concatenate([[True], sounds < UNKNOWN, [True]])
-    states[STAY, gap & second & (is_known[:-2] & is_known[2:])[rows]] = FILLED
-    states[ENTER] = ENTRIES[2 * gap + first_of_word, 1 * second]
-    return states
+    states, count, last = np.empty((4, 2 * len(sounds)), np.int64), 0, len(sounds) - 1
+    for row, sound in enumerate(sounds):
+        is_gap = sound == PAUSE
+        opens_word = not is_gap and row > 0 and sounds[row - 1] == PAUSE
+        # Beside a sound that is only loosely known, an aside that expects a filler would take its time.
+        may_be_filled = is_gap and max(sounds[max(row - 1, 0)], sounds[min(row + 1, last)]) < UNKNOWN
+        for half in range(2 if is_gap or 2 * len(sounds) <= frames else 1):
+            is_start = opens_word and not half
+            states[STAY, count] = FILLED if may_be_filled and half else 2 * sound + half
+            states[ENTER, count] = ENTRIES[2 * is_gap + is_start, half]
+            states[MAP, count], states[JUMP, count] = row, is_start
+            count += 1
+    return states[:, :count]
 
 
 def sound_weights(clarities: Floats) -> Floats:
