@@ -19,7 +19,7 @@ from wordclock.windows.merge import middle
 # These were chosen on the meetings of benchmarks/fillers.py, and on speech over music.
 SHORTEST = 18  # frames
 MURMUR, DEEP_MURMUR = 10, 16  # decibels, see `Voice.murmur`: of all its frames, and of the median one
-AFTER_WORD = 15  # frames in which a hum may be the word's own end
+BESIDE_WORD = 15  # frames in which a hum may be the word's own start or end
 MOST_SILENT = 0.8  # the acoustic model's probability of no speech; for a bass note it is nearly 1
 PROMINENT = 20  # decibels, see `Voice.prominence`
 WANDER = 1.2  # semitones by which the median frame is off its pitch; rumble has no steady one
@@ -50,7 +50,9 @@ def _hummed_frames(voice: Voice, words: Sequence[Word]) -> Iterator[tuple[int, i
 
 
 def _is_near_word(words: Sequence[Word], first: int, stop: int) -> bool:
-    return any(frame_at(w["start"]) <= stop and first < frame_at(w["end"]) + AFTER_WORD for w in words)
+    return any(
+        frame_at(w["start"]) - BESIDE_WORD < stop and first < frame_at(w["end"]) + BESIDE_WORD for w in words
+    )
 
 
 def _is_one_note(voice: Voice, own: slice) -> bool:
