@@ -34,10 +34,11 @@ from gpu_inputs import (  # noqa: E402
 from gpu_material import Material, add_material_flags, material_of  # noqa: E402
 
 import wordclock  # noqa: E402
+from wordclock.asr.checkpoints import find_model  # noqa: E402
 from wordclock.asr.loading import MODELS  # noqa: E402
 
 HOUR = 3600 * RATE
-PEER_BATCHES = 128, 256, 512
+PEER_BATCHES = 32, 128, 256
 FORCED = f"""Forced, because the weights are random:
 - The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
@@ -95,8 +96,8 @@ def peer_speed(material: Material, samples: np.ndarray) -> float:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    name = MODELS.get(material.model, material.model)
-    model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float16).cuda()
+    folder = find_model(material.model, None, MODELS).path
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float16).cuda()
     extract = transformers.WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
     windows = np.resize(samples[: max(PEER_BATCHES) * 30 * RATE], (max(PEER_BATCHES), 30 * RATE))
     if material.data:
