@@ -51,7 +51,9 @@ def saved(path):
 
 def test_every_word_gets_its_speaker_and_lies_in_one_of_their_turns(tiny, monkeypatch):
     plain, pieces, run_pass = tiny.transcribe("talk.wav", language="en"), [], Vad.run_pass
-    monkeypatch.setattr(Vad, "run_pass", lambda vad, some: pieces.extend(some) or run_pass(vad, some))
+    monkeypatch.setattr(
+        Vad, "run_pass", lambda vad, some, count: pieces.extend(some) or run_pass(vad, some, count)
+    )
     result = tiny.transcribe("talk.wav", language="en", diarize=True)
     assert who_speaks(result) == NUMBERED and result["text"] == plain["text"]
     for word in spoken_words(result["segments"]):

@@ -83,10 +83,11 @@ class TranscribeJob(Job):
     def tasks_left(self) -> float:
         if self.options.condition_on_previous_text:
             return 1
-        read = self._open[-1].clip.end if self._open else self.done_seconds
-        usual = read / (len(self._windows) + len(self._open)) if read else WINDOW_SECONDS
+        opened = list(self._open)  # another thread may be running a batch
+        read, count = opened[-1].clip.end if opened else self.done_seconds, len(self._windows) + len(opened)
+        usual = read / count if read and count else WINDOW_SECONDS
         unread = max((self.audio.expected_duration or inf) - read, 0) / min(usual, WINDOW_SECONDS)
-        return max(unread + sum(window.tasks_out for window in self._open), 1)
+        return max(unread + sum(window.tasks_out for window in opened), 1)
 
     def retries_waiting(self) -> int:
         return len(self._retries)
