@@ -26,8 +26,8 @@ from wordclock.backends.cpu.vectors import (
     fetch,
     intrinsic,
     load,
+    load_across,
     row_of,
-    shuffle,
     times,
 )
 from wordclock.backends.numba_internals import cgutils
@@ -44,17 +44,12 @@ def paired_sums(
 ) -> list[list[Any]]:
     """Generate the int32 sums for each row and register, as `int8_x86.block_sums` does."""
 
-    def across(values: Any, place: int) -> Any:
-        return shuffle(builder, load(builder, values, place, 1, I32), [0] * WORDS)
-
     def added(a: Any, b: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(a, BYTES), builder.bitcast(b, BYTES)), INTS)
 
     begun = [load(builder, starts, first, WORDS) for first in SIDES]
-    sums = [
-        [cgutils.alloca_once_value(builder, builder.sub(start, across(row_terms, row))) for start in begun]
-        for row in range(height)
-    ]
+    terms = (load_across(builder, row_terms, row, WORDS, I32) for row in range(height))
+    sums = [[cgutils.alloca_once_value(builder, builder.sub(each, term)) for each in begun] for term in terms]
     with cgutils.for_range(builder, cgutils.intp_t(QUARTER)) as loop:
         step, rows = (
             builder.gep(words, [times(builder, loop.index, LANES)]),
@@ -66,7 +61,7 @@ def paired_sums(
             coming = builder.gep(left, [times(builder, loop.index, 2 * CACHE_LINE)])
             fetch(builder, builder.gep(coming, [I32(height * PAIRED_DEPTH + line)]))
         for row, totals in enumerate(sums):
-            a = [across(rows, row * PAIRED_DEPTH + 4 * place) for place in places]
+            a = [load_across(builder, rows, row * PAIRED_DEPTH + 4 * place, WORDS, I32) for place in places]
             for total, b in zip(totals, columns, strict=True):
                 for sides in (a[0], b[0]), (added(a[2], b[3]), added(a[3], b[2])), (a[1], b[1]):
                     builder.store(add_products(builder, builder.load(total), *sides), total)

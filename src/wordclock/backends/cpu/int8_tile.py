@@ -27,9 +27,9 @@ from wordclock.backends.cpu.vectors import (
     fetch,
     intrinsic,
     load,
+    load_across,
     multiply_add,
     row_of,
-    shuffle,
     store,
     times,
 )
@@ -61,10 +61,6 @@ def finish_block(_, block):  # type: ignore[no-untyped-def]
     return types.void(block), generate
 
 
-def across(builder: Any, values: Any, place: int) -> Any:
-    return shuffle(builder, load(builder, values, place, 1), [0] * WORDS)
-
-
 def add_block(
     builder: Any,
     sides: list[Any],
@@ -88,7 +84,7 @@ def add_block(
         sums = instructions.block_sums(builder, left, starts, words, len(totals), depth)
     scales = [load(builder, block, SCALES * LANES + first, WORDS, F32) for first in SIDES]
     for row, own in enumerate(totals):
-        row_scale = across(builder, row_scales, row)
+        row_scale = load_across(builder, row_scales, row, WORDS)
         for whole, scale, total in zip(sums[row], scales, own, strict=True):
             part = builder.fmul(builder.sitofp(whole, ir.VectorType(F32, WORDS)), scale)
             builder.store(multiply_add(builder, part, row_scale, builder.load(total)), total)
@@ -139,7 +135,7 @@ def turned_tile(_, depth, left, left_scales, right, offsets, out):  # type: igno
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         *sides, offsets, out = arrays(context, builder, kinds, values[1:])
         rows = [builder.gep(out.data, [I32(row * LANES)]) for row in range(TURNED_ROWS)]
-        starts = [across(builder, offsets.data, row) for row in range(TURNED_ROWS)]
+        starts = [load_across(builder, offsets.data, row, WORDS) for row in range(TURNED_ROWS)]
         totals = [[cgutils.alloca_once_value(builder, start) for _ in SIDES] for start in starts]
         add = partial(add_block, builder, sides, right.dtype.signed, depth.literal_value)
         add(cgutils.intp_t(0), totals)  # often the only one, and then the totals need no registers meanwhile

@@ -5,7 +5,17 @@ from typing import Any
 from llvmlite import ir
 
 from wordclock.backends.cpu.tile import LANES
-from wordclock.backends.cpu.vectors import CPU_FEATURES, I8, I16, I32, call, load, shuffle, store, times
+from wordclock.backends.cpu.vectors import (
+    CPU_FEATURES,
+    I8,
+    I16,
+    I32,
+    call,
+    load,
+    load_across,
+    store,
+    times,
+)
 from wordclock.backends.numba_internals import cgutils
 
 WORDS = LANES // 2  # in a register
@@ -46,7 +56,7 @@ def block_sums(builder: Any, left: Any, starts: Any, words: Any, height: int, de
         columns = [load(builder, step, first, WORDS) for first in SIDES]
         rows = builder.gep(left, [times(builder, loop.index, 4)])
         for row, totals in enumerate(sums):
-            word = shuffle(builder, load(builder, rows, row * depth, 1, I32), [0] * WORDS)
+            word = load_across(builder, rows, row * depth, WORDS, I32)
             for total, column in zip(totals, columns, strict=True):
                 sides = (word, column) if starts else (column, word)
                 builder.store(add_products(builder, builder.load(total), *sides), total)

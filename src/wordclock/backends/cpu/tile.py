@@ -20,6 +20,7 @@ from wordclock.backends.cpu.vectors import (
     fetch,
     intrinsic,
     load,
+    load_across,
     multiply_add,
     shuffle,
     store,
@@ -98,7 +99,7 @@ def tile(  # type: ignore[no-untyped-def]
         for index, total in zip(indices, map(builder.load, sums), strict=True):
             if number == I32:
                 total = builder.sitofp(total, scale.type)
-            row_scale = shuffle(builder, load(builder, left_scales.data, index, 1), [0] * LANES)
+            row_scale = load_across(builder, left_scales.data, index, LANES)
             result = multiply_add(builder, builder.fmul(total, row_scale), scale, offset)
             store(builder, result, out.data, builder.add(builder.mul(index, side(out, 1)), place))
 

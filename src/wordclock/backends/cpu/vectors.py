@@ -54,6 +54,11 @@ def load(builder: Any, pointer: Any, offset: Any, length: int, kind: Any = None)
     return builder.load(vector_at(builder, pointer, offset, length, kind), align=1)
 
 
+def load_across(builder: Any, pointer: Any, offset: Any, length: int, kind: Any = None) -> Any:
+    """Load one value into every lane of a vector."""
+    return shuffle(builder, load(builder, pointer, offset, 1, kind), [0] * length)
+
+
 def store(builder: Any, vector: Any, pointer: Any, offset: Any) -> None:
     builder.store(
         vector, vector_at(builder, pointer, offset, vector.type.count, vector.type.element), align=1
