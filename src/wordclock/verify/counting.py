@@ -83,20 +83,19 @@ def _best_counts(
     """Try the counts up to one more than was written, and the larger ones only if that fits best."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
     fewest = [1 if may_be_too_many(passage.words, repeat) else repeat.copies for passage, repeat in suspects]
-    scores, best = [list[float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
+    scores, best = [dict[int, float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
     for reach in 1, MOST_COPIES:
         tried = [
-            (place, _bare_text(passage, repeat, count))
-            for place, (passage, repeat) in enumerate(suspects)
+            (place, count)
+            for place, (_, repeat) in enumerate(suspects)
             if best[place] > repeat.copies
-            for count in range(
-                fewest[place] + len(scores[place]), min(repeat.copies + reach, limits[place]) + 1
-            )
+            for count in range(fewest[place], min(repeat.copies + reach, limits[place]) + 1)
+            if count not in scores[place]
         ]
-        found = text_scores(backend, batch, [text for _, text in tried], gain)
-        for (place, _), score in zip(tried, found, strict=True):
-            scores[place].append(score)
-        best = [first + own.index(max(own)) for first, own in zip(fewest, scores, strict=True)]
+        texts = [_bare_text(*suspects[place], count) for place, count in tried]
+        for (place, count), score in zip(tried, text_scores(backend, batch, texts, gain), strict=True):
+            scores[place][count] = score
+        best = [max(own, key=own.__getitem__) for own in scores]
     return best
 
 
