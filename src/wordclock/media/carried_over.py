@@ -86,8 +86,9 @@ def copied_packets(
     for packet in demuxed(source, *wanted) if wanted else ():
         if not packet.size:
             continue
-        packet.stream, start = copies[packet.stream.index], 0.0
-        if packet.stream.type == "subtitle":
+        copy, start = copies[packet.stream_index], 0.0
+        packet.stream = copy
+        if copy.type == "subtitle":
             tick, first = float(packet.time_base or 0), packet.pts or 0
             start, end = (edits.moved(at * tick - origin) for at in (first, first + (packet.duration or 0)))
             packet.pts = packet.dts = round(start / tick)

@@ -85,7 +85,7 @@ def frame_rate(container: InputContainer) -> Fraction | None:
     if not (video := picture_of(container)) or not (stated := video.average_rate or video.guessed_rate):
         return None
     # An interlaced stream's guessed rate may count fields, and a stream with pauses has a low average.
-    rates = [Fraction(rate) for rate in (stated, video.guessed_rate) if rate]
+    rates = [_fraction(rate) for rate in (stated, video.guessed_rate) if rate]
     exact = (rate for rate in rates if rate in STANDARD_RATES)
     nearest = min(STANDARD_RATES, key=lambda rate: abs(rate - rates[0]))
     return next(exact, nearest if abs(nearest / rates[0] - 1) < RATE_TOLERANCE else rates[0])
@@ -98,7 +98,8 @@ def read_picture(recording: Recording) -> Picture | None:
             return None
         if not video.codec_context or not (frame := next(decoded_frames(container, video), None)):
             raise InputError(f"{recording.name}: its picture cannot be decoded")
-        codec, tick, rate = video.codec_context, video.time_base or Fraction(1, 1000), frame_rate(container)
+        codec, rate = video.codec_context, frame_rate(container)
+        tick = _fraction(video.time_base or Fraction(1, 1000))
         matrix = frame.side_data.get("DISPLAYMATRIX")
         rate = rate if rate and rate <= FASTEST_RATE else USUAL_RATE
         first = frame.pts or 0 if video.start_time is None else video.start_time
@@ -110,7 +111,7 @@ def read_picture(recording: Recording) -> Picture | None:
             height=frame.height,
             pixel_format=frame.format.name,
             depth=max(component.bits for component in frame.format.components),
-            pixel_aspect=video.sample_aspect_ratio or Fraction(1),
+            pixel_aspect=_fraction(video.sample_aspect_ratio or Fraction(1)),
             matrix=struct.unpack("9i", bytes(matrix)) if matrix else None,
             is_sideways=round(frame.rotation / 90) % 2 == 1,
             is_interlaced=frame.interlaced_frame,
@@ -124,6 +125,11 @@ def read_picture(recording: Recording) -> Picture | None:
             start=float(first * tick) - recording.origin(),
             seconds=float((video.duration or 0) * tick) or _whole_length(container),
         )
+
+
+def _fraction(ratio: "av.AVRational | Fraction") -> Fraction:
+    """Return one of PyAV's ratios as Python's own, whose arithmetic is not limited to 32 bits."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _whole_length(container: InputContainer) -> float:

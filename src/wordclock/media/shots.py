@@ -66,5 +66,5 @@ def _thumbnails(container: InputContainer, video: VideoStream) -> Iterator[tuple
         bands = small.to_ndarray().reshape(3 * ROWS, POOLED, -1).sum(axis=1, dtype=np.float32)
         cells = bands.reshape(3, -1, POOLED) @ np.full(POOLED, POOLED**-2, np.float32)
         # A damaged or old file may have frames without a time.
-        time = frame.time if frame.pts is not None else time + 1 / float(video.guessed_rate or 25)
+        time = time + 1 / float(video.guessed_rate or 25) if frame.time is None else frame.time
         yield time, cells
