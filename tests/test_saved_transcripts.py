@@ -65,6 +65,16 @@ def test_written_audio_reads_back_at_the_same_times(tmp_path, extension):
     assert back[1].std() / back[0].std() == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.parametrize("rate", [8_000, 22_050, 44_100, 48_000])
+@pytest.mark.parametrize("count", [1_153, 46_081, 150_000])
+def test_an_mp3_has_exactly_the_samples_that_were_written(tmp_path, rate, count):
+    samples = np.convolve(np.random.default_rng(0).normal(0, 0.05, count), np.hanning(16), "same")
+    write_audio(path := tmp_path / "a.mp3", np.stack([samples, samples[::-1]]), rate)
+    back = np.hstack(list(full_quality_blocks(open_audio(path), rate)))
+    assert back.shape == (2, count)
+    assert min(np.corrcoef(back[0, end], samples[end])[0, 1] for end in (np.s_[:500], np.s_[-500:])) > 0.95
+
+
 def test_full_quality_keeps_the_clock_of_a_track_that_starts_late(talk):
     late = ffmpeg(talk.parent, "-f lavfi -i color=s=32x32:d=3 -itsoffset 1 -i talk.wav -c:a flac late.mkv")
     audio = open_audio(late)

@@ -1,6 +1,7 @@
 """Samples to an audio file, or to a track of a larger one."""
 
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -10,6 +11,7 @@ from av.container import OutputContainer
 
 from wordclock.backends.base import Floats
 from wordclock.errors import UsageError
+from wordclock.media.mp3_ends import Mp3Ends
 from wordclock.media.pyav_internals import free_encoder
 from wordclock.outputs import output_errors
 from wordclock.storage import replacing
@@ -50,11 +52,11 @@ class AudioTrack:
         stream = container.add_stream(codec, nearest, layout=layout)
         assert isinstance(stream, AudioStream)
         if sample_format:
-            stream.format = sample_format
+            stream.codec_context.format = sample_format
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.codec_context.bit_rate = bit_rate
         self.stream, self._container, self._rate, self._layout = stream, container, rate, layout
-        self._written = 0
+        self._written, self._mp3 = 0, Mp3Ends() if codec == "libmp3lame" else None
 
     @property
     def seconds(self) -> float:
@@ -71,12 +73,19 @@ class AudioTrack:
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.T).reshape(1, -1), "flt", self._layout)
         frame.rate, frame.time_base, frame.pts = self._rate, Fraction(1, self._rate), self._written
         self._written += block.shape[1]
-        return self.stream.encode(frame)
+        packets = self.stream.encode(frame)
+        return self._mp3.marked(packets) if self._mp3 else packets
 
     def flush(self) -> list[av.Packet]:
         """Return the last packets."""
-        packets = self.stream.encode(None)
-        free_encoder(self.stream.codec_context)
+        encoder = self.stream.codec_context
+        if self._mp3:
+            silence = np.zeros((encoder.channels, 4 * encoder.frame_size), np.float32)
+            end = max(round(self.seconds * encoder.sample_rate), encoder.frame_size)  # or no reader takes it
+            packets = self._mp3.last(partial(self.encode, silence), end)
+        else:
+            packets = self.stream.encode(None)
+        free_encoder(encoder)
         return packets
 
     def finish(self) -> None:

@@ -25,7 +25,7 @@ class _Playhead:
     def __init__(self, recording: Recording, container: InputContainer, picture: Picture) -> None:
         video = container.streams[picture.index]
         assert isinstance(video, VideoStream)
-        video.thread_type, video.thread_count = "AUTO", picture.threads
+        video.codec_context.thread_type, video.codec_context.thread_count = "AUTO", picture.threads
         self._container, self._video = container, video
         self._tick, self._period = float(picture.tick), float(1 / picture.rate)
         self._origin, self._longest_gap = recording.origin(), recording.longest_gap

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from warnings import filterwarnings
 
 import av
 
@@ -31,6 +32,8 @@ STREAM_OPTIONS = OPTIONS | {
     "max_probe_packets": "4",  # or a WAV is searched for seconds, in case it holds DTS
     "ignore_length": "1",  # a WAV header that is being written states too little
 }
+# Nothing tells a pipe's format before it is opened, and PyAV warns if that has no use for an option.
+filterwarnings("ignore", ".* did not use these options: {'ignore_length'", module=__name__)
 NOT_A_STREAM = "for raw samples give --pcm RATE; an MP4 must be fragmented, or have its index first"
 
 

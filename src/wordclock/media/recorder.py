@@ -12,7 +12,8 @@ from wordclock.outputs import output_errors
 from wordclock.transcript import SAMPLE_RATE
 
 SUFFIXES = ".wav", ".flac", ".opus"
-OPTIONS = {"flush_packets": "1", "rf64": "auto"}  # a plain WAV ends at 37 hours
+OPTIONS = {"flush_packets": "1"}
+WAV_OPTIONS = OPTIONS | {"rf64": "auto"}  # a plain WAV ends at 37 hours
 
 
 class Recorder:
@@ -25,7 +26,8 @@ class Recorder:
             path.parent.mkdir(parents=True, exist_ok=True)
             self.path, self._file = path, path.open("xb", buffering=0)
         muxer, codec, sample_format = AUDIO_FILES[suffix[1:]]
-        self._container = av.open(self._file, "w", muxer, container_options=OPTIONS)
+        options = WAV_OPTIONS if muxer == "wav" else OPTIONS
+        self._container = av.open(self._file, "w", muxer, container_options=options)
         self._track = AudioTrack(self._container, codec, SAMPLE_RATE, "mono", sample_format)
 
     def write(self, samples: Floats) -> None:

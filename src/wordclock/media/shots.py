@@ -57,7 +57,7 @@ def _contrast(thumbnail: Floats) -> float:
 
 def _thumbnails(container: InputContainer, video: VideoStream) -> Iterator[tuple[float, Floats]]:
     """Yield each frame's time and its (Y, U, V; cells). Frames that cannot be decoded are left out."""
-    video.thread_type, scaler, time = "AUTO", VideoReformatter(), 0.0
+    video.codec_context.thread_type, scaler, time = "AUTO", VideoReformatter(), 0.0
     video.codec_context.options = {"skip_loop_filter": "all"}  # a thumbnail does not show what it smooths
     for frame in decoded_frames(container, video):
         small = scaler.reformat(

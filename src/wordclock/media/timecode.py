@@ -19,6 +19,7 @@ def start_timecode(container: InputContainer, rate: Fraction) -> Timecode | None
         with suppress(ValueError):
             return Timecode.parse(tags.get("timecode", ""))
         if tags.get("time_reference", "").isdecimal() and container.streams.audio:
-            seconds = Fraction(int(tags["time_reference"]), container.streams.audio[0].rate or 1)
+            sound = container.streams.audio[0].codec_context
+            seconds = Fraction(int(tags["time_reference"]), (sound and sound.sample_rate) or 1)
             return Timecode.of_frame(round(seconds * rate), rate)
     return None
