@@ -79,8 +79,8 @@ def make_material(folder):
         "Welcome to the show.",
         "um",
         "Today we talk about the weather.",
-        "Is this thing on?",
-        "It was a long winter.",
+        "Let me start again.",
+        "Thank you for listening.",
     ]
     parts = [
         part
@@ -88,9 +88,9 @@ def make_material(folder):
         for part in (say(text), silence(pause))
     ]
     write_wav(folder / "episode.wav", np.concatenate(parts))
-    ffmpeg(folder, "-i episode.wav episode.mp3").with_suffix(".wav").unlink()
+    ffmpeg(folder, "-i episode.wav -ar 44100 -ac 2 episode.mp3").with_suffix(".wav").unlink()
     (folder / "kept.txt").write_text(
-        "Welcome to the show. Today we talk about the weather. It was a long winter."
+        "Welcome to the show. Today we talk about the weather. Thank you for listening."
     )
 
 
