@@ -100,6 +100,23 @@ def test_sound_keeps_its_kind_and_its_times(tmp_path, name, encoding, codec):
     assert (new["codec_name"], new["channels"]) == (codec, old["channels"])
 
 
+@pytest.mark.parametrize("rate, channels", [(44_100, 2), (22_050, 1)])
+def test_an_mp3_is_whole_where_the_pieces_of_its_encoding_meet(tmp_path, rate, channels):
+    noise = np.convolve(np.random.default_rng(0).normal(0, 0.03, 45 * RATE), np.hanning(12), "same")
+    write_wav("noise.wav", noise * np.abs(np.sin(np.arange(len(noise)) / 900)) ** 0.5)
+    source = ffmpeg(tmp_path, f"-i noise.wav -ar {rate} -ac {channels} a.mp3")
+    save_transcript(source, [("a", 0, 44), ("b", 44, 44.5, STRUCK), ("c", 44.5, 45)], 45)
+    result = wordclock.cut(source)
+    before, after = map(wordclock.load_audio, (source, result.media))
+    assert len(after) == len(before) - RATE // 2
+    frames = [each[: 43 * RATE].reshape(-1, 400) for each in (before, after - before[: len(after)])]
+    sound, error = (np.linalg.norm(each, axis=1) for each in frames)
+    assert (error < 0.15 * sound).all()
+    with av.open(str(result.media)) as container:
+        sizes = [packet.size for packet in container.demux() if packet.size]
+    assert np.ptp(sizes) <= 1  # a constant bit rate
+
+
 def test_a_join_has_no_click_and_the_rest_is_untouched():
     tone = 0.8 * np.sin(2 * np.pi * 100 * np.arange(3 * RATE) / RATE)
     source = write_wav(Path("tone.wav"), tone)

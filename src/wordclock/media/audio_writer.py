@@ -1,8 +1,11 @@
 """Samples to an audio file, or to a track of a larger one."""
 
+import io
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -33,23 +36,25 @@ def _usual_layout(channels: int) -> str:
         return f"{channels} channels"
 
 
+class Encoding(NamedTuple):
+    codec: str
+    rate: int  # of the samples; the codec takes the nearest that it has
+    layout: str
+    sample_format: str | None = None
+    bit_rate: int | None = None
+    options: Mapping[str, str] = {}
+
+
 class AudioTrack:
     """Encodes blocks of (channels, samples), one after another from time 0."""
 
-    def __init__(
-        self,
-        container: OutputContainer,
-        codec: str,
-        rate: int,
-        layout: str,
-        sample_format: str | None = None,
-        bit_rate: int | None = None,
-    ) -> None:
+    def __init__(self, container: OutputContainer, encoding: Encoding) -> None:
+        codec, rate, layout, sample_format, bit_rate, options = encoding
         if layout.endswith(" channels"):  # which says only how many, and that most encoders refuse
             layout = _usual_layout(int(layout.split()[0]))
         rates = av.Codec(codec, "w").audio_rates or [rate]
         nearest = min((each for each in rates if each >= rate), default=max(rates))
-        stream = container.add_stream(codec, nearest, layout=layout)
+        stream = container.add_stream(codec, nearest, dict(options), layout=layout)
         assert isinstance(stream, AudioStream)
         if sample_format:
             stream.codec_context.format = sample_format
@@ -92,6 +97,13 @@ class AudioTrack:
         self._container.mux(self.flush())
 
 
+def encoded(encoding: Encoding, samples: Floats) -> list[av.Packet]:
+    """Return all packets of (channels, samples), for a container to take."""
+    with av.open(io.BytesIO(), "w", "null") as nowhere:
+        track = AudioTrack(nowhere, encoding)
+        return track.encode(samples) + track.flush()
+
+
 def write_audio(path: Path, samples: Floats, rate: int) -> None:
     """Write (samples,) or (channels, samples) atomically, in the format that the extension names."""
     if (kind := AUDIO_FILES.get(path.suffix[1:].lower())) is None:
@@ -103,7 +115,7 @@ def write_audio(path: Path, samples: Floats, rate: int) -> None:
         scratch.open("wb") as file,
         av.open(file, "w", muxer) as container,
     ):
-        track = AudioTrack(container, codec, rate, f"{len(block)} channels", sample_format)
+        track = AudioTrack(container, Encoding(codec, rate, f"{len(block)} channels", sample_format))
         container.start_encoding()
         track.write(block)
         track.finish()

@@ -10,7 +10,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from wordclock.media.encoders import VideoEncoder, audio_encoder, video_encoder
+from wordclock.media.encoders import VideoEncoder, bit_rate_like, video_encoder
 from wordclock.media.ffmpeg_program import run_ffmpeg
 from wordclock.media.picture import STANDARD_RATES, USUAL_RATE, Picture
 from wordclock.media.recording import Recording
@@ -146,4 +146,4 @@ def _sound_arguments(recording: Recording, source: InputContainer) -> Iterator[s
         is_copied = stream.codec_context.codec.canonical_name in PLAYS_IN_MP4
         yield from (f"-c:a:{number}", "copy" if is_copied else "aac")
         if not is_copied:
-            yield from (f"-b:a:{number}", str(audio_encoder(stream, "adts").bit_rate))
+            yield from (f"-b:a:{number}", str(bit_rate_like(stream, "aac")))

@@ -1,25 +1,30 @@
 """Write a recording without its cuts, in one pass and in level memory."""
 
+import os
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from heapq import merge
 from pathlib import Path
 from typing import TypeVar
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from wordclock.backends.base import Floats
-from wordclock.media.audio_writer import AudioTrack
+from wordclock.cpu_quota import within_quota
+from wordclock.media.audio_writer import AudioTrack, Encoding, encoded
 from wordclock.media.carried_over import copied_packets, copy_streams, fresh_tags, label_like, move_chapters
 from wordclock.media.edit_list import EditList
-from wordclock.media.encoders import audio_encoder, video_encoder
+from wordclock.media.encoders import audio_encoding, video_encoder
 from wordclock.media.full_quality import full_quality_blocks
 from wordclock.media.kept_frames import kept_frames
 from wordclock.media.picture import Picture
+from wordclock.media.piecewise import encoded_in_pieces
 from wordclock.media.recording import Recording
 from wordclock.media.splicing import spliced
 from wordclock.media.video_writer import VideoTrack
@@ -37,6 +42,8 @@ MUXER_OPTIONS = {
 }
 BRANDS = {".m4a": {"brand": "M4A "}, ".m4b": {"brand": "M4B "}}
 BLOCKS_AHEAD = 4
+MP3_PIECE = 16 * 49  # packets; their padding repeats every 49, so the bit rate stays exact
+MOST_ENCODERS = 8
 REPORT_EVERY = 0.5  # seconds of the recording
 
 
@@ -111,19 +118,34 @@ def _sound_tracks(
         ):  # such as a phone's spatial audio
             log.warning("%s: audio track %d cannot be decoded, and is left out", recording.name, number)
             continue
-        sound, encoder = recording.track(number), audio_encoder(stream, output.format.name)
-        track = AudioTrack(output, encoder.codec, sound.rate, sound.layout, *encoder[1:])
+        sound = recording.track(number)
+        encoding = audio_encoding(stream, output.format.name, sound.rate, sound.layout)
+        track = AudioTrack(output, encoding)
         label_like(track.stream, stream)
         blocks = spliced(full_quality_blocks(sound), edits, sound.rate, sound.channels)
-        yield _sound_steps(track, output, blocks)
+        if encoding.codec == "libmp3lame" and track.stream.codec_context.sample_rate == sound.rate:
+            yield _mp3_steps(track.stream, encoding, output, blocks)
+        else:
+            yield _sound_steps(track, output, blocks)
+
+
+def _mp3_steps(
+    stream: AudioStream, encoding: Encoding, output: OutputContainer, blocks: Iterator[Floats]
+) -> Steps:
+    """MP3's encoder takes most of the job's time, so it runs on every core."""
+    threads = min(within_quota(os.cpu_count() or 1), MOST_ENCODERS)
+    with closing(encoded_in_pieces(blocks, stream, partial(encoded, encoding), MP3_PIECE, threads)) as pieces:
+        for packets in pieces:
+            yield (packets[0].pts or 0) / encoding.rate
+            output.mux(packets)
 
 
 def _sound_steps(track: AudioTrack, output: OutputContainer, blocks: Iterator[Floats]) -> Steps:
     """Decode sound on one thread and encode it on another, so that it never holds up the picture."""
     decoded = _ahead(blocks)
-    encoded = _ahead((track.seconds, track.encode(block)) for block in decoded)
-    with closing(decoded), closing(encoded):
-        for time, packets in encoded:
+    done = _ahead((track.seconds, track.encode(block)) for block in decoded)
+    with closing(decoded), closing(done):
+        for time, packets in done:
             yield time
             output.mux(packets)
     track.finish()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from av.audio.stream import AudioStream
 
+from wordclock.media.audio_writer import Encoding
 from wordclock.media.picture import Picture
 from wordclock.options import EncoderOptions
 
@@ -47,14 +48,9 @@ BIT_RATES = {
     "mp2": (96_000, 96_000),
 }
 MP3_STEP = 32_000  # every multiple of it up to 256,000 is a rate that MP3 has
+SEPARATE_FRAMES = {"reservoir": "0"}  # so that an MP3 can be encoded in pieces; it costs about 0.5 dB
 H264_FORMATS = ("yuv420p", "yuvj420p")
 PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
-
-
-class AudioEncoder(NamedTuple):
-    codec: str
-    sample_format: str | None = None
-    bit_rate: int | None = None
 
 
 class VideoEncoder(NamedTuple):
@@ -72,21 +68,25 @@ def container_for(extension: str, picture: Picture | None) -> tuple[str, str]:
     return extension, known[extension.lower()]
 
 
-def audio_encoder(track: AudioStream, muxer: str) -> AudioEncoder:
+def audio_encoding(track: AudioStream, muxer: str, rate: int, layout: str) -> Encoding:
     """Return the track's own codec, depth and bit rate, as far as the container takes them."""
     own, (fallback, kept) = track.codec_context, AUDIO_CODECS[muxer]
     name = own.codec.canonical_name
     codec = {"opus": "libopus"}.get(name, name) if name.startswith(kept) else fallback
     if codec in ("flac", "alac"):
         is_deep = own.format and own.format.bits > 16 and own.codec.lossless
-        return AudioEncoder(codec, ("s32" if is_deep else "s16") + "p" * (codec == "alac"))
+        return Encoding(codec, rate, layout, ("s32" if is_deep else "s16") + "p" * (codec == "alac"))
     if codec not in BIT_RATES:
-        return AudioEncoder(codec)
-    least, most = (rate * own.channels for rate in BIT_RATES[codec])
-    rate = min(max(own.bit_rate or 0, least), most)
+        return Encoding(codec, rate, layout)
+    bit_rate = bit_rate_like(track, codec)
     if codec == "libmp3lame":
-        rate = -(-rate // MP3_STEP) * MP3_STEP
-    return AudioEncoder(codec, "flt" if codec == "libopus" else None, rate)
+        return Encoding(codec, rate, layout, None, -(-bit_rate // MP3_STEP) * MP3_STEP, SEPARATE_FRAMES)
+    return Encoding(codec, rate, layout, "flt" if codec == "libopus" else None, bit_rate)
+
+
+def bit_rate_like(track: AudioStream, codec: str) -> int:
+    least, most = (rate * track.codec_context.channels for rate in BIT_RATES[codec])
+    return min(max(track.codec_context.bit_rate or 0, least), most)
 
 
 def video_encoder(picture: Picture, muxer: str, options: EncoderOptions) -> VideoEncoder:

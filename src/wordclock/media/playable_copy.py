@@ -1,14 +1,11 @@
 """A copy of a recording's sound in which browsers jump exactly: its own AAC in MP4, or else Opus."""
 
-import io
 import os
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 import av
@@ -17,11 +14,12 @@ from av.container import OutputContainer
 
 from wordclock.backends.base import Floats
 from wordclock.errors import InputError
-from wordclock.media.audio_writer import AudioTrack
+from wordclock.media.audio_writer import AudioTrack, Encoding, encoded
 from wordclock.media.browser_support import has_clock_faults
 from wordclock.media.clock import TOLERANCE
 from wordclock.media.full_quality import full_quality_blocks
 from wordclock.media.packets import demuxed, read_only, track_at
+from wordclock.media.piecewise import encoded_in_pieces
 from wordclock.media.recording import Recording, open_recording
 from wordclock.outputs import COPY_ENDINGS, output_errors
 from wordclock.storage import replacing, sampled_hash
@@ -32,9 +30,7 @@ END_SLACK = 0.1  # seconds of an encoder's padding
 OPUS_RATE = 48_000
 CHANNEL_BIT_RATE = 48_000
 QUICKEST_OPUS = {"compression_level": "0", "application": "lowdelay", "frame_duration": "60"}
-PACKET = 2880  # samples, for that duration
-PIECE = 250 * PACKET  # that one thread encodes
-LEAD_IN = 4 * PACKET  # after which a new encoder has the state of the one before; Opus asks for 80 ms
+PIECE = 250  # packets that one thread encodes
 SAME_SOUND = 1e-3  # of full scale, by which two channels differ at most: -60 dB
 ENCODERS = 2  # more would wait for the one decoder, as measured on 16 cores
 
@@ -111,47 +107,20 @@ def _remux(recording: Recording, transcript: Transcript, output: OutputContainer
 
 
 def _encode(recording: Recording, output: OutputContainer) -> None:
-    """Encode pieces side by side, and join their packets."""
     layout = "mono" if recording.channels == 1 else "stereo"
-    stream, place = _opus_track(output, layout).stream, None
+    stream = AudioTrack(output, _opus(layout)).stream
     output.start_encoding()
-    pieces = _pieces(full_quality_blocks(recording, OPUS_RATE, layout))
-    with ThreadPoolExecutor(ENCODERS) as pool:
-        started = (pool.submit(_packets, layout, *piece) for piece in pieces)
-        coming = deque(islice(started, ENCODERS))
-        while coming:
-            coming.extend(islice(started, 1))
-            for packet in coming.popleft().result():
-                place = packet.pts if place is None else place + PACKET
-                packet.stream, packet.pts, packet.dts = stream, place, place
-                output.mux_one(packet)
+    blocks = full_quality_blocks(recording, OPUS_RATE, layout)
+    for packets in encoded_in_pieces(blocks, stream, _packets, PIECE, ENCODERS):
+        output.mux(packets)
 
 
-def _opus_track(container: OutputContainer, layout: str) -> AudioTrack:
+def _opus(layout: str) -> Encoding:
     bit_rate = av.AudioLayout(layout).nb_channels * CHANNEL_BIT_RATE
-    track = AudioTrack(container, "libopus", OPUS_RATE, layout, "flt", bit_rate)
-    track.stream.codec_context.options = dict(QUICKEST_OPUS)
-    return track
+    return Encoding("libopus", OPUS_RATE, layout, "flt", bit_rate, QUICKEST_OPUS)
 
 
-def _pieces(blocks: Iterator[Floats]) -> Iterator[tuple[Floats, int]]:
-    """Yield the samples of each piece, and how many of them repeat the end of the one before."""
-    held, lead = list[Floats](), 0
-    for block in blocks:
-        held.append(block)
-        while sum(each.shape[1] for each in held) > lead + PIECE:
-            samples = np.hstack(held)
-            yield samples[:, : lead + PIECE], lead
-            held, lead = [samples[:, lead + PIECE - LEAD_IN :]], LEAD_IN
-    if held:
-        yield np.hstack(held), lead
-
-
-def _packets(layout: str, samples: Floats, lead: int) -> list[av.Packet]:
+def _packets(samples: Floats) -> list[av.Packet]:
     """Many a stereo file is one microphone twice. Opus can have any packet in mono, at half of the cost."""
-    if layout == "stereo" and np.abs(samples[0] - samples[1]).max() < SAME_SOUND:
-        layout, samples = "mono", samples[:1]
-    with av.open(io.BytesIO(), "w", "null") as nowhere:
-        track = _opus_track(nowhere, layout)
-        packets = track.encode(samples) + track.flush()
-    return packets[lead // PACKET : (lead + PIECE) // PACKET]
+    is_mono = np.abs(samples[0] - samples[-1]).max() < SAME_SOUND
+    return encoded(_opus("mono"), samples[:1]) if is_mono else encoded(_opus("stereo"), samples)

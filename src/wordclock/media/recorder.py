@@ -7,7 +7,7 @@ import av
 
 from wordclock.backends.base import Floats
 from wordclock.errors import OutputError, UsageError
-from wordclock.media.audio_writer import AUDIO_FILES, AudioTrack
+from wordclock.media.audio_writer import AUDIO_FILES, AudioTrack, Encoding
 from wordclock.outputs import output_errors
 from wordclock.transcript import SAMPLE_RATE
 
@@ -28,7 +28,7 @@ class Recorder:
         muxer, codec, sample_format = AUDIO_FILES[suffix[1:]]
         options = WAV_OPTIONS if muxer == "wav" else OPTIONS
         self._container = av.open(self._file, "w", muxer, container_options=options)
-        self._track = AudioTrack(self._container, codec, SAMPLE_RATE, "mono", sample_format)
+        self._track = AudioTrack(self._container, Encoding(codec, SAMPLE_RATE, "mono", sample_format))
 
     def write(self, samples: Floats) -> None:
         with output_errors(self.path):
