@@ -98,6 +98,16 @@ def test_a_chant_that_is_written_once_or_misheard_is_counted(base, monkeypatch, 
     assert plain(result["text"]).count("good") == 11
 
 
+@pytest.mark.parametrize(
+    ("said", "written"), [("Dark.", " Ducks."), ("Suit.", " Sued."), ("Carry.", " Karen.")]
+)
+def test_a_misspelled_chant_is_counted_and_stops_where_other_speech_begins(base, monkeypatch, said, written):
+    write_only(base, monkeypatch, written * 5)
+    result = base.transcribe(in_a_room(spoken([said] * 12 + SENTENCES[:2], gap=0.3)), language="en")
+    assert result["text"] == written * 12
+    assert {warning["kind"] for warning in result["warnings"]} >= {"hole"}
+
+
 def test_one_phrase_amid_other_speech_is_not_multiplied(base, monkeypatch):
     write_only(base, monkeypatch, " Good morning.")
     result = base.transcribe(in_a_room(spoken(["Good morning.", *SENTENCES[:3]], gap=0.3)), language="en")

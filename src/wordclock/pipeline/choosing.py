@@ -12,7 +12,7 @@ from wordclock.pipeline.base import Models
 from wordclock.pipeline.drafting import decode, draft_of, time_and_score
 from wordclock.pipeline.window import Draft, WindowTask
 from wordclock.text.repeats import Repeat, find_repeats
-from wordclock.verify.counting import as_chant, is_chant, may_be_one_copy, may_be_too_many, recounted
+from wordclock.verify.counting import as_chant, may_be_one_copy, may_be_too_many, recounted
 from wordclock.verify.fit import ABSENT, RIGHT
 from wordclock.verify.hallucinations import ABSENT_WORD
 from wordclock.verify.language_fit import language_features, language_probabilities
@@ -79,17 +79,9 @@ def _recounts(models: Models, batch: Encoded, drafts: Sequence[Draft]) -> list[D
             if chant := as_chant(draft.passage, repeats, recognizer.tokenize):
                 suspects.append((draft, *chant))
     passages = recounted(recognizer, batch, [suspect[1:] for suspect in suspects])
-    changed = [
-        (d, new, repeats)
-        for (d, _, repeats), new in zip(suspects, passages, strict=True)
-        if new is not d.passage
-    ]
-    timed = time_and_score(models, batch, [replace(draft, passage=new) for draft, new, _ in changed])
-    return [
-        draft
-        for draft, (_, _, repeats) in zip(timed, changed, strict=True)
-        if repeats[0].copies > 1 or is_chant(draft.passage, repeats[0].period)
-    ]
+    pairs = zip(suspects, passages, strict=True)
+    changed = [replace(draft, passage=new) for (draft, *_), new in pairs if new is not draft.passage]
+    return time_and_score(models, batch, changed)
 
 
 def is_doubtful(draft: Draft) -> bool:

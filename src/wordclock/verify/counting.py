@@ -8,21 +8,23 @@ import numpy as np
 
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Line, Passage
-from wordclock.backends.base import Backend
+from wordclock.backends.base import Array, Backend, Floats, Ints
 from wordclock.text.repeats import Repeat
 from wordclock.text.words import word_key
-from wordclock.timing.forced.aligner import UNANCHORED, text_scores
+from wordclock.timing.forced.aligner import UNANCHORED, TextFit, text_fits
+from wordclock.timing.forced.phones import PAUSE
 from wordclock.transcript import Encode, Word
-from wordclock.verify.fit import COLUMN
 
 FASTEST = 30  # letters a second; brisk speech has 15
 MANY_COPIES = 4  # a recogniser counts fewer well
 POOR_FIT = 0.5  # a word's score
 LONGEST_LONE_PHRASE = 6  # words
 SHORTEST_COPY = 0.25  # seconds
-# See `text_scores`. The usual gain leaves a misspelled chant out; from 2.5, other speech passes for copies.
-LONE_COPY_GAIN = 1.5
 MOST_COPIES = 100  # in a window
+# These were chosen on chants of uneven pace, misspelled or not, with sentences or single words after them.
+CHANT_GAIN = 2.5  # see `text_fits`; the usual one leaves a misspelled chant out
+LEEWAY = 1.5  # by which a copy's phones may fit worse than the best copies' do
+LONGEST_INTERRUPTION = 30  # frames of other speech within a chant
 
 
 def recounted(
@@ -31,12 +33,8 @@ def recounted(
     """Return each passage with its repeats as often as fits the sound best, or itself if they are right."""
     passages = [passage for passage, _ in suspects]
     repeats = [(place, repeat) for place, (_, own) in enumerate(suspects) for repeat in reversed(own)]
-    counts: dict[tuple[int, Repeat], int] = {}
-    for is_lone, gain in (False, UNANCHORED), (True, LONE_COPY_GAIN):
-        some = [(place, repeat) for place, repeat in repeats if (repeat.copies == 1) == is_lone]
-        found = _best_counts(recognizer.backend, batch, [(passages[at], repeat) for at, repeat in some], gain)
-        counts.update(zip(some, found, strict=True))
-    for (place, repeat), count in counts.items():
+    counts = _counts(recognizer.backend, batch, [(passages[place], repeat) for place, repeat in repeats])
+    for (place, repeat), count in zip(repeats, counts, strict=True):
         if count != repeat.copies:
             places = _places(repeat, count, len(passages[place].words))
             passages[place] = _of_places(passages[place], places, recognizer.tokenize)
@@ -70,33 +68,56 @@ def may_be_one_copy(passage: Passage) -> bool:
     return missed >= MANY_COPIES * max(written, SHORTEST_COPY)
 
 
-def is_chant(passage: Passage, period: int) -> bool:
-    """Return whether a timed text has many copies, which mostly fit better than speech in general does."""
-    assert passage.evidence is not None
-    fits = passage.evidence[:, COLUMN["phone_fit"]]
-    return len(fits) >= MANY_COPIES * period and bool(np.quantile(fits, 0.25) > 0)
+def _counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
+    """Look for a chant first. What is none is counted warily, and a lone phrase stays alone."""
+    counts = {at: 1 for at, (_, repeat) in enumerate(suspects) if repeat.copies == 1}
+    chants = [at for at, (_, repeat) in enumerate(suspects) if not 1 < repeat.copies < MANY_COPIES]
+    found = _best_counts(backend, batch, [suspects[at] for at in chants], CHANT_GAIN)
+    for at, (count, fit) in zip(chants, found, strict=True):
+        if (chanted := _true_copies(fit, suspects[at][1]._replace(copies=count))) >= MANY_COPIES:
+            counts[at] = chanted
+    rest = [at for at in range(len(suspects)) if at not in counts]
+    found = _best_counts(backend, batch, [suspects[at] for at in rest], UNANCHORED)
+    counts.update(zip(rest, (count for count, _ in found), strict=True))
+    return [counts[at] for at in range(len(suspects))]
+
+
+def _true_copies(fit: TextFit, repeat: Repeat) -> int:
+    """Return the most copies in an unbroken run that fit alike. The path lays others on any speech."""
+    path, in_word = fit.path, fit.path.anchor > 0
+    pauses = np.flatnonzero(fit.sounds == PAUSE)[repeat.first : repeat.stop + 1 : repeat.period]
+    starts, ends = path.entries[pauses[:-1] + 1], path.entries[pauses[1:]]
+
+    def total(values: Array, firsts: Ints, stops: Ints) -> Floats:
+        sums = np.append(0, np.cumsum(values))
+        return sums[stops] - sums[firsts]
+
+    fits = total(path.phone_fit * in_word, starts, ends) / np.maximum(total(in_word, starts, ends), 1)
+    is_true = fits > max(np.sort(fits)[-2:].mean() - LEEWAY, 0)
+    runs = np.cumsum([0, *(total(fit.speech > 0.5, ends[:-1], starts[1:]) > LONGEST_INTERRUPTION)])
+    return int(np.bincount(runs, is_true).max())
 
 
 def _best_counts(
     backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]], gain: float
-) -> list[int]:
+) -> list[tuple[int, TextFit]]:
     """Try the counts up to one more than was written, and the larger ones only if that fits best."""
     limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
     fewest = [1 if may_be_too_many(passage.words, repeat) else repeat.copies for passage, repeat in suspects]
-    scores, best = [dict[int, float]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
+    fits, best = [dict[int, TextFit]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
     for reach in 1, MOST_COPIES:
         tried = [
             (place, count)
             for place, (_, repeat) in enumerate(suspects)
             if best[place] > repeat.copies
             for count in range(fewest[place], min(repeat.copies + reach, limits[place]) + 1)
-            if count not in scores[place]
+            if count not in fits[place]
         ]
         texts = [_bare_text(*suspects[place], count) for place, count in tried]
-        for (place, count), score in zip(tried, text_scores(backend, batch, texts, gain), strict=True):
-            scores[place][count] = score
-        best = [max(own, key=own.__getitem__) for own in scores]
-    return best
+        for (place, count), fit in zip(tried, text_fits(backend, batch, texts, gain), strict=True):
+            fits[place][count] = fit
+        best = [max(own.items(), key=lambda item: item[1].path.total)[0] for own in fits]
+    return [(count, own[count]) for count, own in zip(best, fits, strict=True)]
 
 
 def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:

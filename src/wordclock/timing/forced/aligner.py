@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from wordclock.timing.forced.evidence import word_evidence
 from wordclock.timing.forced.faint_sounds import with_faint_sounds, with_scraps
 from wordclock.timing.forced.g2p import pronounce
 from wordclock.timing.forced.phones import PAUSE
-from wordclock.timing.forced.search import Acoustics, acoustics_of, search, shipped_ops
+from wordclock.timing.forced.search import Acoustics, Path, acoustics_of, search, shipped_ops
 from wordclock.timing.phone_times import fill_in_phones
 from wordclock.transcript import Span, settle_times
 
@@ -35,9 +36,15 @@ def align(recognizer: Recognizer, batch: Encoded, passages: Sequence[Passage]) -
     backend.each(partial(_align_together, recognizer, batch), groups)
 
 
-def text_scores(
+class TextFit(NamedTuple):
+    sounds: Ints
+    path: Path
+    speech: Floats  # each frame's probability
+
+
+def text_fits(
     backend: Backend, batch: Encoded, passages: Sequence[Passage], gain: float = UNANCHORED
-) -> list[float]:
+) -> list[TextFit]:
     """Return how well the acoustic model alone can fit each text to its window, which several may share.
 
     The higher its `gain` in each frame, the less speech a text will leave out.
@@ -45,17 +52,17 @@ def text_scores(
     groups = {passage.slot: list[int]() for passage in passages}
     for place, passage in enumerate(passages):
         groups[passage.slot].append(place)
-    scores: dict[int, float] = {}
+    fits: dict[int, TextFit] = {}
     for slots in passes(list(groups), backend.pass_size):
         places = [place for slot in slots for place in groups[slot]]
         texts, windows = [passages[place] for place in places], acoustics_of(backend, batch, list(slots))
-        scores.update(zip(places, _unanchored_scores(backend, windows, slots, texts, gain), strict=True))
-    return [scores[place] for place in range(len(passages))]
+        fits.update(zip(places, _unanchored_fits(backend, windows, slots, texts, gain), strict=True))
+    return [fits[place] for place in range(len(passages))]
 
 
-def _unanchored_scores(
+def _unanchored_fits(
     backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage], gain: float
-) -> Iterator[float]:
+) -> Iterator[TextFit]:
     for some in passes(passages, max(backend.pass_size, 16)):
         acoustics = windows._replace(features=None, halves=None).taken(
             [slots.index(passage.slot) for passage in some]
@@ -65,7 +72,7 @@ def _unanchored_scores(
         maps = gains[:, None] + backend.xp.zeros(
             (1, WINDOW_FRAMES // 2, 1), dtype=gains.dtype, device=backend.device
         )
-        yield from (path.total for path in search(backend, acoustics, maps, sounds))
+        yield from map(TextFit, sounds, search(backend, acoustics, maps, sounds), acoustics.speech)
 
 
 def sounds_and_anchors(
