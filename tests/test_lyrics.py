@@ -8,6 +8,7 @@ import pytest
 from speech import RATE, say, silence
 
 from wordclock import load_model
+from wordclock.asr.base import Recognition
 from wordclock.pipeline import align_job, lyrics_pass
 from wordclock.timing.song.doubts import torn_echoes, unheard_notes
 from wordclock.timing.song.priors import RATE as STEP_RATE
@@ -73,6 +74,24 @@ def line_starts(monkeypatch, samples, lines, lost, crammed=()):
 def test_lost_lines_are_found_in_their_places(monkeypatch, lost):
     samples, starts = song()
     assert line_starts(monkeypatch, samples, LINES, lost) == pytest.approx(starts.tolist(), abs=0.3)
+
+
+def test_a_song_of_which_nothing_was_found_is_timed_if_the_lyrics_are_its_own(monkeypatch):
+    samples, starts = song()
+    assert line_starts(monkeypatch, samples, LINES, range(4)) == pytest.approx(starts.tolist(), abs=0.3)
+    others = [UNSUNG, "bring us a candle and sit by the fire"] * 2
+    monkeypatch.setattr(SongSigns, "may_be_song", True)
+    assert line_starts(monkeypatch, samples, others, range(4)) == [None] * 4
+
+
+def test_a_song_is_timed_though_the_recogniser_writes_nothing(monkeypatch):
+    def mute(batch, requests):
+        return [Recognition([], "en", -0.2, 1.0) for _ in requests]
+
+    (samples, starts), model = song(), load_model("tiny")
+    monkeypatch.setattr(model.recognizer, "transcribe", mute)
+    result = model.align(samples, "\n".join(LINES), language="en", keep_lines=True)
+    assert [line["start"] for line in result["segments"]] == pytest.approx(starts.tolist(), abs=0.3)
 
 
 def test_a_crammed_line_is_moved_to_its_place(monkeypatch):

@@ -20,6 +20,7 @@ from wordclock.pipeline.base import Models, Route, Started
 from wordclock.pipeline.word_scores import TimedText, fill_in_scores
 from wordclock.timing.script.placing import Placement
 from wordclock.timing.song.alignment import DOUBTED_SKIP_COST, SongAligner
+from wordclock.timing.song.belonging import are_heard, have_room, were_found
 from wordclock.timing.song.doubts import torn_echoes, unheard_notes
 from wordclock.timing.song.priors import Lyrics, SongPath
 from wordclock.timing.song.signs import is_sung
@@ -91,8 +92,11 @@ class Song:
 
     def steps(self, placement: Placement) -> Steps:
         [(aligner, path)] = yield WHOLE_SONG, [self._rough_path]
-        if path:
-            readings = yield READING, list(windows_of(self.lyrics, path, self.samples))
+        is_known = were_found(self.lyrics)
+        if not (path and (is_known or have_room(self.lyrics, path))):
+            return
+        readings = yield READING, list(windows_of(self.lyrics, path, self.samples))
+        if is_known or are_heard(self.lyrics, readings):
             [words] = yield WHOLE_SONG, [partial(self._words, aligner, path, readings)]
             moved = [word for place, word in words.items() if word is not placement.found.get(place)]
             placement.found = words

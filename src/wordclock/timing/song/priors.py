@@ -26,7 +26,7 @@ RATE = FRAME_RATE / STEP  # steps a second
 SongPath = dict[int, Ints]  # for each place in the script that is sung, the borders of its sounds' halves
 
 # The constants are round values from broad optima over benchmarks/made_songs.py.
-CONSONANT, SHORTEST_VOWEL, WORDLESS = 0.06, 0.08, 1.0  # usual seconds
+CONSONANT, SHORTEST_VOWEL, VOWEL, WORDLESS = 0.06, 0.08, 0.15, 1.0  # usual seconds
 # The weights of the priors on the lengths. A wordless note's is firmer once its line has been timed.
 CONSONANT_WEIGHT, VOWEL_WEIGHT, WORDLESS_WEIGHT, NOTE_WEIGHT = 6.0, 2.0, 1.5, 10.0
 # How dear a pause is, beside one between two words of which nothing else is known.
@@ -111,7 +111,7 @@ class Lyrics:
             consonants = IS_CONSONANT[self.sounds[place]]
             held = word["end"] - word["start"] - CONSONANT * consonants.sum()
             seconds.append(held / max((~consonants).sum(), 1))
-        return max(median(seconds), SHORTEST_VOWEL)
+        return max(median(seconds), SHORTEST_VOWEL) if seconds else VOWEL
 
 
 def by_word(sounds: Ints) -> list[tuple[slice, Ints]]:

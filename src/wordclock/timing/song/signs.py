@@ -15,8 +15,8 @@ from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import frame_at
 from wordclock.windows.plan import Clip
 
+SHORTEST_SONG = 0.1  # seconds
 LONGEST_SONG, MOST_WORDS = 600, 1200  # seconds and words: the path takes 10 bytes for each step and word
-FEWEST_FOUND = 0.25  # of the words; with fewer, the lyrics may be another song's
 # Each lies between the speech and the songs of benchmarks/timing.py.
 MOST_CLARITY = 0.55
 LOUD_MUSIC_DB = 10  # a song's pauses are no quieter than this, beside its voice
@@ -44,8 +44,8 @@ class SongSigns:
     @property
     def may_be_song(self) -> bool:
         """Talk in loud noise passes too. It also gains from a path through the whole text."""
-        if not self._paces:
-            return False
+        if not self._paces:  # a recogniser can make nothing of a whole song
+            return True
         return median(self._paces) > SLOW or (median(self._clarities) < MOST_CLARITY and self._has_music())
 
     def _has_music(self) -> bool:
@@ -54,9 +54,7 @@ class SongSigns:
 
 
 def may_be_lyrics(placement: Placement, seconds: float) -> bool:
-    """Return whether all is as short as a song, and enough words were found to hold a path in place."""
-    count = len(placement.script.words)
-    return seconds <= LONGEST_SONG and 0 < count <= min(MOST_WORDS, len(placement.found) / FEWEST_FOUND)
+    return SHORTEST_SONG <= seconds <= LONGEST_SONG and 0 < len(placement.script.words) <= MOST_WORDS
 
 
 def is_sung(lyrics: Lyrics, path: SongPath) -> bool:
