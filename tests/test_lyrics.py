@@ -117,6 +117,24 @@ def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):
     assert line_starts(monkeypatch, song(music=0)[0], LINES, [2])[2] is None
 
 
+@pytest.mark.parametrize(
+    ("text", "pace", "music", "is_song"),
+    [
+        (LINES[:3], 0.07, -5, True),
+        (LINES[:3], 0.07, -15, False),
+        (LINES[:3], 0.12, -15, True),
+        ([CHORUS] * 3, 0.07, -15, True),
+        ([CHORUS] * 3, 0.12, -30, False),
+    ],
+)
+def test_soft_music_needs_another_sign_of_a_song(text, pace, music, is_song):
+    signs = SongSigns(SimpleNamespace(words=" ".join(text).split()))
+    levels = np.where(np.arange(300) < 100, 0, music)[None]
+    clip = SimpleNamespace(start=0.0, loudness=SimpleNamespace(levels=levels, frames=300))
+    signs.add(clip, [{"word": " water", "start": 0.0, "end": 5 * pace}], [], 0.4)
+    assert signs.may_be_song == is_song
+
+
 def test_a_last_word_does_not_stray_onto_later_talk(verdicts):
     voices = [say(line, speed=110) for line in (CHORUS, LINES[0], CHORUS, CHORUS)]
     samples, starts = over_band([*voices, silence(5), say("and that was all for tonight")])

@@ -54,7 +54,7 @@ class AlignJob(TranscribeJob):
         )
         self.script = self._text.script
         self._second_pass: SecondPass | None = None
-        self._song_signs = SongSigns()
+        self._song_signs = SongSigns(self.script)
         self._lyrics_pass: LyricsPass | None = None
         super().__init__(recognizer, source, saved)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from wordclock.backends.base import Floats
 from wordclock.timing.forced.phones import IS_CONSONANT
+from wordclock.timing.script.matching import Script
 from wordclock.timing.script.placing import Placement
-from wordclock.timing.script.wording import spoken_length
+from wordclock.timing.script.wording import plain, spoken_length
 from wordclock.timing.song.priors import RATE, Lyrics, SongPath
 from wordclock.transcript import Span, Word
 from wordclock.vad.flags import Flags
@@ -19,16 +20,17 @@ SHORTEST_SONG = 0.1  # seconds
 LONGEST_SONG, MOST_WORDS = 600, 1200  # seconds and words: the path takes 10 bytes for each step and word
 # Each lies between the speech and the songs of benchmarks/timing.py.
 MOST_CLARITY = 0.55
-LOUD_MUSIC_DB = 10  # a song's pauses are no quieter than this, beside its voice
-SLOW = 0.15  # seconds a letter, which only singers take
+LOUD_MUSIC_DB, SOFT_MUSIC_DB = 10, 20  # by which a song's pauses are quieter than its voice, at most
+SLOW, LEISURELY = 0.15, 0.1  # seconds a letter, which only singers take, and which few talkers do
 HELD = 0.22  # seconds that a quarter of the vowels last: up to 0.16 in talk, and more in made songs
 PHRASE, REPEATED = 4, 0.25  # words, and the share of such phrases that have come before in a chorus
 
 
 class SongSigns:
-    """A song is slow, or it is an unclear voice over loud music."""
+    """A song is slow, or it is an unclear voice over music. Soft music alone is not enough."""
 
-    def __init__(self) -> None:
+    def __init__(self, script: Script) -> None:
+        self._script = script
         self._paces: list[float] = []
         self._clarities: list[float] = []
         self._in_words: list[Floats] = []  # levels in decibels
@@ -46,11 +48,16 @@ class SongSigns:
         """Talk in loud noise passes too. It also gains from a path through the whole text."""
         if not self._paces:  # a recogniser can make nothing of a whole song
             return True
-        return median(self._paces) > SLOW or (median(self._clarities) < MOST_CLARITY and self._has_music())
+        if (pace := median(self._paces)) > SLOW:
+            return True
+        if median(self._clarities) >= MOST_CLARITY:
+            return False
+        is_songlike = pace > LEISURELY or _has_choruses(list(map(plain, self._script.words)))
+        return self._has_music(SOFT_MUSIC_DB if is_songlike else LOUD_MUSIC_DB)
 
-    def _has_music(self) -> bool:
+    def _has_music(self, decibels: float) -> bool:
         voice, pauses = map(np.concatenate, (self._in_words, self._in_pauses))
-        return bool(len(voice) and len(pauses) and np.median(voice) - np.median(pauses) < LOUD_MUSIC_DB)
+        return bool(len(voice) and len(pauses) and np.median(voice) - np.median(pauses) < decibels)
 
 
 def may_be_lyrics(placement: Placement, seconds: float) -> bool:
@@ -60,10 +67,14 @@ def may_be_lyrics(placement: Placement, seconds: float) -> bool:
 def is_sung(lyrics: Lyrics, path: SongPath) -> bool:
     """Tell a song from talk by its held vowels or its choruses. Music says nothing, since talk has it too."""
     vowels = [np.diff(borders[::2])[~IS_CONSONANT[lyrics.sounds[place]]] for place, borders in path.items()]
-    steps, words = np.concatenate(vowels), [lyrics.spellings[place] for place in path]
-    phrases = [tuple(words[first : first + PHRASE]) for first in range(len(words) - PHRASE + 1)]
+    steps = np.concatenate(vowels)
     is_held = 4 * np.count_nonzero(steps >= HELD * RATE) > len(steps)
-    return bool(is_held or len(set(phrases)) < (1 - REPEATED) * len(phrases))
+    return bool(is_held) or _has_choruses([lyrics.spellings[place] for place in path])
+
+
+def _has_choruses(words: Sequence[str]) -> bool:
+    phrases = [tuple(words[first : first + PHRASE]) for first in range(len(words) - PHRASE + 1)]
+    return len(set(phrases)) < (1 - REPEATED) * len(phrases)
 
 
 def _frames_in(clip: Clip, spans: Sequence[Word] | Sequence[Span]) -> Flags:
