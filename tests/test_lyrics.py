@@ -118,20 +118,22 @@ def test_speech_without_music_is_left_to_the_recogniser(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "pace", "music", "is_song"),
+    ("text", "pace", "clarity", "music", "is_song"),
     [
-        (LINES[:3], 0.07, -5, True),
-        (LINES[:3], 0.07, -15, False),
-        (LINES[:3], 0.12, -15, True),
-        ([CHORUS] * 3, 0.07, -15, True),
-        ([CHORUS] * 3, 0.12, -30, False),
+        (LINES[:3], 0.07, 0.4, -5, True),
+        (LINES[:3], 0.07, 0.4, -15, False),
+        (LINES[:3], 0.12, 0.4, -15, True),
+        ([CHORUS] * 3, 0.07, 0.4, -15, True),
+        ([CHORUS] * 3, 0.12, 0.7, -15, True),
+        ([CHORUS] * 3, 0.07, 0.7, -5, False),
+        ([CHORUS] * 3, 0.12, 0.4, -30, False),
     ],
 )
-def test_soft_music_needs_another_sign_of_a_song(text, pace, music, is_song):
+def test_soft_music_needs_two_signs_of_a_song(text, pace, clarity, music, is_song):
     signs = SongSigns(SimpleNamespace(words=" ".join(text).split()))
     levels = np.where(np.arange(300) < 100, 0, music)[None]
     clip = SimpleNamespace(start=0.0, loudness=SimpleNamespace(levels=levels, frames=300))
-    signs.add(clip, [{"word": " water", "start": 0.0, "end": 5 * pace}], [], 0.4)
+    signs.add(clip, [{"word": " water", "start": 0.0, "end": 5 * pace}], [], clarity)
     assert signs.may_be_song == is_song
 
 

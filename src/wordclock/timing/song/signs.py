@@ -27,7 +27,7 @@ PHRASE, REPEATED = 4, 0.25  # words, and the share of such phrases that have com
 
 
 class SongSigns:
-    """A song is slow, or it is an unclear voice over music. Soft music alone is not enough."""
+    """A song is slow, or it is an unclear voice over loud music. Over soft music it needs two signs."""
 
     def __init__(self, script: Script) -> None:
         self._script = script
@@ -50,10 +50,10 @@ class SongSigns:
             return True
         if (pace := median(self._paces)) > SLOW:
             return True
-        if median(self._clarities) >= MOST_CLARITY:
-            return False
-        is_songlike = pace > LEISURELY or _has_choruses(list(map(plain, self._script.words)))
-        return self._has_music(SOFT_MUSIC_DB if is_songlike else LOUD_MUSIC_DB)
+        is_unclear = median(self._clarities) < MOST_CLARITY
+        if is_unclear + (pace > LEISURELY) + _has_choruses(list(map(plain, self._script.words))) >= 2:
+            return self._has_music(SOFT_MUSIC_DB)
+        return is_unclear and self._has_music(LOUD_MUSIC_DB)
 
     def _has_music(self, decibels: float) -> bool:
         voice, pauses = map(np.concatenate, (self._in_words, self._in_pauses))
