@@ -171,6 +171,12 @@ def test_a_song_takes_the_other_options(verdicts, options):
     assert all(("phones" in word) == ("phones" in options) for word in words)
 
 
+def test_no_line_is_timed_outside_the_clips(verdicts):
+    samples, starts = song()
+    words = aligned(samples, LINES, clip_timestamps=(0, starts[3] - 1))
+    assert verdicts and ["spoken" in word for word in words] == [False] * 20 + [True] * 6
+
+
 def test_a_lone_word_gets_through_the_third_pass(verdicts):
     samples = say("hello")
     [word] = aligned(samples, ["hello"])

@@ -116,6 +116,8 @@ class Song:
             path, words = self._timed(aligner, path, readings, models)
         for place in chain(unheard_notes(self.lyrics, aligner.sound, path), torn_echoes(self.lyrics, path)):
             del words[place]
+        clips = self.lyrics.options.clips
+        words = {at: word for at, word in words.items() if any(a <= middle(word) <= b for a, b in clips)}
         return words if is_sung(self.lyrics, path) else mended_talk(self.lyrics.found, words)
 
     def _timed(
