@@ -69,10 +69,34 @@ def test_bleed_goes_and_overlapping_speech_stays(tmp_path, speakers, decibels, d
     assert_separated(split(write_wav(tmp_path / "room.wav", mixed.T)), tracks)
 
 
+def test_echoes_that_add_up_to_more_than_their_source_are_no_voice(tmp_path):
+    tracks = turns(2)
+    mixed = microphones(tracks, -5, 0.002, 0.4)
+    assert_separated(split(write_wav(tmp_path / "room.wav", mixed.T)), tracks)
+
+
 def test_a_quiet_speaker_a_silent_one_and_a_lossy_codec(tmp_path):
     tracks = turns(3) * np.array([[1], [0.1], [0]])
     write_wav(tmp_path / "room.wav", microphones(tracks, -20, 0.004).T)
     assert_separated(split(ffmpeg(tmp_path, "-i room.wav -ar 48000 -mapping_family 255 room.opus")), tracks)
+
+
+@pytest.mark.parametrize("decibels", [-1, 0, 0.3, 1])
+@pytest.mark.parametrize("lag", [0, 20])
+def test_a_guest_between_two_microphones_stays_on_at_least_one(tmp_path, decibels, lag):
+    *hosts, guest = turns(3)
+    shares = [0.5 * guest, 0.5 * 10 ** (decibels / 20) * np.roll(guest, lag)]
+    mixed = microphones(np.stack(hosts), -6, 0.002, 0.4) + shares
+    found, wanted = powers(split(write_wav(tmp_path / "room.wav", mixed.T))), powers(shares[0])
+    is_speaking = wanted > 0.01 * wanted.max()
+    assert (found.max(axis=0)[: len(wanted)][is_speaking] > 0.3 * wanted[is_speaking]).all()
+
+
+@pytest.mark.parametrize("balance", [0.97, 1, 1.03])
+def test_a_voice_in_the_middle_of_a_panned_mix_stays_on_the_first_channel(tmp_path, balance):
+    left, right, middle = turns(3)
+    mixed = microphones(np.stack([left, right]), -6) + [middle, balance * middle]
+    assert_separated(split(write_wav(tmp_path / "mix.wav", mixed.T)), np.stack([left + middle, right]))
 
 
 def test_independent_channels_are_not_changed(tmp_path):

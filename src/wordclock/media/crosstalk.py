@@ -26,8 +26,10 @@ LEAST_SIGNIFICANCE = 7.0  # that agreement, in standard deviations of unrelated 
 ENOUGH_CELLS = 3000  # of a voice, about a second's worth, to say that it has no path
 LEAST_SEPARATION = 2.0  # a ratio of powers, 3 dB; closer than that, a voice has no channel of its own
 MARGIN = 8.0  # a ratio of powers, 9 dB, by which a cell must pass the predicted bleed and noise
+# Echoes can add up on one harmonic, until its bleed is louder than its source. That is not yet a voice.
+PEAK_MARGIN, PEAK_GAIN = 16.0, 2.0
 DECAY = 0.8  # of power in a frame: the echo of a room with a reverberation time of 1 s
-OWN_SHARE = 0.3  # of a frame's power, that must be unexplained for the channel's own voice to be in it
+OWN_SHARE = 0.15  # of a frame's power, that must be unexplained for the channel's own voice to be in it
 OWN_REACH, BLEED_REACH = 10, 20  # frames to each side that are kept with that voice, or muted with bleed
 MASK_FLOOR = 0.2  # the gain of an explained cell
 COPY_ERROR = 0.01  # of a frame's power; a channel that differs less from an earlier one is a copy of it
@@ -36,6 +38,9 @@ COPY_ERROR = 0.01  # of a frame's power; a channel that differs less from an ear
 class BleedPath(NamedTuple):
     delay: int  # frames
     gains: Floats  # of power, for each bin
+
+    def predicted(self, source_power: Floats, margin: float, highest_gain: float) -> Floats:
+        return np.roll(source_power * np.minimum(margin * self.gains, highest_gain), self.delay, axis=0)
 
 
 class Spectrogram:
@@ -89,7 +94,7 @@ def _update_paths(paths: dict[int, BleedPath], channels: list[Spectrogram], chan
             continue
         rivals = [other.loudness for other in channels if other is not source and other is not own]
         is_loudest = source.loudness > np.max(rivals, axis=0, initial=0) if rivals else source.loudness > 0
-        voiced = (source.power > 30 * source.noise) & is_loudest[:, None]
+        voiced = (source.power > 30 * source.noise) & (is_loudest & ~_where_copied(own, source))[:, None]
         voiced &= source.power > 0.3 * source.power.mean(axis=0)
         if not voiced.any():
             continue
@@ -140,9 +145,7 @@ def _cleaned(channels: list[Spectrogram], channel: int, paths: dict[int, BleedPa
     own = channels[channel]
     gains = _mask(own, [(channels[index], path) for index, path in paths.items()]) if paths else None
     for earlier in channels[:channel]:
-        error = (np.abs(own.cells - earlier.cells) ** 2).sum(axis=1)
-        is_copy = _sums(error, OWN_REACH) < COPY_ERROR * _sums(own.power.sum(axis=1), OWN_REACH)
-        if is_copy.any():
+        if (is_copy := _where_copied(own, earlier)).any():
             gains = ~is_copy[:, None] * (np.float32(1) if gains is None else gains)
     if gains is None:
         return own.samples
@@ -150,15 +153,23 @@ def _cleaned(channels: list[Spectrogram], channel: int, paths: dict[int, BleedPa
     return np.concatenate([frames[:1, :HOP], frames[1:, :HOP] + frames[:-1, HOP:]], dtype=np.float32).ravel()
 
 
+def _where_copied(one: Spectrogram, other: Spectrogram) -> np.ndarray:
+    error = (np.abs(one.cells - other.cells) ** 2).sum(axis=1)
+    power = (one.power + other.power).sum(axis=1) / 2
+    return _sums(error, OWN_REACH) < COPY_ERROR * _sums(power, OWN_REACH)
+
+
 def _mask(own: Spectrogram, sources: list[tuple[Spectrogram, BleedPath]]) -> Floats:
     """Return the gain of each cell: (frames, bins)."""
-    bleed, held = np.zeros_like(own.power), _held(own.loudness)
+    bleed, most_bleed = np.zeros((2, *own.power.shape), np.float32)
     for source, path in sources:
-        # Only a louder channel can explain this one, so no sound is ever taken from both.
-        is_louder = _held(source.loudness) > np.roll(held, -path.delay)
-        predicted = _held(source.power) * np.minimum(MARGIN * path.gains, 1) * is_louder[:, None]
-        bleed += np.roll(predicted, path.delay, axis=0)
-    unexplained = own.power > bleed + MARGIN * own.noise
+        # Only a louder channel that is no copy can explain this one, so no sound is ever taken from both.
+        lead = _held(source.loudness) - np.roll(_held(own.loudness), -path.delay)
+        can_explain = (_sums(lead, OWN_REACH) > 0) & ~_where_copied(own, source)
+        power = _held(source.power) * can_explain[:, None]
+        bleed += path.predicted(power, MARGIN, 1)
+        most_bleed += path.predicted(power, PEAK_MARGIN, PEAK_GAIN)
+    unexplained = own.power > most_bleed + MARGIN * own.noise
     voice = _sums((own.power * unexplained)[:, 3:].sum(axis=1), 2)
     has_voice = voice > OWN_SHARE * _sums(own.loudness, 2)
     has_bleed = bleed[:, 3:].sum(axis=1) > own.noise[3:].sum()
