@@ -34,6 +34,8 @@ OWN_REACH, BLEED_REACH = 10, 20  # frames to each side that are kept with that v
 MASK_FLOOR = 0.2  # the gain of an explained cell
 COPY_ERROR = 0.01  # of a frame's power; a channel that differs less from an earlier one is a copy of it
 
+Copies = dict[int, np.ndarray]  # for each other channel, the frames in which it and this one are the same
+
 
 class BleedPath(NamedTuple):
     delay: int  # frames
@@ -68,8 +70,9 @@ def without_crosstalk(blocks: Iterable[Floats], channel: int) -> Iterator[Floats
     paths: dict[int, BleedPath] = {}
     for chunk, length in _chunks(blocks):
         channels = [Spectrogram(samples) for samples in chunk]
-        _update_paths(paths, channels, channel)
-        samples = _cleaned(channels, channel, paths)[CONTEXT : CONTEXT + length]
+        copies = _copies(channels, channel)
+        _update_paths(paths, channels, channel, copies)
+        samples = _cleaned(channels, channel, paths, copies)[CONTEXT : CONTEXT + length]
         yield from np.array_split(samples, length // (CHUNK // 3) + 1)
 
 
@@ -86,7 +89,20 @@ def _chunks(blocks: Iterable[Floats]) -> Iterator[tuple[Floats, int]]:
         held = held[:, CHUNK:]
 
 
-def _update_paths(paths: dict[int, BleedPath], channels: list[Spectrogram], channel: int) -> None:
+def _copies(channels: list[Spectrogram], channel: int) -> Copies:
+    own = channels[channel]
+    return {index: _where_copied(own, other) for index, other in enumerate(channels) if other is not own}
+
+
+def _where_copied(one: Spectrogram, other: Spectrogram) -> np.ndarray:
+    error = (np.abs(one.cells - other.cells) ** 2).sum(axis=1)
+    power = (one.power + other.power).sum(axis=1) / 2
+    return _sums(error, OWN_REACH) < COPY_ERROR * _sums(power, OWN_REACH)
+
+
+def _update_paths(
+    paths: dict[int, BleedPath], channels: list[Spectrogram], channel: int, copies: Copies
+) -> None:
     """Measure the path from each other channel. One whose speaker says too little keeps its last path."""
     own = channels[channel]
     for index, source in enumerate(channels):
@@ -94,7 +110,7 @@ def _update_paths(paths: dict[int, BleedPath], channels: list[Spectrogram], chan
             continue
         rivals = [other.loudness for other in channels if other is not source and other is not own]
         is_loudest = source.loudness > np.max(rivals, axis=0, initial=0) if rivals else source.loudness > 0
-        voiced = (source.power > 30 * source.noise) & (is_loudest & ~_where_copied(own, source))[:, None]
+        voiced = (source.power > 30 * source.noise) & (is_loudest & ~copies[index])[:, None]
         voiced &= source.power > 0.3 * source.power.mean(axis=0)
         if not voiced.any():
             continue
@@ -141,11 +157,14 @@ def _gains(own: Spectrogram, source: Spectrogram, voiced: np.ndarray, delay: int
     return gains
 
 
-def _cleaned(channels: list[Spectrogram], channel: int, paths: dict[int, BleedPath]) -> Floats:
+def _cleaned(
+    channels: list[Spectrogram], channel: int, paths: dict[int, BleedPath], copies: Copies
+) -> Floats:
     own = channels[channel]
-    gains = _mask(own, [(channels[index], path) for index, path in paths.items()]) if paths else None
-    for earlier in channels[:channel]:
-        if (is_copy := _where_copied(own, earlier)).any():
+    sources = [(channels[index], path, copies[index]) for index, path in paths.items()]
+    gains = _mask(own, sources) if sources else None
+    for earlier in range(channel):
+        if (is_copy := copies[earlier]).any():
             gains = ~is_copy[:, None] * (np.float32(1) if gains is None else gains)
     if gains is None:
         return own.samples
@@ -153,19 +172,14 @@ def _cleaned(channels: list[Spectrogram], channel: int, paths: dict[int, BleedPa
     return np.concatenate([frames[:1, :HOP], frames[1:, :HOP] + frames[:-1, HOP:]], dtype=np.float32).ravel()
 
 
-def _where_copied(one: Spectrogram, other: Spectrogram) -> np.ndarray:
-    error = (np.abs(one.cells - other.cells) ** 2).sum(axis=1)
-    power = (one.power + other.power).sum(axis=1) / 2
-    return _sums(error, OWN_REACH) < COPY_ERROR * _sums(power, OWN_REACH)
-
-
-def _mask(own: Spectrogram, sources: list[tuple[Spectrogram, BleedPath]]) -> Floats:
+def _mask(own: Spectrogram, sources: list[tuple[Spectrogram, BleedPath, np.ndarray]]) -> Floats:
     """Return the gain of each cell: (frames, bins)."""
     bleed, most_bleed = np.zeros((2, *own.power.shape), np.float32)
-    for source, path in sources:
+    held = _held(own.loudness)
+    for source, path, is_copy in sources:
         # Only a louder channel that is no copy can explain this one, so no sound is ever taken from both.
-        lead = _held(source.loudness) - np.roll(_held(own.loudness), -path.delay)
-        can_explain = (_sums(lead, OWN_REACH) > 0) & ~_where_copied(own, source)
+        lead = _held(source.loudness) - np.roll(held, -path.delay)
+        can_explain = (_sums(lead, OWN_REACH) > 0) & ~is_copy
         power = _held(source.power) * can_explain[:, None]
         bleed += path.predicted(power, MARGIN, 1)
         most_bleed += path.predicted(power, PEAK_MARGIN, PEAK_GAIN)
