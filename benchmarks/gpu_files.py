@@ -1,7 +1,6 @@
 """MP3 files on an NVIDIA GPU: through the command, as a new process, and through the server."""
 
 import argparse
-import io
 import json
 import os
 import re
@@ -17,11 +16,15 @@ from functools import partial
 from pathlib import Path
 from threading import Thread
 
-import av
 import httpx
 import numpy as np
 from gpu_material import RATE, Material, add_material_flags, material_of
+from scipy.signal import resample_poly
 
+from wordclock.media import audio_writer
+
+MP3_RATE = 44_100
+MP3 = audio_writer.Encoding("libmp3lame", MP3_RATE, "stereo", None, 128_000, {"compression_level": "9"})
 HOUR, PIECE = 3600, 180  # seconds; MP3s can be joined
 # Files, the seconds of each, and the runs of which the median is taken.
 COMMANDS = [(1, 10, 1), (1, PIECE, 1), (1, HOUR, 3), (1, 8 * HOUR, 1), (24, HOUR, 1), (1000, 10, 1)]
@@ -31,12 +34,8 @@ CLIENTS = 24
 
 def encoded(samples: np.ndarray) -> bytes:
     """Return a stereo MP3 at 44.1 kHz and 128 kbit/s."""
-    frame, content = av.AudioFrame.from_ndarray(samples[None], "flt", "mono"), io.BytesIO()
-    frame.rate, quality = RATE, {"b": "128k", "compression_level": "9"}
-    with av.open(content, "w", "mp3", options={"write_xing": "0", "id3v2_version": "0"}) as file:
-        stream = file.add_stream("libmp3lame", 44_100, quality, layout="stereo")
-        file.mux([*stream.encode(frame), *stream.encode(None)])
-    return content.getvalue()
+    stereo = resample_poly(samples, MP3_RATE, RATE)[None].repeat(2, axis=0)
+    return b"".join(map(bytes, audio_writer.encoded(MP3, stereo)))
 
 
 class Mp3s:

@@ -1,8 +1,10 @@
 """The GPU benchmark's made-up checkpoint must give the whole pipeline the work that it claims to."""
 
+import io
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import wordclock
 from wordclock.asr.checkpoints import find_model
@@ -39,3 +41,14 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     assert np.count_nonzero(tokens < gpu_inputs.END) == 2 * gpu_inputs.TEXT_TOKENS == 200
     assert {segment["temperature"] for segment in result["segments"]} == {0}
     assert not result["warnings"]
+
+
+def test_the_benchmarks_mp3s_can_be_joined(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    import gpu_files
+    import gpu_inputs
+
+    sound = gpu_inputs.speech_like(10)
+    joined = wordclock.load_audio(io.BytesIO(2 * gpu_files.encoded(sound)))
+    assert len(joined) == pytest.approx(2 * len(sound), rel=0.01)
+    assert joined.std() == pytest.approx(sound.std(), rel=0.1)
