@@ -7,7 +7,6 @@ import argparse
 import json
 import logging
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,14 +14,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import checkout  # noqa: F401
 import numpy as np
 import torch
-
-SOURCE = Path(__file__).resolve().parents[1] / "src"
-sys.path.insert(0, str(SOURCE))  # so that it runs from a checkout in which nothing is installed
-
-from credulous import accept_every_word  # noqa: E402
-from gpu_inputs import (  # noqa: E402
+from credulous import accept_every_word
+from gpu_inputs import (
     END,
     LANGUAGE,
     NOISY_EVERY,
@@ -31,11 +27,11 @@ from gpu_inputs import (  # noqa: E402
     control,
     write_checkpoint,
 )
-from gpu_material import Material, add_material_flags, material_of  # noqa: E402
+from gpu_material import Material, add_material_flags, material_of
 
-import wordclock  # noqa: E402
-from wordclock.asr.checkpoints import find_model  # noqa: E402
-from wordclock.asr.loading import MODELS  # noqa: E402
+import wordclock
+from wordclock.asr.checkpoints import find_model
+from wordclock.asr.loading import MODELS
 
 HOUR = 3600 * RATE
 PEER_BATCHES = 32, 128, 256

@@ -18,6 +18,7 @@ from threading import Thread
 
 import httpx
 import numpy as np
+from checkout import SOURCE
 from gpu_material import RATE, Material, add_material_flags, material_of
 from scipy.signal import resample_poly
 
@@ -102,12 +103,19 @@ def timed(way: str, run: Callable[[int, int], float], jobs: list[tuple[int, int,
     return found
 
 
+def run_as_installed(work: Path) -> None:
+    """Let the commands find this checkout, and keep bytecode, which pip makes and some containers lack."""
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SOURCE), os.environ.get("PYTHONPATH")]))
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        os.environ["PYTHONPYCACHEPREFIX"] = str(work / "bytecode")
+
+
 def measure(material: Material) -> dict[str, float]:
     script = ["-m", "wordclock"] if material.data else [str(Path(__file__).with_name("credulous.py"))]
     program, flags = [sys.executable, *script], ["--model", material.model, "--device", "cuda"]
     files = Mp3s(material.speech(HOUR))
     run = partial(command_seconds, [*program, *flags], files)
-    run(1, HOUR)  # compiles the kernels and prepares the weights
+    run(1, HOUR)  # compiles the modules and the kernels, and prepares the weights
     print("| | Files | Seconds each | Seconds taken | Times real time |\n| --- | --- | --- | --- | --- |")
     commands = timed("Command", run, COMMANDS)
     with server([*program, "serve", *flags]) as client:
@@ -125,4 +133,5 @@ def measure(material: Material) -> dict[str, float]:
 if __name__ == "__main__":
     add_material_flags(parser := argparse.ArgumentParser(description=__doc__))
     with tempfile.TemporaryDirectory() as work:
+        run_as_installed(Path(work))
         print(json.dumps(measure(material_of(parser.parse_args(), Path(work)))))

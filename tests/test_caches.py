@@ -176,6 +176,27 @@ def test_a_new_kernel_can_call_one_from_the_cache(tmp_path):
     assert [run.split() for run in runs] == [["42", "compiled", "43"], ["42", "loaded", "43"]]
 
 
+def test_loading_a_kernel_imports_nothing_that_compiling_needs(tmp_path):
+    (script := tmp_path / "kernel.py").write_text("""
+import sys, numpy as np
+from wordclock.backends.numba_internals import cached
+
+@cached
+def spread(x):
+    ordered = np.empty(5)
+    ordered[:] = np.sort(x)
+    return ordered[-1] - x.mean()
+
+print(spread(np.arange(5.0)), "scipy.linalg" in sys.modules)
+try:
+    spread(np.arange(3.0))
+except ValueError as error:
+    print("raised" if "(3,)" in str(error) else error)
+""")
+    runs = [subprocess.check_output([sys.executable, script], text=True).split() for _ in range(2)]
+    assert runs == [["2.0", "True", "raised"], ["2.0", "False", "raised"]]
+
+
 def test_kernels_come_from_a_read_only_cache_and_are_compiled_again_if_damaged(tmp_path):
     (script := tmp_path / "kernel.py").write_text(KERNEL)
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}

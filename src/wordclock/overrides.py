@@ -1,5 +1,6 @@
 """Changing, for a while, a setting of a library that offers no argument for it."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,20 @@ def attribute_set(owner: Any, name: str, value: Any) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, before)
+
+
+@contextmanager
+def no_garbage() -> Iterator[None]:
+    """Spare the collector from looking over the objects that are made meanwhile, which are there to stay."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # into the oldest generation
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

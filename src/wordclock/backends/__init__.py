@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from threading import Thread
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from wordclock.errors import ModelError, UsageError
 from wordclock.options import ModelOptions
+from wordclock.overrides import no_garbage
 
 if TYPE_CHECKING:
     from wordclock.backends.complete import CompleteBackend
@@ -88,10 +89,11 @@ def gpu_obstacle(index: int) -> str | None:
         return f"the last GPU here is cuda:{cards - 1}"
     if not find_spec("torch"):
         return f"PyTorch is missing; {INSTALL}"
-    with ThreadPoolExecutor(2, "wordclock-start") as threads:
+    is_first = "torch" not in sys.modules
+    with no_garbage() if is_first else nullcontext(), ThreadPoolExecutor(2, "wordclock-start") as threads:
         # These run without the GIL, for half a second in all, while PyTorch is imported.
         threads.submit(_open_card, index)
-        if find_spec("triton") and "torch" not in sys.modules:
+        if is_first and find_spec("triton"):
             with suppress(Exception):  # the backend says why Triton cannot run
                 threads.submit(import_module("triton.runtime.cache").triton_key)  # a hash of its own files
         import torch

@@ -14,6 +14,7 @@ from zlib import crc32
 import numba
 from llvmlite import binding
 from numba.core import caching, cgutils
+from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
@@ -128,6 +129,10 @@ class AnyFolder(caching.UserWideCacheLocator):
 class KernelFormat(caching.CompileResultCacheImpl):
     _locator_classes = [AnyFolder]
 
+    def reduce(self, result: Any) -> Any:
+        *rest, environments = super().reduce(result)
+        return *rest, tuple(map(without_module, environments))
+
     def rebuild(self, context: Any, payload: Any) -> Any:
         """Load the machine code. Its bitcode is slow to parse, and needed only to compile a caller."""
         (name, kind, (code, bitcode)), described, *rest = payload
@@ -136,6 +141,13 @@ class KernelFormat(caching.CompileResultCacheImpl):
         result = super().rebuild(context, ((name, kind, (code, no_bitcode())), described, *rest))
         result.library._get_module_for_linking = cache(partial(binding.parse_bitcode, bitcode))
         return result
+
+
+def without_module(environment: Any) -> Any:
+    """Keep what a called function needs at run time. Loading it would import its module, and that SciPy."""
+    bare: Any = Environment({"__name__": __name__})
+    bare.consts[:], bare.env_name = environment.consts, environment.env_name
+    return bare
 
 
 @cache
