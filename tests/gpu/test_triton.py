@@ -42,7 +42,7 @@ def values(rng, shape, ties):
 
 def path_problem(rng, counts, frames, ties):
     windows, width, length = len(counts), max(counts), max(frames)
-    states = rng.integers(0, 9, (windows, 4, width))
+    states = rng.integers(0, 9, (windows, 4, width), np.int32)
     states[:, MAP] = rng.integers(0, 5, (windows, width))
     states[:, JUMP] = rng.random((windows, width)) < 0.3
     table, maps = (

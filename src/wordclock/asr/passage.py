@@ -48,7 +48,7 @@ class Passage:
 
 def word_times(words: Sequence[Word]) -> NDArray[np.float64]:
     """Return the words' starts and their ends: (2, words)."""
-    return np.array([[word["start"] for word in words], [word["end"] for word in words]])
+    return np.array([[word["start"] for word in words], [word["end"] for word in words]], float)
 
 
 def estimate_times(line: Line) -> None:

@@ -116,7 +116,7 @@ class Backend(Protocol):
         """
 
     def waiting(self) -> AbstractContextManager[None]:
-        """Let other threads work, while this one does little but repeat a step and look at its results."""
+        """Let other threads work, while this one does little but repeat a step or run compiled code."""
 
     def save_weights(self) -> None:
         """Cache the weights that a first pass has brought to the device, for a quicker start next time."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from wordclock.asr.base import LanguageId
 from wordclock.asr.language_choice import LanguageChoice
@@ -83,13 +84,11 @@ def track_of(clip: Clip) -> SpeechTrack:
 
 def even_out(models: Models, clips: Sequence[Clip]) -> list[Clip]:
     """Turn up each faint stretch in which the VAD finds speech."""
-    faint = [
-        {each: track_of(clip.part(each.first, each.stop)) for each in clip.loudness.faint_stretches}
-        for clip in clips
-    ]
+    faint = [{each: track_of(clip.part(*each)) for each in clip.loudness.faint_stretches} for clip in clips]
     silent = without_speech(models.vad, [track for own in faint for track in own.values()])
     voiced = [[stretch for stretch in own if own[stretch] not in silent] for own in faint]
-    return list(map(Clip.turned_up, clips, voiced))
+    with models.recognizer.backend.waiting() if any(voiced) else nullcontext():
+        return list(map(Clip.turned_up, clips, voiced))
 
 
 def trust(found: LanguageId) -> float:

@@ -1,13 +1,12 @@
 """Evening out the level inside a window, so that a faint speaker is not lost beside a loud one."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from wordclock.backends.base import Floats
+from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import HOP
 from wordclock.vad.flags import Flags, runs
+from wordclock.vad.ranks import ranked, without
 
 # These only nominate stretches for the VAD. They are loose, but spare it the breaths of a single speaker.
 FAINT_DB = 12.0  # below the loud speech; the recognisers cope with less by themselves
@@ -18,44 +17,53 @@ RISE_DB = 8.0  # of vowels over their own background
 VOICED_TILT_DB = -5.0  # of the treble band against the plain one; a breath has more
 
 
-class FaintStretch(NamedTuple):
-    first: int
-    stop: int
-    gain: float  # dB that would bring it up to the rest
+@cached
+def faint_gains(levels: Floats, steady: Flags) -> Floats:
+    """Return the gain in dB for each frame. It is 0 but in the stretches that stay far below the loud speech,
+    yet rise and fall as a voice does."""
+    plain, moving = levels[0], without(levels[0], steady)
+    loud, gains = ranked(moving, len(moving) * 97 // 100), np.zeros(len(plain), np.float32)
+    below = runs(plain < loud - np.float32(FAINT_DB))
+    for run in range(len(below)):
+        first, stop = below[run, 0], below[run, 1]
+        if stop - first >= SHORTEST:
+            first = _lowest(plain, first, 1) if first else first
+            stop = _lowest(plain, stop - 1, -1) + 1 if stop < len(plain) else stop
+            if _has_vowels(levels, first, stop):
+                gains[first:stop] = loud - ranked(plain[first:stop], stop - first - 1 - (stop - first) // 100)
+    return gains
 
 
-def faint_stretches(levels: Floats, steady: Flags) -> list[FaintStretch]:
-    """Return the stretches that stay far below the loud speech, yet rise and fall as a voice does."""
-    plain, moving = levels[0], np.sort(levels[0][~steady])
-    if not len(moving):
-        return []
-    loud, found = moving[len(moving) * 97 // 100], []
-    below = runs(plain < loud - FAINT_DB)
-    for first, stop in below[np.diff(below)[:, 0] >= SHORTEST].tolist():
-        first += int(plain[first : first + TAIL].argmin()) if first else 0
-        stop -= int(plain[stop - TAIL : stop][::-1].argmin()) if stop < len(plain) else 0
-        own = np.sort(plain[first:stop])
-        inner, treble = levels[:, first + TAIL * (first > 0) : stop - TAIL * (stop < len(plain))]
-        vowels = np.sort(inner[treble - inner < VOICED_TILT_DB])
-        if len(vowels) >= VOWEL and vowels[-VOWEL] > own[len(own) // 20] + RISE_DB:
-            found.append(FaintStretch(first, stop, float(loud - own[-1 - len(own) // 100])))
+@cached
+def _lowest(levels: Floats, frame: int, step: int) -> int:
+    """Return the quietest of TAIL frames, from this one on or back."""
+    found = frame
+    for other in range(frame, frame + step * TAIL, step):
+        found = other if levels[other] < levels[found] else found
     return found
 
 
-def gain_curve(stretches: Sequence[FaintStretch], frames: int) -> Floats:
-    """Return each frame's gain in dB."""
-    curve = np.zeros(frames, np.float32)
-    for first, stop, gain in stretches:
-        curve[first:stop] = gain
-    return curve
+@cached
+def _has_vowels(levels: Floats, first: int, stop: int) -> bool:
+    plain, count = levels[0], 0
+    least = ranked(plain[first:stop], (stop - first) // 20) + np.float32(RISE_DB)
+    for frame in range(first + TAIL * (first > 0), stop - TAIL * (stop < len(plain))):
+        count += levels[1, frame] - plain[frame] < VOICED_TILT_DB and plain[frame] > least
+    return count >= VOWEL
 
 
-def turned_up(samples: Floats, stretches: Sequence[FaintStretch]) -> Floats:
-    """Apply the stretches' gains. Each change of gain is spread over a frame."""
-    gains, result = 10 ** (gain_curve(stretches, len(samples) // HOP) / 20), samples.copy()
-    for first, stop, _ in stretches:
-        result[first * HOP : stop * HOP if stop < len(gains) else None] *= gains[first]
-    for frame in (np.flatnonzero(np.diff(gains)) + 1).tolist():
-        own = slice(frame * HOP, (frame + 1) * HOP)
-        result[own] = samples[own] * np.linspace(gains[frame - 1], gains[frame], HOP, dtype=np.float32)
+@cached
+def turned_up(samples: Floats, gains: Floats) -> Floats:
+    """Apply each frame's gain in dB. A change of gain is spread over a frame."""
+    result, gain = np.empty(len(samples), np.float32), 1.0
+    for first in range(0, len(samples), HOP):
+        frame = min(first // HOP, len(gains) - 1)
+        before, gain = gain, 10 ** (gains[frame] / 20) if gains[frame] else 1.0
+        start, step = (
+            np.float32(before if first else gain),
+            np.float32((gain - before) / (HOP - 1) * (first > 0)),
+        )
+        own, out = samples[first : first + HOP], result[first : first + HOP]
+        for place in range(len(own)):
+            out[place] = own[place] * (start + step * np.float32(place))
     return result

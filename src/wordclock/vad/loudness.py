@@ -8,7 +8,8 @@ from wordclock.backends.base import Floats, Ints
 from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import FRAME_RATE, HOP
 from wordclock.vad.flags import Flags, runs
-from wordclock.vad.levelling import FaintStretch, faint_stretches, gain_curve
+from wordclock.vad.levelling import faint_gains
+from wordclock.vad.ranks import ranked, without
 
 STILL_FRAMES = 60  # a sound that stays within STILL_DB for this long is steady
 STILL_DB = 4.0
@@ -44,20 +45,78 @@ def powers(samples: Floats) -> Floats:
 
 
 @cached
-def steady_frames(levels: Floats, width: int) -> Flags:
-    """Those in any `width` frames in a row over which both levels stay within STILL_DB."""
-    found = np.zeros(levels.shape[1], np.bool_)
-    for first in range(len(found) - width + 1):
-        steady = True
-        for band in range(2):
-            low = high = levels[band, first]
-            frame = first
-            while steady and frame < first + width:
-                low, high = min(low, levels[band, frame]), max(high, levels[band, frame])
-                steady, frame = high - low < STILL_DB, frame + 1
-        for frame in range(first, first + width * steady):
-            found[frame] = True
+def steady_frames(levels: Floats) -> Flags:
+    """Those in any STILL_FRAMES in a row over which both levels stay within STILL_DB."""
+    frames = levels.shape[1]
+    width, found, until = min(STILL_FRAMES, max(frames, 1)), np.zeros(frames, np.bool_), 0
+    plain, treble = _spreads(levels[0], width), _spreads(levels[1], width)
+    for frame in range(frames):
+        if frame < len(plain) and plain[frame] < STILL_DB and treble[frame] < STILL_DB:
+            until = frame + width
+        found[frame] = frame < until
     return found
+
+
+@cached
+def _spreads(levels: Floats, width: int) -> Floats:
+    """The highest less the lowest of every `width` frames in a row. Each round doubles the frames."""
+    low, high, covered = levels, levels, 1
+    while covered < width:
+        step = min(covered, width - covered)
+        low, high = np.minimum(low[:-step], low[step:]), np.maximum(high[:-step], high[step:])
+        covered += step
+    return high - low
+
+
+@cached
+def still_frames(plain: Floats, steady: Flags) -> tuple[Flags, Flags]:
+    """Return the silent frames and the still ones."""
+    silent, still = steady.copy(), steady.copy()
+    background = ranked(plain, len(plain) - 1) - np.float32(BACKGROUND_DB)
+    for frame in range(len(plain)):
+        silent[frame] &= plain[frame] < SILENT_DB
+        still[frame] &= silent[frame] | (plain[frame] < background)
+    return silent, still
+
+
+@cached
+def level_range(levels: Floats, steady: Flags) -> Floats:
+    found = np.empty((2, 2), np.float32)
+    for band in range(2):
+        moving = without(levels[band], steady)
+        moving = moving if len(moving) else levels[band]
+        found[1, band] = speech = ranked(moving, len(moving) * 9 // 10)
+        found[0, band] = max(ranked(levels[band], len(steady) // 20), speech - np.float32(50))
+    return found
+
+
+@cached
+def quiet_frames(levels: Floats, gains: Floats, still: Flags, bounds: Floats) -> Flags:
+    below, has_band = np.ones(len(still), np.bool_), False
+    for band in range(2):
+        depth = bounds[1, band] - bounds[0, band]
+        # Steady noise can fill one band, such as rumble or hiss; that band then has no say.
+        if depth > PAUSE_DB * 1.2:
+            has_band, most = True, bounds[1, band] - np.float32(max(0.6 * depth, PAUSE_DB))
+            for frame in range(len(below)):
+                below[frame] &= levels[band, frame] + gains[frame] < most
+    return still | below if has_band else still
+
+
+@cached
+def analysed(levels: Floats) -> tuple[Flags, Flags, Floats, Floats, Flags]:
+    """Work it all out in one call, since each call of NumPy would have to wait for the GIL."""
+    steady = steady_frames(levels)
+    (silent, still), bounds = still_frames(levels[0], steady), level_range(levels, steady)
+    gains = faint_gains(levels, steady)
+    return silent, still, bounds, gains, quiet_frames(levels, gains, still, bounds)
+
+
+def readable(samples: Floats) -> Floats:
+    """Return the samples with one layout and flag, or Numba would compile a kernel for each."""
+    view = np.ascontiguousarray(samples, np.float32).view()
+    view.flags.writeable = False
+    return view
 
 
 USUAL_LEVEL = -26.0  # dB; of speech as the networks met it in training
@@ -65,59 +124,27 @@ QUIET_LEVEL = -40.0
 
 
 class Loudness:
+    levels: Floats  # (2, frames), in decibels: the sound as it is, and with its bass turned down
+    silent: Flags  # frames that hold next to no signal, so that nothing can lie beneath them
+    still: Flags  # in silence, or in steady noise far below the loudest sound; louder noise can hide speech
+    range: Floats  # the background's level and the speech's, in each band: (2, 2)
+    faint_gains: Floats  # for each frame, the dB that would bring what may be a faint voice up to the rest
+    quiet: Flags  # well below the speech, even with that gain
+
     def __init__(self, levels: Floats) -> None:
-        self.levels = levels  # (2, frames), in decibels: the sound as it is, and with its bass turned down
-        self.frames = levels.shape[1]
+        self.levels, self.frames = np.ascontiguousarray(levels), levels.shape[1]
+        self.silent, self.still, self.range, self.faint_gains, self.quiet = analysed(self.levels)
 
     @classmethod
     def of(cls, samples: Floats) -> "Loudness":
-        # One layout and flag, or Numba would compile the kernel for each.
-        readable = np.ascontiguousarray(samples, np.float32).view()
-        readable.flags.writeable = False
-        return cls(10 * np.log10(powers(readable) + np.float32(1e-11)))
+        return cls(10 * np.log10(powers(readable(samples)) + np.float32(1e-11)))
 
     def part(self, start: int, stop: int) -> "Loudness":
         return self if start == 0 and stop >= self.frames else Loudness(self.levels[:, start:stop])
 
     @cached_property
-    def steady(self) -> Flags:
-        return steady_frames(np.ascontiguousarray(self.levels), min(STILL_FRAMES, max(self.frames, 1)))
-
-    @cached_property
-    def silent(self) -> Flags:
-        """Frames that hold next to no signal, so that nothing can lie beneath them."""
-        return self.steady & (self.levels[0] < SILENT_DB)
-
-    @cached_property
-    def still(self) -> Flags:
-        """Frames in silence, or in steady noise far below the loudest sound. Louder noise can hide speech."""
-        return self.silent | (
-            self.steady & (self.levels[0] < self.levels[0].max(initial=-200) - BACKGROUND_DB)
-        )
-
-    @cached_property
-    def range(self) -> Floats:
-        """The background's level and the speech's, in each band: (2, 2)."""
-        moving = self.levels if self.steady.all() else self.levels.compress(~self.steady, axis=1)
-        floor, speech = (
-            np.sort(self.levels)[:, self.frames // 20],
-            np.sort(moving)[:, moving.shape[1] * 9 // 10],
-        )
-        return np.array([np.maximum(floor, speech - 50), speech])
-
-    @cached_property
-    def faint_stretches(self) -> list[FaintStretch]:
-        return faint_stretches(self.levels, self.steady)
-
-    @cached_property
-    def quiet(self) -> Flags:
-        """Frames that are well below the speech. What may be a faint voice counts as if it were turned up."""
-        floor, speech = self.range
-        depth, levels = speech - floor, self.levels + gain_curve(self.faint_stretches, self.frames)
-        # Steady noise can fill one band, such as rumble or hiss; that band then has no say.
-        bands = depth > PAUSE_DB * 1.2
-        below = levels[bands] < (speech - np.maximum(0.6 * depth, PAUSE_DB))[bands, None]
-        return self.still | (below.all(axis=0) & bands.any())
+    def faint_stretches(self) -> list[tuple[int, int]]:
+        return list(map(tuple, runs(self.faint_gains > 0).tolist()))
 
     @cached_property
     def pauses(self) -> Ints:
@@ -131,7 +158,7 @@ class Loudness:
 
     def without_rumble(self, samples: Floats) -> Floats:
         """Return the samples, less their deep bass if that drowns the rest. It hides speech from the VAD."""
-        (floor, treble_floor), (speech, _) = self.range
+        (floor, treble_floor), (speech, _) = self.range.tolist()
         if floor - treble_floor < RUMBLE_TILT_DB or speech - floor >= CLEAN_DB:
             return samples
         return samples - np.convolve(samples, np.full(HOP + 1, 1 / (HOP + 1), np.float32), "same")

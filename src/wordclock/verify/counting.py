@@ -1,7 +1,7 @@
 """How often a repeated phrase was said. A recogniser loses count, so the acoustic model counts instead."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -25,6 +25,22 @@ MOST_COPIES = 100  # in a window
 CHANT_GAIN = 2.5  # see `text_fits`; the usual one leaves a misspelled chant out
 LEEWAY = 1.5  # by which a copy's phones may fit worse than the best copies' do
 LONGEST_INTERRUPTION = 30  # frames of other speech within a chant
+# The fit has one peak, so these are tried first, and then only the counts beside the best of them.
+ROUGH_COUNTS = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80
+
+
+@dataclass
+class Count:
+    """The search for how often one phrase was said."""
+
+    passage: Passage
+    repeat: Repeat
+    gain: float
+    fits: dict[int, TextFit] = field(default_factory=dict)  # by the number of copies
+
+    @property
+    def best(self) -> int:
+        return max(sorted(self.fits), key=lambda copies: self.fits[copies].path.total)
 
 
 def recounted(
@@ -69,17 +85,17 @@ def may_be_one_copy(passage: Passage) -> bool:
 
 
 def _counts(backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]]) -> list[int]:
-    """Look for a chant first. What is none is counted warily, and a lone phrase stays alone."""
-    counts = {at: 1 for at, (_, repeat) in enumerate(suspects) if repeat.copies == 1}
-    chants = [at for at, (_, repeat) in enumerate(suspects) if not 1 < repeat.copies < MANY_COPIES]
-    found = _best_counts(backend, batch, [suspects[at] for at in chants], CHANT_GAIN)
-    for at, (count, fit) in zip(chants, found, strict=True):
-        if (chanted := _true_copies(fit, suspects[at][1]._replace(copies=count))) >= MANY_COPIES:
-            counts[at] = chanted
-    rest = [at for at in range(len(suspects)) if at not in counts]
-    found = _best_counts(backend, batch, [suspects[at] for at in rest], UNANCHORED)
-    counts.update(zip(rest, (count for count, _ in found), strict=True))
-    return [counts[at] for at in range(len(suspects))]
+    """Count each as a chant if it may be one, and warily in case it is none. A lone phrase stays alone."""
+    chants = {
+        at: Count(*own, CHANT_GAIN) for at, own in enumerate(suspects) if not 1 < own[1].copies < MANY_COPIES
+    }
+    wary = {at: Count(*own, UNANCHORED) for at, own in enumerate(suspects) if own[1].copies > 1}
+    _search(backend, batch, [*chants.values(), *wary.values()])
+    counts = [wary[at].best if at in wary else 1 for at in range(len(suspects))]
+    for at, chant in chants.items():
+        chanted = _true_copies(chant.fits[chant.best], chant.repeat._replace(copies=chant.best))
+        counts[at] = chanted if chanted >= MANY_COPIES else counts[at]
+    return counts
 
 
 def _true_copies(fit: TextFit, repeat: Repeat) -> int:
@@ -98,26 +114,30 @@ def _true_copies(fit: TextFit, repeat: Repeat) -> int:
     return int(np.bincount(runs, is_true).max())
 
 
-def _best_counts(
-    backend: Backend, batch: Encoded, suspects: Sequence[tuple[Passage, Repeat]], gain: float
-) -> list[tuple[int, TextFit]]:
+def _search(backend: Backend, batch: Encoded, counts: Sequence[Count]) -> None:
+    """Fit texts in rounds, until each best count has been compared with its neighbours."""
+    while tries := [(each, copies) for each in counts for copies in _worth_trying(each, batch)]:
+        texts = [_bare_text(each.passage, each.repeat, copies) for each, copies in tries]
+        fits = text_fits(backend, batch, texts, [each.gain for each, _ in tries])
+        for (each, copies), fit in zip(tries, fits, strict=True):
+            each.fits[copies] = fit
+
+
+def _worth_trying(count: Count, batch: Encoded) -> list[int]:
     """Try the counts up to one more than was written, and the larger ones only if that fits best."""
-    limits = [_most_copies(each.words, repeat, batch.seconds[each.slot]) for each, repeat in suspects]
-    fewest = [1 if may_be_too_many(passage.words, repeat) else repeat.copies for passage, repeat in suspects]
-    fits, best = [dict[int, TextFit]() for _ in suspects], [repeat.copies + 1 for _, repeat in suspects]
-    for reach in 1, MOST_COPIES:
-        tried = [
-            (place, count)
-            for place, (_, repeat) in enumerate(suspects)
-            if best[place] > repeat.copies
-            for count in range(fewest[place], min(repeat.copies + reach, limits[place]) + 1)
-            if count not in fits[place]
-        ]
-        texts = [_bare_text(*suspects[place], count) for place, count in tried]
-        for (place, count), fit in zip(tried, text_fits(backend, batch, texts, gain), strict=True):
-            fits[place][count] = fit
-        best = [max(own.items(), key=lambda item: item[1].path.total)[0] for own in fits]
-    return [(count, own[count]) for count, own in zip(best, fits, strict=True)]
+    passage, repeat, tried = count.passage, count.repeat, count.fits
+    if not tried:
+        fewer = range(repeat.copies) if may_be_too_many(passage.words, repeat) else ()
+        return [*(copies for copies in ROUGH_COUNTS if copies in fewer), repeat.copies, repeat.copies + 1]
+    if (
+        (best := count.best)
+        == max(tried)
+        < (most := _most_copies(passage.words, repeat, batch.seconds[passage.slot]))
+    ):
+        return [*(copies for copies in ROUGH_COUNTS if best < copies < most), most]
+    below = max((copies for copies in tried if copies < best), default=best)
+    above = min((copies for copies in tried if copies > best), default=best)
+    return [copies for copies in range(below, above) if copies not in tried]
 
 
 def _most_copies(words: Sequence[Word], repeat: Repeat, seconds: float) -> int:

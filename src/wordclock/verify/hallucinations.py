@@ -19,6 +19,8 @@ ABSENT_AT_CUT = 0.5  # for the last word where the sound is cut off: all that co
 
 def unsupported(lines: Sequence[Line], absent: Floats) -> Flags:
     """Return which words to drop, given each one's probability of having no speech of its own."""
+    if absent.max() <= ABSENT_LINE:
+        return np.zeros(len(absent), bool)
     counts = np.array([len(line.words) for line in lines])
     by_line = np.add.reduceat(absent, np.cumsum(counts) - counts) / counts
     return (absent > ABSENT_WORD) | ((by_line > ABSENT_LINE).repeat(counts) & (absent > 1 - ABSENT_WORD))

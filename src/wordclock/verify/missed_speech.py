@@ -7,6 +7,7 @@ import numpy as np
 
 from wordclock.asr.passage import word_times
 from wordclock.backends.base import Floats
+from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import FRAME_RATE
 from wordclock.transcript import Segment, Word
 from wordclock.vad.flags import Flags, runs
@@ -37,8 +38,8 @@ class Gap(NamedTuple):
 
 def gaps(clip: Clip, track: SpeechTrack, words: Sequence[Word]) -> list[Gap]:
     """Return the stretches of the window's valid interval that have sound but no word."""
-    found = []
-    for first, stop in runs(_wordless(clip, words)).tolist():
+    found, valid = [], (frame_at(edge - clip.start) for edge in (clip.valid_start, clip.valid_end))
+    for first, stop in runs(_wordless(clip.loudness.frames, *valid, word_times(words))).tolist():
         is_alone = stop - first >= LONG_GAP or not words
         dull, least = (
             (clip.loudness.silent, LEAST_SPEECH_ALONE) if is_alone else (clip.loudness.quiet, LEAST_SPEECH)
@@ -54,14 +55,15 @@ def gaps(clip: Clip, track: SpeechTrack, words: Sequence[Word]) -> list[Gap]:
     return found
 
 
-def _wordless(clip: Clip, words: Sequence[Word]) -> Flags:
-    valid = np.zeros(clip.loudness.frames, bool)
-    valid[frame_at(clip.valid_start - clip.start) : frame_at(clip.valid_end - clip.start)] = True
-    edges = (np.rint(word_times(words) * FRAME_RATE).astype(int) + [[-WORD_GUARD], [WORD_GUARD]]).clip(
-        0, len(valid)
-    )
-    begun, ended = (np.bincount(side, minlength=len(valid) + 1) for side in edges)
-    return valid & (np.cumsum(begun - ended)[:-1] == 0)
+@cached
+def _wordless(frames: int, first: int, stop: int, times: Floats) -> Flags:
+    """Return which frames lie between these two, and outside the words that have these times."""
+    flags = np.zeros(frames, np.bool_)
+    flags[first:stop] = True
+    for word in range(times.shape[1]):
+        start, end = round(times[0, word] * FRAME_RATE), round(times[1, word] * FRAME_RATE)
+        flags[max(start - WORD_GUARD, 0) : max(end + WORD_GUARD, 0)] = False
+    return flags
 
 
 def hole(gap: Gap) -> Frames | None:

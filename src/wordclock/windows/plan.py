@@ -10,8 +10,8 @@ from wordclock.backends.base import Floats
 from wordclock.media.mel import FRAME_RATE, HOP, WINDOW_FRAMES
 from wordclock.options import Options
 from wordclock.transcript import SAMPLE_RATE, Window
-from wordclock.vad.levelling import FaintStretch, gain_curve, turned_up
-from wordclock.vad.loudness import Loudness, frame_at
+from wordclock.vad.levelling import turned_up
+from wordclock.vad.loudness import Loudness, frame_at, readable
 
 # In frames of 10 ms.
 MARGIN = 30  # of silence kept beside sound
@@ -49,11 +49,15 @@ class Clip:
             start=edges[0], end=edges[1], overlap=edges[2], valid_start=edges[3], valid_end=edges[4]
         )
 
-    def turned_up(self, stretches: Sequence[FaintStretch]) -> "Clip":
+    def turned_up(self, stretches: Sequence[tuple[int, int]]) -> "Clip":
+        """Return it with some of its faint stretches as loud as the rest."""
         if not stretches:
             return self
-        levels = self.loudness.levels + gain_curve(stretches, self.loudness.frames)
-        return replace(self, samples=turned_up(self.samples, stretches), loudness=Loudness(levels))
+        gains = np.zeros(self.loudness.frames, np.float32)
+        for first, stop in stretches:
+            gains[first:stop] = self.loudness.faint_gains[first:stop]
+        samples = turned_up(readable(self.samples), gains)
+        return replace(self, samples=samples, loudness=Loudness(self.loudness.levels + gains))
 
     def part(self, first: int, stop: int) -> "Clip":
         """Return some of its frames as a window of their own."""
@@ -149,7 +153,6 @@ def cut(
         frame += stop or length - left - right
         if overlapping:
             clip.shared_from, clip.valid_end = frame / FRAME_RATE, (frame + left) / FRAME_RATE
-        _ = clip.loudness.pauses  # worked out now, beside the model's work and not in its way
         yield clip
         if is_last:
             return

@@ -59,14 +59,14 @@ def search_prompt(whisper: Whisper, request: Request, attempt: int) -> Prompt:
 
 def summary(whisper: Whisper, found: Hypothesis, temperature: float) -> Decoded:
     tokens, logprobs = found.tokens, found.logprobs
-    ratio = compression_ratio(whisper.tokenizer.decode(tokens).strip())
-    places = np.flatnonzero(np.array(tokens) < whisper.tokenizer.eot)
-    if loop := None if found.ended else loop_start(np.array(tokens)[places]):
-        tokens, logprobs = tokens[: places[loop]], logprobs[: places[loop]]
-    mean = found.total / (len(found.tokens) + 1)
-    return Decoded(
-        tokens, logprobs, whisper.tokenizer.decode(tokens), temperature, mean, ratio, found.ended, bool(loop)
-    )
+    text, loop = whisper.tokenizer.decode(tokens), None
+    ratio, mean = compression_ratio(text.strip()), found.total / (len(tokens) + 1)
+    if not found.ended:
+        places = np.flatnonzero(np.array(tokens) < whisper.tokenizer.eot)
+        if loop := loop_start(np.array(tokens)[places]):
+            tokens, logprobs = tokens[: places[loop]], logprobs[: places[loop]]
+            text = whisper.tokenizer.decode(tokens)
+    return Decoded(tokens, logprobs, text, temperature, mean, ratio, found.ended, bool(loop))
 
 
 def decode_once(

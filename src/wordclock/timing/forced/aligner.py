@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from wordclock.asr.base import Encoded, Recognizer
 from wordclock.asr.passage import Passage, word_times
 from wordclock.backends.base import Array, Backend, Floats, Ints, passes, rectangle
+from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import FRAME_RATE, WINDOW_FRAMES
 from wordclock.text.repeats import find_repeats
 from wordclock.timing.forced.edges import path_edges, refined_frames
@@ -43,36 +44,32 @@ class TextFit(NamedTuple):
 
 
 def text_fits(
-    backend: Backend, batch: Encoded, passages: Sequence[Passage], gain: float = UNANCHORED
+    backend: Backend, batch: Encoded, passages: Sequence[Passage], gains: Sequence[float]
 ) -> list[TextFit]:
     """Return how well the acoustic model alone can fit each text to its window, which several may share.
 
-    The higher its `gain` in each frame, the less speech a text will leave out.
+    The higher a text's gain in each frame, the less speech it will leave out.
     """
     groups = {passage.slot: list[int]() for passage in passages}
     for place, passage in enumerate(passages):
         groups[passage.slot].append(place)
     fits: dict[int, TextFit] = {}
     for slots in passes(list(groups), backend.pass_size):
-        places = [place for slot in slots for place in groups[slot]]
-        texts, windows = [passages[place] for place in places], acoustics_of(backend, batch, list(slots))
-        fits.update(zip(places, _unanchored_fits(backend, windows, slots, texts, gain), strict=True))
+        windows = acoustics_of(backend, batch, list(slots))._replace(features=None, halves=None)
+        for places in passes([place for slot in slots for place in groups[slot]], max(backend.pass_size, 16)):
+            texts, own_gains = [passages[place] for place in places], [gains[place] for place in places]
+            acoustics = windows.taken([slots.index(text.slot) for text in texts])
+            fits.update(zip(places, _unanchored_fits(backend, acoustics, texts, own_gains), strict=True))
     return [fits[place] for place in range(len(passages))]
 
 
 def _unanchored_fits(
-    backend: Backend, windows: Acoustics, slots: Sequence[int], passages: Sequence[Passage], gain: float
+    backend: Backend, acoustics: Acoustics, passages: Sequence[Passage], gains: Sequence[float]
 ) -> Iterator[TextFit]:
-    for some in passes(passages, max(backend.pass_size, 16)):
-        acoustics = windows._replace(features=None, halves=None).taken(
-            [slots.index(passage.slot) for passage in some]
-        )
-        sounds = [own for own, _ in map(pronounce, some, acoustics.clarities)]
-        gains = backend.array(np.float32(gain) * (rectangle(sounds) != PAUSE))
-        maps = gains[:, None] + backend.xp.zeros(
-            (1, WINDOW_FRAMES // 2, 1), dtype=gains.dtype, device=backend.device
-        )
-        yield from map(TextFit, sounds, search(backend, acoustics, maps, sounds), acoustics.speech)
+    sounds = [own for own, _ in map(pronounce, passages, acoustics.clarities)]
+    by_sound = backend.array(np.array(gains, np.float32)[:, None] * (rectangle(sounds) != PAUSE))
+    maps = backend.xp.broadcast_to(by_sound[:, None], (len(sounds), WINDOW_FRAMES // 2, by_sound.shape[1]))
+    return map(TextFit, sounds, search(backend, acoustics, maps, sounds), acoustics.speech)
 
 
 def sounds_and_anchors(
@@ -123,22 +120,22 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
     for line in passage.lines:
         if line.words and passage.options.aligner == "precise":  # the classic one needs the model's own
             line.start, line.end = line.words[0]["start"], line.words[-1]["end"]
-    firsts, stops = np.minimum(np.ceil(word_times(words) * FRAME_RATE).astype(int), len(speech))
-    passage.untranscribed = _untranscribed(speech, firsts - SPILL, stops + SPILL)
+    spans = _untranscribed(speech, word_times(words))
+    passage.untranscribed = [Span(start=first / FRAME_RATE, end=last / FRAME_RATE) for first, last in spans]
 
 
-def _untranscribed(speech: Floats, firsts: Ints, stops: Ints) -> list[Span]:
-    """Return the runs of speech outside the words, which are the frames from `firsts` up to `stops`."""
-    voiced = np.flatnonzero(speech > 0.5)
-    begun = np.searchsorted(firsts, voiced, "right")
-    outside = begun == np.searchsorted(stops, voiced, "right")
-    voiced, begun = voiced[outside], begun[outside]
-    if len(voiced) < SHORTEST_UNTRANSCRIBED:
-        return []
-    after_a_word = np.diff(begun, prepend=-1) > 0
-    cuts = np.flatnonzero(after_a_word | (np.diff(voiced, prepend=0) > LONGEST_BREATH))
-    return [
-        {"start": int(voiced[first]) / FRAME_RATE, "end": int(voiced[stop - 1]) / FRAME_RATE}
-        for first, stop in pairwise([*cuts.tolist(), len(voiced)])
-        if stop - first >= SHORTEST_UNTRANSCRIBED
-    ]
+@cached
+def _untranscribed(speech: Floats, times: Floats) -> list[tuple[int, int]]:
+    """Return the first and last frame of each run of speech outside the words, which have these times."""
+    runs, start = [], 0
+    for word in range(times.shape[1] + 1):
+        is_last = word == times.shape[1]
+        stop = len(speech) if is_last else min(ceil(times[0, word] * FRAME_RATE), len(speech)) - SPILL
+        voiced, first = [frame for frame in range(start, stop) if speech[frame] > 0.5], 0
+        for place, frame in enumerate(voiced):
+            if place + 1 == len(voiced) or voiced[place + 1] - frame > LONGEST_BREATH:
+                if place + 1 - first >= SHORTEST_UNTRANSCRIBED:
+                    runs.append((voiced[first], frame))
+                first = place + 1
+        start = stop if is_last else ceil(times[1, word] * FRAME_RATE) + SPILL
+    return runs

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
+from wordclock.backends.numba_internals import cached
 from wordclock.timing.forced.acoustic_model import EDGE_REACH, edge_logits
 from wordclock.timing.forced.phones import NEAREST_PHONE, PAUSE, UNKNOWN
 
@@ -23,20 +24,34 @@ class Edges(NamedTuple):
 
 def path_edges(sounds: Ints, entries: Ints, speech: Floats) -> Edges:
     """Find the edges. `entries` has each sound's first frame and `speech` each frame's speech probability."""
-    pauses = np.flatnonzero(sounds == PAUSE)
-    starts, ends = entries[pauses[:-1] + 1], entries[pauses[1:]]
-    first, last = NEAREST_PHONE[sounds[pauses[:-1] + 1]], NEAREST_PHONE[sounds[pauses[1:] - 1]]
-    joined = np.append(ends[:-1] == starts[1:], False)
-    # Beside a word there may be speech that is not in the text.
-    before = np.where(speech[np.maximum(starts - 4, 0)] > 0.9, UNKNOWN, PAUSE)
-    after = np.where(speech[np.minimum(ends + 3, len(speech) - 1)] > 0.9, UNKNOWN, PAUSE)
-    after[joined] = first[1:][joined[:-1]]
-    kept = np.ones(2 * len(starts), bool)
-    kept[2::2] = ~joined[:-1]
-    frames, before, after = (
-        np.array([(starts, ends), (before, last), (first, after)]).swapaxes(1, 2).reshape(3, -1)
-    )
-    return Edges(frames[kept], before[kept], after[kept], (np.cumsum(kept) - 1).reshape(-1, 2))
+    return Edges(*_edges(sounds, entries, speech))
+
+
+@cached
+def _edges(sounds: Ints, entries: Ints, speech: Floats) -> tuple[Ints, Ints, Ints, Ints]:
+    pauses = [place for place, sound in enumerate(sounds) if sound == PAUSE]
+    frames, before, after = np.empty((3, 2 * len(pauses)), np.int64)
+    of_words, edge = np.empty((len(pauses) - 1, 2), np.int64), -1
+    for word in range(len(of_words)):
+        first, stop = pauses[word] + 1, pauses[word + 1]
+        start, end = entries[first], entries[stop]
+        if not word or frames[edge] != start:
+            edge += 1
+            frames[edge], before[edge] = start, _beside(speech, start - 4)
+        of_words[word, 0], after[edge] = edge, NEAREST_PHONE[sounds[first]]
+        of_words[word, 1] = edge = edge + 1
+        frames[edge], before[edge], after[edge] = (
+            end,
+            NEAREST_PHONE[sounds[stop - 1]],
+            _beside(speech, end + 3),
+        )
+    return frames[: edge + 1], before[: edge + 1], after[: edge + 1], of_words
+
+
+@cached
+def _beside(speech: Floats, frame: int) -> int:
+    """Beside a word there may be speech that is not in the text."""
+    return UNKNOWN if speech[min(max(frame, 0), len(speech) - 1)] > 0.9 else PAUSE
 
 
 def refined_frames(backend: Backend, ops: Ops, features: Array, edges: Sequence[Edges]) -> list[Floats]:
@@ -46,8 +61,9 @@ def refined_frames(backend: Backend, ops: Ops, features: Array, edges: Sequence[
     passages = np.repeat(np.arange(len(edges)), counts)
     shifts = np.arange(-EDGE_REACH, EDGE_REACH + 1)
     around = np.clip(frames[:, None] + shifts, 0, features.shape[1] - 1)
-    seen = features[backend.array(passages[:, None]), backend.array(around)]
-    logits = backend.host(edge_logits(ops, backend.xp, seen, backend.array(before), backend.array(after)))
+    given = backend.array(np.column_stack([passages, before, after, around]).astype(np.int32))
+    seen = features[given[:, :1], given[:, 3:]]
+    logits = backend.host(edge_logits(ops, backend.xp, seen, given[:, 1], given[:, 2]))
     # An edge stays in its own half of the way to each neighbour, so no two cross.
     room = np.where(np.diff(passages) == 0, np.diff(frames), np.inf) / 2
     allowed = (-shifts < np.append(np.inf, room)[:, None]) & (shifts < np.append(room, np.inf)[:, None])

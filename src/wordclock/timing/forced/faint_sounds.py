@@ -7,6 +7,7 @@ from wordclock.backends.numba_internals import cached
 from wordclock.timing.forced.phones import IS_CONSONANT, NEAREST_PHONE, PAUSE, PHONES, SONORANTS, UNKNOWN
 from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import SHORTEST_PAUSE
+from wordclock.vad.ranks import ranked, without
 
 # These are round values from broad optima over the cases of benchmarks/timing.py.
 SPEECH_IN_SCRAP = 0.7  # the least mean probability
@@ -31,13 +32,14 @@ _IS_SONORANT, _IS_HISS = _is_one_of(SONORANTS), _is_one_of(_HISSES)
 _IS_NOISY = _is_one_of({*_HISSES, "p", "t", "k", "b", "d", "ɡ"})
 
 
+@cached
 def with_scraps(places: Floats, speech: Floats) -> Floats:
     """Give each word the speech between it and the next, if that is too short to be anything else."""
-    ends, starts = places[:-1, 1], places[1:, 0]
-    for gap in np.flatnonzero((starts - ends > 1) & (starts - ends < SHORTEST_PAUSE)).tolist():
-        own = speech[int(ends[gap]) + 1 : int(starts[gap]) + 1]
-        if own.sum() > SPEECH_IN_SCRAP * len(own):
-            ends[gap] = starts[gap]
+    for word in range(len(places) - 1):
+        end, start = places[word, 1], places[word + 1, 0]
+        own = speech[int(end) + 1 : int(start) + 1]
+        if 1 < start - end < SHORTEST_PAUSE and own.sum() > SPEECH_IN_SCRAP * len(own):
+            places[word, 1] = start
     return places
 
 
@@ -47,23 +49,26 @@ def with_faint_sounds(places: Floats, sounds: Ints, entries: Ints, speech: Float
     `places` has each word's start and end in frames, and `entries` each sound's first frame. `levels` has the
     decibels of the bass and the treble: (2, frames).
     """
-    quiet = levels[:, speech < 0.5]
-    if not quiet.size:
-        return places
-    rank = quiet.shape[1] * 3 // 4
-    audible = np.partition(quiet, rank)[:, rank] + ABOVE_BACKGROUND
     # One layout and type each, or Numba would compile the kernel again.
-    places, speech, levels, audible = (
-        np.array(x, float, order="C") for x in (places, speech, levels, audible)
-    )
-    _widen(places, sounds, np.diff(entries), speech, levels, audible)
+    speech, levels = np.ascontiguousarray(speech, np.float32), np.ascontiguousarray(levels, np.float32)
+    if np.isfinite((audible := _audible(speech, levels))[0]):
+        _widen(places, sounds, entries[1:] - entries[:-1], speech, levels, audible)
     return places
 
 
 # These are compiled because on a GPU a window has a few milliseconds of Python in all.
 @cached
+def _audible(speech: Floats, levels: Floats) -> tuple[float, float]:
+    """Return the level in each band from which a sound stands out, or NaN if there is no pause to tell by."""
+    is_speech = speech >= 0.5
+    bass, treble = without(levels[0], is_speech), without(levels[1], is_speech)
+    rank = len(bass) * 3 // 4
+    return float(ranked(bass, rank)) + ABOVE_BACKGROUND, float(ranked(treble, rank)) + ABOVE_BACKGROUND
+
+
+@cached
 def _widen(
-    places: Floats, sounds: Ints, lengths: Ints, speech: Floats, levels: Floats, audible: Floats
+    places: Floats, sounds: Ints, lengths: Ints, speech: Floats, levels: Floats, audible: tuple[float, float]
 ) -> None:
     last = -1
     for word in range(len(places)):

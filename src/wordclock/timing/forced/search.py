@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from wordclock.asr.base import Encoded
-from wordclock.backends.base import Array, Backend, Floats, Ints, Ops, rectangle
+from wordclock.backends.base import Array, Backend, Floats, Ints, Ops
+from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import FRAME_RATE, log_mel
 from wordclock.timing.forced.acoustic_model import (
     BANDS,
@@ -105,33 +106,41 @@ def search(backend: Backend, acoustics: Acoustics, maps: Array, sounds: Sequence
     """Find each window's best path. `maps` are the recogniser's anchors."""
     frames = list(map(len, acoustics.speech))
     states = list(map(states_of, sounds, frames))
-    counts = np.array([own.shape[1] for own in states])
-    padded = rectangle([row for own in states for row in own]).reshape(len(states), 4, -1)
-    found = backend.kernel(best_paths)(
-        acoustics.table, maps, *map(backend.array, (padded, counts, np.array(frames)))
-    )
-    entries = [
-        # With more text than anyone could say in the time, there is no path.
-        row[:count] if count <= length else np.arange(count) * length // count
-        for row, count, length in zip(backend.host(found), counts, frames, strict=True)
-    ]
-    visited = [
-        np.repeat(np.arange(len(own)), np.diff(own, append=n)) for own, n in zip(entries, frames, strict=True)
-    ]
-    along = _scores_along(backend, acoustics.table, maps, padded, rectangle(visited))
-    paths = []
-    for place, weight in enumerate(sound_weights(acoustics.clarities)):
-        scores, firsts = (
-            along[place, :, : frames[place]],
-            np.flatnonzero(np.diff(states[place][MAP], prepend=-1)),
+    sizes = np.array([[own.shape[1] for own in states], frames])
+    padded = np.zeros((len(states), 4, sizes[0].max()), np.int32)
+    for place, own in zip(padded, states, strict=True):
+        place[:, : own.shape[1]] = own
+    kinds = backend.array(padded)
+    found = backend.host(backend.kernel(best_paths)(acoustics.table, maps, kinds, *map(backend.array, sizes)))
+    entries, visited = _followed(found, padded, sizes, max(frames))
+    along = _scores_along(backend, acoustics.table, maps, kinds, backend.array(visited))
+    scores = (own[:, :length] for own, length in zip(along, frames, strict=True))
+    return [
+        Path(row[: len(text)], own[0] / weight, own[2], float(own.sum()))
+        for row, text, own, weight in zip(
+            entries, sounds, scores, sound_weights(acoustics.clarities), strict=True
         )
-        paths.append(Path(entries[place][firsts], scores[0] / weight, scores[2], float(scores.sum())))
-    return paths
+    ]
 
 
-def _scores_along(backend: Backend, table: Array, maps: Array, states: Ints, visited: Ints) -> Floats:
+@cached
+def _followed(found: Ints, states: Array, sizes: Ints, longest: int) -> tuple[Ints, Array]:
+    """Return the frame at which each sound begins, and the state in each frame, for each window."""
+    entries, visited = np.zeros(found.shape, np.int64), np.zeros((len(found), longest), np.int32)
+    for window in range(len(found)):
+        count, length = sizes[0, window], sizes[1, window]
+        stop = length
+        for state in range(count - 1, -1, -1):
+            # With more text than anyone could say in the time, there is no path.
+            first = found[window, state] if count <= length else state * length // count
+            entries[window, states[window, MAP, state]], visited[window, first:stop] = first, state
+            stop = first
+    return entries, visited
+
+
+def _scores_along(backend: Backend, table: Array, maps: Array, kinds: Array, visited: Array) -> Floats:
     """Return each frame's score for its state, for entering it, and by the anchors: (windows, 3, frames)."""
-    xp, kinds, visited = backend.xp, backend.array(states), backend.array(visited)
+    xp = backend.xp
     window, frame = (
         xp.arange(len(visited), device=backend.device)[:, None],
         xp.arange(visited.shape[1], device=backend.device),

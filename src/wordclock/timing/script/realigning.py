@@ -16,7 +16,7 @@ from wordclock.backends.base import Floats, passes
 from wordclock.options import Options
 from wordclock.text.repeats import find_repeats
 from wordclock.timing.aligners import force_align, with_classic_times
-from wordclock.timing.forced.aligner import FEWEST_COPIES, text_fits
+from wordclock.timing.forced.aligner import FEWEST_COPIES, UNANCHORED, text_fits
 from wordclock.timing.script.gaps import Excerpt, Found
 from wordclock.timing.script.matching import Script
 from wordclock.timing.script.open_ended import words_held
@@ -157,7 +157,7 @@ class Realigner:
             if not echoes(words[last.start : last.stop], [*before, *words[rest.start : rest.stop]], after):
                 break
             texts = [self._passage(guess.slot, self._words(guess.part(each))) for each in (places, rest)]
-            with_it, without = text_fits(self.recognizer.backend, self.batch, texts)
+            with_it, without = text_fits(self.recognizer.backend, self.batch, texts, [UNANCHORED] * 2)
             if with_it.path.total > without.path.total:
                 break
             places = rest
