@@ -34,7 +34,7 @@ from wordclock.asr.checkpoints import find_model
 from wordclock.asr.loading import MODELS
 
 HOUR = 3600 * RATE
-PEER_BATCHES = 32, 128, 256
+PEER_BATCHES = 128, 256, 512
 FORCED = f"""Forced, because the weights are random:
 - The checkpoint's position embeddings dictate the kind of each token, so every window has {TEXT_TOKENS}
   tokens of made-up words and punctuation, and 8 timestamps. Both programs load that checkpoint.
@@ -105,7 +105,7 @@ def peer_speed(material: Material, samples: np.ndarray) -> float:
         )
     start = torch.tensor([list(map(control, ("startoftranscript", *names)))]).cuda()
 
-    def transcribe(size: int, count: int = len(windows)) -> None:
+    def transcribe(size: int, count: int) -> None:
         for batch in windows[:count].reshape(-1, size, 30 * RATE):
             features = extract(list(batch), sampling_rate=RATE, return_tensors="pt", device="cuda")
             mel, prompts = features.input_features.cuda().half(), start.repeat(size, 1)
@@ -118,7 +118,8 @@ def peer_speed(material: Material, samples: np.ndarray) -> float:
     speeds = []
     for size in PEER_BATCHES:
         transcribe(size, size)
-        speeds.append(windows.size / RATE / seconds(partial(transcribe, size), runs=1))
+        count = max(size, 256)
+        speeds.append(30 * count / seconds(partial(transcribe, size, count), runs=1))
         print(
             f"transformers {transformers.__version__}, batch {size}: {speeds[-1]:,.0f}x real time", flush=True
         )

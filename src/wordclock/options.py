@@ -52,6 +52,12 @@ def option_names(*groups: type["OptionGroup"]) -> set[str]:
     return {entry.name for group in groups for entry in fields(group)}
 
 
+@lru_cache(64)
+def _rising(first: float, step: float | None) -> tuple[float, ...]:
+    retries = int((1 - first) / step + 1e-6) if step and 0 <= first < 1 else 0
+    return tuple(round(first + retry * (step or 0), 6) for retry in range(retries + 1))
+
+
 def numbers(name: str, value: Any, kind: Callable[[Any], T]) -> list[T]:
     """Read a list from one number, a sequence of them, or text with commas."""
     listed = value.split(",") if isinstance(value, str) else [value] if isinstance(value, Real) else value
@@ -260,9 +266,7 @@ class Options(OptionGroup):
         """The temperature of the first try, then of each retry."""
         if not isinstance(self.temperature, Real):
             return tuple(numbers("temperature", self.temperature, float))
-        first, step = float(self.temperature), self.temperature_increment_on_fallback
-        retries = int((1 - first) / step + 1e-6) if step and 0 <= first < 1 else 0
-        return tuple(round(first + retry * (step or 0), 6) for retry in range(retries + 1))
+        return _rising(float(self.temperature), self.temperature_increment_on_fallback)
 
     @property
     def clips(self) -> list[tuple[float, float]]:

@@ -38,11 +38,17 @@ class Passage:
 
     @property
     def words(self) -> list[Word]:
-        return [word for line in self.lines for word in line.words]
+        words: list[Word] = []
+        for line in self.lines:
+            words += line.words
+        return words
 
     def copy(self) -> "Passage":
         """Return a passage whose lines and words can be changed without changing these."""
-        lines = [replace(line, words=[word.copy() for word in line.words]) for line in self.lines]
+        lines = [
+            Line(line.tokens, line.start, line.end, [word.copy() for word in line.words])
+            for line in self.lines
+        ]
         return replace(self, lines=lines)
 
 

@@ -168,9 +168,10 @@ class Runner:
                 yield Report(path, "failed", *seconds, error=str(error))
 
     def _begin_writing(self, work: FileWork) -> None:
-        """Render the outputs: in another process, if a GPU has more to do meanwhile."""
+        """Render the outputs: for a GPU in another process, unless there is nothing else to do."""
         transcript, render = self._recipe.result(work.entry, list(work.journals))
-        if self._loader.readers > 1 and self._work and transcript["duration"] >= WORTH_A_PROCESS:
+        is_busy = self._work or self._writing
+        if self._loader.readers > 1 and is_busy and transcript["duration"] >= WORTH_A_PROCESS:
             texts = self._threads.submit(self._loader.elsewhere, render)
         else:
             (texts := Future[Texts]()).set_result(render())

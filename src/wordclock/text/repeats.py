@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 from wordclock.text.words import word_key
@@ -20,8 +21,10 @@ class Repeat(NamedTuple):
 
 
 def find_repeats(words: Sequence[str], fewest_copies: int) -> list[Repeat]:
-    codes: dict[str, str] = {}
-    text = "".join([codes.setdefault(word_key(word), chr(0x100 + len(codes))) for word in words])
+    keys = list(map(word_key, words))
+    text = "".join(
+        map(dict(zip(keys, map(chr, count(0x100)), strict=False)).__getitem__, keys)
+    )  # a letter each
     # The search for long phrases is slow, and needless unless three words come twice.
     longest = LONGEST_PHRASE if len(set(zip(text, text[1:], text[2:], strict=False))) < len(text) - 2 else 2
     runs = re.finditer(rf"(.{{1,{longest}}}?)\1{{{fewest_copies - 1},}}", text)

@@ -7,7 +7,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from typing import Protocol
 
 from wordclock.options import Options
@@ -24,6 +24,7 @@ CORE = re.compile(
 )
 MARKS = re.compile(r"[\W_]")
 SPACE = re.compile(r"\s+")
+USUAL_GAPS = {" ", ", ", ". "}
 
 
 class TokenBytes(Protocol):
@@ -38,8 +39,8 @@ def split_text(text: str, language: str, options: Options) -> list[str]:
     """
     cuts = [0]
     for (first, end), (start, _) in pairwise(_cores(text, language)):
-        if start == end + 1 and text[end] == " ":
-            cuts.append(end)
+        if text[end:start] in USUAL_GAPS:
+            cuts.append(start - 1)
         elif not _is_one_word(text, first, end, start):
             cuts.append(end + _cut_in_gap(text, end, start, options))
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])] if text else []
@@ -93,11 +94,9 @@ def token_spans(pieces: Sequence[str], words: Sequence[str]) -> list[tuple[int, 
     """Return each word's first token and the one after its last. Neighbours may share a token."""
     edges = list(accumulate(map(len, pieces), initial=0))
     places = list(accumulate(map(len, words), initial=0))
-    stops = [bisect_left(edges, place) for place in places]
-    return [
-        (min(first, bisect_right(edges, place) - 1), stop)
-        for place, first, stop in zip(places, stops, stops[1:], strict=False)
-    ]
+    stops = list(map(bisect_left, repeat(edges), places))
+    firsts = map(min, stops, map(bisect_right, repeat(edges[1:]), places))
+    return list(zip(firsts, stops[1:], strict=False))
 
 
 def _cores(text: str, language: str) -> Iterator[tuple[int, int]]:

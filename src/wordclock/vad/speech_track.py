@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from wordclock.backends.base import Floats
+from wordclock.backends.numba_internals import cached
 from wordclock.media.mel import HOP
 from wordclock.vad.flags import Flags
 from wordclock.vad.loudness import Loudness
@@ -19,7 +20,9 @@ class SpeechTrack:
 
     def __init__(self, samples: Floats, loudness: Loudness) -> None:
         self.samples, self.loudness = samples, loudness
-        self.probability = np.where(loudness.silent, 0, np.nan).astype(np.float32)  # NaN until it is known
+        self.probability = np.where(
+            loudness.silent, np.float32(0), np.float32(np.nan)
+        )  # NaN until it is known
         self.segmentation: Segmentation | None = None  # of the whole, if speakers are wanted
 
     def take(self, segmentation: Segmentation) -> None:
@@ -46,16 +49,24 @@ class SpeechTrack:
 
     def pieces(self, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """Return the fewest pieces that cover what is unknown of these spans of frames."""
-        wanted, pieces = np.zeros(len(self.probability), bool), []
+        wanted = np.zeros(len(self.probability), bool)
         for first, stop in spans:
-            wanted[first:stop] = np.isnan(self.probability[first:stop])
-        while len(places := np.flatnonzero(wanted)):
-            inside = places[places < places[0] + PIECE_FRAMES]
-            centred = (inside[0] + inside[-1] + 1 - PIECE_FRAMES + 1) // 2
-            first = int(max(min(centred, len(wanted) - PIECE_FRAMES), 0))
-            pieces.append((first, min(first + PIECE_FRAMES, len(wanted))))
-            wanted[: first + PIECE_FRAMES] = False
-        return pieces
+            wanted[first:stop] = True
+        return _covering(wanted, self.probability)
+
+
+@cached
+def _covering(wanted: Flags, probability: Floats) -> list[tuple[int, int]]:
+    places = [frame for frame in range(len(wanted)) if wanted[frame] and np.isnan(probability[frame])]
+    pieces, stop, last = [], 0, 0
+    for place in places:
+        if place >= stop:
+            while last + 1 < len(places) and places[last + 1] < place + PIECE_FRAMES:
+                last += 1
+            first = max(min((place + places[last] + 2 - PIECE_FRAMES) // 2, len(wanted) - PIECE_FRAMES), 0)
+            stop = min(first + PIECE_FRAMES, len(wanted))
+            pieces.append((first, stop))
+    return pieces
 
 
 def fill_in(vad: Vad, wanted: Iterable[tuple[SpeechTrack, Iterable[tuple[int, int]]]]) -> None:

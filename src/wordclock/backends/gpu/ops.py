@@ -104,11 +104,11 @@ class TorchOps:
 
     def linear(self, x: Tensor, name: str) -> Tensor:
         matrix, bias, shape = self.layer(name)
-        x = x.to(self.dtype)
+        x = x if x.dtype == self.dtype else x.to(self.dtype)  # each call of PyTorch gives up the GIL
         if spare := matrix.shape[1] - x.shape[-1]:
             x = functional.pad(x, (0, spare))
         out = self.multiply(x, matrix, bias)
-        return out if len(matrix) == shape[0] else out[..., : shape[0]]
+        return out if matrix.shape[0] == shape[0] else out[..., : shape[0]]
 
     def multiply(self, x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
         return functional.linear(x, matrix, bias)
@@ -147,7 +147,10 @@ class TorchOps:
         return self.lstms[name](x.to(self.dtype))[0]
 
     def recurrent(self, name: str) -> Tensor:
-        return torch.stack([self.tensor(f"{name}.{way}.weight") for way in ("forward", "backward")])
+        if (key := f"{name}.recurrent") not in self.tensors:
+            ways = [self.read(f"{name}.{way}.weight") for way in ("forward", "backward")]
+            self.tensors[key] = settled(torch.stack(ways))
+        return self.tensors[key]
 
     def attention(self, qkv: Tensor, heads: int) -> Tensor:
         return attend(*split_heads(qkv, 3 * heads).chunk(3, dim=1))

@@ -3,9 +3,10 @@
 # mypy: disable-error-code="no-untyped-def"
 
 from functools import lru_cache
-from math import gcd
+from math import gcd, prod
 from typing import NamedTuple
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -29,34 +30,46 @@ SMALL = Tile(64, 16, 512, 4, 4), Tile(64, 32, 512, 4, 4), Tile(64, 64, 256, 4, 5
 
 def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     """Return `x @ matrix.T + bias`, as a convolution with one tap."""
-    rows = x.reshape(1, -1, x.shape[-1])
-    tile = small_tile(rows.shape[1], len(matrix), str(x.device)) if matrix.itemsize == 2 else None
-    return convolve(rows, matrix, bias, (*matrix.shape, 1), 1, 1, tile).view(*x.shape[:-1], len(matrix))
+    (*leading, _), (outputs, channels) = x.shape, matrix.shape
+    out, rows = matrix.new_empty((*leading, outputs)), prod(leading)
+    tile = small_tile(rows, outputs, x.device) if matrix.itemsize == 2 else None
+    _launch(x, matrix, bias, out, (1, rows), (outputs, channels, 1), 1, 1, tile)
+    return out
 
 
 @lru_cache(4096)
-def small_tile(rows: int, columns: int, device: str) -> Tile | None:
+def small_tile(rows: int, columns: int, device: torch.device) -> Tile | None:
     """Return the smallest tile of which a product makes at most one for each core, if there is one."""
     for tile in SMALL:
-        if -(-rows // tile.rows) * -(-columns // tile.columns) <= core_count(device):
+        if -(-rows // tile.rows) * -(-columns // tile.columns) <= core_count(str(device)):
             # Other cards have about half as much shared memory.
-            return tile if is_hopper(device) else tile._replace(depth=tile.depth // 2)
+            return tile if is_hopper(str(device)) else tile._replace(depth=tile.depth // 2)
     return None
 
 
 def convolve(
+    x: Tensor, matrix: Tensor, bias: Tensor | None, shape: tuple[int, ...], stride: int, dilation: int
+) -> Tensor:
+    """Convolve (batch, time, channels) with a weight of `shape`, whose `matrix` has the taps side by side."""
+    batch, time, _ = x.shape
+    out = matrix.new_empty((batch, -(-time // stride), shape[0]))
+    _launch(x, matrix, bias, out, (batch, time), shape, stride, dilation, None)
+    return out
+
+
+def _launch(
     x: Tensor,
     matrix: Tensor,
     bias: Tensor | None,
+    out: Tensor,
+    sizes: tuple[int, int],
     shape: tuple[int, ...],
     stride: int,
     dilation: int,
-    tile: Tile | None = None,
-) -> Tensor:
-    """Convolve (batch, time, channels) with a weight of `shape`, whose `matrix` has the taps side by side."""
-    (batch, time, _), (outputs, channels, taps) = x.shape, shape
+    tile: Tile | None,
+) -> None:
+    (batch, time), (outputs, channels, taps) = sizes, shape
     tile, steps = tile or (WIDE if outputs > 64 and matrix.itemsize == 2 else NARROW), -(-time // stride)
-    out = matrix.new_empty((batch, steps, outputs))
     runs = 1 if dilation == 1 else taps  # of inputs that lie together
     lead, run = (taps - 1) * dilation // 2, taps // runs * channels
     # Sizes go in as multiples of a unit. Triton then knows how much it may load at once, without compiling
@@ -69,7 +82,6 @@ def convolve(
         num_warps=tile.warps,
         num_stages=tile.stages,
     )
-    return out
 
 
 @triton.jit(do_not_specialize=range(4, 14))
