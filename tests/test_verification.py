@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 from zlib import crc32
 
 import numpy as np
@@ -13,15 +14,18 @@ from speech import RATE, say
 from test_coverage import assert_sound, plain, share_found, spoken
 
 from wordclock.asr.base import Recognition, Request
-from wordclock.asr.passage import Line
+from wordclock.asr.passage import Line, Passage
 from wordclock.asr.whisper import dither, punctuation
 from wordclock.asr.whisper.punctuation import PROMPT, with_punctuated_prompts
 from wordclock.formats.readers.whisper_json import as_transcript
 from wordclock.options import Options
-from wordclock.text.repeats import find_repeats
+from wordclock.text.repeats import Repeat, find_repeats
 from wordclock.text.words import split_text
+from wordclock.timing.forced.aligner import TextFit
+from wordclock.timing.forced.search import Path
 from wordclock.timing.script.scoring import untimed
 from wordclock.transcript import spoken_words
+from wordclock.verify import counting
 from wordclock.verify.untranscribed import outside_words
 from wordclock.windows.plan import plan
 
@@ -106,6 +110,17 @@ def test_a_misspelled_chant_is_counted_and_stops_where_other_speech_begins(base,
     result = base.transcribe(in_a_room(spoken([said] * 12 + SENTENCES[:2], gap=0.3)), language="en")
     assert result["text"] == written * 12
     assert {warning["kind"] for warning in result["warnings"]} >= {"hole"}
+
+
+@settings(derandomize=True, max_examples=60)
+@given(st.integers(4, 90), st.integers(1, 100))
+def test_the_count_that_fits_best_is_found_without_trying_most_others(written, said):
+    words = [untimed(" Go.") | {"score": 0.9} for _ in range(written)]
+    passage = Passage(0, "en", Options(), [Line([], 0, 30, words)])
+    count = counting.Count(passage, Repeat(0, 1, written), 1.0)
+    while tries := counting._worth_trying(count, SimpleNamespace(seconds=[30.0])):
+        count.fits |= {n: TextFit(None, Path(None, None, None, -abs(n - said)), None) for n in tries}
+    assert count.best == said and len(count.fits) <= 55
 
 
 def test_one_phrase_amid_other_speech_is_not_multiplied(base, monkeypatch):

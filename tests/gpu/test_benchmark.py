@@ -1,6 +1,8 @@
 """The GPU benchmark's made-up checkpoint must give the whole pipeline the work that it claims to."""
 
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import wordclock
 from wordclock.asr.checkpoints import find_model
 from wordclock.asr.loading import MODELS
+from wordclock.asr.sample import sample_speech
 from wordclock.asr.whisper.checkpoint import read_folder
 from wordclock.asr.whisper.recognizer import WhisperRecognizer
 from wordclock.backends.gpu.backend import TorchBackend
@@ -18,9 +21,11 @@ from wordclock.pipeline.scheduler import Scheduler
 from wordclock.vad.segmentation import load_vad
 from wordclock.verify.fit import fit_weights
 
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
 
 def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkeypatch, request):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    monkeypatch.syspath_prepend(BENCHMARKS)
     monkeypatch.setenv("WORDCLOCK_CACHE", str(tmp_path))
     import credulous
     import gpu_inputs
@@ -43,12 +48,12 @@ def test_every_window_ends_as_100_tokens_of_timed_words(device, tmp_path, monkey
     assert not result["warnings"]
 
 
-def test_the_benchmarks_mp3s_can_be_joined(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    import gpu_files
-    import gpu_inputs
-
-    sound = gpu_inputs.speech_like(10)
-    joined = wordclock.load_audio(io.BytesIO(2 * gpu_files.encoded(sound)))
-    assert len(joined) == pytest.approx(2 * len(sound), rel=0.01)
+def test_the_benchmarks_mp3s_can_be_joined(tmp_path):
+    np.save(tmp_path / "sound.npy", sound := sample_speech())
+    script = (
+        "import gpu_files, numpy, sys; sys.stdout.buffer.write(gpu_files.encoded(numpy.load(sys.argv[1])))"
+    )
+    mp3 = subprocess.check_output([sys.executable, "-c", script, tmp_path / "sound.npy"], cwd=BENCHMARKS)
+    joined = wordclock.load_audio(io.BytesIO(2 * mp3))
+    assert len(joined) == pytest.approx(2 * len(sound), abs=4000)
     assert joined.std() == pytest.approx(sound.std(), rel=0.1)

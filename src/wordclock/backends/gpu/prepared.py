@@ -10,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wordclock.backends.gpu.ops import settled
+from wordclock.backends.gpu.uploading import uploaded_bytes
 from wordclock.backends.tensor_files import made_once, map_tensors, mapped, write_tensors
 from wordclock.storage import is_intact
 
@@ -21,7 +23,7 @@ def restore(path: Path, caches: Caches, device: str) -> bool:
     if not is_intact(path):
         return False
     data = mapped(path)
-    stored, uploaded = map_tensors(data), torch.from_numpy(data).to(device)
+    stored, uploaded = map_tensors(data), settled(uploaded_bytes(data, device))
 
     def built(node: Any) -> Any:
         if isinstance(node, dict):
