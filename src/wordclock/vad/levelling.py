@@ -53,17 +53,13 @@ def _has_vowels(levels: Floats, first: int, stop: int) -> bool:
 
 
 @cached
-def turned_up(samples: Floats, gains: Floats) -> Floats:
-    """Apply each frame's gain in dB. A change of gain is spread over a frame."""
-    result, gain = np.empty(len(samples), np.float32), 1.0
+def turned_up(samples: Floats, factors: Floats) -> Floats:
+    """Multiply each frame by its factor. A change of factor is spread over a frame."""
+    result, factor = np.empty(len(samples), np.float32), factors[0]
     for first in range(0, len(samples), HOP):
-        frame = min(first // HOP, len(gains) - 1)
-        before, gain = gain, 10 ** (gains[frame] / 20) if gains[frame] else 1.0
-        start, step = (
-            np.float32(before if first else gain),
-            np.float32((gain - before) / (HOP - 1) * (first > 0)),
-        )
+        before, factor = factor, factors[min(first // HOP, len(factors) - 1)]
+        step = (factor - before) / np.float32(HOP - 1)
         own, out = samples[first : first + HOP], result[first : first + HOP]
         for place in range(len(own)):
-            out[place] = own[place] * (start + step * np.float32(place))
+            out[place] = own[place] * (before + step * np.float32(place) if place < HOP - 1 else factor)
     return result

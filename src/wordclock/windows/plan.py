@@ -56,7 +56,7 @@ class Clip:
         gains = np.zeros(self.loudness.frames, np.float32)
         for first, stop in stretches:
             gains[first:stop] = self.loudness.faint_gains[first:stop]
-        samples = turned_up(readable(self.samples), gains)
+        samples = turned_up(readable(self.samples), 10 ** (gains / 20))
         return replace(self, samples=samples, loudness=Loudness(self.loudness.levels + gains))
 
     def part(self, first: int, stop: int) -> "Clip":
