@@ -138,8 +138,7 @@ def measure(material: Material, work: Path, hours: float) -> dict[str, int]:
         own_speed(name, model, two_hours)
     clip_time(name, model, clip)
     if material.data:
-        for length in sorted({hours, min(hours, 2)}):
-            own_speed(f"{name}, meetings", model, material.speech(length * 3600, ("meetings",)))
+        own_speed(f"{name}, meetings", model, material.speech(hours * 3600, ("meetings",)))
     else:
         del model
         torch.cuda.empty_cache()

@@ -96,7 +96,8 @@ class TorchBackend:
     def host(self, values: Tensor) -> NDArray[Any]:
         if self.on_gpu and not (stream := torch.cuda.current_stream(self.device)).query():
             with self.waiting():
-                stream.synchronize()
+                # The stream's own wait would spin, and take a core from the processes that decode.
+                stream.record_event(torch.cuda.Event(blocking=True)).synchronize()
         return values.cpu().numpy()
 
     def waiting(self) -> AbstractContextManager[None]:
