@@ -239,7 +239,7 @@ def test_a_reader_that_has_stopped_is_stocked_even_if_it_may_now_read_further():
         has_room.wait()
         yield from count()
 
-    prefetch = loader.Prefetch(items(), threading.Event(), lambda: depth[0], loader.Changes())
+    prefetch = loader.Prefetch(items(), threading.Event(), lambda: depth[0], loader.Changes(), set())
     assert not prefetch.is_stocked
     has_room.set()
     until(lambda: not prefetch.thread)

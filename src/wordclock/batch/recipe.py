@@ -1,7 +1,7 @@
 """What a command does with each of its recordings. A recipe can be sent to a Ray worker."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -38,12 +38,12 @@ class Recipe:
 
     def job_facts(self, entry: Entry) -> Any:
         """Return, as JSON values, what a job's results depend on besides the audio and the model."""
-        return asdict(self.options)
+        return vars(self.options)
 
     def output_facts(self, entry: Entry) -> Any:
         """Return what else its outputs depend on."""
         voices = [voice.facts for voice in self.voices]
-        return [asdict(self.writer_options), self.turns.get(entry.path), voices, entry.path.name]
+        return [vars(self.writer_options), self.turns.get(entry.path), voices, entry.path.name]
 
     def job(self, recognizer: Recognizer, entry: Entry, source: Input, saved: Checkpoints) -> TranscribeJob:
         """Make the job of a recording, or of one of its channels."""

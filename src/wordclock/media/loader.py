@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from functools import partial
 from math import ceil, inf
-from threading import Condition, Event, Lock, Thread, current_thread
+from threading import Condition, Event, Thread, current_thread
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet, finalize
 
@@ -59,8 +59,16 @@ class Prefetch(Generic[T]):
     """
 
     def __init__(
-        self, items: Generator[T, None, None], closed: Event, depth: Callable[[], int], changes: Changes
+        self,
+        items: Generator[T, None, None],
+        closed: Event,
+        depth: Callable[[], int],
+        changes: Changes,
+        reading: "WeakSet[Prefetch]",
     ) -> None:
+        """It is a member of `reading` until its source has ended or it is closed."""
+        self._reading = reading
+        reading.add(self)
         self._items, self._closed, self._depth, self._changes = items, closed, depth, changes
         self._made, self._condition = deque[T](), Condition()
         self._ended, self._error = False, list[Exception]()
@@ -76,11 +84,7 @@ class Prefetch(Generic[T]):
     @property
     def is_stocked(self) -> bool:
         """Whether it has enough items for a batch that is worth its fixed cost, or is making no more."""
-        return len(self._made) >= STOCKED * self._depth() or not (self.is_reading and self.thread)
-
-    @property
-    def is_reading(self) -> bool:
-        return not (self._ended or self._closed.is_set())
+        return len(self._made) >= STOCKED * self._depth() or not (self in self._reading and self.thread)
 
     def peek(self) -> T | None:
         """Wait for the next item and return it, or None at the end. Raise what the source raised."""
@@ -102,6 +106,7 @@ class Prefetch(Generic[T]):
         """Stop reading, without waiting for the thread."""
         with self._condition:
             self._closed.set()
+            self._reading.discard(self)
             self._made.clear()
             self._condition.notify_all()
             if not self.thread:
@@ -121,7 +126,9 @@ class Prefetch(Generic[T]):
                 self._error.append(error)
             with self._condition:
                 self._ended = item is None
-                if item is not None and not self._closed.is_set():
+                if item is None:
+                    self._reading.discard(self)
+                elif not self._closed.is_set():
                     self._made.append(item)
                 self._condition.notify_all()
             self._changes.add()
@@ -141,18 +148,10 @@ class Depths:
     """How far to read each recording ahead: a batch, or less where many share the batches."""
 
     def __init__(self, batch_size: int) -> None:
-        self.batch_size, self.open, self._lock = batch_size, WeakSet[Prefetch](), Lock()
-
-    def add(self, prefetch: Prefetch) -> None:
-        with self._lock:
-            self.open.add(prefetch)
-
-    def unfinished(self) -> int:
-        with self._lock:
-            return sum(each.is_reading for each in self.open)
+        self.batch_size, self.reading = batch_size, WeakSet[Prefetch]()
 
     def each(self) -> int:
-        share = SHARED_DEPTH * self.batch_size // max(self.unfinished(), 1)
+        share = SHARED_DEPTH * self.batch_size // max(len(self.reading), 1)
         return min(max(share, LEAST_DEPTH), self.batch_size)
 
 
@@ -164,7 +163,8 @@ class Loader:
         self._depths = Depths(128 if self.readers > 1 else 8)  # until the scheduler knows the real batch
         self._processes, self._seconds = ReaderProcesses(self.readers), 0.0
         self._cores = max(min(within_quota(os.cpu_count() or 1) - SPARE_CORES, MOST_PROCESSES), 1)
-        finalize(self, _stop, self._depths.open, self._processes)
+        self._open = WeakSet[Prefetch]()
+        finalize(self, _stop, self._open, self._processes)
 
     def read_ahead(self, batch_size: int) -> None:
         self._depths.batch_size = batch_size
@@ -177,13 +177,13 @@ class Loader:
             self._seconds += max(audio.expected_duration or inf, WORTH_PROCESSES / 10)
             if self._seconds > WORTH_PROCESSES:
                 items = self._processes.read(audio, cut, self._share_of(audio), fallback=items)
-        prefetch = Prefetch(items, closed, partial(int, depth) if depth else self._depths.each, self.changes)
-        self._depths.add(prefetch)
+        ahead = partial(int, depth) if depth else self._depths.each
+        self._open.add(prefetch := Prefetch(items, closed, ahead, self.changes, self._depths.reading))
         return prefetch
 
     def _share_of(self, audio: Audio) -> int:
         """Return how many processes are to decode a recording: many for one that is alone or very long."""
-        beside = min(1 + self._depths.unfinished(), self.readers)
+        beside = min(1 + len(self._depths.reading), self.readers)
         return min(max(ceil(self._cores / beside), round((audio.expected_duration or 0) / 3600)), self._cores)
 
     def elsewhere(self, work: Callable[[], T]) -> T:
@@ -198,7 +198,7 @@ class Loader:
 
     def close(self) -> None:
         """Stop all reading and every process. The loader can be used again."""
-        _stop(self._depths.open, self._processes)
+        _stop(self._open, self._processes)
 
 
 def _cut_here(audio: Audio, cut: Cut[T], closed: Event) -> Generator[T, None, None]:

@@ -85,10 +85,11 @@ class Scheduler:
         waiting, reading, active = iter(jobs), deque[J](), dict[J, int]()  # with the updates yielded so far
         try:
             while True:
-                while self._has_room(active) and (
+                room = self._room - sum(job.tasks_left() for job in active)
+                while (room > 0 or len(active) < self.loader.readers) and (
                     job := reading.popleft() if reading else next(waiting, None)
                 ):
-                    active[job] = 0
+                    active[job], room = 0, room - job.tasks_left()
                     self.add(job)
                 # These only read ahead, so that they keep no batch waiting when their turn comes.
                 reading.extend(islice(waiting, self.loader.readers - 1 - len(reading)))
@@ -231,9 +232,10 @@ class Scheduler:
     def _overlaps(self) -> bool:
         return self.models.recognizer.overlaps and self.batch_size > 1
 
-    def _has_room(self, jobs: Mapping[J, int]) -> bool:
-        room = (self._most_held + self._most_running) * self.batch_size
-        return sum(job.tasks_left() for job in jobs) < room or len(jobs) < self.loader.readers
+    @property
+    def _room(self) -> int:
+        """How many tasks the jobs in hand should have, to fill the batches that are on their way."""
+        return (self._most_held + self._most_running) * self.batch_size
 
     def _fill_queue(self) -> None:
         """Queue the next batch. Urgent jobs get every other one."""

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from functools import partial
 from math import inf
 from typing import Any
@@ -204,7 +203,7 @@ def main_language(segments: list[Segment], default: str) -> str:
 
 
 def provenance(recognizer: Recognizer, options: Options, audio_sha256: str) -> Provenance:
-    values = {name: value for name, value in asdict(options).items() if name != "voices"}  # which is a path
+    values = {name: value for name, value in vars(options).items() if name != "voices"}  # which is a path
     return Provenance(
         model=recognizer.name,
         revision=recognizer.revision,
