@@ -40,7 +40,7 @@ OPTIONS = {
 # Seconds. Broadcast streams change their clock at every splice, so a long jump there is no pause.
 LONGEST_GAP, LONGEST_BROADCAST_GAP = 3600.0, 60.0
 LONGEST_LEAD = 60.0  # seconds before a track begins, for it to be read in ranges
-FEWEST_RANGES = 4
+FEWEST_RANGES = 2
 MOST_PARTS = 100_000  # each takes about a millisecond to open
 MEASURED_PARTS = 64  # the expected duration counts no more than these
 UNNOTICED_SHORTFALL = 1.0  # seconds by which a header may overstate the length of a whole file
