@@ -22,9 +22,8 @@ class Repeat(NamedTuple):
 
 def find_repeats(words: Sequence[str], fewest_copies: int) -> list[Repeat]:
     keys = list(map(word_key, words))
-    text = "".join(
-        map(dict(zip(keys, map(chr, count(0x100)), strict=False)).__getitem__, keys)
-    )  # a letter each
+    letters = dict(zip(keys, map(chr, count(0x100)), strict=False))
+    text = "".join(map(letters.__getitem__, keys))
     # The search for long phrases is slow, and needless unless three words come twice.
     longest = LONGEST_PHRASE if len(set(zip(text, text[1:], text[2:], strict=False))) < len(text) - 2 else 2
     runs = re.finditer(rf"(.{{1,{longest}}}?)\1{{{fewest_copies - 1},}}", text)

@@ -13,6 +13,7 @@ from wordclock.vad.loudness import Loudness
 from wordclock.vad.segmentation import PIECE, Segmentation, Vad
 
 PIECE_FRAMES = PIECE // HOP
+UNKNOWN = np.float32(np.nan)  # a frame's probability until the VAD has run there
 
 
 class SpeechTrack:
@@ -20,9 +21,7 @@ class SpeechTrack:
 
     def __init__(self, samples: Floats, loudness: Loudness) -> None:
         self.samples, self.loudness = samples, loudness
-        self.probability = np.where(
-            loudness.silent, np.float32(0), np.float32(np.nan)
-        )  # NaN until it is known
+        self.probability = np.where(loudness.silent, np.float32(0), UNKNOWN)
         self.segmentation: Segmentation | None = None  # of the whole, if speakers are wanted
 
     def take(self, segmentation: Segmentation) -> None:
@@ -57,6 +56,7 @@ class SpeechTrack:
 
 @cached
 def _covering(wanted: Flags, probability: Floats) -> list[tuple[int, int]]:
+    """Return pieces from left to right, each centred on the unknown frames that it covers."""
     places = [frame for frame in range(len(wanted)) if wanted[frame] and np.isnan(probability[frame])]
     pieces, stop, last = [], 0, 0
     for place in places:

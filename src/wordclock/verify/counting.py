@@ -129,11 +129,8 @@ def _worth_trying(count: Count, batch: Encoded) -> list[int]:
     if not tried:
         fewer = range(repeat.copies) if may_be_too_many(passage.words, repeat) else ()
         return [*(copies for copies in ROUGH_COUNTS if copies in fewer), repeat.copies, repeat.copies + 1]
-    if (
-        (best := count.best)
-        == max(tried)
-        < (most := _most_copies(passage.words, repeat, batch.seconds[passage.slot]))
-    ):
+    best, most = count.best, _most_copies(passage.words, repeat, batch.seconds[passage.slot])
+    if best == max(tried) and best < most:
         return [*(copies for copies in ROUGH_COUNTS if best < copies < most), most]
     below = max((copies for copies in tried if copies < best), default=best)
     above = min((copies for copies in tried if copies > best), default=best)
