@@ -301,7 +301,7 @@ def test_an_opened_file_holds_no_descriptor(folder):
     assert len(os.listdir("/dev/fd")) <= before
 
 
-def test_memory_does_not_grow_with_length(folder):
+def test_memory_does_not_grow_with_length(folder, monkeypatch):
     def peak(copies):
         arguments = f"-stream_loop {copies - 1} -i clean.wav -ar 8000 -ac 2 -c:a pcm_u8 long.wav"
         audio = open_audio(ffmpeg(folder, arguments))
@@ -312,8 +312,9 @@ def test_memory_does_not_grow_with_length(folder):
         assert length == 24 * copies * RATE
         return most
 
-    assert peak(9) < 4e6  # in one pass
     assert peak(75) < 1.05 * peak(25) < 16e6  # in ranges of a minute, which take 4 MB each
+    monkeypatch.setattr("wordclock.media.recording.suits_ranges", lambda container, track: False)
+    assert peak(9) < 4e6  # in one pass
 
 
 def test_samples_are_not_copied():
