@@ -127,15 +127,14 @@ def _fill_in(passage: Passage, places: Floats, speech: Floats, seconds: float) -
 @cached
 def _untranscribed(speech: Floats, times: Floats) -> list[tuple[int, int]]:
     """Return the first and last frame of each run of speech outside the words, which have these times."""
-    runs, start = [], 0
-    for word in range(times.shape[1] + 1):
-        is_last = word == times.shape[1]
-        stop = len(speech) if is_last else min(ceil(times[0, word] * FRAME_RATE), len(speech)) - SPILL
+    found, words = [], times.shape[1]
+    for gap in range(words + 1):
+        start = ceil(times[1, gap - 1] * FRAME_RATE) + SPILL if gap else 0
+        stop = min(ceil(times[0, gap] * FRAME_RATE), len(speech)) - SPILL if gap < words else len(speech)
         voiced, first = [frame for frame in range(start, stop) if speech[frame] > 0.5], 0
         for place, frame in enumerate(voiced):
             if place + 1 == len(voiced) or voiced[place + 1] - frame > LONGEST_BREATH:
                 if place + 1 - first >= SHORTEST_UNTRANSCRIBED:
-                    runs.append((voiced[first], frame))
+                    found.append((voiced[first], frame))
                 first = place + 1
-        start = stop if is_last else ceil(times[1, word] * FRAME_RATE) + SPILL
-    return runs
+    return found

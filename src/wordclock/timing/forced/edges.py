@@ -39,12 +39,9 @@ def _edges(sounds: Ints, entries: Ints, speech: Floats) -> tuple[Ints, Ints, Int
             edge += 1
             frames[edge], before[edge] = start, _beside(speech, start - 4)
         of_words[word, 0], after[edge] = edge, NEAREST_PHONE[sounds[first]]
-        of_words[word, 1] = edge = edge + 1
-        frames[edge], before[edge], after[edge] = (
-            end,
-            NEAREST_PHONE[sounds[stop - 1]],
-            _beside(speech, end + 3),
-        )
+        edge += 1
+        of_words[word, 1], before[edge] = edge, NEAREST_PHONE[sounds[stop - 1]]
+        frames[edge], after[edge] = end, _beside(speech, end + 3)
     return frames[: edge + 1], before[: edge + 1], after[: edge + 1], of_words
 
 
