@@ -10,8 +10,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordclock.backends.gpu.ops import settled
-from wordclock.backends.gpu.uploading import uploaded_bytes
 from wordclock.backends.tensor_files import made_once, map_tensors, mapped, write_tensors
 from wordclock.storage import is_intact
 
@@ -23,7 +21,8 @@ def restore(path: Path, caches: Caches, device: str) -> bool:
     if not is_intact(path):
         return False
     data = mapped(path)
-    stored, uploaded = map_tensors(data), settled(uploaded_bytes(data, device))
+    # One plain copy: on an H100, staging it in pinned memory on four threads takes twice as long.
+    stored, uploaded = map_tensors(data), torch.from_numpy(data).to(device)
 
     def built(node: Any) -> Any:
         if isinstance(node, dict):

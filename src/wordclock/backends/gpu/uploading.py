@@ -41,14 +41,6 @@ def uploaded_rows(rows: Sequence[Floats], length: int, device: str) -> Tensor:
     return stack
 
 
-def uploaded_bytes(data: NDArray[np.uint8], device: str) -> Tensor:
-    """Return a large file's bytes up to a multiple of four, and perhaps zeros. Several threads read them."""
-    numbers = np.asarray(data[: len(data) // 4 * 4]).view(np.float32)
-    length = min(len(numbers), STAGED_AT_ONCE)
-    rows = np.split(numbers, range(length, len(numbers), length))
-    return uploaded_rows(rows, length, device).view(torch.uint8).flatten()
-
-
 def _staged(rows: Sequence[Floats], pinned: bool) -> Tensor:
     """Stack the rows in one copy, which runs without the GIL."""
     width = max(map(len, rows))
