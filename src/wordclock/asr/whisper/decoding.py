@@ -10,7 +10,8 @@ from wordclock.asr.base import Request, compression_ratio
 from wordclock.asr.whisper.logit_filters import FilterSettings
 from wordclock.asr.whisper.loops import loop_start
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
-from wordclock.asr.whisper.search import Hypothesis, Prompt, Search, Settings
+from wordclock.asr.whisper.search import Prompt, Search, Settings
+from wordclock.asr.whisper.search_log import Hypothesis
 from wordclock.options import Options
 
 WINDOWS_A_TRY = 3  # of a batch, for each try ahead; its five samples then take less memory than a beam search

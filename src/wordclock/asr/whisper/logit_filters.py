@@ -7,7 +7,7 @@ import numpy as np
 
 from wordclock.asr.whisper.model import Whisper
 from wordclock.asr.whisper.tokenizer import TIMESTAMP_SECONDS
-from wordclock.backends.base import Array
+from wordclock.backends.base import Array, Floats
 from wordclock.errors import UsageError
 
 
@@ -19,7 +19,7 @@ class FilterSettings:
     max_initial_timestamp: float | None
 
 
-def suppression(whisper: Whisper, settings: FilterSettings) -> Array:
+def suppression(whisper: Whisper, settings: FilterSettings) -> Floats:
     """To add to the logits of every step: (vocabulary,)."""
     tokenizer, size = whisper.tokenizer, whisper.dims.n_vocab
     tokens = [token for token in settings.suppressed if token != -1]
@@ -31,52 +31,64 @@ def suppression(whisper: Whisper, settings: FilterSettings) -> Array:
     bias[tokens + (whisper.checkpoint.non_speech_tokens if -1 in settings.suppressed else [])] = -inf
     bias[tokenizer.eot] = 0
     bias[tokenizer.eot + 1 : tokenizer.timestamp_begin if settings.timestamps else size] = -inf
-    return whisper.backend.array(bias)
+    return bias
+
+
+def first_suppression(whisper: Whisper, settings: FilterSettings) -> Floats:
+    """To add as well at the first step: (vocabulary,)."""
+    tokenizer, bias = whisper.tokenizer, np.zeros(whisper.dims.n_vocab, np.float32)
+    if settings.suppress_blank:
+        bias[[tokenizer.space, tokenizer.eot]] = -inf
+    if settings.timestamps:
+        bias[: tokenizer.timestamp_begin] = -inf
+        if (latest := settings.max_initial_timestamp) is not None:
+            bias[tokenizer.timestamp_begin + round(latest / TIMESTAMP_SECONDS) + 1 :] = -inf
+    return bias
 
 
 class LogitFilters:
     def __init__(self, whisper: Whisper, settings: FilterSettings) -> None:
         self.backend, self.tokenizer, self.settings = whisper.backend, whisper.tokenizer, settings
-        self.suppression = suppression(whisper, settings)
-        begin, limit = self.tokenizer.timestamp_begin, settings.max_initial_timestamp
-        stamps = np.arange(begin, whisper.dims.n_vocab)
-        self.stamps = self.backend.array(stamps)
-        self.too_late_to_open = self.backend.array(
-            stamps - begin > (inf if limit is None else round(limit / TIMESTAMP_SECONDS))
-        )
+        array, always = self.backend.array, suppression(whisper, settings)
+        self.suppressions = array(np.stack([always + first_suppression(whisper, settings), always]))
+        self.stamps = array(np.arange(self.tokenizer.timestamp_begin, whisper.dims.n_vocab))
+        self.last_two = array(np.array([-2, -1]))
+        self.forbidden, self.allowed = array(np.array([-inf, 0], np.float32))
 
     def apply(self, logits: Array, history: Array, count: Array, due: Array) -> None:
-        """Mask (rows, vocabulary) in place. Each row of `history` holds `count` (1,) tokens, then zeros.
+        """Mask (rows, vocabulary) in place. A row of `history` holds `count` (1,) tokens, then zeros.
 
         A segment that a row opens with a timestamp below its `due` (rows, 1) must be written.
         """
-        logits += self.suppression
-        if self.settings.suppress_blank:
-            for token in self.tokenizer.space, self.tokenizer.eot:
-                self.forbid(logits[:, token], count == 0)
+        logits += self.suppressions[self.backend.xp.clip(count, None, 1)]
         if self.settings.timestamps:
-            self.pair_timestamps(logits, history, count, due)
+            self.favour_timestamps(logits, self.pair_timestamps(logits, history, count, due))
 
-    def forbid(self, logits: Array, where: Array) -> None:
-        logits[self.backend.xp.broadcast_to(where, logits.shape)] = -inf
+    def pair_timestamps(self, logits: Array, history: Array, count: Array, due: Array) -> Array:
+        """A segment opens and closes with a timestamp, has a length, and never starts before the last.
 
-    def pair_timestamps(self, logits: Array, history: Array, count: Array, due: Array) -> None:
-        """A segment opens and closes with a timestamp, has a length, and never starts before the last."""
-        xp, eot, begin = self.backend.xp, self.tokenizer.eot, self.tokenizer.timestamp_begin
-        first = count == 0
-        after_stamp = (history[:, count - 1] >= begin) & ~first
-        opened = after_stamp & ((history[:, count - 2] >= begin) | (count == 1))
-        closed = after_stamp & ~opened
-        earliest = xp.amax(history, axis=1, keepdims=True) + xp.where(closed, 0, 1)
-        stamps = logits[:, begin:]
+        Return which rows have just closed one: (rows, 1).
+        """
+        eot, begin = self.tokenizer.eot, self.tokenizer.timestamp_begin
+        is_stamp = history[:, count + self.last_two] >= begin
+        before, last = is_stamp[:, :1], is_stamp[:, 1:]
+        opened = last & (before | (count == 1))
+        closed, latest = last ^ opened, self.backend.xp.amax(history, axis=1, keepdims=True)
+        logits[:, begin:][opened | (self.stamps + closed <= latest)] = -inf
         # Whisper learnt to leave a last segment to the next window, but ours does not go back for it.
-        self.forbid(logits[:, eot : eot + 1], opened & (count > 1) & (earliest <= due))
-        self.forbid(stamps, opened | (self.stamps < earliest) | (first & self.too_late_to_open))
+        logits[:, eot : eot + 1][last & before & (latest < due)] = -inf
+        return closed
 
-        # Time is spread over many tokens, so it is their sum that competes with the best word.
-        best_text = xp.where(closed, -inf, xp.amax(logits[:, :eot], axis=1, keepdims=True))
-        best_other = xp.clip(xp.maximum(best_text, logits[:, eot : eot + 1]), -1e4, None)
-        stamp_odds = xp.exp(xp.clip(stamps - best_other, None, 1)).sum(axis=1, keepdims=True)
-        stamp_only = first | (stamp_odds > 1)
-        self.forbid(logits[:, eot : eot + 1], stamp_only)
-        logits[:, :eot] += xp.asarray(xp.where(stamp_only | closed, -inf, 0.0), dtype=xp.float32)
+    def favour_timestamps(self, logits: Array, closed: Array) -> None:
+        """Time is spread over many tokens, so it is their sum that competes with the best word."""
+        xp, eot = self.backend.xp, self.tokenizer.eot
+        text, end, stamps = (
+            logits[:, :eot],
+            logits[:, eot : eot + 1],
+            logits[:, self.tokenizer.timestamp_begin :],
+        )
+        best_text = xp.where(closed, self.forbidden, xp.amax(text, axis=1, keepdims=True))
+        best_other = xp.clip(xp.maximum(best_text, end), -1e4, None)
+        stamp_only = xp.exp(xp.clip(stamps - best_other, None, 1)).sum(axis=1, keepdims=True) > 1
+        end[stamp_only] = -inf
+        text += xp.where(stamp_only | closed, self.forbidden, self.allowed)

@@ -2,6 +2,7 @@
 
 A window has a group of rows: one, its samples, or its beams. A step changes arrays in place and never
 looks at their values, so a GPU can replay it; between runs of steps, finished windows are taken out.
+A GPU spends a microsecond or more on each operation of a step, a number in `where` included, so they are few.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from wordclock.asr.whisper import loops
 from wordclock.asr.whisper.logit_filters import FilterSettings, LogitFilters
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
+from wordclock.asr.whisper.search_log import Hypothesis, SearchLog, best_text, empty_log
 from wordclock.backends.base import Array, Ints
 
 TINY = 1e-37  # keeps the log of an impossible token finite
@@ -43,31 +45,16 @@ class Prompt:
 
 
 @dataclass
-class Hypothesis:
-    tokens: list[int]  # timestamps too, but not the end token
-    logprobs: list[float]
-    total: float  # the log probability of it all, the end token included
-    ended: bool  # False if it ran into the limit or a loop
-
-
-@dataclass
 class State:
     """Every array begins with the axis of windows."""
 
     latest: Array  # (windows, group): the token to feed next
-    position: Array  # (windows,): where it goes
+    position: Array  # (windows, group): where it goes
     due: Array  # (windows, group)
-    history: Array  # (windows, group, limit)
-    logprobs: Array  # (windows, group, limit)
+    history: Array  # (windows, group, limit): the tokens so far, then zeros
     total: Array  # (windows, group): -inf for a row that is out of the search
     draws: Array  # (windows, group, limit): uniform numbers to sample with
     sharpness: Array  # (windows, group, 1): one over the temperature
-    endings: Array  # (windows,): how many texts have ended
-    best_rank: Array  # (windows,); this and the rest describe the best text that has ended
-    best_total: Array
-    best_count: Array
-    best_history: Array  # (windows, limit)
-    best_logprobs: Array
 
     def of(self, windows: Array) -> "State":
         return State(*(getattr(self, field.name)[windows] for field in fields(self)))
@@ -85,19 +72,12 @@ def first_state(whisper: Whisper, prompts: Sequence[Prompt], settings: Settings)
         ]
     arrays = {
         "latest": np.array([[prompt.tokens[-1]] * group for prompt in prompts]),
-        "position": np.array([len(prompt.tokens) - 1 for prompt in prompts]),
+        "position": np.array([[len(prompt.tokens) - 1] * group for prompt in prompts]),
         "due": np.array([[prompt.due] * group for prompt in prompts]),
         "history": np.zeros((windows, group, limit), np.int64),
-        "logprobs": np.zeros((windows, group, limit), np.float32),
         "total": total,
         "draws": draws,
         "sharpness": np.array([[[1 / prompt.temperature]] * group for prompt in prompts], np.float32),
-        "endings": np.zeros(windows, np.int64),
-        "best_rank": np.full(windows, -inf, np.float32),
-        "best_total": np.zeros(windows, np.float32),
-        "best_count": np.zeros(windows, np.int64),
-        "best_history": np.zeros((windows, limit), np.int64),
-        "best_logprobs": np.zeros((windows, limit), np.float32),
     }
     return State(**{name: whisper.backend.array(values) for name, values in arrays.items()})
 
@@ -116,7 +96,11 @@ class Search:
         self.xp, self.eot = whisper.backend.xp, whisper.tokenizer.eot
         self.filters = LogitFilters(whisper, settings.filters)
         self.state = first_state(whisper, prompts, settings)
+        self.log = SearchLog(
+            *map(self.backend.array, empty_log(len(prompts), settings.group, settings.limit))
+        )
         self.count = self.backend.array(np.zeros(1, np.int64))  # tokens chosen so far
+        self.impossible = self.backend.array(np.full(1, -inf, np.float32))
         self.wanted = max(round(settings.group * settings.patience), 1) if settings.beams else settings.group
         self.limits = np.array(
             [min(settings.limit, whisper.dims.n_text_ctx - len(p.tokens)) for p in prompts]
@@ -157,7 +141,7 @@ class Search:
             for _ in range(min(every - count % every, limits[going].min() - count)):
                 step()
                 count += 1
-            ended = self.backend.host(self.state.endings) >= self.wanted
+            ended = (self.backend.host(self.log.endings) > -inf).sum(axis=(1, 2)) >= self.wanted
             # An ended window's text stays as it is, but these would change with the next step.
             cut |= self.results(
                 going & ~ended & ((limits <= count) | self.looping(going & ~ended, count)), count
@@ -173,7 +157,7 @@ class Search:
 
     def keep(self, windows: Array) -> None:
         kept = self.backend.array(windows)
-        self.state = self.state.of(kept)
+        self.state, self.log = self.state.of(kept), self.log.of(kept)
         self.cache.keep(kept)
 
     def idle(self, finished: Array) -> None:
@@ -195,23 +179,19 @@ class Search:
     def results(self, windows: Array, count: int) -> dict[int, Hypothesis]:
         if not windows.any():
             return {}
-        state = State(*(self.backend.host(getattr(self.state, field.name)) for field in fields(State)))
-        return {window: self.result(state.of(window), count) for window in np.flatnonzero(windows).tolist()}
-
-    def result(self, state: State, count: int) -> Hypothesis:
-        if state.endings:
-            length = state.best_count
-            tokens, logprobs = state.best_history[:length], state.best_logprobs[:length]
-            return Hypothesis(tokens.tolist(), logprobs.tolist(), float(state.best_total), True)
-        row = state.total.argmax()
-        tokens, logprobs = state.history[row, :count], state.logprobs[row, :count]
-        return Hypothesis(tokens.tolist(), logprobs.tolist(), float(state.total[row]), False)
+        log, totals = SearchLog(*map(self.backend.host, self.log)), self.backend.host(self.state.total)
+        return {
+            window: best_text(
+                log.of(window), totals[window], count, self.wanted, self.settings.length_penalty
+            )
+            for window in np.flatnonzero(windows).tolist()
+        }
 
     def step(self) -> None:
         xp, state = self.xp, self.state
         windows, group = state.latest.shape
         # A finished window that is still in the batch must not run off the end of the cache.
-        positions = xp.clip(state.position, None, self.last_position)[:, None] + 0 * state.latest
+        positions = xp.clip(state.position, None, self.last_position)
         states = self.whisper.states(self.cache, state.latest.reshape(-1, 1), positions.reshape(-1, 1))
         logits = self.whisper.logits(states)[:, 0]
         history, due = (each.reshape(windows * group, -1) for each in (state.history, state.due))
@@ -220,13 +200,17 @@ class Search:
         tokens, logprobs = (
             self.branch(probabilities) if self.settings.beams else self.choose(logits, probabilities)
         )
-        state.history[:, :, self.count] = tokens[:, :, None]
-        state.logprobs[:, :, self.count] = logprobs[:, :, None]
+        self.note(state.history, tokens)
+        self.note(self.log.tokens, tokens)
+        self.note(self.log.logprobs, logprobs)
         state.latest[...] = tokens
         state.position += 1
         self.count += 1
 
-    def log(self, probabilities: Array) -> Array:
+    def note(self, steps: Array, values: Array) -> None:
+        steps[:, :, self.count] = values[:, :, None]
+
+    def logs_of(self, probabilities: Array) -> Array:
         """Of one value or several for each row: (windows, values)."""
         return self.xp.log(self.xp.clip(probabilities, TINY, None)).reshape(len(self.state.total), -1)
 
@@ -239,40 +223,27 @@ class Search:
             chosen = probabilities[xp.arange(len(tokens), device=self.backend.device), tokens]
         else:
             chosen, tokens = self.backend.top(probabilities, 1)
-        tokens, logprobs = tokens.reshape(state.total.shape), self.log(chosen)
+        tokens, logprobs = tokens.reshape(state.total.shape), self.logs_of(chosen)
         state.total += logprobs
-        self.record(xp.where(tokens == self.eot, state.total, -inf))
-        state.total[...] = xp.where(tokens == self.eot, -inf, state.total)
+        ends = tokens == self.eot
+        self.note(self.log.endings, xp.where(ends, state.total, self.impossible))
+        state.total[ends] = -inf
         return tokens, logprobs
 
     def branch(self, probabilities: Array) -> tuple[Array, Array]:
         """The likeliest continuations become the beams; a text ends if that beats the weakest of them."""
         xp, state = self.xp, self.state
         windows, group = state.total.shape
-        ending = state.total + self.log(probabilities[:, self.eot])
+        ending = state.total + self.logs_of(probabilities[:, self.eot])
         probabilities[:, self.eot] = 0
         likeliest, tokens = self.backend.top(probabilities, group)
-        logprobs = self.log(likeliest)
+        logprobs = self.logs_of(likeliest)
         totals = state.total[:, :, None] + logprobs.reshape(windows, group, group)
         totals, picks = self.backend.top(totals.reshape(windows, -1), group)
-        self.record(xp.where(ending > totals[:, -1:], ending, -inf))
+        self.note(self.log.endings, xp.where(ending > totals[:, -1:], ending, self.impossible))
         window, parents = xp.arange(windows, device=self.backend.device)[:, None], picks // group
+        self.note(self.log.parents, parents)
         state.total[...] = totals
         state.history[...] = state.history[window, parents]
-        state.logprobs[...] = state.logprobs[window, parents]
         self.cache.follow((window * group + parents).reshape(-1))
         return tokens.reshape(windows, -1)[window, picks], logprobs[window, picks]
-
-    def record(self, endings: Array) -> None:
-        """Keep each window's best text. `endings` are the totals of the rows that end here, else -inf."""
-        xp, state, alpha = self.xp, self.state, self.settings.length_penalty
-        endings = xp.where((state.endings < self.wanted)[:, None], endings, -inf)
-        state.endings += (endings > -inf).sum(axis=1)
-        window, row = xp.arange(len(endings), device=self.backend.device), xp.argmax(endings, axis=1)
-        total = endings[window, row]
-        rank = total / (xp.clip(self.count, 1, None) if alpha is None else ((5 + self.count) / 6) ** alpha)
-        better = rank > state.best_rank
-        for best, new in (state.best_rank, rank), (state.best_total, total), (state.best_count, self.count):
-            best[...] = xp.where(better, new, best)
-        for best, new in (state.best_history, state.history), (state.best_logprobs, state.logprobs):
-            best[...] = xp.where(better[:, None], new[window, row], best)
