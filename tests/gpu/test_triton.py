@@ -158,6 +158,18 @@ def test_linear_layer_in_small_and_wide_tiles(device, rows, inputs, outputs):
     assert not ops.left_to_pytorch
 
 
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 384, 40), (35, 60, 7), (900, 24, 1904)])
+def test_a_linear_layer_that_adds_to_a_residual_rounds_as_the_two_steps_do(device, rows, inputs, outputs):
+    rng = np.random.default_rng(0)
+    weights = {"x.weight": values(rng, (outputs, inputs), False), "x.bias": values(rng, outputs, False)}
+    x, residual = (
+        torch.tensor(values(rng, (2, rows, n), False), device=device).half() for n in (inputs, outputs)
+    )
+    ops = TritonOps(weights, device, torch.float16)
+    assert torch.equal(residual + ops.linear(x, "x"), ops.add_linear(residual, x, "x"))
+    assert not ops.left_to_pytorch
+
+
 def test_layer_norm(device):
     rng = np.random.default_rng(0)
     weights = {f"norm.{part}": values(rng, 384, False) for part in ("weight", "bias")}

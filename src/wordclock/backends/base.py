@@ -47,6 +47,11 @@ class Ops(Protocol):
         """Apply unmasked self-attention. Queries, keys and values lie side by side along the channels."""
 
 
+class ResidualOps(Ops, Protocol):
+    def add_linear(self, residual: Array, x: Array, name: str) -> Array:
+        """Return `residual + linear(x, name)`, perhaps in place."""
+
+
 class ConvNetOps(Ops, Protocol):
     """Adds the fused layers of convolutional networks, whose time would otherwise go into copying."""
 

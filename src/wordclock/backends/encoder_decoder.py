@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
-from wordclock.backends.base import Array, Backend, Ints, Ops, Weights
+from wordclock.backends.base import Array, Backend, Ints, ResidualOps, Weights
 
 # (ops, mel, perhaps a function that thins the frames) -> each decoder layer's keys and values, side by side
 EncoderNetwork: TypeAlias = Callable[..., Iterable[Array]]
@@ -78,7 +78,7 @@ class Engine(Protocol):
     overlaps: bool  # whether it gains from encoding a batch while the one before it is decoded
 
     @property
-    def ops(self) -> Ops: ...
+    def ops(self) -> ResidualOps: ...
 
     def encode(self, mel: Array) -> CrossAttentionCache:
         """Start to encode (windows, frames, bands), and return without waiting."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from wordclock.backends.base import Array, Backend, Ops, Weights
+from wordclock.backends.base import Array, Backend, ResidualOps, Weights
 
 
 class Sequences(NamedTuple):
@@ -18,14 +18,11 @@ class Sequences(NamedTuple):
         return cls(lengths, backend.array(np.cumsum([0, *lengths])))
 
 
-class PackedOps(Ops, Protocol):
+class PackedOps(ResidualOps, Protocol):
     """No sequence sees another, so its result does not depend on what it is packed with."""
 
     def silu(self, x: Array) -> Array:
         """Apply SiLU, perhaps in place."""
-
-    def add_linear(self, residual: Array, x: Array, name: str) -> Array:
-        """Return `residual + linear(x, name)`, perhaps in place."""
 
     def relative_attention(self, qkv: Array, name: str, heads: int, sequences: Sequences) -> Array:
         """Apply self-attention whose logits gain a term for the distance from the query to the key.

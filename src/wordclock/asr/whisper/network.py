@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from wordclock.asr.whisper.dims import Dims
-from wordclock.backends.base import Array, Ops
+from wordclock.backends.base import Array, Ops, ResidualOps
 from wordclock.backends.encoder_decoder import KVCache
 
 Thin = Callable[[Array], Array]
 
 
-def feed_forward(ops: Ops, x: Array, block: str) -> Array:
-    hidden = ops.gelu(ops.linear(ops.norm(x, f"{block}.final_layer_norm"), f"{block}.fc1"))
-    return x + ops.linear(hidden, f"{block}.fc2")
+def hidden_layer(ops: Ops, x: Array, block: str) -> Array:
+    """The first half of a feed-forward block."""
+    return ops.gelu(ops.linear(ops.norm(x, f"{block}.final_layer_norm"), f"{block}.fc1"))
 
 
 def queries_keys_values(ops: Ops, x: Array, block: str) -> Array:
@@ -29,7 +29,8 @@ def audio_states(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> 
     for layer in range(dims.n_audio_layer):
         block = f"encoder.layers.{layer}"
         attended = ops.attention(queries_keys_values(ops, x, block), dims.n_audio_head)
-        x = feed_forward(ops, x + ops.linear(attended, f"{block}.self_attn.out_proj"), block)
+        x = x + ops.linear(attended, f"{block}.self_attn.out_proj")
+        x = x + ops.linear(hidden_layer(ops, x, block), f"{block}.fc2")
     return ops.norm(x, "encoder.layer_norm")
 
 
@@ -42,7 +43,7 @@ def encoder(dims: Dims, ops: Ops, mel: Array, thin: Thin | None = None) -> Itera
 
 def decoder(
     dims: Dims,
-    ops: Ops,
+    ops: ResidualOps,
     cache: KVCache,
     tokens: Array,
     positions: Array,
@@ -56,12 +57,12 @@ def decoder(
     for layer in range(dims.n_text_layer):
         block = f"decoder.layers.{layer}"
         read = cache.attend_text(layer, queries_keys_values(ops, x, block), positions)
-        x = x + ops.linear(read, f"{block}.self_attn.out_proj")
+        x = ops.add_linear(x, read, f"{block}.self_attn.out_proj")
         queries = ops.linear(ops.norm(x, f"{block}.encoder_attn_layer_norm"), f"{block}.encoder_attn.q_proj")
         if watch and watch(layer, queries):
             break
-        x = x + ops.linear(cache.attend_audio(layer, queries), f"{block}.encoder_attn.out_proj")
-        x = feed_forward(ops, x, block)
+        x = ops.add_linear(x, cache.attend_audio(layer, queries), f"{block}.encoder_attn.out_proj")
+        x = ops.add_linear(x, hidden_layer(ops, x, block), f"{block}.fc2")
     return x
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from wordclock.backends.base import Ops
+from wordclock.backends.base import ResidualOps
 from wordclock.backends.encoder_decoder import Shape
 from wordclock.backends.gpu.caches import GpuEncoding, TorchCrossAttentionCache
 from wordclock.backends.gpu.cuda_graphs import GraphRecorder, Repeated
@@ -25,7 +25,7 @@ class TorchEngine:
     overlaps = True
 
     def __init__(
-        self, ops: Ops, encoder: Encoder, new_cache: Callable[[int], TorchCrossAttentionCache]
+        self, ops: ResidualOps, encoder: Encoder, new_cache: Callable[[int], TorchCrossAttentionCache]
     ) -> None:
         self.ops, self.encoder, self.new_cache = ops, encoder, new_cache
 
@@ -45,7 +45,7 @@ class TorchEngine:
 class CudaEngine(TorchEngine):
     def __init__(
         self,
-        ops: Ops,
+        ops: ResidualOps,
         encoder: Encoder,
         new_cache: Callable[[int], TorchCrossAttentionCache],
         device: str,

@@ -160,7 +160,7 @@ class TorchOps:
 
     def add_linear(self, residual: Tensor, x: Tensor, name: str) -> Tensor:
         matrix, bias, shape = self.layer(name)
-        if bias is None and matrix.shape == shape:
+        if bias is None and matrix.shape == shape and x.ndim == 2:
             return residual.addmm_(x, matrix.T)
         return residual.add_(self.linear(x, name))
 

@@ -59,8 +59,15 @@ class TritonOps(TorchOps):
         other sizes, and holds up the host each time until the device has done all that is queued."""
         return convolution.multiply(x, matrix, bias)
 
+    @or_plain(needs_matrix_units=True)
+    def add_linear(self, residual: Tensor, x: Tensor, name: str) -> Tensor:
+        matrix, bias, shape = self.layer(name)
+        if matrix.shape != shape:
+            return super().add_linear(residual, x, name)
+        return convolution.multiply(x, matrix, bias, residual.contiguous())
+
     def for_large_products(self) -> Self:
-        (other := copy(self)).left_to_pytorch = {"multiply"}
+        (other := copy(self)).left_to_pytorch = {"multiply", "add_linear"}
         return other
 
     @or_plain(needs_matrix_units=True)

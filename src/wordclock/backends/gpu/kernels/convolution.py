@@ -28,12 +28,12 @@ WIDE, NARROW = Tile(128, 128, 128, 8, 3), Tile(128, 64, 128, 4, 3)
 SMALL = Tile(64, 16, 512, 4, 4), Tile(64, 32, 512, 4, 4), Tile(64, 64, 256, 4, 5), Tile(128, 64, 256, 8, 4)
 
 
-def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-    """Return `x @ matrix.T + bias`, as a convolution with one tap."""
+def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None, residual: Tensor | None = None) -> Tensor:
+    """Return `x @ matrix.T + bias`, as a convolution with one tap. A `residual` gets it added, in place."""
     (*leading, _), (outputs, channels) = x.shape, matrix.shape
-    out, rows = matrix.new_empty((*leading, outputs)), prod(leading)
+    out, rows = matrix.new_empty((*leading, outputs)) if residual is None else residual, prod(leading)
     tile = small_tile(rows, outputs, x.device) if matrix.itemsize == 2 else None
-    _launch(x, matrix, bias, out, (1, rows), (outputs, channels, 1), 1, 1, tile)
+    _launch(x, matrix, bias, out, (1, rows), (outputs, channels, 1), 1, 1, tile, adds=residual is not None)
     return out
 
 
@@ -67,6 +67,7 @@ def _launch(
     stride: int,
     dilation: int,
     tile: Tile | None,
+    adds: bool = False,
 ) -> None:
     (batch, time), (outputs, channels, taps) = sizes, shape
     tile, steps = tile or (WIDE if outputs > 64 and matrix.itemsize == 2 else NARROW), -(-time // stride)
@@ -76,7 +77,7 @@ def _launch(
     # anew for every layer.
     unit, out_unit = gcd(channels, 8), gcd(outputs, 8)
     _convolve[(batch * -(-steps // tile.rows) * -(-outputs // tile.columns),)](
-        *(x.contiguous(), matrix, bias, out, time, steps, stride, dilation, lead, runs),
+        *(x.contiguous(), matrix, bias, out, time, steps, stride, dilation, lead, runs, int(adds)),
         *(channels // unit, run // unit, matrix.shape[1] // unit, outputs // out_unit),
         *(unit, out_unit, tile.rows, tile.columns, tile.depth // matrix.itemsize),
         num_warps=tile.warps,
@@ -84,7 +85,7 @@ def _launch(
     )
 
 
-@triton.jit(do_not_specialize=range(4, 14))
+@triton.jit(do_not_specialize=range(4, 15))
 def _convolve(
     x,
     matrix,
@@ -96,6 +97,7 @@ def _convolve(
     dilation,
     lead,
     runs,
+    adds,
     channels,
     run,
     width,
@@ -124,4 +126,8 @@ def _convolve(
         sums = tl.dot(given, weights, sums, input_precision="tf32x3")
     if bias is not None:
         sums += tl.load(bias + column, mask=column < outputs)
-    tl.store(out + (item * steps + step) * outputs + column, sums, mask=(step < steps) & (column < outputs))
+    targets, real = out + (item * steps + step) * outputs + column, (step < steps) & (column < outputs)
+    result = sums.to(out.dtype.element_ty)
+    if adds:  # not a constant, or there would be twice as many kernels to compile and load
+        result += tl.load(targets, mask=real)
+    tl.store(targets, result, mask=real)
