@@ -2,9 +2,12 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+FROZEN_BY_PYTHON = 1000  # objects; 3.12 freezes a few hundred by itself, and a program thousands
 
 
 @contextmanager
@@ -25,10 +28,22 @@ def no_garbage() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
-        gc.unfreeze()  # into the oldest generation
+        if gc.get_freeze_count() < FROZEN_BY_PYTHON:  # or this would undo the calling program's own freeze
+            gc.freeze()
+            gc.unfreeze()  # into the oldest generation
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def quick_thread_switches() -> Iterator[None]:
+    """Spare a thread that needs the GIL often, but briefly, from waiting 5 ms for it each time."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(min(before, 0.0005))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from threading import Thread
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from wordclock.errors import ModelError, UsageError
 from wordclock.options import ModelOptions
-from wordclock.overrides import no_garbage
+from wordclock.overrides import no_garbage, quick_thread_switches
 
 if TYPE_CHECKING:
     from wordclock.backends.complete import CompleteBackend
@@ -78,6 +78,16 @@ def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
+def _import_torch(card: int) -> None:
+    """Meanwhile, do other work that takes half a second and hardly needs the GIL."""
+    with no_garbage(), quick_thread_switches(), ThreadPoolExecutor(2, "wordclock-start") as threads:
+        threads.submit(_open_card, card)
+        if find_spec("triton"):
+            with suppress(Exception):  # the backend says why Triton cannot run
+                threads.submit(import_module("triton.runtime.cache").triton_key)  # a hash of its own files
+        import_module("torch")
+
+
 def gpu_obstacle(index: int) -> str | None:
     """Return why that GPU cannot be used, or None if it can."""
     cards = nvidia_cards()
@@ -89,14 +99,9 @@ def gpu_obstacle(index: int) -> str | None:
         return f"the last GPU here is cuda:{cards - 1}"
     if not find_spec("torch"):
         return f"PyTorch is missing; {INSTALL}"
-    is_first = "torch" not in sys.modules
-    with no_garbage() if is_first else nullcontext(), ThreadPoolExecutor(2, "wordclock-start") as threads:
-        # These run without the GIL, for half a second in all, while PyTorch is imported.
-        threads.submit(_open_card, index)
-        if is_first and find_spec("triton"):
-            with suppress(Exception):  # the backend says why Triton cannot run
-                threads.submit(import_module("triton.runtime.cache").triton_key)  # a hash of its own files
-        import torch
+    if "torch" not in sys.modules:
+        _import_torch(index)
+    import torch
 
     if not torch.version.cuda:
         return f"PyTorch {torch.__version__} was built without CUDA; install a CUDA build from pytorch.org"
