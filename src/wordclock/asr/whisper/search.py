@@ -14,7 +14,7 @@ import numpy as np
 from wordclock.asr.whisper import loops
 from wordclock.asr.whisper.logit_filters import FilterSettings, LogitFilters
 from wordclock.asr.whisper.model import Whisper, WhisperBatch
-from wordclock.asr.whisper.search_log import Hypothesis, SearchLog, best_text, empty_log
+from wordclock.asr.whisper.search_log import Hypothesis, SearchLog, best_texts, empty_log
 from wordclock.backends.base import Array, Ints
 
 TINY = 1e-37  # keeps the log of an impossible token finite
@@ -180,12 +180,8 @@ class Search:
         if not windows.any():
             return {}
         log, totals = SearchLog(*map(self.backend.host, self.log)), self.backend.host(self.state.total)
-        return {
-            window: best_text(
-                log.of(window), totals[window], count, self.wanted, self.settings.length_penalty
-            )
-            for window in np.flatnonzero(windows).tolist()
-        }
+        texts = best_texts(log.of(windows), totals[windows], count, self.wanted, self.settings.length_penalty)
+        return dict(zip(np.flatnonzero(windows).tolist(), texts, strict=True))
 
     def step(self) -> None:
         xp, state = self.xp, self.state

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordclock.backends.base import Array, Floats
+from wordclock.backends.base import Array, Floats, Ints
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Hypothesis:
 
 
 class SearchLog(NamedTuple):
-    """Each array is (windows, group, steps), or (group, steps) for one window."""
+    """Each array is (windows, group, steps)."""
 
     tokens: Array
     logprobs: Array
@@ -40,26 +40,36 @@ def empty_log(windows: int, group: int, steps: int) -> SearchLog:
     )
 
 
-def best_text(log: SearchLog, totals: Floats, count: int, wanted: int, alpha: float | None) -> Hypothesis:
-    """Return the best of a window's first `wanted` texts to end, or else the best row after `count` steps.
+def best_texts(
+    log: SearchLog, totals: Floats, count: int, wanted: int, alpha: float | None
+) -> list[Hypothesis]:
+    """Return the best of each window's first `wanted` texts to end, or else its best row after `count` steps.
 
     Texts that end in the same step as the last of those compete too. `alpha` is the length penalty.
     """
-    lengths, rows = np.nonzero(np.transpose(log.endings > -inf))
-    if not len(lengths):
-        row = int(totals.argmax())
-        return Hypothesis(*traced(log, row, count), float(totals[row]), False)
-    in_time = lengths <= lengths[:wanted][-1]
-    lengths, rows = lengths[in_time], rows[in_time]
-    ended = log.endings[rows, lengths]
-    best = (ended / (np.maximum(lengths, 1) if alpha is None else ((5 + lengths) / 6) ** alpha)).argmax()
-    return Hypothesis(*traced(log, int(rows[best]), int(lengths[best])), float(ended[best]), True)
+    (windows, group, limit), endings = log.endings.shape, log.endings.swapaxes(1, 2)
+    ends, steps = endings > -inf, np.arange(limit)[:, None]
+    ends[:, 1:] &= ends.sum(axis=2, keepdims=True).cumsum(axis=1)[:, :-1] < wanted
+    ranks = endings / (np.maximum(steps, 1) if alpha is None else ((5 + steps) / 6) ** alpha)
+    lengths, rows = np.divmod(np.where(ends, ranks, -inf).reshape(windows, -1).argmax(axis=1), group)
+    ended = ends.any(axis=(1, 2))
+    best = np.where(ended, endings[np.arange(windows), lengths, rows], totals.max(axis=1))
+    lengths, rows = np.where(ended, lengths, count), np.where(ended, rows, totals.argmax(axis=1))
+    texts = zip(*traced(log, rows, lengths), lengths.tolist(), best.tolist(), ended.tolist(), strict=True)
+    return [
+        Hypothesis(tokens[:length], logprobs[:length], *rest) for tokens, logprobs, length, *rest in texts
+    ]
 
 
-def traced(log: SearchLog, row: int, length: int) -> tuple[list[int], list[float]]:
-    """Return the tokens that a row held after `length` steps, and their log probabilities."""
-    parents, rows = log.parents[:, :length].tolist(), [0] * length
-    for step in reversed(range(length)):
-        rows[step], row = row, parents[row][step]
-    places = np.array(rows, np.int64), np.arange(length)
+def traced(log: SearchLog, rows: Ints, lengths: Ints) -> tuple[list[list[int]], list[list[float]]]:
+    """Return the tokens that each window's row held after so many steps, and their log probabilities.
+
+    Beyond its length, a text holds anything.
+    """
+    path = np.repeat(rows[:, None], lengths.max(), axis=1)
+    if log.parents.shape[1] > 1:  # a lone row is its own parent
+        for own, parents, length in zip(path, log.parents.tolist(), lengths.tolist(), strict=True):
+            for step in range(length - 1, 0, -1):
+                own[step - 1] = parents[own[step]][step]
+    places = np.arange(len(path))[:, None], path, np.arange(path.shape[1])
     return log.tokens[places].tolist(), log.logprobs[places].tolist()
