@@ -133,6 +133,14 @@ def test_the_first_and_last_batches_are_small_where_several_run_at_once(at_once,
     assert list(map(len, sorted(device.batches()))) == sizes
 
 
+def test_the_first_batches_take_from_few_jobs_and_later_ones_are_full_all_the_same():
+    device = Device(16, at_once=3)
+    ended(device, [Counting(device, number, 16) for number in range(20)])
+    started = [tasks for event, tasks in device.events if event == "start"]
+    assert {name for tasks in started[:2] for name, _ in tasks} == {0, 1, 2}
+    assert set(map(len, started[2:-2])) == {16}
+
+
 class Retrying(Counting):
     """Each of its tasks comes back once more."""
 

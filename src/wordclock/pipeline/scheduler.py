@@ -30,6 +30,7 @@ from wordclock.vad.segmentation import load_vad
 log = logging.getLogger("wordclock")
 
 SHARE_BESIDE_LIVE = 1 / 8  # of a batch: one window on a CPU, and on a GPU about 70 ms of turbo's time
+BATCHES_AHEAD = 3  # two may be collected at once, and a third shows that neither is the last
 J = TypeVar("J", bound=Job)
 T = TypeVar("T")
 
@@ -234,8 +235,12 @@ class Scheduler:
 
     @property
     def _room(self) -> int:
-        """How many tasks the jobs in hand should have, to fill the batches that are on their way."""
-        return (self._most_held + self._most_running) * self.batch_size
+        """How many tasks the jobs in hand should have, to fill the batches that are on their way.
+
+        At first that is fewer, so that the first batches do not wait for recordings that were just opened.
+        """
+        out = len(self._running) + len(self._queue)
+        return min(out + BATCHES_AHEAD, self._most_held + self._most_running) * self.batch_size
 
     def _fill_queue(self) -> None:
         """Queue the next batch. Urgent jobs get every other one."""
