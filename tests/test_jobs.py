@@ -1,7 +1,10 @@
 """Names, outputs and journals: the parts of a many-file job that need no model."""
 
 import os
+import pickle
 import time
+import zlib
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -174,7 +177,17 @@ def test_a_damaged_line_of_a_journal_is_left_out():
     for index, text in enumerate(["right", "kept"]):
         Journal("key").put(index, text)
     (path,) = Path("../cache/journals").iterdir()
-    path.write_bytes(path.read_bytes().replace(b"right", b"wrong") + b"\n7\n\xff\n[]")
+    right, wrong = (b64encode(pickle.dumps((0, text))) for text in ("right", "wrong"))
+    path.write_bytes(path.read_bytes().replace(right, wrong) + b"\n7\n\xff\n[]")
+    assert Journal("key").records == {1: "kept"}
+
+
+def test_a_journal_gives_only_plain_values():
+    for index, record in enumerate([Path("an object"), "kept"]):
+        Journal("key").put(index, record)
+    (path,) = Path("../cache/journals").iterdir()
+    with path.open("ab") as file:
+        file.write(b"\n%08x {}" % zlib.crc32(b"{}"))
     assert Journal("key").records == {1: "kept"}
 
 

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import pickle
 import time
 import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from wordclock.storage import cache_folder, replacing
 from wordclock.terminal import log
@@ -22,8 +25,18 @@ def fingerprint(*facts: Any) -> str:
     return hashlib.sha256(json.dumps([__version__, *facts], sort_keys=True).encode()).hexdigest()
 
 
+class _PlainValues(pickle.Unpickler):
+    """Reads numbers, strings and their containers alone, so that a file can run no code."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"{name} is not a plain value")
+
+
 class Journal:
-    """One job's Checkpoints in a file, a line each. A torn or damaged line fails its CRC and is left out."""
+    """One job's Checkpoints in a file, a line each. A torn or damaged line fails its CRC and is left out.
+
+    A line is a pickle in base64, since writing JSON would take a tenth of a GPU's time for a folder.
+    """
 
     def __init__(self, key: str) -> None:
         self._key, self._writable = key, True
@@ -40,8 +53,9 @@ class Journal:
             for line in file:
                 checksum, _, content = line.rstrip().partition(b" ")
                 if content and checksum == b"%08x" % zlib.crc32(content):
-                    entry = json.loads(content)
-                    records[entry["key"]] = entry["record"]
+                    with suppress(pickle.UnpicklingError, ValueError):
+                        key, record = _PlainValues(BytesIO(b64decode(content, validate=True))).load()
+                        records[key] = record
         return records
 
     def get(self, key: int | str) -> Any | None:
@@ -50,7 +64,7 @@ class Journal:
     def put(self, key: int | str, record: Any) -> None:
         if not self._writable:
             return
-        content = json.dumps({"key": key, "record": record}).encode()
+        content = b64encode(pickle.dumps((key, record)))
         try:
             with self._path.open("ab") as file:
                 # The line break comes first, to end a torn line.
