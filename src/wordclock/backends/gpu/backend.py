@@ -32,6 +32,7 @@ from wordclock.backends.gpu.engine import (
 )
 from wordclock.backends.gpu.lanes import BACKGROUND, CONCURRENT_BATCHES, Lanes
 from wordclock.backends.gpu.ops import TorchOps, settled
+from wordclock.backends.gpu.packing import Packing
 from wordclock.backends.gpu.uploading import STAGED_AT_ONCE, uploaded, uploaded_rows
 from wordclock.errors import WordclockError
 
@@ -260,10 +261,11 @@ class TorchBackend:
 
 
 def load_common_kernels(device: str) -> None:
-    """Use PyTorch's commonest kernels once, so that they load while the weights are read."""
+    """Use the PyTorch kernels of a first pass once, so that they load while the weights are read."""
     with suppress(RuntimeError):  # it is met again in the first pass
         x = torch.ones((400, 400), device=device)
         torch.cat([x, x])[torch.arange(2, device=device)].clip(1).log10().amax(1).long().cumsum(0)
+        Packing(x[None], torch.arange(2, device=device))
 
 
 def weight_count(shape: Shape) -> int:
