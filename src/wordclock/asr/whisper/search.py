@@ -206,7 +206,7 @@ class Search:
     def note(self, steps: Array, values: Array) -> None:
         steps[:, :, self.count] = values[:, :, None]
 
-    def logs_of(self, probabilities: Array) -> Array:
+    def logprobs_of(self, probabilities: Array) -> Array:
         """Of one value or several for each row: (windows, values)."""
         return self.xp.log(self.xp.clip(probabilities, TINY, None)).reshape(len(self.state.total), -1)
 
@@ -219,7 +219,7 @@ class Search:
             chosen = probabilities[xp.arange(len(tokens), device=self.backend.device), tokens]
         else:
             chosen, tokens = self.backend.top(probabilities, 1)
-        tokens, logprobs = tokens.reshape(state.total.shape), self.logs_of(chosen)
+        tokens, logprobs = tokens.reshape(state.total.shape), self.logprobs_of(chosen)
         state.total += logprobs
         ends = tokens == self.eot
         self.note(self.log.endings, xp.where(ends, state.total, self.impossible))
@@ -230,10 +230,10 @@ class Search:
         """The likeliest continuations become the beams; a text ends if that beats the weakest of them."""
         xp, state = self.xp, self.state
         windows, group = state.total.shape
-        ending = state.total + self.logs_of(probabilities[:, self.eot])
+        ending = state.total + self.logprobs_of(probabilities[:, self.eot])
         probabilities[:, self.eot] = 0
         likeliest, tokens = self.backend.top(probabilities, group)
-        logprobs = self.logs_of(likeliest)
+        logprobs = self.logprobs_of(likeliest)
         totals = state.total[:, :, None] + logprobs.reshape(windows, group, group)
         totals, picks = self.backend.top(totals.reshape(windows, -1), group)
         self.note(self.log.endings, xp.where(ending > totals[:, -1:], ending, self.impossible))
