@@ -100,7 +100,6 @@ class Search:
             *map(self.backend.array, empty_log(len(prompts), settings.group, settings.limit))
         )
         self.count = self.backend.array(np.zeros(1, np.int64))  # tokens chosen so far
-        self.impossible = self.backend.array(np.full(1, -inf, np.float32))
         self.wanted = max(round(settings.group * settings.patience), 1) if settings.beams else settings.group
         self.limits = np.array(
             [min(settings.limit, whisper.dims.n_text_ctx - len(p.tokens)) for p in prompts]
@@ -222,7 +221,7 @@ class Search:
         tokens, logprobs = tokens.reshape(state.total.shape), self.logprobs_of(chosen)
         state.total += logprobs
         ends = tokens == self.eot
-        self.note(self.log.endings, xp.where(ends, state.total, self.impossible))
+        self.note(self.log.endings, xp.where(ends, state.total, self.filters.forbidden))
         state.total[ends] = -inf
         return tokens, logprobs
 
@@ -236,7 +235,7 @@ class Search:
         logprobs = self.logprobs_of(likeliest)
         totals = state.total[:, :, None] + logprobs.reshape(windows, group, group)
         totals, picks = self.backend.top(totals.reshape(windows, -1), group)
-        self.note(self.log.endings, xp.where(ending > totals[:, -1:], ending, self.impossible))
+        self.note(self.log.endings, xp.where(ending > totals[:, -1:], ending, self.filters.forbidden))
         window, parents = xp.arange(windows, device=self.backend.device)[:, None], picks // group
         self.note(self.log.parents, parents)
         state.total[...] = totals
