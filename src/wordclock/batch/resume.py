@@ -35,7 +35,7 @@ class _PlainValues(pickle.Unpickler):
 class Journal:
     """One job's Checkpoints in a file, a line each. A torn or damaged line fails its CRC and is left out.
 
-    A line is a pickle in base64, since writing JSON would take a tenth of a GPU's time for a folder.
+    A line is a pickle in base64, since JSON would take a tenth of the host's time for a folder on a GPU.
     """
 
     def __init__(self, key: str) -> None:

@@ -1,4 +1,4 @@
-"""A network's weights as they lie on the GPU, saved once, and from then on uploaded as they are."""
+"""A network's weights as they lie on the GPU, saved once, and from then on uploaded in one piece."""
 
 import json
 from collections.abc import Iterator
